@@ -30,15 +30,13 @@ source_root = include_directories('src')
 # `box` finds its helper programs in ../libexec/box once installed, and in ./src/<folder> here.
 helper_dir = get_option('prefix') / 'libexec' / 'box'
 
-# Each folder uses only those above it, and declares `<folder>_dep`.
-foreach folder : ['base', 'config', 'state', 'policy', 'history', 'otlp', 'telemetry', 'enforce',
-                  'seccomp', 'sandbox', 'launcher', 'shim', 'mediator', 'gateway', 'mcp',
-                  'egress', 'workload', 'broker', 'supervisor', 'init', 'suggest',
-                  'doctor', 'cli']
+# Each folder uses only those before it.
+foreach folder : ['lib', 'policy', 'config', 'launcher', 'shim', 'gateway', 'mcp', 'supervisor',
+                  'cli']
   subdir('src' / folder)
 endforeach
 
-box = executable('box', cli_sources, dependencies: cli_dependencies,
+box = executable('box', 'src/cli/main.c', dependencies: cli_dep,
   link_language: 'c', install: true)
 
 subdir('packaging')

@@ -8,12 +8,12 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import REPOSITORY, Box
+from support.harness import REPOSITORY, Box
 from rig import (REPEAT, ROUNDS, Sampler, medians, milliseconds, new_box, output_of, report,
                  run_words, timed_by_agent, timed_outside)
 
 SPIN_SECONDS_MAX = 300
-MAKEFILE = """all: $(patsubst %.c,%.o,$(wildcard src/base/*.c src/sandbox/*.c src/shim/*.c))
+MAKEFILE = """all: $(patsubst %.c,%.o,$(wildcard src/lib/base/*.c src/lib/wire/*.c src/shim/*.c))
 CFLAGS = -O2 -D_GNU_SOURCE -Isrc
 """
 

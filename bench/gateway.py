@@ -7,8 +7,8 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import Box, server_file, wait_until
-from network import Certificates
+from support.harness import Box, server_file, wait_until
+from support.network import Certificates
 from rig import Sampler, Words, installed, medians, new_box, output_of, report, run_words
 
 SERVER_PORT, SQUID_PORT = 8443, 3128

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from harness import Box
+from support.harness import Box
 from rig import (POLICY, Sampler, key_rules, medians, new_box, output_of, report, run_words,
                  timed_by_agent, timed_outside)
 

@@ -3,14 +3,14 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-#include "base/clock.h"
-#include "base/file.h"
-#include "base/log.h"
-#include "base/memory.h"
-#include "base/text.h"
-#include "enforce/enforcer.h"
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
 #include "policy/event.h"
 #include "policy/policy.h"
+#include "supervisor/decide/enforcer.h"
 
 enum {
     DECISIONS = 200000,

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from harness import BOX, BUILD, SYSTEM_PATH, Box
+from support.harness import BOX, BUILD, SYSTEM_PATH, Box
 
 REPEAT = BUILD / "bench" / "repeat"
 ROUNDS = 7

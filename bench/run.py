@@ -16,7 +16,7 @@ import gateway
 import growth
 import policy
 import starting
-from harness import BUILD
+from support.harness import BUILD
 
 PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL = 47, 4
 

@@ -5,7 +5,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from harness import NODE_MODULES, REPOSITORY, Box
+from support.harness import NODE_MODULES, REPOSITORY, Box
 from rig import Words, installed, medians, new_box, report, run_words, timed_outside
 
 MEMORY_TARGET_MIB = 12

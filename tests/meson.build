@@ -4,12 +4,12 @@ if not cmocka.found()
 endif
 
 # Each folder's meson.build adds to `unit_tests`: file name without .c -> what it links with.
-foreach folder : ['base', 'config', 'policy', 'telemetry', 'sandbox', 'mediator', 'mcp', 'gateway']
+foreach folder : ['lib', 'config', 'launcher', 'gateway', 'mcp', 'supervisor', 'records']
   unit_tests = {}
   subdir('unit' / folder)
   foreach name, dependencies : unit_tests
     test(name, executable(folder + '-' + name, 'unit' / folder / name + '.c',
-      dependencies: [cmocka, base_dep, dependencies], link_language: 'c',
+      dependencies: [cmocka, lib_dep, dependencies], link_language: 'c',
       include_directories: 'unit', build_by_default: false), suite: folder, timeout: 120)
   endforeach
 endforeach

@@ -1,7 +1,7 @@
 #include <stdio.h>
 
 #include "cli/verb.h"
-#include "supervisor/supervisor.h"
+#include "supervisor/run/supervisor.h"
 
 static int check(int argc, char **argv, struct error *err)
 {

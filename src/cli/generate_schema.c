@@ -3,12 +3,12 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "base/file.h"
-#include "base/memory.h"
-#include "base/path.h"
 #include "cli/verb.h"
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+#include "lib/base/path.h"
 #include "policy/schema.h"
-#include "supervisor/schema.h"
+#include "supervisor/run/schema.h"
 
 #define SCHEMA_BYTES_MAX (64 * MIB)
 

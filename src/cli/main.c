@@ -1,9 +1,9 @@
 #include <getopt.h>
 #include <stdio.h>
 
-#include "base/log.h"
-#include "base/text.h"
 #include "cli/verb.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 
 static const struct verb *const verbs[] = {
     &verb_init,          &verb_run,

@@ -1,5 +1,12 @@
-cli_sources = files('check.c', 'doctor.c', 'generate_schema.c', 'init.c', 'log.c', 'main.c',
-  'policy.c', 'run.c', 'suggest.c')
-cli_dependencies = [doctor_dep, suggest_dep, init_dep, supervisor_dep, broker_dep, egress_dep,
-  mcp_dep, mediator_dep, sandbox_dep, enforce_dep, telemetry_dep, history_dep, policy_dep,
-  state_dep, config_dep, base_dep]
+cli_sources = files(
+  'check.c',
+  'generate_schema.c',
+  'policy.c',
+  'run.c',
+)
+foreach folder : ['init', 'suggest', 'doctor', 'log']
+  subdir(folder)
+endforeach
+
+cli_dep = declare_dependency(dependencies: supervisor_dep,
+  link_with: static_library('cli', cli_sources, dependencies: supervisor_dep))

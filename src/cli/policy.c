@@ -2,10 +2,10 @@
 #include <fcntl.h>
 #include <getopt.h>
 
-#include "base/file.h"
-#include "base/log.h"
-#include "base/memory.h"
 #include "cli/verb.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/memory.h"
 #include "policy/trace.h"
 
 static int read_input(const char *kind, const char *path, struct buffer *text, struct error *err)

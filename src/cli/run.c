@@ -1,9 +1,9 @@
 #include <getopt.h>
 
-#include "base/log.h"
-#include "base/text.h"
 #include "cli/verb.h"
-#include "supervisor/supervisor.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "supervisor/run/supervisor.h"
 
 /* The launcher and the gateway report a failure as text alone. */
 static bool blames_the_machine(const struct error *err)

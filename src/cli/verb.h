@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 enum {
     EXIT_REFUSED = 1,

@@ -1,8 +1,8 @@
 /* The top level of box.toml. */
-#include "base/memory.h"
-#include "base/text.h"
 #include "config/paths.h"
 #include "config/reader.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
 
 enum {
     BOX_NAME_MAX = 32

@@ -4,9 +4,9 @@
 
 #include <sys/types.h>
 
-#include "base/buffer.h"
-#include "base/string_list.h"
 #include "config/destination.h"
+#include "lib/base/buffer.h"
+#include "lib/base/string_list.h"
 
 enum {
     CONFIG_BYTES_MAX = 4 * MIB,

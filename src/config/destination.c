@@ -3,9 +3,9 @@
 #include <ctype.h>
 #include <errno.h>
 
-#include "base/host.h"
-#include "base/memory.h"
-#include "base/text.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
+#include "lib/url/host.h"
 
 enum {
     PATTERN_BYTES_MAX = 4096,

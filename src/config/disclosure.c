@@ -1,9 +1,9 @@
 #include "config/disclosure.h"
 
-#include "base/log.h"
-#include "base/memory.h"
-#include "base/path.h"
-#include "base/text.h"
+#include "lib/base/log.h"
+#include "lib/base/memory.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 static void disclose_stores_of(const struct process *process, const char *home)
 {

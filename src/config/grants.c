@@ -2,13 +2,13 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 
-#include "base/file.h"
-#include "base/memory.h"
-#include "base/path.h"
-#include "base/text.h"
 #include "config/judge.h"
 #include "config/paths.h"
 #include "config/protected.h"
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 /* Gives -ELOOP if any component is a symbolic link. */
 static int stat_without_links(const char *path, struct stat *status)

@@ -2,12 +2,12 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "base/file.h"
-#include "base/memory.h"
-#include "base/path.h"
-#include "base/text.h"
 #include "config/config.h"
 #include "config/paths.h"
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 /* Resolves all of `path` but its last name. NULL, with errno set, if the rest is not there. */
 static char *resolve_directory_of(const char *path)

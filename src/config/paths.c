@@ -2,9 +2,9 @@
 
 #include <limits.h>
 
-#include "base/memory.h"
-#include "base/path.h"
-#include "base/text.h"
+#include "lib/base/memory.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 char *path_tidy(const char *absolute)
 {

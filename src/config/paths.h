@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "base/macros.h"
+#include "lib/base/macros.h"
 
 /* An absolute path without `.` components and doubled or trailing slashes. */
 char *path_tidy(const char *absolute) MUST_CHECK;

@@ -2,12 +2,12 @@
 
 #include <errno.h>
 
-#include "base/memory.h"
-#include "base/path.h"
-#include "base/text.h"
 #include "config/judge.h"
 #include "config/paths.h"
 #include "config/protected.h"
+#include "lib/base/memory.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 static int judge_workspace(const struct judge *judge, struct process *process,
                            const char *otherwise)

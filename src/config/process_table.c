@@ -1,11 +1,11 @@
 /* The shape of [agent], [tool.<label>] and stdio [mcp.<name>]. */
 #include <limits.h>
 
-#include "base/memory.h"
-#include "base/text.h"
 #include "config/paths.h"
 #include "config/reader.h"
 #include "config/variables.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
 
 static const struct key_rule list_rules[] = {
     [LIST_READ] = { "read", TOML_ARRAY, false },

@@ -1,13 +1,13 @@
 /* Finds a table's program and the interpreters that it needs. */
 #include <fcntl.h>
 
-#include "base/file.h"
-#include "base/memory.h"
-#include "base/path.h"
-#include "base/text.h"
 #include "config/judge.h"
 #include "config/paths.h"
 #include "config/script.h"
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 static bool is_executable(const char *path, const struct stat *status)
 {

@@ -3,10 +3,10 @@
 #include <pwd.h>
 #include <unistd.h>
 
-#include "base/memory.h"
-#include "base/path.h"
-#include "base/text.h"
 #include "config/paths.h"
+#include "lib/base/memory.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 #define PATHS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 

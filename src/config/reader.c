@@ -1,7 +1,7 @@
 #include "config/reader.h"
 
-#include "base/memory.h"
-#include "base/text.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
 
 void reader_locate(const struct reader *reader, const struct toml_node *node)
 {

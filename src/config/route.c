@@ -2,10 +2,10 @@
  * be a pasted secret. */
 #include <strings.h>
 
-#include "base/memory.h"
-#include "base/text.h"
 #include "config/reader.h"
 #include "config/variables.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
 
 enum {
     PHANTOM_PREFIX_MAX = 64

@@ -1,7 +1,7 @@
 /* A script's `#!` line, read as the kernel reads it. */
 #pragma once
 
-#include "base/slice.h"
+#include "lib/base/slice.h"
 
 enum {
     SCRIPT_LINE_MAX = 256,

@@ -2,11 +2,11 @@
 #include <arpa/inet.h>
 #include <strings.h>
 
-#include "base/memory.h"
-#include "base/text.h"
 #include "config/paths.h"
 #include "config/reader.h"
 #include "config/variables.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
 
 static int read_include(const struct reader *reader, const struct toml_node *array,
                         struct telemetry_target *target)

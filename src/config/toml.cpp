@@ -23,8 +23,8 @@
 #include <cerrno>
 
 extern "C" {
-#include "base/memory.h"
 #include "config/toml.h"
+#include "lib/base/memory.h"
 }
 
 static int copy_text(std::string_view text, unsigned line, char **ret, struct error *err)

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 enum toml_type {
     TOML_OTHER,

@@ -1,7 +1,7 @@
 #include <errno.h>
 
-#include "base/text.h"
 #include "config/toml.h"
+#include "lib/base/text.h"
 
 enum {
     KEY_PARTS_MAX = 16,

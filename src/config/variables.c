@@ -1,7 +1,7 @@
 #include "config/variables.h"
 
-#include "base/memory.h"
-#include "base/text.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
 
 /* In these lists a final `*` stands for any ending. */
 static const char *const hooks[] = {

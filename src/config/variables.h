@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "base/string_list.h"
+#include "lib/base/string_list.h"
 
 bool variable_name_is_valid(const char *name);
 

@@ -14,10 +14,10 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "base/file.h"
-#include "base/memory.h"
-#include "base/path.h"
-#include "base/string_list.h"
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+#include "lib/base/path.h"
+#include "lib/base/string_list.h"
 
 /* Every right of Landlock's first version. Truncation, which came later, is left to the filter. */
 #define ALL_FILE_RIGHTS ((LANDLOCK_ACCESS_FS_MAKE_SYM << 1) - 1)

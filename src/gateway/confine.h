@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 /* Gives up, for good, everything but the network and reading what name lookups and certificate
  * checks need: no programs, no new processes, no changes to files, no core dump, no debugger.

@@ -10,18 +10,18 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
-#include "base/file.h"
-#include "base/log.h"
-#include "base/text.h"
-#include "gateway/ca.h"
 #include "gateway/confine.h"
-#include "gateway/listener.h"
 #include "gateway/otlp/exporter.h"
 #include "gateway/otlp/receiver.h"
-#include "gateway/protocol.h"
-#include "gateway/proxy.h"
+#include "gateway/proxy/listener.h"
+#include "gateway/proxy/proxy.h"
 #include "gateway/settings.h"
-#include "otlp/link.h"
+#include "gateway/tls/ca.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/otlp/link.h"
+#include "lib/wire/gateway.h"
 
 static struct service proxy_service = { .serve = proxy_serve, .connections_max = 1024 };
 static struct service supervisor_service = { .serve = proxy_serve_supervisor,

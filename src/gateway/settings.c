@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
-#include "base/memory.h"
-#include "gateway/credsd.h"
+#include "gateway/credentials/credsd.h"
+#include "lib/base/memory.h"
 
 static struct guarded_route {
     bool is_mcp;

@@ -1,9 +1,9 @@
 /* What the supervisor configured. Loaded once, before any connection, and never changed. */
 #pragma once
 
-#include "base/message.h"
-#include "gateway/credential.h"
-#include "gateway/outer_proxy.h"
+#include "gateway/credentials/credential.h"
+#include "lib/http/outer_proxy.h"
+#include "lib/wire/message.h"
 
 /* Reads a CONTROL_SETUP message, which must then stay as it is for good. */
 int settings_load(struct message_reader *setup, struct error *err) MUST_CHECK;

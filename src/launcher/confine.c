@@ -8,9 +8,9 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "base/file.h"
 #include "launcher/launcher.h"
-#include "seccomp/filter.h"
+#include "launcher/seccomp/filter.h"
+#include "lib/base/file.h"
 
 void capabilities_keep_only(uint32_t mask)
 {

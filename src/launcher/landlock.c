@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "base/file.h"
 #include "launcher/launcher.h"
+#include "lib/base/file.h"
 
 /* Newer than Debian 12's headers. */
 #define RIGHT_TRUNCATE (UINT64_C(1) << 14)

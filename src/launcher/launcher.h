@@ -4,7 +4,7 @@
 
 #include <stdnoreturn.h>
 
-#include "sandbox/wire.h"
+#include "lib/wire/launcher.h"
 
 /* The launcher's root. Sandboxes start from a copy of it and end up seeing none of it. */
 #define STAGE_HOST "/host"       /* the host's whole tree */

@@ -15,11 +15,11 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "base/error.h"
-#include "base/file.h"
-#include "base/memory.h"
 #include "launcher/launcher.h"
-#include "sandbox/run_limits.h"
+#include "lib/base/error.h"
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+#include "lib/wire/run_limits.h"
 
 int control_socket = LAUNCHER_FD;
 static struct run_limits limits;

@@ -1,4 +1,15 @@
-executable('box-launcher', 'main.c', 'confine.c', 'init.c', 'landlock.c', 'mounts.c', 'network.c',
-  'process_limit.c', 'scratch.c', view_sources, wire_sources,
-  dependencies: [base_unsanitized_dep, seccomp_dep],
+subdir('seccomp')
+
+launcher_sources = files(
+  'confine.c',
+  'landlock.c',
+  'main.c',
+  'mounts.c',
+  'network.c',
+  'pid1.c',
+  'process_limit.c',
+  'scratch.c',
+)
+
+executable('box-launcher', launcher_sources, dependencies: [lib_unsanitized_dep, seccomp_dep],
   link_args: '-static-pie', override_options: unsanitized, install: true, install_dir: helper_dir)

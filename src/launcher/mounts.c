@@ -6,11 +6,11 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "base/file.h"
-#include "base/memory.h"
-#include "base/path.h"
 #include "launcher/launcher.h"
-#include "sandbox/sandbox.h"
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+#include "lib/base/path.h"
+#include "lib/wire/launcher.h"
 
 enum {
     INERT = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC,

@@ -8,7 +8,6 @@
 #include <linux/sockios.h>
 
 #include "launcher/launcher.h"
-#include "sandbox/sandbox.h"
 
 static int listen_on_loopback(uint16_t port)
 {

@@ -13,8 +13,8 @@
 #include <sys/utsname.h>
 #include <sys/wait.h>
 
-#include "base/file.h"
 #include "launcher/launcher.h"
+#include "lib/base/file.h"
 
 #define PID_MAX_PATH "/proc/sys/kernel/pid_max"
 /* Before this version there is one pid_max, the machine's, and root may write it from anywhere. */

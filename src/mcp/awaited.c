@@ -1,7 +1,7 @@
 #include "mcp/awaited.h"
 
-#include "base/memory.h"
-#include "base/text.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
 
 static char *copy_optional(const char *text)
 {

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "base/memory.h"
-#include "base/text.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
 #include "mcp/gates.h"
 #include "mcp/listing.h"
 

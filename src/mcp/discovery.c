@@ -3,12 +3,12 @@
 #include <pthread.h>
 #include <sys/eventfd.h>
 
-#include "base/file.h"
-#include "base/log.h"
-#include "base/text.h"
 #include "config/config.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 #include "mcp/tool_types.h"
-#include "telemetry/telemetry.h"
+#include "supervisor/records/telemetry.h"
 
 #define FAILED_DURING "MCP server \"%s\" failed during %s"
 

@@ -2,8 +2,8 @@
  * puts each catalog in force with the rules that name it. Any thread may call these functions. */
 #pragma once
 
-#include "enforce/enforcer.h"
 #include "mcp/frame.h"
+#include "supervisor/decide/enforcer.h"
 
 enum {
     DISCOVERY_UNFINISHED_MAX = 4, /* lists of one server; the oldest is dropped */

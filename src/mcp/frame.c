@@ -1,7 +1,7 @@
 #include "mcp/frame.h"
 
-#include "base/memory.h"
-#include "base/text.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
 #include "mcp/uri.h"
 
 enum envelope_member {

@@ -1,7 +1,7 @@
 #include "mcp/gates.h"
 
-#include "base/memory.h"
-#include "base/text.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
 
 enum {
     METHOD_SHOWN_MAX = 128 /* characters */

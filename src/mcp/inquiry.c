@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
-#include "base/memory.h"
-#include "base/text.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
 
 #define CLIENT_INFO "{\"name\":\"strands-box\",\"version\":\"" BOX_VERSION "\"}"
 /* The first revision with no handshake. */

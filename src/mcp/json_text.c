@@ -1,7 +1,7 @@
 #include "mcp/json_text.h"
 
-#include "base/memory.h"
-#include "base/text.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
 
 enum {
     /* A double keeps any number of this many digits apart from every other. */

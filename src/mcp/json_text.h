@@ -4,8 +4,8 @@
 
 #include <jansson.h>
 
-#include "base/buffer.h"
-#include "base/error.h"
+#include "lib/base/buffer.h"
+#include "lib/base/error.h"
 
 enum {
     JSON_DEPTH_MAX = 256,

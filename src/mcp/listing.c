@@ -1,6 +1,6 @@
 #include "mcp/listing.h"
 
-#include "base/memory.h"
+#include "lib/base/memory.h"
 
 static int add_tools(struct listing *listing, const json_t *tools, struct error *err)
 {

@@ -1,7 +1,7 @@
 /* The pages of one tools/list, gathered. No I/O. */
 #pragma once
 
-#include "base/string_list.h"
+#include "lib/base/string_list.h"
 #include "mcp/frame.h"
 
 enum {

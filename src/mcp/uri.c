@@ -4,9 +4,9 @@
 
 #include <stdlib.h>
 
-#include "base/memory.h"
-#include "base/text.h"
-#include "gateway/percent.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
+#include "lib/url/percent.h"
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 

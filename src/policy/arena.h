@@ -1,8 +1,8 @@
 /* Many small allocations that are released together. Zeroed, an arena is empty. */
 #pragma once
 
-#include "base/memory.h"
-#include "base/slice.h"
+#include "lib/base/memory.h"
+#include "lib/base/slice.h"
 
 struct arena {
     struct arena_chunk *chunk;

@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <jansson.h>
 
-#include "base/text.h"
+#include "lib/base/text.h"
 #include "policy/extension.h"
 
 /* Each choice of a union converts the value again, so nested unions multiply the work. */

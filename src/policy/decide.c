@@ -1,6 +1,6 @@
 #include <errno.h>
 
-#include "base/text.h"
+#include "lib/base/text.h"
 #include "policy/check/check.h"
 #include "policy/evaluate.h"
 #include "policy/loaded.h"

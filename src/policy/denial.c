@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <wctype.h>
 
-#include "base/text.h"
+#include "lib/base/text.h"
 #include "policy/decide.h"
 
 enum {

@@ -3,8 +3,8 @@
 #include <endian.h>
 #include <pthread.h>
 
-#include "base/memory.h"
-#include "base/random.h"
+#include "lib/base/memory.h"
+#include "lib/base/random.h"
 
 enum {
     FIRST_SLOT_COUNT = 8

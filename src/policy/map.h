@@ -2,7 +2,7 @@
  * it is empty. The hash is keyed at random, since the workload chooses many of the keys. */
 #pragma once
 
-#include "base/slice.h"
+#include "lib/base/slice.h"
 
 struct map_entry {
     struct map_entry *next;

@@ -1,9 +1,9 @@
 /* Loading a policy. Nothing in this folder does I/O: a loaded policy has no state on disk. */
 #pragma once
 
-#include "base/buffer.h"
-#include "base/error.h"
-#include "base/string_list.h"
+#include "lib/base/buffer.h"
+#include "lib/base/error.h"
+#include "lib/base/string_list.h"
 
 enum {
     POLICY_BYTES_MAX = 4 << 20

@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <stdio.h>
 
-#include "base/text.h"
+#include "lib/base/text.h"
 #include "policy/value.h"
 
 enum {

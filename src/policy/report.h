@@ -3,7 +3,7 @@
 
 #include <stdarg.h>
 
-#include "base/buffer.h"
+#include "lib/base/buffer.h"
 
 enum {
     REPORT_TEXT_MAX = 4096, /* later findings are only counted */

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/string_list.h"
+#include "lib/base/string_list.h"
 
 struct json_t;
 

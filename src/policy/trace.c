@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "base/text.h"
+#include "lib/base/text.h"
 #include "policy/decide.h"
 #include "policy/syntax/lexer.h"
 

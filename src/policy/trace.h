@@ -1,7 +1,7 @@
 /* Traces: a list of events as text, one a line, for replaying through a policy. */
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 #include "policy/policy.h"
 
 enum {

@@ -1,6 +1,6 @@
 #include "policy/type.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 enum {
     COMPARISON_STEPS_MAX = 100000

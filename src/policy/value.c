@@ -1,6 +1,6 @@
 #include "policy/value.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 enum {
     LINEAR_SEARCH_MAX = 12

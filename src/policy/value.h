@@ -2,7 +2,7 @@
  * values have equal structure. */
 #pragma once
 
-#include "base/buffer.h"
+#include "lib/base/buffer.h"
 #include "policy/arena.h"
 
 /* The numbers are part of the stored history. */

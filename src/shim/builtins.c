@@ -7,9 +7,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/macros.h"
-#include "seccomp/shell_call.h"
-#include "shim/protocol.h"
+#include "lib/base/macros.h"
+#include "lib/wire/shell_call.h"
+#include "lib/wire/shim.h"
 
 /* The layouts that bash publishes for loadable builtins (builtins.h and command.h). */
 struct word {

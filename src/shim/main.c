@@ -17,14 +17,14 @@
 #include <sys/un.h>
 #include <sys/wait.h>
 
-#include "base/file.h"
-#include "base/log.h"
-#include "base/memory.h"
-#include "base/path.h"
-#include "base/text.h"
-#include "sandbox/program.h"
-#include "seccomp/shell_call.h"
-#include "shim/protocol.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/memory.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/wire/program.h"
+#include "lib/wire/shell_call.h"
+#include "lib/wire/shim.h"
 #include "shim/relay.h"
 #include "shim/terminal.h"
 

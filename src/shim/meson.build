@@ -1,5 +1,5 @@
-executable('box-shim', 'main.c', 'relay.c', 'terminal.c', inheritance_sources,
-  dependencies: [base_unsanitized_dep, threads],
+executable('box-shim', 'main.c', 'relay.c', 'terminal.c',
+  dependencies: lib_unsanitized_dep,
   link_args: '-static-pie', override_options: unsanitized, install: true, install_dir: helper_dir)
 
 # Every program in the shell maps this, so it has as few segments as it can.

@@ -5,7 +5,7 @@
 #include <signal.h>
 #include <sys/socket.h>
 
-#include "base/file.h"
+#include "lib/base/file.h"
 
 enum {
     CHUNK_BYTES = 64 * KIB,

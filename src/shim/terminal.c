@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <sys/ioctl.h>
 
-#include "base/file.h"
+#include "lib/base/file.h"
 
 enum {
     COPY_CHUNK = 4096

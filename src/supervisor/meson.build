@@ -1,4 +1,10 @@
-supervisor_dep = declare_dependency(dependencies: broker_dep,
-  link_with: static_library('supervisor', 'agent.c', 'input_pipe.c', 'job.c', 'schema.c',
-    'schema_remote.c', 'schema_stdio.c', 'self.c', 'sources.c', 'supervisor.c',
-    dependencies: broker_dep))
+supervisor_sources = mcp_sources
+foreach folder : ['state', 'records', 'decide', 'files', 'sandbox', 'peers', 'commands', 'run']
+  subdir(folder)
+endforeach
+
+supervisor_uses = [policy_dep, config_dep, dependency('sqlite3')]
+# peers/setup.c wipes the sanitizer's copy of the secrets, through a function that is not exported.
+supervisor_dep = declare_dependency(dependencies: supervisor_uses,
+  link_args: sanitized and cc.get_id() == 'gcc' ? ['-static-libasan', '-static-libubsan'] : [],
+  link_with: static_library('supervisor', supervisor_sources, dependencies: supervisor_uses))

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import Box
-from network import Certificates, Network
-from probe import Site
+from support.harness import Box
+from support.network import Certificates, Network
+from support.probe import Site
 
 
 def scratch_directory(parent):

@@ -4,9 +4,9 @@
 
 #include <stdio.h>
 
-#include "base/buffer.h"
-#include "base/memory.h"
-#include "base/text.h"
+#include "lib/base/buffer.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
 
 /* Each target defines this. `input` lies in a heap block of exactly its size. */
 void fuzz(struct slice input);

@@ -1,12 +1,12 @@
 /* Four lines: two destination patterns, a request's authority, and a path. Canonical forms are
  * fixed points, a pattern matches the request that spells it, and two patterns that match one
  * request are known to overlap. */
-#include "base/path.h"
 #include "config/destination.h"
 #include "config/paths.h"
 #include "fuzz.h"
-#include "gateway/percent.h"
-#include "gateway/target.h"
+#include "lib/base/path.h"
+#include "lib/url/percent.h"
+#include "lib/url/target.h"
 
 static bool has_dot_segment(const char *path)
 {

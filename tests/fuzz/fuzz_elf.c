@@ -2,9 +2,9 @@
  * is in the input. */
 #include <sys/mman.h>
 
-#include "base/file.h"
 #include "fuzz.h"
-#include "sandbox/elf_needs.h"
+#include "lib/base/file.h"
+#include "supervisor/sandbox/elf_needs.h"
 
 static void require_in_input(const char *text, struct slice input)
 {

@@ -1,7 +1,7 @@
 /* A request or a reply, with its body. However the bytes are split, the same message is read; and
  * what the gateway would forward reads back as itself, with nothing left over. */
 #include "fuzz.h"
-#include "gateway/http_body.h"
+#include "gateway/proxy/http_body.h"
 
 struct reading {
     struct http_head head;

@@ -2,9 +2,9 @@
  * is one line of JSON that never passes for Box's own, and is a fixed point of the conversion. */
 #include <jansson.h>
 
+#include "cli/log/line.h"
 #include "fuzz.h"
 #include "gateway/otlp/payload.h"
-#include "telemetry/read/line.h"
 
 static const struct otlp_origin origin = { "box", "0123456789abcdef0123456789abcdef" };
 

@@ -2,11 +2,11 @@
  * question's type, and only the one permitted host ever gets a pass. */
 #include <sys/socket.h>
 
-#include "base/file.h"
 #include "config/config.h"
-#include "egress/answers.h"
 #include "fuzz.h"
+#include "lib/base/file.h"
 #include "policy/policy.h"
+#include "supervisor/peers/answers.h"
 
 /* So that neither the questions nor their answers can fill the socket. */
 enum {

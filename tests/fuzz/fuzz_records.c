@@ -1,7 +1,7 @@
 /* A line of a records file. A line that is cut short yields nothing, and a box's name only ever
  * narrows what is found. */
+#include "cli/log/line.h"
 #include "fuzz.h"
-#include "telemetry/read/line.h"
 
 static size_t line_len;
 

@@ -1,8 +1,8 @@
 /* A secret on the first line, then a reply's body. Wherever the body is cut, the scrubber gives the
  * same bytes, without the secret; and the event reader finds the same data. */
 #include "fuzz.h"
-#include "gateway/event_stream.h"
-#include "gateway/scrub.h"
+#include "gateway/credentials/scrub.h"
+#include "lib/http/event_stream.h"
 
 static struct slice take_step(struct slice *input, size_t step)
 {

@@ -2,8 +2,8 @@
  * is accepted keeps the promises of shim_request.h, and its text has only one encoding. */
 #include <limits.h>
 
-#include "broker/shim_request.h"
 #include "fuzz.h"
+#include "supervisor/commands/shim_request.h"
 
 static void check_descriptors(const struct inheritance *inheritance, size_t count)
 {

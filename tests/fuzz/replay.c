@@ -1,8 +1,8 @@
 /* Runs a target on each file of a folder, and on each prefix of that file. */
 #include <dirent.h>
 
-#include "base/file.h"
 #include "fuzz.h"
+#include "lib/base/file.h"
 
 enum {
     PREFIX_BYTES_MAX = 2048

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "seccomp/calls.h"
+#include "launcher/seccomp/calls.h"
 
 int main(void)
 {

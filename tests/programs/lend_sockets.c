@@ -2,8 +2,8 @@
  * environment, and then a new TCP socket of its network namespace for each byte that it reads. */
 #include <sys/socket.h>
 
-#include "base/file.h"
-#include "base/message.h"
+#include "lib/base/file.h"
+#include "lib/wire/message.h"
 
 int main(void)
 {

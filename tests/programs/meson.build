@@ -8,12 +8,12 @@ test_program_names = [
   'withhold',
 ]
 foreach name : test_program_names
-  test_program = executable(name, name + '.c', dependencies: [base_unsanitized_dep, threads],
+  test_program = executable(name, name + '.c', dependencies: lib_unsanitized_dep,
     link_args: '-static-pie', override_options: unsanitized)
 endforeach
 
 # This one runs outside any box, and is sanitized with the rest.
-executable('policy_driver', 'policy_driver.c', dependencies: enforce_dep, link_language: 'c')
+executable('policy_driver', 'policy_driver.c', dependencies: supervisor_dep, link_language: 'c')
 
 executable('call_table', 'call_table.c', seccomp_table_sources, include_directories: source_root,
   dependencies: libseccomp, override_options: unsanitized)

@@ -3,10 +3,10 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "base/text.h"
-#include "enforce/enforcer.h"
+#include "lib/base/text.h"
 #include "policy/schema.h"
 #include "policy/trace.h"
+#include "supervisor/decide/enforcer.h"
 
 static struct policy *policy;
 static struct enforcer *enforcer;

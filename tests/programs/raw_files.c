@@ -11,9 +11,9 @@
 #include <stdio.h>
 #include <sys/syscall.h>
 
-#include "base/file.h"
-#include "base/string_list.h"
-#include "base/text.h"
+#include "lib/base/file.h"
+#include "lib/base/string_list.h"
+#include "lib/base/text.h"
 
 enum {
     THREADS = 3,

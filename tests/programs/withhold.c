@@ -9,7 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 static const struct {
     const char *name;

@@ -4,15 +4,15 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
-#include "base/clock.h"
-#include "base/file.h"
-#include "base/log.h"
-#include "gateway/address.h"
 #include "gateway/confine.h"
-#include "gateway/exchange.h"
-#include "gateway/tls_client.h"
-#include "otlp/codec.h"
-#include "otlp/link.h"
+#include "gateway/proxy/exchange.h"
+#include "gateway/tls/tls_client.h"
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/otlp/codec.h"
+#include "lib/otlp/link.h"
+#include "lib/url/address.h"
 
 enum {
     EXPORT_TIMEOUT_MS = 4000,

@@ -1,5 +1,5 @@
 #pragma once
 
 /* The gateway program as an exporter: confines itself, then posts to one collector each line that
- * the supervisor sends on standard input (see otlp/link.h). Returns the exit status. */
+ * the supervisor sends on standard input (see lib/otlp/link.h). Returns the exit status. */
 int exporter_main(void);

@@ -4,11 +4,11 @@
 #include <pthread.h>
 #include <strings.h>
 
-#include "base/clock.h"
-#include "base/text.h"
-#include "gateway/exchange.h"
 #include "gateway/otlp/payload.h"
-#include "otlp/link.h"
+#include "gateway/proxy/exchange.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
+#include "lib/otlp/link.h"
 
 enum {
     REQUEST_TIMEOUT_MS = 5000,

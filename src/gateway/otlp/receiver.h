@@ -1,7 +1,7 @@
 /* OTLP over HTTP for the workload's own traces, logs and metrics. */
 #pragma once
 
-#include "gateway/stream.h"
+#include "gateway/proxy/stream.h"
 
 /* Takes the socket of telemetry_connect_receiver(). Call it before the first connection. */
 void receiver_init(int supervisor_socket);

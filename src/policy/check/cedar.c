@@ -3,7 +3,7 @@
  * makes its optional attribute safe to read. */
 #include <stdio.h>
 
-#include "base/text.h"
+#include "lib/base/text.h"
 #include "policy/check/guards.h"
 #include "policy/check/names.h"
 

@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "base/text.h"
+#include "lib/base/text.h"
 #include "policy/syntax/tree.h"
 
 enum {

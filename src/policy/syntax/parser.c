@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "base/text.h"
+#include "lib/base/text.h"
 #include "policy/map.h"
 #include "policy/syntax/binding.h"
 

@@ -1,6 +1,6 @@
 #include "policy/temporal/table.h"
 
-#include "base/memory.h"
+#include "lib/base/memory.h"
 
 enum {
     SHORT_KEY_BYTES = 256

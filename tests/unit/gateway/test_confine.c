@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "base/file.h"
 #include "gateway/confine.h"
+#include "lib/base/file.h"
 
 static char scratch_file[] = "/tmp/box-confine-XXXXXX";
 

@@ -1,8 +1,8 @@
 #include "unit.h"
 
-#include "base/memory.h"
-#include "gateway/scrub.h"
-#include "gateway/sigv4.h"
+#include "gateway/credentials/scrub.h"
+#include "gateway/credentials/sigv4.h"
+#include "lib/base/memory.h"
 
 static void append_scrubbed(struct buffer *out, struct scrubber *scrubber, struct slice input,
                             enum scrub_moment moment)

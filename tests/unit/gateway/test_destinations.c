@@ -1,8 +1,8 @@
 #include "unit.h"
 
-#include "base/memory.h"
-#include "gateway/address.h"
-#include "gateway/outer_proxy.h"
+#include "lib/base/memory.h"
+#include "lib/http/outer_proxy.h"
+#include "lib/url/address.h"
 
 static void canonicalises_authorities(void **state)
 {

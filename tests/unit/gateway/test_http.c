@@ -2,9 +2,9 @@
 
 #include <errno.h>
 
-#include "base/memory.h"
-#include "gateway/event_stream.h"
-#include "gateway/http_body.h"
+#include "gateway/proxy/http_body.h"
+#include "lib/base/memory.h"
+#include "lib/http/event_stream.h"
 
 #define BYTES(literal)                                  \
     {                                                   \

@@ -6,10 +6,10 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "base/file.h"
-#include "base/memory.h"
-#include "base/path.h"
-#include "gateway/sigv4.h"
+#include "gateway/credentials/sigv4.h"
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+#include "lib/base/path.h"
 
 enum {
     CASE_COUNT = 38,

@@ -1,8 +1,8 @@
 /* A dialogue with the stdio server "s", under a policy of the caller's. */
 #pragma once
 
-#include "base/memory.h"
 #include "config/config.h"
+#include "lib/base/memory.h"
 #include "mcp/dialogue.h"
 #include "policy/policy.h"
 

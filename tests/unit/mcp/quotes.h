@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/memory.h"
-#include "base/slice.h"
+#include "lib/base/memory.h"
+#include "lib/base/slice.h"
 
 /* JSON is easier to read in C with single quotes. Returns a heap string with double ones. */
 static inline char *requote(const char *text)

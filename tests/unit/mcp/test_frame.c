@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "base/memory.h"
+#include "lib/base/memory.h"
 #include "mcp/frame.h"
 #include "mcp/uri.h"
 

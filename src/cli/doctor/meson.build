@@ -1,0 +1,7 @@
+cli_sources += files(
+  'doctor.c',
+  'probes.c',
+  'remedies.c',
+  'trial.c',
+  'verb.c',
+)

@@ -1,0 +1,153 @@
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "cli/doctor/probes.h"
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "supervisor/commands/shell_programs.h"
+
+#define OPEN_TEXT "the open file's content"
+#define CLOSED_TEXT "the closed file's content"
+
+enum {
+    TRIAL_SECONDS_MAX = 60,
+    OUTPUT_BYTES_MAX = 256 * KIB,
+};
+
+static const char policy[] = "permit(action == Box::Action::\"shell:exec\");\n"
+                             "permit(action == Box::Action::\"fs:read\")\n"
+                             "when { context.input.path == \"~/project/open\" };\n";
+
+static void append_config(struct buffer *out, const char *root)
+{
+    AUTO_FREE char *state = path_join(root, "state"), *project = path_join(root, "home/project");
+    AUTO_FREE char *bash = system_program_path("bash");
+    buffer_append_string(out, "name = \"doctor\"\npolicy = \"policy.dw\"\nbox_dir = ");
+    text_append_toml_string(out, state);
+    buffer_append_string(out, "\n[agent]\nworkspace = ");
+    text_append_toml_string(out, project);
+    /* The inner `bash` is the alias. */
+    buffer_append_string(out, "\ncommand = [");
+    text_append_toml_string(out, bash);
+    buffer_append_string(out, ", \"-c\", \"bash -c 'cat open closed'\"]\n");
+}
+
+static int write_files(const char *root)
+{
+    AUTO_CLOSE int dir = file_open(AT_FDCWD, root, O_RDONLY | O_DIRECTORY, 0, 0);
+    if (dir < 0 || mkdirat(dir, "home", 0700) < 0 || mkdirat(dir, "home/project", 0700) < 0)
+        return or_errno(-1);
+    AUTO_BUFFER struct buffer config = buffer_with_limit(MIB);
+    append_config(&config, root);
+    const char *const files[][2] = { { "box.toml", buffer_string(&config) },
+                                     { "policy.dw", policy },
+                                     { "home/project/open", OPEN_TEXT "\n" },
+                                     { "home/project/closed", CLOSED_TEXT "\n" } };
+    int r = 0;
+    for (size_t i = 0; i < ARRAY_LEN(files) && r >= 0; i++) {
+        AUTO_CLOSE int fd = file_open(dir, files[i][0], O_WRONLY | O_CREAT | O_EXCL, 0600, 0);
+        r = fd < 0 ? fd : file_write_all(fd, slice_of_string(files[i][1]));
+    }
+    return r;
+}
+
+static int start_box(const char *root, int output, pid_t *ret_pid)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    AUTO_FREE char *config = path_join(root, "box.toml");
+    AUTO_FREE char *home = string_format("HOME=%s/home", root);
+    char *argv[] = { "box", "run", "--config", config, NULL };
+    char *environment[] = { home, "PATH=/usr/bin:/bin", NULL };
+    int r = -posix_spawn(ret_pid, "/proc/self/exe", &actions, NULL, argv, environment);
+    posix_spawn_file_actions_destroy(&actions);
+    return r;
+}
+
+static int read_until_closed(int fd, struct buffer *output)
+{
+    int64_t deadline_ms = clock_monotonic_ms() + TRIAL_SECONDS_MAX * 1000;
+    for (;;) {
+        int64_t left_ms = deadline_ms - clock_monotonic_ms();
+        if (left_ms <= 0 || poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, (int)left_ms) == 0)
+            return -ETIMEDOUT;
+        char bytes[4 * KIB];
+        int len = or_errno(read(fd, bytes, sizeof(bytes)));
+        if (len <= 0)
+            return len;
+        buffer_append(output, bytes, (size_t)len);
+    }
+}
+
+static int run_box(const char *root, struct buffer *output)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -errno;
+    AUTO_CLOSE int reading = ends[0];
+    pid_t box = 0;
+    int r = start_box(root, ends[1], &box);
+    close(ends[1]);
+    if (r < 0)
+        return r;
+    r = read_until_closed(reading, output);
+    if (r < 0)
+        kill(box, SIGKILL);
+    waitpid(box, NULL, 0);
+    return r;
+}
+
+/* Box's own error if there is one, or else the first line that is not part of its disclosure. */
+static struct slice telling_line(const char *output)
+{
+    struct slice rest = slice_of_string(strstr(output, "strands-box: error: ") ?: output), line;
+    while (slice_take_until(&rest, '\n', &line)) {
+        struct slice start = line;
+        if (slice_skip_prefix(&start, "strands-box: error: ") ||
+            !(slice_skip_prefix(&start, "strands-box: ") || slice_skip_prefix(&start, " ")))
+            return start;
+    }
+    return slice_of_string("it said nothing");
+}
+
+static int judge_output(const char *output, struct error *finding)
+{
+    if (strstr(output, CLOSED_TEXT))
+        return error_set(finding, -EPERM, "a file that the policy refuses was read");
+    if (!strstr(output, OPEN_TEXT)) {
+        struct slice line = telling_line(output);
+        return error_set(finding, -EIO, "%.*s", (int)line.len, (const char *)line.ptr);
+    }
+    if (!strstr(output, "policy denied this operation on '~/project/closed'"))
+        return error_set(finding, -EIO, "a refused command was not told why");
+    error_describe(finding, "its shell read a permitted file, and was refused another");
+    return 0;
+}
+
+int probe_trial_box(struct error *finding)
+{
+    const char *chosen = getenv("TMPDIR"), *parent = chosen && *chosen ? chosen : "/tmp";
+    AUTO_FREE char *resolved = realpath(parent, NULL);
+    AUTO_FREE char *root = resolved ? path_join(resolved, "box-doctor-XXXXXX") : NULL;
+    if (!root || !mkdtemp(root))
+        return error_system(finding, -errno, "cannot make a directory in %s", parent);
+    AUTO_BUFFER struct buffer output = buffer_with_limit(OUTPUT_BYTES_MAX);
+    int r = write_files(root);
+    if (r >= 0)
+        r = run_box(root, &output);
+    file_remove_tree(root);
+    if (r < 0)
+        return error_system(finding, r, "cannot run a box in %s", parent);
+    return judge_output(buffer_string(&output), finding);
+}

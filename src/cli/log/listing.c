@@ -1,0 +1,125 @@
+#include "cli/log/listing.h"
+
+#include <stdio.h>
+#include <time.h>
+#include <wchar.h>
+
+#include "lib/base/text.h"
+#include "lib/otlp/emit.h"
+
+/* One longer value pushes its own line's columns along, not those of every line. */
+enum {
+    ACTION_WIDTH_MAX = 40,
+    RESOURCE_WIDTH_MAX = 80,
+    NS_PER_SECOND = 1000000000,
+};
+
+#define PRINTED_LINE_BYTES_MAX MIB
+
+size_t listing_append_cell(struct buffer *line, const char *text)
+{
+    size_t start = line->len, width = 0;
+    text_append_escaped(line, slice_of_string(text));
+    struct slice rest = buffer_slice(line), before;
+    slice_take(&rest, start, &before);
+    while (rest.len > 0) {
+        uint32_t character;
+        text_take_character(&rest, &character);
+        int columns = character < 0x80 ? 1 : wcwidth((wchar_t)character);
+        width += columns < 0 ? 1 : (size_t)columns;
+    }
+    return width;
+}
+
+static size_t append_action(struct buffer *line, const struct logged_decision *decision)
+{
+    size_t width = listing_append_cell(line, decision->action);
+    const char *detail = *decision->operation                     ? decision->operation
+                         : text_equal(decision->category, "http") ? decision->http_method
+                                                                  : "";
+    if (*detail) {
+        width += listing_append_cell(line, " ");
+        width += listing_append_cell(line, detail);
+    }
+    return width;
+}
+
+static void widen(size_t *column, size_t width, size_t max_width)
+{
+    if (width > *column && width <= max_width)
+        *column = width;
+}
+
+void listing_measure(void *context, const struct logged_decision *decision)
+{
+    struct listing *listing = context;
+    AUTO_BUFFER struct buffer cells = buffer_with_limit(PRINTED_LINE_BYTES_MAX);
+    widen(&listing->action_width, append_action(&cells, decision), ACTION_WIDTH_MAX);
+    widen(&listing->resource_width, listing_append_cell(&cells, decision->resource),
+          RESOURCE_WIDTH_MAX);
+}
+
+static void end_cell(struct buffer *line, size_t width, size_t *column, size_t max_width)
+{
+    widen(column, width, max_width);
+    buffer_printf(line, "%*s", (int)(width < *column ? *column - width : 0) + 2, "");
+}
+
+static void append_time(struct buffer *line, int64_t time_ns, bool is_for_people)
+{
+    uint64_t since_epoch = time_ns < 0 ? 0 : (uint64_t)time_ns;
+    time_t seconds = (time_t)(since_epoch / NS_PER_SECOND);
+    unsigned microseconds = (unsigned)(since_epoch % NS_PER_SECOND / 1000);
+    struct tm parts;
+    char text[32];
+    if (is_for_people) {
+        strftime(text, sizeof(text), "%F %T", localtime_r(&seconds, &parts));
+        buffer_printf(line, "%s.%03u", text, microseconds / 1000);
+    } else {
+        strftime(text, sizeof(text), "%FT%T", gmtime_r(&seconds, &parts));
+        buffer_printf(line, "%s.%06uZ", text, microseconds);
+    }
+}
+
+static const char *verdict_of(const struct logged_decision *decision)
+{
+    return decision->is_permit ? "permit" : "deny";
+}
+
+void listing_print_text(void *context, const struct logged_decision *decision)
+{
+    struct listing *listing = context;
+    AUTO_BUFFER struct buffer line = buffer_with_limit(PRINTED_LINE_BYTES_MAX);
+    append_time(&line, decision->time_ns, true);
+    if (listing->is_coloured)
+        buffer_printf(&line, "  \033[%sm%-6s\033[0m  ", decision->is_permit ? "32" : "1;31",
+                      verdict_of(decision));
+    else
+        buffer_printf(&line, "  %-6s  ", verdict_of(decision));
+    end_cell(&line, append_action(&line, decision), &listing->action_width, ACTION_WIDTH_MAX);
+    end_cell(&line, listing_append_cell(&line, decision->resource), &listing->resource_width,
+             RESOURCE_WIDTH_MAX);
+    listing_append_cell(&line, decision->rule);
+    puts(buffer_string(&line));
+}
+
+static void append_member(struct buffer *line, const char *key, const char *value)
+{
+    buffer_printf(line, ",\"%s\":", key);
+    emit_string(line, slice_of_string(value));
+}
+
+void listing_print_json(void *context, const struct logged_decision *decision)
+{
+    (void)context;
+    AUTO_BUFFER struct buffer line = buffer_with_limit(PRINTED_LINE_BYTES_MAX);
+    emit_literal(&line, "{\"time\":\"");
+    append_time(&line, decision->time_ns, false);
+    emit_literal(&line, "\"");
+    append_member(&line, "verdict", verdict_of(decision));
+    append_member(&line, "action", decision->action);
+    append_member(&line, "resource", decision->resource);
+    append_member(&line, "rule", decision->rule);
+    emit_literal(&line, "}");
+    puts(buffer_string(&line));
+}

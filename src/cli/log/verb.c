@@ -1,0 +1,175 @@
+#include <getopt.h>
+#include <locale.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cli/log/listing.h"
+#include "cli/log/reader.h"
+#include "cli/log/summary.h"
+#include "cli/verb.h"
+#include "config/config.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+
+enum {
+    FOLLOW_INTERVAL_MS = 100
+};
+
+struct log_options {
+    const char *config_file;
+    int denied, follow, all, json, summary;
+};
+
+/* Passes on the decisions that were asked for. */
+struct filter {
+    bool only_denials;
+    decision_handler *handle;
+    void *context;
+};
+
+static void apply_filter(void *context, const struct logged_decision *decision)
+{
+    const struct filter *filter = context;
+    if (!filter->only_denials || !decision->is_permit)
+        filter->handle(filter->context, decision);
+}
+
+static int parse_options(int argc, char **argv, struct log_options *options, struct error *err)
+{
+    const struct option known[] = {
+        { "config", required_argument, NULL, 'c' },
+        { "denied", no_argument, &options->denied, 1 },
+        { "follow", no_argument, &options->follow, 1 },
+        { "all", no_argument, &options->all, 1 },
+        { "json", no_argument, &options->json, 1 },
+        { "summary", no_argument, &options->summary, 1 },
+        { 0 },
+    };
+    for (int option; (option = getopt_long(argc, argv, ":", known, NULL)) != -1;) {
+        if (option == 'c')
+            options->config_file = optarg;
+        else if (option != 0)
+            return verb_refuse_option(option, argv, err);
+    }
+    if (optind < argc)
+        return error_set(err, -EINVAL_USAGE, "unexpected argument %s", argv[optind]);
+    if (!options->config_file)
+        return error_set(err, -EINVAL_USAGE, "--config is required");
+    if (options->summary && (options->follow || options->json))
+        return error_set(err, -EINVAL_USAGE, "--summary cannot be combined with %s",
+                         options->follow ? "--follow" : "--json");
+    return 0;
+}
+
+static int summarise(struct record_reader *reader, const struct log_options *options,
+                     struct error *err)
+{
+    AUTO(summary_done) struct summary summary = { 0 };
+    struct filter filter = { options->denied, summary_add, &summary };
+    int r = record_reader_read_all(reader, apply_filter, &filter, err);
+    if (r == 0)
+        summary_print(&summary);
+    return r;
+}
+
+/* Reads ahead once, so that the first line is aligned with the last. */
+static int fit_columns(struct record_reader *reader, struct filter filter, struct error *err)
+{
+    off_t start = reader->offset;
+    filter.handle = listing_measure;
+    reader->is_quiet = true;
+    int r = record_reader_read_all(reader, apply_filter, &filter, err);
+    reader->is_quiet = false;
+    record_reader_seek(reader, start);
+    return r;
+}
+
+/* Returns false once nobody reads the output any more. */
+static bool wait_for_more(void)
+{
+    struct pollfd output = { .fd = STDOUT_FILENO };
+    return fflush(stdout) == 0 && poll(&output, 1, FOLLOW_INTERVAL_MS) <= 0;
+}
+
+static int follow(struct record_reader *reader, const struct record_source *source,
+                  struct filter *filter, struct error *err)
+{
+    do {
+        bool is_stale = reader->fd >= 0 && record_reader_is_stale(reader);
+        int r = reader->fd >= 0 ? 0 : record_reader_open(source, reader, err);
+        if (r == 0)
+            r = record_reader_read(reader, apply_filter, filter, err);
+        if (r < 0 && r != -ENOENT)
+            return r;
+        if (is_stale)
+            record_reader_done(reader);
+    } while (wait_for_more());
+    return 0;
+}
+
+static int list(struct record_reader *reader, const struct record_source *source,
+                const struct log_options *options, struct error *err)
+{
+    const char *no_colour = getenv("NO_COLOR");
+    struct listing listing = { .is_coloured = isatty(STDOUT_FILENO) && !(no_colour && *no_colour) };
+    struct filter filter = { options->denied,
+                             options->json ? listing_print_json : listing_print_text, &listing };
+    int r = options->json || reader->fd < 0 ? 0 : fit_columns(reader, filter, err);
+    if (r < 0)
+        return r;
+    return options->follow ? follow(reader, source, &filter, err)
+                           : record_reader_read_all(reader, apply_filter, &filter, err);
+}
+
+static int show(const struct record_source *source, const struct log_options *options,
+                struct error *err)
+{
+    if (!source->has_denials || (!source->has_permits && !options->denied))
+        log_warning("`include` leaves %s out of %s", source->has_denials ? "permits" : "denials",
+                    source->path);
+    AUTO_RECORD_READER struct record_reader reader = { .fd = -1 };
+    int r = record_reader_open(source, &reader, err);
+    if (r == -ENOENT && options->follow)
+        return list(&reader, source, options, err);
+    if (r == -ENOENT)
+        return error_set(err, r, "no run has been recorded yet: %s does not exist", source->path);
+    if (r == 0 && !options->all)
+        r = record_reader_seek_latest_run(&reader, err);
+    if (r < 0)
+        return r;
+    return options->summary ? summarise(&reader, options, err)
+                            : list(&reader, source, options, err);
+}
+
+static int run(int argc, char **argv, struct error *err)
+{
+    struct log_options options = { 0 };
+    AUTO_CONFIG struct config *config = NULL;
+    AUTO_RECORD_SOURCE struct record_source source = { 0 };
+    /* For the widths of characters; records are UTF-8 whatever the user's locale. */
+    setlocale(LC_CTYPE, "C.UTF-8");
+    int r = parse_options(argc, argv, &options, err);
+    if (r == 0)
+        r = config_load(options.config_file, &config, err);
+    if (r == 0)
+        r = record_source_choose(config, &source, err);
+    if (r == 0)
+        r = show(&source, &options, err);
+    if (r == 0 && (fflush(stdout) != 0 || ferror(stdout)))
+        return error_system(err, -errno, "cannot write the log");
+    return r;
+}
+
+const struct verb verb_log = {
+    .name = "log",
+    .arguments = "--config FILE [--denied] [--all] [--follow] [--json] [--summary]",
+    .summary = "Show the decisions of a box's latest run",
+    .details = "  --config FILE  the box's box.toml\n"
+               "  --denied       only denials\n"
+               "  --all          every run in the file\n"
+               "  --follow       keep printing decisions as they are recorded\n"
+               "  --json         one JSON object a line\n"
+               "  --summary      counts by action and rule, files changed and hosts contacted\n",
+    .run = run,
+};

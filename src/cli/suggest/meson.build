@@ -1,0 +1,6 @@
+cli_sources += files(
+  'proposal.c',
+  'suggest.c',
+  'verb.c',
+  'withheld.c',
+)

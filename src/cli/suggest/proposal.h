@@ -1,0 +1,28 @@
+/* The narrowest permit for one recorded denial. No I/O. */
+#pragma once
+
+#include "cli/log/line.h"
+#include "config/config.h"
+#include "lib/base/buffer.h"
+#include "policy/request.h"
+
+/* The buffers hold policy text, in which the workload's text is only ever inside string literals.
+ * Proposals that differ in `value` alone make one rule. */
+struct proposal {
+    enum action action;
+    struct buffer comment;
+    struct buffer condition; /* may be empty if there is a field */
+    const char *field;       /* of context.input; NULL if the condition says it all */
+    struct buffer value;
+};
+
+/* Rebuilds the request as far as the record tells it; false if it tells too little. The request
+ * points into the other three. */
+bool request_of_denial(const struct config *config, const struct logged_decision *denial,
+                       struct strings *storage, struct request *ret) MUST_CHECK;
+
+/* The stdio MCP server whose program this is, or NULL. */
+const struct process_table *server_running(const struct config *config, const char *program);
+
+struct proposal proposal_for(const struct request *request);
+void proposal_done(struct proposal *proposal);

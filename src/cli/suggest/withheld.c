@@ -1,0 +1,102 @@
+#include "cli/suggest/withheld.h"
+
+#include <fnmatch.h>
+
+#include "cli/suggest/proposal.h"
+#include "config/paths.h"
+#include "config/protected.h"
+#include "lib/base/memory.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/url/address.h"
+#include "supervisor/files/probes.h"
+
+static bool is_boxes_own(const struct config *config, const char *path)
+{
+    return path_is_within(path, config->box_dir) || text_equal(path, config->file.path) ||
+           (config->policy.path && text_equal(path, config->policy.path));
+}
+
+static bool is_start_up_file(const char *path)
+{
+    static const char *const programs[] = { "curl", "file", "jq", "python3" };
+    for (size_t i = 0; i < ARRAY_LEN(programs); i++)
+        if (is_start_up_probe(programs[i], path))
+            return true;
+    return false;
+}
+
+static const char *judge_file(const struct config *config, const struct strings *stores,
+                              const struct request *request)
+{
+    AUTO_FREE char *path = path_expand(request->fs.path, config->home);
+    if (!path || path_climbs(path))
+        return "it is not a resolved path";
+    bool only_reads = request->action == ACTION_FS_READ;
+    if (credential_store_holding(stores, path) ||
+        (!only_reads && credential_store_beneath(stores, path)))
+        return "it would open a credential store";
+    if (is_boxes_own(config, path))
+        return "no policy can open Box's own files";
+    return only_reads && is_start_up_file(path) ? "programs only look for it as they start" : NULL;
+}
+
+static bool is_granted_a_store(const struct process_table *table, const struct strings *stores)
+{
+    for (int list = 0; list < LIST_COUNT; list++)
+        for (size_t i = 0; list != LIST_DENY && i < table->lists[list].count; i++)
+            if (credential_store_holding(stores, table->lists[list].entries[i].path))
+                return true;
+    return false;
+}
+
+/* A program that no table names runs with the agent's grants. */
+static const char *judge_spawn(const struct config *config, const struct strings *stores,
+                               const char *program)
+{
+    const struct process_table *server = server_running(config, program);
+    bool has_table = server != NULL, has_store = server && is_granted_a_store(server, stores);
+    for (size_t i = 0; i < config->tool_count; i++) {
+        if (text_equal(path_last_name(config->tools[i].command.items[0]), program)) {
+            has_table = true;
+            has_store |= is_granted_a_store(&config->tools[i], stores);
+        }
+    }
+    if (!has_table && config->agent)
+        has_store = is_granted_a_store(config->agent, stores);
+    return has_store ? "its sandbox is granted a credential store" : NULL;
+}
+
+static const char *judge_host(const char *host)
+{
+    static const char *const names[] = { "metadata",      "metadata.google.internal",
+                                         "metadata.goog", "metadata.azure.internal",
+                                         "instance-data", "instance-data.ec2.internal" };
+    static const char *const addresses[] = { "169.254.*", "fe[89ab]?:*",     "fd00:ec2:*",
+                                             "fd20:ce:*", "100.100.100.200", "168.63.129.16" };
+    struct address address;
+    bool is_address = address_parse(host, &address), is_metadata = false;
+    for (size_t i = 0; is_address && i < ARRAY_LEN(addresses); i++)
+        is_metadata |= fnmatch(addresses[i], address.text, 0) == 0;
+    for (size_t i = 0; i < ARRAY_LEN(names); i++)
+        is_metadata |= text_equal(host, names[i]);
+    return is_metadata ? "a cloud's metadata service hands out credentials" : NULL;
+}
+
+const char *withheld_reason(const struct config *config, const struct strings *stores,
+                            const struct request *request)
+{
+    switch (request->action) {
+    case ACTION_NET_CONNECT:
+        return judge_host(request->net.host);
+    case ACTION_HTTP_REQUEST:
+        return judge_host(request->http.host);
+    case ACTION_SHELL_SPAWN:
+        return judge_spawn(config, stores, request->shell.program);
+    case ACTION_SHELL_EXEC:
+    case ACTION_MCP_CALL:
+        return NULL;
+    default:
+        return judge_file(config, stores, request);
+    }
+}

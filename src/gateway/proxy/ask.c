@@ -1,0 +1,117 @@
+#include "gateway/proxy/ask.h"
+
+#include <pthread.h>
+
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+
+/* The supervisor decides one thing at a time anyway. With the asking thread reading its own answer,
+ * a question costs two wake-ups and no more. */
+static void ask(enum question_type type, const struct buffer *question, struct message *answer)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    if (message_send(GATEWAY_QUESTIONS_FD, type, question, NULL, 0) < 0 ||
+        message_receive(GATEWAY_QUESTIONS_FD, QUESTION_MAX, answer) < 0 || answer->type != type)
+        _exit(EXIT_FAILURE);
+    pthread_mutex_unlock(&lock);
+}
+
+static void tell(enum question_type type, const struct buffer *statement)
+{
+    AUTO_MESSAGE struct message acknowledgement = { 0 };
+    ask(type, statement, &acknowledgement);
+}
+
+void decision_done(struct decision *decision)
+{
+    message_done(&decision->message);
+    decision->ruling = (struct ruling){ 0 };
+}
+
+static bool ask_for_ruling(enum question_type type, const struct buffer *question,
+                           struct decision *decision)
+{
+    ask(type, question, &decision->message);
+    ruling_get(&decision->message.reader, &decision->ruling);
+    return message_reader_finished(&decision->message.reader) && ruling_permits(&decision->ruling);
+}
+
+static struct buffer question_about(const struct traffic *traffic)
+{
+    struct buffer question = buffer_with_limit(QUESTION_MAX);
+    traffic_put(&question, traffic);
+    return question;
+}
+
+bool ask_connect(enum question_type type, const struct traffic *traffic, struct decision *decision)
+{
+    AUTO_BUFFER struct buffer question = question_about(traffic);
+    return ask_for_ruling(type, &question, decision);
+}
+
+bool ask_request(const struct traffic *traffic, const char *mcp_session, struct slice mcp_body,
+                 struct decision *decision)
+{
+    AUTO_BUFFER struct buffer question = question_about(traffic);
+    message_put_string(&question, mcp_session ? mcp_session : "");
+    message_put_bytes(&question, mcp_body);
+    return ask_for_ruling(ASK_REQUEST, &question, decision);
+}
+
+bool ask_about_mcp_message(int64_t watch, struct slice message, struct decision *decision)
+{
+    AUTO_BUFFER struct buffer question = buffer_with_limit(QUESTION_MAX);
+    message_put_number(&question, watch);
+    message_put_bytes(&question, message);
+    return ask_for_ruling(SHOW_MCP_MESSAGE, &question, decision);
+}
+
+void tell_dialled(const struct traffic *traffic, bool failed)
+{
+    AUTO_BUFFER struct buffer statement = question_about(traffic);
+    message_put_number(&statement, failed);
+    tell(TELL_DIALLED, &statement);
+}
+
+void tell_exchanged(const struct traffic *traffic, bool failed, int status)
+{
+    AUTO_BUFFER struct buffer statement = question_about(traffic);
+    message_put_number(&statement, failed);
+    message_put_number(&statement, status);
+    tell(TELL_EXCHANGED, &statement);
+}
+
+void tell_problem(enum question_type type, const struct traffic *traffic, const char *why)
+{
+    AUTO_BUFFER struct buffer statement = question_about(traffic);
+    message_put_string(&statement, why);
+    tell(type, &statement);
+}
+
+void tell_mcp_watch_ended(int64_t watch)
+{
+    AUTO_BUFFER struct buffer statement = buffer_with_limit(QUESTION_MAX);
+    message_put_number(&statement, watch);
+    tell(END_MCP_WATCH, &statement);
+}
+
+static int ask_for_file(enum question_type type, const struct buffer *question)
+{
+    AUTO_MESSAGE struct message answer = { 0 };
+    ask(type, question, &answer);
+    int code = (int)message_get_number(&answer.reader);
+    return answer.fd_count == 1 ? take_fd(&answer.fds[0]) : code < 0 ? code : -EIO;
+}
+
+int ask_spool_file(void)
+{
+    return ask_for_file(ASK_SPOOL_FILE, NULL);
+}
+
+int ask_aws_file(enum aws_file file)
+{
+    AUTO_BUFFER struct buffer question = buffer_with_limit(QUESTION_MAX);
+    message_put_number(&question, file);
+    return ask_for_file(ASK_AWS_FILE, &question);
+}

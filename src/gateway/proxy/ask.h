@@ -1,0 +1,33 @@
+/* The gateway's questions to the supervisor, from any thread. Each waits for its answer. If the
+ * supervisor has gone, the process ends. */
+#pragma once
+
+#include "config/aws_profile.h"
+#include "lib/wire/gateway.h"
+
+/* A ruling and the message that it points into. Zeroed, it refuses. */
+struct decision {
+    struct ruling ruling;
+    struct message message;
+};
+
+void decision_done(struct decision *decision);
+#define AUTO_DECISION AUTO(decision_done)
+
+/* These return whether the ruling permits. `type` is ASK_LOOKUP or ASK_DIAL. */
+bool ask_connect(enum question_type type, const struct traffic *traffic, struct decision *decision)
+    MUST_CHECK;
+bool ask_request(const struct traffic *traffic, const char *mcp_session, struct slice mcp_body,
+                 struct decision *decision) MUST_CHECK;
+bool ask_about_mcp_message(int64_t watch, struct slice message, struct decision *decision)
+    MUST_CHECK;
+
+void tell_dialled(const struct traffic *traffic, bool failed);
+void tell_exchanged(const struct traffic *traffic, bool failed, int status);
+/* `type` is TELL_REFUSED or TELL_FAILED. */
+void tell_problem(enum question_type type, const struct traffic *traffic, const char *why);
+void tell_mcp_watch_ended(int64_t watch);
+
+/* The gateway can open neither itself. Each returns a descriptor or a negative errno. */
+int ask_spool_file(void) MUST_CHECK;
+int ask_aws_file(enum aws_file file) MUST_CHECK;

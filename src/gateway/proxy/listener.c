@@ -1,0 +1,143 @@
+#include "gateway/proxy/listener.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sys/queue.h>
+#include <sys/socket.h>
+
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+
+enum {
+    THREAD_STACK_SIZE = 512 * KIB,
+    /* Without a pause, a lack of descriptors would make the accepting loop spin. */
+    SHORTAGE_PAUSE_MS = 50,
+};
+
+struct listener {
+    int64_t id;
+    int fd;
+    struct service *service;
+};
+
+struct connection {
+    LIST_ENTRY(connection) link;
+    int64_t listener_id;
+    int fd;
+    struct service *service;
+};
+
+static struct listener *listeners;
+static size_t listener_count;
+static int reserve = -1;
+
+/* Guards the list and each service's count. A connection leaves the list before it is closed. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static LIST_HEAD(, connection) connections;
+
+void listener_add(int64_t id, int fd, struct service *service)
+{
+    fcntl(fd, F_SETFL, O_NONBLOCK);
+    *ARRAY_APPEND(listeners, listener_count) = (struct listener){ id, fd, service };
+}
+
+void listener_remove(int64_t id)
+{
+    for (size_t i = 0; i < listener_count; i++) {
+        if (listeners[i].id == id) {
+            fd_close(&listeners[i].fd);
+            listeners[i] = listeners[--listener_count];
+        }
+    }
+    pthread_mutex_lock(&lock);
+    for (struct connection *at = LIST_FIRST(&connections); at; at = LIST_NEXT(at, link))
+        if (at->listener_id == id)
+            shutdown(at->fd, SHUT_RDWR);
+    pthread_mutex_unlock(&lock);
+}
+
+static bool admit(struct connection *connection)
+{
+    struct service *service = connection->service;
+    pthread_mutex_lock(&lock);
+    bool has_room = service->connection_count < service->connections_max;
+    if (has_room) {
+        service->connection_count++;
+        LIST_INSERT_HEAD(&connections, connection, link);
+    }
+    pthread_mutex_unlock(&lock);
+    return has_room;
+}
+
+static void dismiss(struct connection *connection)
+{
+    pthread_mutex_lock(&lock);
+    connection->service->connection_count--;
+    LIST_REMOVE(connection, link);
+    pthread_mutex_unlock(&lock);
+}
+
+static void *serve_connection(void *argument)
+{
+    AUTO_FREE struct connection *connection = argument;
+    AUTO_STREAM struct stream client = stream_of(connection->fd);
+    connection->service->serve(&client);
+    stream_finish(&client);
+    dismiss(connection);
+    return NULL;
+}
+
+static bool start_thread(struct connection *connection)
+{
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_attr_setstacksize(&attributes, THREAD_STACK_SIZE);
+    bool started = pthread_create(&thread, &attributes, serve_connection, connection) == 0;
+    pthread_attr_destroy(&attributes);
+    if (!started)
+        dismiss(connection);
+    return started;
+}
+
+static void turn_away(int fd)
+{
+    static const char answer[] = "HTTP/1.1 503 Too Many Connections To The Gateway\r\n"
+                                 "Content-Length: 0\r\nConnection: close\r\n\r\n";
+    recv(fd, NULL, HTTP_HEAD_MAX, MSG_TRUNC);
+    send(fd, answer, strlen(answer), MSG_NOSIGNAL);
+    shutdown(fd, SHUT_WR);
+    close(fd);
+}
+
+static void accept_one(const struct listener *listener)
+{
+    int fd = file_accept(listener->fd, SOCK_NONBLOCK, &reserve);
+    if (fd < 0) {
+        if (fd != -EAGAIN && fd != -ECONNABORTED)
+            poll(NULL, 0, SHORTAGE_PAUSE_MS);
+        return;
+    }
+    struct connection *connection = NEW(struct connection);
+    *connection =
+        (struct connection){ .listener_id = listener->id, .fd = fd, .service = listener->service };
+    if (reserve < 0 || !admit(connection) || !start_thread(connection)) {
+        turn_away(fd);
+        free(connection);
+    }
+}
+
+void listeners_serve_until_readable(int fd)
+{
+    AUTO_FREE struct pollfd *waits = memory_zeroed(listener_count + 1, sizeof(*waits));
+    for (size_t i = 0; i <= listener_count; i++)
+        waits[i] =
+            (struct pollfd){ .fd = i < listener_count ? listeners[i].fd : fd, .events = POLLIN };
+    while (!waits[listener_count].revents)
+        if (poll(waits, listener_count + 1, -1) > 0)
+            for (size_t i = 0; i < listener_count; i++)
+                if (waits[i].revents)
+                    accept_one(&listeners[i]);
+}

@@ -1,0 +1,340 @@
+/* The steps of an exchange, in order. Each returns whether to go on; if not, it has answered. */
+#include "gateway/proxy/proxy.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "gateway/credentials/base64.h"
+#include "gateway/proxy/exchange.h"
+#include "gateway/proxy/refuse.h"
+#include "gateway/proxy/relay.h"
+#include "gateway/proxy/request_body.h"
+#include "gateway/proxy/upstream.h"
+#include "gateway/settings.h"
+#include "gateway/tls/ca.h"
+#include "lib/base/clock.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
+#include "lib/url/percent.h"
+
+#define BLOCKED "blocked by egress control"
+
+enum {
+    TLS_HANDSHAKE_RECORD = 22
+};
+
+static void request_done(struct proxy_request *request)
+{
+    http_head_done(&request->head);
+    request_target_done(&request->target);
+    aws_keys_done(&request->aws_keys);
+    spool_done(&request->spool);
+    decision_done(&request->decision);
+}
+
+/* The user name in a shell command's proxy URL says whose stderr a refusal belongs on. */
+static void note_command(struct session *session, const struct http_head *head)
+{
+    const char *value = http_head_single(head, "Proxy-Authorization");
+    AUTO_BUFFER struct buffer decoded = buffer_with_limit(HTTP_HEAD_MAX);
+    if (!value || !base64_decode_basic(value, &decoded))
+        return;
+    struct slice password = buffer_slice(&decoded), user;
+    if (slice_take_until(&password, ':', &user) && user.len == COMMAND_TOKEN_LEN)
+        memcpy(session->command_token, user.ptr, user.len);
+}
+
+static bool open_tunnel(struct proxy_request *request)
+{
+    struct session *session = request->session;
+    struct stream *client = session->client;
+    if (session->is_tunnel)
+        return refuse_as_malformed(request, "CONNECT inside a tunnel");
+    if (!request->body.is_complete)
+        return refuse_as_malformed(request, "CONNECT has a body");
+    if (!authority_parse(slice_of_string(request->head.target), 0, &session->destination))
+        return refuse_as_malformed(request, "the target of CONNECT is not a valid host:port");
+    session->is_tunnel = true;
+    request->traffic.port = session->destination.port;
+    stream_close(&session->upstream.stream);
+    if (!upstream_connect(request))
+        return false;
+
+    int64_t deadline_ms = clock_monotonic_ms() + IDLE_TIMEOUT_MS;
+    if (stream_write(client, slice_of_string("HTTP/1.1 200 Connection Established\r\n\r\n"),
+                     deadline_ms) < 0 ||
+        (client->input.len == 0 && stream_read(client, deadline_ms) <= 0))
+        return false;
+    session->uses_tls = session->is_supervisor || client->input.ptr[0] == TLS_HANDSHAKE_RECORD;
+    /* Node tunnels http:// URLs too. Those requests are read and decided like any others. */
+    if (client->input.ptr[0] != TLS_HANDSHAKE_RECORD)
+        return true;
+    struct error err;
+    return ca_accept_tls(client, session->destination.host, deadline_ms, &err) == 0;
+}
+
+static uint16_t default_port(const struct session *session)
+{
+    return session->uses_tls ? HTTPS_PORT : HTTP_PORT;
+}
+
+static bool parse_target(struct proxy_request *request, struct slice text)
+{
+    if (!target_parse(text, &request->target))
+        return refuse_as_malformed(request, "the path holds a % that starts no escape");
+    request->traffic.path = buffer_string(&request->target.path);
+    return true;
+}
+
+static bool locate_in_tunnel(struct proxy_request *request)
+{
+    const struct http_head *head = &request->head;
+    bool is_whole_server = text_equal(head->target, "*") && text_equal(head->method, "OPTIONS");
+    bool is_path = head->target[0] == '/' && head->target[1] != '/';
+    if (!parse_target(request, slice_of_string(is_path ? head->target : "")))
+        return false;
+    if (is_whole_server)
+        request->target.path.data[0] = '*';
+
+    const char *host = http_head_single(head, "Host");
+    struct authority claimed;
+    if ((is_path || is_whole_server) && host &&
+        authority_parse(slice_of_string(host), default_port(request->session), &claimed) &&
+        authority_equal(&claimed, &request->session->destination))
+        return true;
+    return refuse_by_check(request, "request authority rejected", "request authority rejected");
+}
+
+static bool locate_by_url(struct proxy_request *request)
+{
+    struct slice authority, rest;
+    if (!target_split_url(slice_of_string(request->head.target), &authority, &rest))
+        return refuse_as_malformed(request, "a proxy takes CONNECT, or a whole http:// URL");
+    if (!authority_parse(authority, HTTP_PORT, &request->session->destination))
+        return refuse_as_malformed(request, "the URL's host or port is not valid");
+    if (http_head_count(&request->head, "Host") > 1)
+        return refuse_as_malformed(request, "Host is repeated");
+    return parse_target(request, rest);
+}
+
+static bool locate(struct proxy_request *request)
+{
+    struct session *session = request->session;
+    struct traffic *traffic = &request->traffic;
+    traffic->method = request->head.method;
+    traffic->traceparent = http_head_single(&request->head, "traceparent");
+    traffic->body_bytes = (int64_t)request->body.remaining;
+    traffic->intercepted = session->uses_tls;
+    if (!(session->is_tunnel ? locate_in_tunnel(request) : locate_by_url(request)))
+        return false;
+    traffic->port = session->destination.port;
+    request->is_mcp = settings_is_mcp_host(traffic->host);
+    request->credential = settings_credential_for(&session->destination, traffic->path);
+    return true;
+}
+
+static bool keep_to_this_hop(struct proxy_request *request)
+{
+    struct http_head *head = &request->head;
+    /* Agents that try a WebSocket first fall back at once on 426, and on nothing else. */
+    if (http_head_lists(head, "Upgrade", "websocket"))
+        return refuse_with(request, "426 Upgrade Required",
+                           "the gateway does not carry WebSockets");
+    request->keeps_alive = http_head_keeps_alive(head);
+    if (http_head_lists(head, "Expect", "100-continue")) {
+        request->awaits_invitation = !head->is_1_0 && !request->body.is_complete;
+        http_head_remove(head, "Expect");
+    }
+    http_head_remove_hop_by_hop(head);
+    return true;
+}
+
+static int prepare_signature(struct proxy_request *request, struct error *err)
+{
+    struct sigv4_request *signature = &request->signature;
+    if (!sigv4_scope_of_host(request->traffic.host, &signature->scope))
+        return error_set(err, -EINVAL, "%s names no AWS service and region to sign for",
+                         request->traffic.host);
+    signature->signs_path_as_it_is = signature->sends_body_digest =
+        sigv4_scope_is_s3(&signature->scope);
+    /* S3 escapes a key's reserved characters before it checks the signature, and stores that
+     * imitate it may not. Both agree on a path in which they are escaped already. */
+    if (signature->signs_path_as_it_is) {
+        struct buffer escaped = buffer_with_limit(request->target.path.max_len);
+        percent_encode(&escaped, buffer_slice(&request->target.path), "/%");
+        buffer_done(&request->target.path);
+        request->target.path = escaped;
+        request->traffic.path = buffer_string(&escaped);
+    }
+    return credential_fetch_keys(request->credential, &request->aws_keys, err);
+}
+
+static bool apply_credential(struct proxy_request *request)
+{
+    static const char plaintext[] = "credential not permitted on a plaintext request";
+    if (!request->credential)
+        return true;
+    if (!request->session->uses_tls)
+        return refuse_by_check(request, plaintext, plaintext);
+    struct error err;
+    int r = credential_signs(request->credential)
+                ? prepare_signature(request, &err)
+                : credential_attach(request->credential, &request->head, &request->target, &err);
+    return r == 0 || refuse_by_check(request, BLOCKED, err.text);
+}
+
+/* The supervisor's answer is as large as the message, and the exchange may last for hours. */
+static void release_ruling_text(struct proxy_request *request)
+{
+    struct ruling *ruling = &request->decision.ruling;
+    ruling->traceparent = http_head_keep(&request->head, slice_of_string(ruling->traceparent));
+    ruling->text = slice_of("", 0);
+    message_done(&request->decision.message);
+}
+
+/* The lock keeps all but one of the messages on disk. */
+static bool decide_mcp(struct proxy_request *request)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    const struct ruling *ruling = &request->decision.ruling;
+    pthread_mutex_lock(&lock);
+    struct buffer body = buffer_with_limit(MCP_MESSAGE_MAX);
+    int r;
+    while ((r = spool_read(&request->spool, body.len, MCP_MESSAGE_MAX, &body)) > 0)
+        ;
+    bool is_permitted =
+        r == 0 && ask_request(&request->traffic, http_head_single(&request->head, "Mcp-Session-Id"),
+                              buffer_slice(&body), &request->decision);
+    buffer_done(&body);
+    pthread_mutex_unlock(&lock);
+
+    if (is_permitted && ruling->kind == RULING_REPLACE) {
+        spool_done(&request->spool);
+        r = spool_append(&request->spool, ruling->text);
+        request->traffic.body_bytes = (int64_t)ruling->text.len;
+        if (r == 0 && request->credential && credential_signs(request->credential) &&
+            !sigv4_set_body(&request->signature, ruling->text))
+            r = -EIO;
+        release_ruling_text(request);
+    }
+    if (r < 0 && ruling->mcp_watch)
+        tell_mcp_watch_ended(ruling->mcp_watch);
+    if (r < 0)
+        return refuse_as_unavailable(request, "cannot spool the MCP message in box_dir");
+    return is_permitted || refuse_as_ruled(request, ruling);
+}
+
+/* Servers honour a charset, and in UTF-7 the same bytes would spell another message. */
+static bool claims_other_charset(const struct http_head *head)
+{
+    const char *rest = http_head_single(head, "Content-Type");
+    if (!rest)
+        return http_head_count(head, "Content-Type") > 1;
+    while ((rest = strcasestr(rest, "charset"))) {
+        rest += strlen("charset");
+        struct slice value = slice_trim(slice_of(rest, strcspn(rest, ";")));
+        if (!slice_is_in_any_case(value, "=utf-8") && !slice_is_in_any_case(value, "=\"utf-8\""))
+            return true;
+    }
+    return false;
+}
+
+static bool decide(struct proxy_request *request)
+{
+    const struct upstream *upstream = &request->session->upstream;
+    request->traffic.ip = upstream->ip;
+    request->traffic.reuses_connection = upstream->was_used;
+    if (request->is_mcp && http_head_count(&request->head, "Content-Encoding") > 0)
+        return refuse_by_check(request, "MCP frame refused", "the MCP message is compressed");
+    if (request->is_mcp && claims_other_charset(&request->head))
+        return refuse_by_check(request, "MCP frame refused", "the MCP message is not UTF-8");
+    if (request->is_mcp)
+        return decide_mcp(request);
+    return ask_request(&request->traffic, NULL, slice_of("", 0), &request->decision) ||
+           refuse_as_ruled(request, &request->decision.ruling);
+}
+
+/* The destination and the length are set last, so that no header of the client's can undo them. */
+static bool complete_head(struct proxy_request *request)
+{
+    struct http_head *head = &request->head;
+    const struct ruling *ruling = &request->decision.ruling;
+    if (*ruling->traceparent && http_head_count(head, "traceparent") == 0)
+        http_head_set(head, "traceparent", ruling->traceparent);
+    if (request->credential || ruling->mcp_watch)
+        http_head_set(head, "Accept-Encoding", "identity");
+    AUTO_FREE char *host =
+        authority_format(&request->session->destination, default_port(request->session));
+    http_head_set(head, "Host", host);
+    if (request->body.framing != HTTP_NO_BODY || request->traffic.body_bytes > 0)
+        http_head_set_length(head, (uint64_t)request->traffic.body_bytes);
+    if (!request->credential || !credential_signs(request->credential))
+        return true;
+
+    request->signature.time = time(NULL);
+    request->signature.path = buffer_slice(&request->target.path);
+    request->signature.query = buffer_slice(&request->target.query);
+    return sigv4_sign(head, &request->signature, &request->aws_keys) ||
+           refuse_by_check(request, BLOCKED, "the request cannot be signed");
+}
+
+static bool forward(struct proxy_request *request)
+{
+    if (!locate(request) || !keep_to_this_hop(request) || !upstream_connect(request) ||
+        !apply_credential(request) || !request_body_gather(request))
+        return false;
+    /* The server may have tired of waiting while the body was spooled. */
+    if (request->is_spooled && !upstream_connect(request))
+        return false;
+    if (!decide(request))
+        return false;
+    if (complete_head(request) && request_body_invite(request))
+        return relay_exchange(request);
+    if (request->decision.ruling.wants_outcome)
+        tell_exchanged(&request->traffic, true, 0);
+    if (request->decision.ruling.mcp_watch)
+        tell_mcp_watch_ended(request->decision.ruling.mcp_watch);
+    return false;
+}
+
+static bool serve_request(struct session *session)
+{
+    AUTO(request_done)
+    struct proxy_request request = {
+        .session = session,
+        .spool = spool_empty(),
+        .traffic = { .connection = session->number,
+                     .command_token = session->command_token,
+                     .host = session->destination.host,
+                     .port = session->destination.port },
+    };
+    if (exchange_read_request(session->client, clock_monotonic_ms() + IDLE_TIMEOUT_MS,
+                              &request.head, &request.body) < 0)
+        return false;
+    if (!session->is_tunnel)
+        note_command(session, &request.head);
+    return text_equal(request.head.method, "CONNECT") ? open_tunnel(&request) : forward(&request);
+}
+
+static void serve(struct stream *client, bool is_supervisor)
+{
+    static _Atomic int64_t sessions_begun;
+    struct session session = { .number = ++sessions_begun,
+                               .client = client,
+                               .is_supervisor = is_supervisor,
+                               .upstream.stream.fd = -1 };
+    while (serve_request(&session))
+        ;
+    stream_close(&session.upstream.stream);
+}
+
+void proxy_serve(struct stream *client)
+{
+    serve(client, false);
+}
+
+void proxy_serve_supervisor(struct stream *client)
+{
+    serve(client, true);
+}

@@ -1,0 +1,56 @@
+#include "gateway/proxy/refuse.h"
+
+#include "gateway/proxy/exchange.h"
+#include "lib/base/text.h"
+
+#define MARKER REFUSAL_HEADER ": refused\r\n"
+
+static bool answer(const struct proxy_request *request, const char *status, const char *headers,
+                   struct slice body)
+{
+    exchange_answer(request->session->client,
+                    &(struct answer){ .status = status,
+                                      .headers = headers,
+                                      .body = body,
+                                      .omits_body = text_equal(request->head.method, "HEAD") });
+    return false;
+}
+
+bool refuse_as_malformed(const struct proxy_request *request, const char *problem)
+{
+    exchange_reject(request->session->client, problem);
+    return false;
+}
+
+bool refuse_with(const struct proxy_request *request, const char *status, const char *body)
+{
+    return answer(request, status, MARKER, slice_of_string(body));
+}
+
+bool refuse_as_ruled(const struct proxy_request *request, const struct ruling *ruling)
+{
+    bool is_json = ruling->kind == RULING_REFUSE_AS_JSON;
+    return answer(request, "403 Forbidden",
+                  is_json ? MARKER "Content-Type: application/json\r\n" : MARKER, ruling->text);
+}
+
+bool refuse_by_check(const struct proxy_request *request, const char *body, const char *why)
+{
+    tell_problem(TELL_REFUSED, &request->traffic, why);
+    return refuse_with(request, "403 Forbidden", body);
+}
+
+bool refuse_as_failed(const struct proxy_request *request, enum question_type telling,
+                      const char *why)
+{
+    struct traffic connection = request->traffic;
+    connection.method = NULL;
+    tell_problem(telling, &connection, why);
+    return answer(request, "502 Bad Gateway", NULL, slice_of_string(why));
+}
+
+bool refuse_as_unavailable(const struct proxy_request *request, const char *why)
+{
+    tell_problem(TELL_FAILED, &request->traffic, why);
+    return refuse_with(request, "502 Bad Gateway", "effect interceptor unavailable");
+}

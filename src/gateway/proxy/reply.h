@@ -1,0 +1,39 @@
+/* Turns a server's reply into what the client gets: scrubbed, shown to the supervisor if it is a
+ * watched MCP reply, and framed anew. The client's bytes collect in `out`. */
+#pragma once
+
+#include "gateway/credentials/scrub.h"
+#include "gateway/proxy/session.h"
+#include "lib/http/event_stream.h"
+
+enum {
+    /* Up to this size a scrubbed reply keeps a Content-Length, for which it has to arrive whole. */
+    REPLY_HELD_MAX = 64 * KIB
+};
+
+struct reply {
+    const struct proxy_request *request;
+    struct http_head head;
+    struct http_body body;
+    struct buffer out;
+
+    bool keeps_client;
+    bool is_encoded;
+    bool is_held; /* nothing is passed on before the end */
+    bool is_chunked;
+    bool is_event_stream;
+    struct strings quotable; /* secrets that only some replies are scrubbed of */
+    struct scrubber scrubber;
+    struct event_reader events;
+    struct buffer held;
+    size_t peak_len; /* of an MCP reply's buffers together */
+};
+
+struct reply reply_to(const struct proxy_request *request);
+void reply_done(struct reply *reply);
+
+/* Call this once `head` and `body` are filled in. */
+void reply_begin(struct reply *reply);
+/* Gives -EPERM if the content may not be passed on. */
+int reply_add(struct reply *reply, struct slice content, enum scrub_moment moment,
+              struct error *err) MUST_CHECK;

@@ -1,0 +1,57 @@
+/* One client's connection to the proxy, and the request that it is making. Each has a thread to
+ * itself, and at most one connection to a server, which no other client ever shares. */
+#pragma once
+
+#include "gateway/credentials/credential.h"
+#include "gateway/credentials/sigv4.h"
+#include "gateway/proxy/ask.h"
+#include "gateway/proxy/http_body.h"
+#include "gateway/proxy/spool.h"
+#include "gateway/proxy/stream.h"
+#include "lib/url/address.h"
+#include "lib/url/target.h"
+
+enum {
+    /* For a whole head, and for each part of a request's body. */
+    IDLE_TIMEOUT_MS = 300 * 1000,
+    /* For each dial and each TLS handshake. */
+    CONNECT_TIMEOUT_MS = 15 * 1000,
+};
+
+struct upstream {
+    struct stream stream;
+    struct authority authority;
+    char ip[INET6_ADDRSTRLEN];       /* empty if the operator's proxy resolves the name */
+    const struct outer_proxy *proxy; /* set if requests go to it, and not through a tunnel */
+    bool was_used;
+};
+
+struct session {
+    int64_t number;
+    struct stream *client;
+    char command_token[COMMAND_TOKEN_LEN + 1];
+    bool is_supervisor;
+    bool is_tunnel;
+    bool uses_tls;                /* towards the server */
+    struct authority destination; /* of the tunnel, or of the current request */
+    struct upstream upstream;
+};
+
+struct proxy_request {
+    struct session *session;
+    struct http_head head;
+    struct http_body body; /* what is still to come from the client */
+    struct target target;
+    struct traffic traffic;
+    bool keeps_alive;
+    bool awaits_invitation; /* Expect: 100-continue */
+    bool is_mcp;
+
+    const struct credential *credential; /* or NULL */
+    struct aws_keys aws_keys;
+    struct sigv4_request signature;
+
+    bool is_spooled;
+    struct spool spool;
+    struct decision decision;
+};

@@ -1,0 +1,206 @@
+#include "gateway/proxy/stream.h"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+
+enum {
+    STORAGE_SIZE = HTTP_HEAD_MAX,
+    LINGER_QUIET_MS = 2000,
+    LINGER_TOTAL_MS = 30000,
+};
+
+struct stream stream_of(int fd)
+{
+    /* Whatever we write is ready to go, and an event should not wait for an acknowledgement. */
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
+    uint8_t *storage = memory_resize(NULL, STORAGE_SIZE, 1);
+    return (struct stream){ .fd = fd,
+                            .input = slice_of(storage, 0),
+                            .storage = storage,
+                            .read_waits_for = POLLIN,
+                            .write_waits_for = POLLOUT };
+}
+
+void stream_close(struct stream *stream)
+{
+    SSL_free(stream->tls);
+    free(stream->storage);
+    fd_close(&stream->fd);
+    *stream = (struct stream){ .fd = -1 };
+}
+
+void stream_finish(struct stream *stream)
+{
+    if (stream->tls && SSL_is_init_finished(stream->tls))
+        SSL_shutdown(stream->tls);
+    int64_t deadline_ms = clock_monotonic_ms() + LINGER_TOTAL_MS;
+    bool is_open = shutdown(stream->fd, SHUT_WR) == 0;
+    while (is_open && clock_monotonic_ms() < deadline_ms)
+        is_open = stream_wait(stream->fd, POLLIN, clock_monotonic_ms() + LINGER_QUIET_MS) == 0 &&
+                  recv(stream->fd, stream->storage, STORAGE_SIZE, 0) > 0;
+}
+
+/* Translates the result of an OpenSSL call that did not succeed. */
+static int tls_failure(struct stream *stream, short *waits_for)
+{
+    int reason = SSL_get_error(stream->tls, 0);
+    if (reason == SSL_ERROR_WANT_READ || reason == SSL_ERROR_WANT_WRITE) {
+        *waits_for = reason == SSL_ERROR_WANT_READ ? POLLIN : POLLOUT;
+        return -EAGAIN;
+    }
+    if (reason == SSL_ERROR_ZERO_RETURN)
+        return 0;
+    return reason == SSL_ERROR_SYSCALL ? -ECONNRESET : -EPROTO;
+}
+
+static int read_tls(struct stream *stream, uint8_t *room, size_t len)
+{
+    size_t total = 0, got = 0;
+    ERR_clear_error();
+    while (SSL_read_ex(stream->tls, room + total, len - total, &got)) {
+        total += got;
+        if (total == len || !SSL_has_pending(stream->tls))
+            break;
+    }
+    return total > 0 ? (int)total : tls_failure(stream, &stream->read_waits_for);
+}
+
+int stream_try_read(struct stream *stream)
+{
+    size_t kept = stream->input.len;
+    if (kept == STORAGE_SIZE)
+        return -E2BIG;
+    if (stream->input.ptr != stream->storage)
+        memmove(stream->storage, stream->input.ptr, kept);
+    uint8_t *room = stream->storage + kept;
+    int got = stream->tls ? read_tls(stream, room, STORAGE_SIZE - kept)
+                          : or_errno(recv(stream->fd, room, STORAGE_SIZE - kept, 0));
+    stream->input = slice_of(stream->storage, kept + (got > 0 ? (size_t)got : 0));
+    return got;
+}
+
+static int write_tls(struct stream *stream, struct slice data)
+{
+    size_t sent = 0;
+    ERR_clear_error();
+    if (SSL_write_ex(stream->tls, data.ptr, data.len, &sent))
+        return (int)sent;
+    int r = tls_failure(stream, &stream->write_waits_for);
+    return r < 0 ? r : -EPIPE;
+}
+
+int stream_try_write(struct stream *stream, struct slice *data)
+{
+    while (data->len > 0) {
+        int sent = stream->tls ? write_tls(stream, *data)
+                               : or_errno(send(stream->fd, data->ptr, data->len, MSG_NOSIGNAL));
+        if (sent < 0)
+            return sent;
+        struct slice gone;
+        slice_take(data, (size_t)sent, &gone);
+    }
+    return 0;
+}
+
+int stream_wait(int fd, short events, int64_t deadline_ms)
+{
+    for (;;) {
+        int64_t left_ms = deadline_ms - clock_monotonic_ms();
+        if (left_ms <= 0)
+            return -ETIMEDOUT;
+        struct pollfd watched = { .fd = fd, .events = events };
+        int ready = or_errno(poll(&watched, 1, left_ms < INT_MAX ? (int)left_ms : INT_MAX));
+        if (ready != 0 && ready != -EINTR)
+            return ready < 0 ? ready : 0;
+    }
+}
+
+int stream_read(struct stream *stream, int64_t deadline_ms)
+{
+    int r;
+    while ((r = stream_try_read(stream)) == -EAGAIN)
+        if ((r = stream_wait(stream->fd, stream->read_waits_for, deadline_ms)) < 0)
+            break;
+    return r;
+}
+
+int stream_write(struct stream *stream, struct slice data, int64_t deadline_ms)
+{
+    int r;
+    while ((r = stream_try_write(stream, &data)) == -EAGAIN)
+        if ((r = stream_wait(stream->fd, stream->write_waits_for, deadline_ms)) < 0)
+            break;
+    return r;
+}
+
+int stream_read_head(struct stream *stream, int64_t deadline_ms, struct slice *ret)
+{
+    size_t scanned = 0;
+    int len;
+    while ((len = http_head_measure(stream->input, &scanned)) == 0) {
+        int got = stream_read(stream, deadline_ms);
+        if (got <= 0)
+            return got < 0 ? got : -ECONNRESET;
+    }
+    return len > 0 && slice_take(&stream->input, (size_t)len, ret) ? 0 : len < 0 ? len : -EBADMSG;
+}
+
+static int describe_handshake_failure(const struct stream *stream, int code, struct error *err)
+{
+    long verified = SSL_get_verify_result(stream->tls);
+    if (verified != X509_V_OK)
+        return error_set(err, -EPROTO, "certificate not trusted: %s",
+                         X509_verify_cert_error_string(verified));
+    const char *reason = code == -EPROTO ? ERR_reason_error_string(ERR_peek_error()) : NULL;
+    return error_set(err, code, "%s", reason ? reason : strerror(-code));
+}
+
+/* OpenSSL reads from memory until that runs dry, and then from the socket. */
+static bool attach_socket(struct stream *stream)
+{
+    if (!SSL_set_fd(stream->tls, stream->fd))
+        return false;
+    if (stream->input.len == 0)
+        return true;
+    BIO *early = BIO_new_mem_buf(stream->input.ptr, (int)stream->input.len);
+    if (!early)
+        return false;
+    BIO_set_mem_eof_return(early, -1);
+    SSL_set0_rbio(stream->tls, early);
+    return true;
+}
+
+int stream_start_tls(struct stream *stream, struct ssl_st *tls, int64_t deadline_ms,
+                     struct error *err)
+{
+    stream->tls = tls;
+    if (!tls || !attach_socket(stream))
+        return error_set(err, -ENOMEM, "cannot set up TLS");
+    SSL_set_mode(tls, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
+    SSL_set_options(tls, SSL_OP_NO_RENEGOTIATION);
+    SSL_set_read_ahead(tls, 1);
+    ERR_clear_error();
+    while (SSL_do_handshake(tls) != 1) {
+        short events = 0;
+        int r = tls_failure(stream, &events);
+        if (r == -EAGAIN && events == POLLIN && stream->input.len > 0) {
+            stream->input.len = 0;
+            r = SSL_set_rfd(tls, stream->fd) ? 0 : -ENOMEM;
+        } else if (r == -EAGAIN) {
+            r = stream_wait(stream->fd, events, deadline_ms);
+        } else if (r == 0) {
+            r = -ECONNRESET;
+        }
+        if (r < 0)
+            return describe_handshake_failure(stream, r, err);
+    }
+    return 0;
+}

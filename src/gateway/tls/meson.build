@@ -1,0 +1,4 @@
+gateway_sources += files(
+  'ca.c',
+  'tls_client.c',
+)

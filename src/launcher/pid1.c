@@ -1,0 +1,164 @@
+/* Process 1 of a sandbox. It builds the view, starts the program, passes signals on, and reports
+ * how the program ended once nothing else is left. It reads nothing from the workload. */
+#include <linux/capability.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include "launcher/launcher.h"
+#include "launcher/seccomp/filter.h"
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+
+struct init {
+    pid_t program;
+    bool has_ended;
+    int wait_status;
+    int64_t kill_at_ms; /* 0 until something has been told to terminate */
+};
+
+static struct enclosure build(void)
+{
+    AUTO_MESSAGE struct message order = { 0 };
+    AUTO_VIEW struct view view = { 0 };
+    if (message_receive(control_socket, WIRE_MESSAGE_MAX, &order) < 0 || order.type != WIRE_BUILD ||
+        order.fd_count == 0)
+        _exit(0);
+    struct enclosure enclosure = { .landlock_abi = (int)message_get_number(&order.reader) };
+    bool is_shell = message_get_number(&order.reader);
+    const char *directory = message_get_string(&order.reader);
+    wire_get_view(&order.reader, &view);
+    errno = EPROTO;
+    if (!message_reader_finished(&order.reader))
+        fail("config read", "the view is malformed");
+
+    enclosure.start_socket = take_fd(&order.fds[0]);
+    bool shares_host_network = order.fd_count == 1;
+    if (!shares_host_network)
+        must(setns(order.fds[1], CLONE_NEWNET), "cannot enter the network namespace");
+    enclosure.uncovered_root = mounts_enter_view(&view, is_shell);
+    enclosure.ruleset = landlock_build(&view, enclosure.landlock_abi, shares_host_network);
+    enclosure.traps = (view.mediates_connect ? FILTER_TRAP_CONNECT : 0) |
+                      (view.mediates_paths || is_shell ? FILTER_TRAP_PATHS : 0) |
+                      (is_shell ? FILTER_TRAP_SHELL : 0);
+    /* A process with any capability that the workload lacks cannot be traced or rescheduled by it.
+     * CAP_LEASE allows nothing in a user namespace. The shell's init mounts stand-ins. */
+    capabilities_keep_only(1U << (is_shell ? CAP_SYS_ADMIN : CAP_LEASE));
+    if (!is_shell && chdir(directory) < 0)
+        fail(STEP_ENVIRONMENT, "cannot enter %s", directory);
+    return enclosure;
+}
+
+static pid_t start(struct enclosure *enclosure)
+{
+    pid_t child = must(fork(), "%s", fork_failure("cannot fork"));
+    if (child == 0)
+        confine_and_run(enclosure);
+    fd_close(&enclosure->start_socket);
+    fd_close(&enclosure->ruleset);
+    fd_close(&enclosure->uncovered_root);
+    return child;
+}
+
+static noreturn void finish(struct init *init)
+{
+    int status;
+    pid_t child;
+    kill(-1, SIGKILL);
+    while ((child = waitpid(-1, &status, __WALL)) > 0)
+        if (child == init->program && !init->has_ended)
+            init->wait_status = status;
+    wire_send_number(control_socket, WIRE_ENDED, init->wait_status);
+    _exit(0);
+}
+
+/* The program has a process group of its own only just before its exec. */
+static void signal_group(const struct init *init, int number)
+{
+    if (kill(-init->program, number) < 0 && !init->has_ended)
+        kill(init->program, number);
+}
+
+/* A stopped process handles SIGTERM only once it continues. */
+static void terminate(struct init *init)
+{
+    static const int numbers[] = { SIGTERM, SIGCONT };
+    for (size_t i = 0; i < ARRAY_LEN(numbers); i++) {
+        if (init->has_ended)
+            kill(-1, numbers[i]);
+        else
+            signal_group(init, numbers[i]);
+    }
+    if (init->kill_at_ms == 0)
+        init->kill_at_ms = clock_monotonic_ms() + SANDBOX_GRACE_MS;
+}
+
+static void reap(struct init *init)
+{
+    int status;
+    pid_t child;
+    bool had_ended = init->has_ended;
+    while ((child = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0) {
+        if (child != init->program || init->has_ended)
+            continue;
+        if (WIFSTOPPED(status)) {
+            /* A program can stop faster than Box listens, and orders must still be taken. */
+            if (poll(&(struct pollfd){ control_socket, POLLOUT, 0 }, 1, 0) > 0)
+                wire_send_number(control_socket, WIRE_STOPPED, WSTOPSIG(status));
+            continue;
+        }
+        init->has_ended = true;
+        init->wait_status = status;
+    }
+    if (child < 0)
+        finish(init);
+    if (init->has_ended && !had_ended)
+        terminate(init);
+}
+
+/* Signals that stop or end a job go to its whole group, as a terminal sends them. */
+static void pass_on_signal(const struct init *init, int number)
+{
+    if (number == SIGUSR1 || number == SIGUSR2 || number == SIGALRM)
+        kill(init->program, number);
+    else
+        signal_group(init, number);
+}
+
+static void obey(struct init *init)
+{
+    AUTO_MESSAGE struct message order = { 0 };
+    if (message_receive(control_socket, WIRE_MESSAGE_MAX, &order) < 0)
+        finish(init);
+    if (order.type == WIRE_SIGNAL)
+        pass_on_signal(init, (int)message_get_number(&order.reader));
+    else if (order.type == WIRE_TERMINATE)
+        terminate(init);
+    else if (order.type == WIRE_FOREGROUND && order.fd_count == 1)
+        tcsetpgrp(order.fds[0], init->program);
+    else if (order.type == WIRE_COVER && order.fd_count == 1)
+        wire_send_number(order.fds[0], WIRE_READY,
+                         mounts_cover_with_shim(message_get_string(&order.reader)));
+    else
+        finish(init);
+}
+
+void init_main(int children)
+{
+    struct enclosure enclosure = build();
+    struct init init = { .program = start(&enclosure) };
+    for (;;) {
+        int64_t left_ms = init.kill_at_ms ? init.kill_at_ms - clock_monotonic_ms() : -1;
+        if (init.kill_at_ms && left_ms <= 0)
+            finish(&init);
+        struct pollfd events[] = { { children, POLLIN, 0 }, { control_socket, POLLIN, 0 } };
+        struct signalfd_siginfo ignored;
+        poll(events, ARRAY_LEN(events), (int)left_ms);
+        if (events[0].revents && read(children, &ignored, sizeof(ignored)) > 0)
+            reap(&init);
+        if (events[1].revents)
+            obey(&init);
+    }
+}

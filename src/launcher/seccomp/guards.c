@@ -1,0 +1,130 @@
+#include "launcher/seccomp/guards.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/fiemap.h>
+#include <linux/fs.h>
+#include <linux/netlink.h>
+#include <linux/sched.h>
+#include <linux/seccomp.h>
+#include <netinet/in.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "launcher/seccomp/filter.h"
+#include "lib/base/macros.h"
+#include "lib/wire/shell_call.h"
+
+/* clang-format off */
+#define MASKED(argument, mask, value) { (argument), (uint32_t)(mask), (uint32_t)(value) }
+#define IS(argument, value) MASKED(argument, UINT32_MAX, value)
+#define HAS(argument, bits) MASKED(argument, bits, bits)
+#define LACKS(argument, bits) MASKED(argument, bits, 0)
+#define ALWAYS MASKED(0, 0, 0)
+
+#define ALLOW_IF(...) { .conditions = { __VA_ARGS__ }, .action = SECCOMP_RET_ALLOW }
+#define TRAP_IF(...) { .conditions = { __VA_ARGS__ }, .action = SECCOMP_RET_USER_NOTIF }
+#define FAIL_IF(code, ...) FAIL_IN(0, code, __VA_ARGS__)
+#define FAIL_IN(traps, code, ...) \
+    { .conditions = { __VA_ARGS__ }, .action = SECCOMP_RET_ERRNO | (code), .only_in = (traps) }
+
+#define GUARD(name, ...)                                             \
+    static const struct guard_rule name##_rules[] = { __VA_ARGS__ }; \
+    const struct guard name = { name##_rules, ARRAY_LEN(name##_rules) }
+
+#define NEW_NAMESPACES (CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | \
+                        CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET)
+
+GUARD(guard_clone,
+      ALLOW_IF(LACKS(0, NEW_NAMESPACES)),
+      FAIL_IF(EPERM, ALWAYS));
+
+/* In clone, the bit of CLONE_NEWTIME belongs to the exit signal. */
+GUARD(guard_unshare,
+      ALLOW_IF(LACKS(0, NEW_NAMESPACES | CLONE_NEWTIME)),
+      FAIL_IF(EPERM, ALWAYS));
+
+#define IOCTL_GROUP(type) MASKED(1, 0xff00, (type) << 8)
+
+/* An allow-list, because every file system has requests of its own that change a file, or make and
+ * remove whole trees, through a descriptor that was opened only to read. */
+GUARD(guard_ioctl,
+      FAIL_IF(EPERM, IS(1, TIOCSTI)),
+      FAIL_IF(EPERM, IS(1, TIOCLINUX)),
+      FAIL_IF(EPERM, IS(1, TIOCSETD)),
+      TRAP_IF(IS(1, FIOASYNC)),
+      ALLOW_IF(IOCTL_GROUP('T')),  /* terminals, FIONREAD and its kin */
+      ALLOW_IF(IOCTL_GROUP(0x89)), /* sockets */
+      ALLOW_IF(IOCTL_GROUP(SECCOMP_IOC_MAGIC)),
+      ALLOW_IF(IS(1, FICLONE)),    /* these two need one descriptor to read and one to write */
+      ALLOW_IF(IS(1, FICLONERANGE)),
+      ALLOW_IF(IS(1, FIGETBSZ)),
+      ALLOW_IF(IS(1, FS_IOC_FIEMAP)),
+      ALLOW_IF(IS(1, FS_IOC_GETFLAGS)),
+      ALLOW_IF(IS(1, FS_IOC_GETVERSION)),
+      ALLOW_IF(IS(1, FS_IOC_FSGETXATTR)),
+      FAIL_IF(ENOTTY, ALWAYS));
+
+/* On a terminal, O_ASYNC and FIOASYNC signal the foreground job, which may be outside the box. */
+GUARD(guard_fcntl,
+      TRAP_IF(IS(1, F_SETFL), HAS(2, O_ASYNC)));
+
+/* The same user may set another process's limits. With no descriptors, init could no longer poll
+ * for the order to end the sandbox. */
+GUARD(guard_prlimit,
+      FAIL_IF(EPERM, IS(0, 1)));
+
+#define SOCKET_TYPE(type) MASKED(1, 0xf, type)
+#define INTERNET_RULES(family)                        \
+    ALLOW_IF(IS(0, family), IS(2, 0)),                \
+    ALLOW_IF(IS(0, family), IS(2, IPPROTO_TCP)),      \
+    ALLOW_IF(IS(0, family), IS(2, IPPROTO_UDP)),      \
+    ALLOW_IF(IS(0, family), IS(2, IPPROTO_ICMP)),     \
+    ALLOW_IF(IS(0, family), IS(2, IPPROTO_ICMPV6)),   \
+    FAIL_IF(EPROTONOSUPPORT, IS(0, family))
+
+/* A Unix datagram socket, which SOCK_RAW also makes, can send to any path without connecting. */
+GUARD(guard_socket,
+      ALLOW_IF(IS(0, AF_UNIX), SOCKET_TYPE(SOCK_STREAM)),
+      ALLOW_IF(IS(0, AF_UNIX), SOCKET_TYPE(SOCK_SEQPACKET)),
+      FAIL_IN(FILTER_TRAP_CONNECT, EACCES, IS(0, AF_UNIX)),
+      ALLOW_IF(IS(0, AF_UNIX)),
+      INTERNET_RULES(AF_INET),
+      INTERNET_RULES(AF_INET6),
+      ALLOW_IF(IS(0, AF_NETLINK), IS(2, NETLINK_ROUTE)), /* getifaddrs, getaddrinfo */
+      FAIL_IF(EAFNOSUPPORT, ALWAYS));
+
+/* Once the mediator's listener closed, a listener of the workload's could wave its calls on. */
+GUARD(guard_seccomp,
+      FAIL_IF(EBUSY, IS(0, SECCOMP_SET_MODE_FILTER), HAS(1, SECCOMP_FILTER_FLAG_NEW_LISTENER)));
+
+GUARD(guard_prctl,
+      { .conditions = { IS(0, SHELL_CALL_OPTION) }, .action = SECCOMP_RET_USER_NOTIF,
+        .only_in = FILTER_TRAP_SHELL });
+
+#define SET_ID_RULES(mode, ...)                       \
+    FAIL_IF(EPERM, HAS(mode, S_ISUID), __VA_ARGS__),  \
+    FAIL_IF(EPERM, HAS(mode, S_ISGID), __VA_ARGS__)
+
+/* The mode means something only when the open creates. Landlock asks no right of an open that
+ * neither reads nor writes, and before version 3 none for truncating. */
+#define OPEN_RULES(flags)                                           \
+    SET_ID_RULES((flags) + 1, HAS(flags, O_CREAT)),                 \
+    SET_ID_RULES((flags) + 1, HAS(flags, O_TMPFILE)),               \
+    TRAP_IF(HAS(flags, O_ACCMODE)),                                 \
+    TRAP_IF(MASKED(flags, O_ACCMODE | O_TRUNC, O_RDONLY | O_TRUNC))
+
+/* A whiteout is a character device that needs no capability. */
+#define MKNOD_RULES(mode)                           \
+    SET_ID_RULES(mode, ALWAYS),                     \
+    FAIL_IF(EPERM, MASKED(mode, S_IFMT, S_IFCHR)),  \
+    FAIL_IF(EPERM, MASKED(mode, S_IFMT, S_IFBLK))
+
+GUARD(guard_open, OPEN_RULES(1));
+GUARD(guard_openat, OPEN_RULES(2));
+GUARD(guard_mode_second, SET_ID_RULES(1, ALWAYS));
+GUARD(guard_mode_third, SET_ID_RULES(2, ALWAYS));
+GUARD(guard_mknod, MKNOD_RULES(1));
+GUARD(guard_mknodat, MKNOD_RULES(2));
+/* clang-format on */

@@ -1,0 +1,112 @@
+#include "lib/base/file.h"
+
+#include <fcntl.h>
+#include <ftw.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "lib/base/memory.h"
+#include "lib/base/random.h"
+
+enum {
+    READ_CHUNK = 16384
+};
+
+int file_open(int dir, const char *path, int flags, mode_t mode, uint64_t resolve)
+{
+    struct open_how how = { .flags = (unsigned)(flags | O_CLOEXEC),
+                            .mode = mode,
+                            .resolve = resolve };
+    return or_errno(syscall(SYS_openat2, dir, path, &how, sizeof(how)));
+}
+
+int file_reopen_to_read(int fd)
+{
+    AUTO_FREE char *link = string_format("/proc/self/fd/%d", fd);
+    return or_errno(open(link, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK));
+}
+
+int file_reserve(void)
+{
+    return socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+}
+
+int file_accept(int listener, int flags, int *reserve)
+{
+    if (*reserve < 0)
+        *reserve = file_reserve();
+    int fd = or_errno(accept4(listener, NULL, NULL, flags | SOCK_CLOEXEC));
+    if (fd != -EMFILE && fd != -ENFILE)
+        return fd;
+    fd_close(reserve);
+    return or_errno(accept4(listener, NULL, NULL, flags | SOCK_CLOEXEC));
+}
+
+int file_read_all(int fd, struct buffer *content)
+{
+    for (;;) {
+        uint8_t chunk[READ_CHUNK];
+        int len = or_errno(TEMP_FAILURE_RETRY(read(fd, chunk, sizeof(chunk))));
+        if (len <= 0)
+            return len;
+        if (!buffer_append(content, chunk, (size_t)len))
+            return -EFBIG;
+    }
+}
+
+int file_read(int dir, const char *path, struct buffer *content)
+{
+    AUTO_CLOSE int fd = or_errno(openat(dir, path, O_RDONLY | O_CLOEXEC | O_NOCTTY));
+    return fd < 0 ? fd : file_read_all(fd, content);
+}
+
+int file_write_all(int fd, struct slice content)
+{
+    while (content.len > 0) {
+        ssize_t len = TEMP_FAILURE_RETRY(write(fd, content.ptr, content.len));
+        struct slice written;
+        if (len < 0 || !slice_take(&content, (size_t)len, &written))
+            return or_errno(-1);
+    }
+    return 0;
+}
+
+int file_replace(int dir, const char *name, struct slice content, mode_t mode, bool durable)
+{
+    char unique[13];
+    random_hex(unique, sizeof(unique));
+    AUTO_FREE char *draft = string_format("%s.%s.new", name, unique);
+    AUTO_CLOSE int fd = file_open(dir, draft, O_WRONLY | O_CREAT | O_EXCL, mode, 0);
+    if (fd < 0)
+        return fd;
+
+    int r = file_write_all(fd, content);
+    if (r == 0)
+        r = or_errno(fchmod(fd, mode));
+    if (r == 0 && durable)
+        r = or_errno(fsync(fd));
+    if (r == 0)
+        r = or_errno(renameat(dir, draft, dir, name));
+    if (r < 0) {
+        unlinkat(dir, draft, 0);
+        return r;
+    }
+    if (!durable)
+        return 0;
+    AUTO_CLOSE int parent = file_open(dir, ".", O_RDONLY | O_DIRECTORY, 0, 0);
+    return parent < 0 ? parent : or_errno(fsync(parent));
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status, (void)kind, (void)place;
+    return remove(path);
+}
+
+void file_remove_tree(const char *path)
+{
+    nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+}

@@ -1,0 +1,58 @@
+/* Descriptors and whole files. Functions return a negative errno on failure. */
+#pragma once
+
+#include <errno.h>
+#include <sys/types.h>
+#include <unistd.h>
+
+#include "lib/base/buffer.h"
+
+/* Closes the descriptor, if any, and leaves -1 and the old errno behind. */
+static inline void fd_close(int *fd)
+{
+    int saved = errno;
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+    errno = saved;
+}
+#define AUTO_CLOSE AUTO(fd_close)
+
+static inline int take_fd(int *fd)
+{
+    int taken = *fd;
+    *fd = -1;
+    return taken;
+}
+
+/* Turns a libc result into this project's convention. */
+static inline int or_errno(long result)
+{
+    if (result >= 0)
+        return (int)result;
+    return errno > 0 ? -errno : -EIO;
+}
+
+/* openat2(2) with O_CLOEXEC added. `resolve` holds RESOLVE_* flags. */
+int file_open(int dir, const char *path, int flags, mode_t mode, uint64_t resolve) MUST_CHECK;
+
+/* Opens the file behind `fd`, which may be an O_PATH descriptor, without ever waiting. */
+int file_reopen_to_read(int fd) MUST_CHECK;
+
+/* A descriptor whose only use is to be given up later, or -1. */
+int file_reserve(void) MUST_CHECK;
+/* accept4(2) with SOCK_CLOEXEC added. Out of descriptors, it spends the one that it keeps in
+ * *reserve, and leaves -1 there: a client that is accepted can be refused, and need not wait. */
+int file_accept(int listener, int flags, int *reserve) MUST_CHECK;
+
+/* Appends what is left of `fd`; -EFBIG past the buffer's maximum. */
+int file_read_all(int fd, struct buffer *content) MUST_CHECK;
+int file_read(int dir, const char *path, struct buffer *content) MUST_CHECK;
+int file_write_all(int fd, struct slice content) MUST_CHECK;
+
+/* Replaces `name` in `dir` in one step. A durable replacement also survives a power cut. */
+int file_replace(int dir, const char *name, struct slice content, mode_t mode, bool durable)
+    MUST_CHECK;
+
+/* Removes a temporary directory, up to the first entry that will not go. Follows no link. */
+void file_remove_tree(const char *path);

@@ -1,0 +1,49 @@
+#include "lib/base/path.h"
+
+#include <string.h>
+
+#include "lib/base/memory.h"
+
+static bool is_root(const char *path)
+{
+    return path[0] == '/' && path[1] == '\0';
+}
+
+bool path_is_within(const char *path, const char *tree)
+{
+    if (is_root(tree))
+        return path[0] == '/';
+    size_t len = strlen(tree);
+    return strncmp(path, tree, len) == 0 && (path[len] == '\0' || path[len] == '/');
+}
+
+bool path_is_beneath(const char *path, const char *tree)
+{
+    return path_is_within(path, tree) && strcmp(path, tree) != 0;
+}
+
+const char *path_last_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+char *path_join(const char *dir, const char *name)
+{
+    return string_format("%s/%s", is_root(dir) ? "" : dir, name);
+}
+
+char *path_parent(const char *absolute)
+{
+    const char *slash = strrchr(absolute, '/');
+    if (!slash || slash == absolute)
+        return string_copy("/");
+    return string_copy_n(absolute, (size_t)(slash - absolute));
+}
+
+char *path_abbreviate(const char *path, const char *home)
+{
+    if (is_root(home) || !path_is_within(path, home))
+        return string_copy(path);
+    return string_format("~%s", path + strlen(home));
+}

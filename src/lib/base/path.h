@@ -1,0 +1,18 @@
+/* Paths as text. Nothing here touches the file system. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "lib/base/macros.h"
+
+/* Whether canonical `path` is `tree` or lies beneath it. */
+bool path_is_within(const char *path, const char *tree);
+/* Whether canonical `path` lies strictly beneath `tree`. */
+bool path_is_beneath(const char *path, const char *tree);
+const char *path_last_name(const char *path);
+
+/* These return heap strings. */
+char *path_join(const char *dir, const char *name) MUST_CHECK;
+char *path_parent(const char *absolute) MUST_CHECK;
+/* The spelling that policy sees: `~` or `~/...` at or under `home`. */
+char *path_abbreviate(const char *path, const char *home) MUST_CHECK;

@@ -1,0 +1,5 @@
+lib_sources += files(
+  'event_stream.c',
+  'head.c',
+  'outer_proxy.c',
+)

@@ -1,0 +1,14 @@
+lib_sources = []
+foreach folder : ['base', 'sys', 'url', 'http', 'otlp', 'view', 'wire']
+  subdir(folder)
+endforeach
+
+lib_dep = declare_dependency(include_directories: source_root, dependencies: threads,
+  link_with: static_library('lib', lib_sources, include_directories: source_root))
+
+# Programs that run inside sandboxes are static, which the sanitizers do not support.
+unsanitized = ['b_sanitize=none']
+lib_unsanitized_dep = not sanitized ? lib_dep : declare_dependency(
+  include_directories: source_root, dependencies: threads,
+  link_with: static_library('lib-unsanitized', lib_sources, include_directories: source_root,
+    override_options: unsanitized))

@@ -1,0 +1,38 @@
+/* IP addresses, in the one spelling that policy sees. */
+#pragma once
+
+#include <netinet/in.h>
+#include <stdbool.h>
+
+#include "lib/base/error.h"
+
+enum {
+    ADDRESSES_MAX = 32 /* further addresses of one name are ignored */
+};
+
+struct address {
+    union {
+        struct sockaddr any;
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+    };
+    char text[INET6_ADDRSTRLEN];
+};
+
+struct addresses {
+    struct address items[ADDRESSES_MAX];
+    size_t count;
+};
+
+/* Asks the system's resolver, once. */
+int address_resolve(const char *host, uint16_t port, struct addresses *ret, struct error *err)
+    MUST_CHECK;
+/* Whether `host` spells an address in any way that the resolver reads, such as 0x7f.1. No I/O. */
+bool address_parse(const char *host, struct address *ret);
+
+/* Returns a connected non-blocking socket. The deadline is a time on clock_monotonic_ms(). */
+int address_dial(const struct address *address, int64_t deadline_ms) MUST_CHECK;
+/* Resolves `host` and dials its addresses in turn, asking nobody. Not for the workload's traffic.
+ */
+int address_dial_host(const char *host, uint16_t port, int64_t deadline_ms, struct error *err)
+    MUST_CHECK;

@@ -1,0 +1,61 @@
+#include "lib/url/percent.h"
+
+#include <ctype.h>
+
+bool percent_is_unreserved(uint8_t byte)
+{
+    return isalnum(byte) || byte == '-' || byte == '.' || byte == '_' || byte == '~';
+}
+
+bool percent_take_escape(struct slice *in, uint8_t *ret)
+{
+    struct slice rest = *in, escape;
+    if (!slice_take(&rest, 3, &escape) || escape.ptr[0] != '%' || !isxdigit(escape.ptr[1]) ||
+        !isxdigit(escape.ptr[2]))
+        return false;
+    *ret = (uint8_t)(hex_digit_value(escape.ptr[1]) << 4 | hex_digit_value(escape.ptr[2]));
+    *in = rest;
+    return true;
+}
+
+void percent_append_escape(struct buffer *out, uint8_t byte)
+{
+    static const char digits[] = "0123456789ABCDEF";
+    const char escape[] = { '%', digits[byte >> 4], digits[byte & 0xf] };
+    buffer_append(out, escape, sizeof(escape));
+}
+
+void percent_encode(struct buffer *out, struct slice text, const char *kept)
+{
+    for (size_t i = 0; i < text.len; i++) {
+        uint8_t byte = text.ptr[i];
+        if (percent_is_unreserved(byte) || (byte != 0 && strchr(kept, byte)))
+            buffer_append_byte(out, byte);
+        else
+            percent_append_escape(out, byte);
+    }
+}
+
+void percent_decode(struct buffer *out, struct slice text, bool plus_is_space)
+{
+    while (text.len > 0) {
+        uint8_t byte = 0;
+        struct slice plain;
+        if (!percent_take_escape(&text, &byte) && slice_take(&text, 1, &plain))
+            byte = plus_is_space && plain.ptr[0] == '+' ? ' ' : plain.ptr[0];
+        buffer_append_byte(out, byte);
+    }
+}
+
+bool query_take_parameter(struct slice *query, struct slice *ret_whole, struct slice *ret_name,
+                          struct slice *ret_value)
+{
+    if (query->len == 0)
+        return false;
+    if (!slice_take_until(query, '&', ret_whole))
+        slice_take(query, query->len, ret_whole);
+    *ret_value = *ret_whole;
+    if (!slice_take_until(ret_value, '=', ret_name))
+        slice_take(ret_value, ret_value->len, ret_name);
+    return true;
+}

@@ -1,0 +1,24 @@
+/* Percent-encoding (RFC 3986, section 2). */
+#pragma once
+
+#include "lib/base/buffer.h"
+
+/* `digit` must be a hex digit. */
+static inline uint8_t hex_digit_value(uint8_t digit)
+{
+    return (uint8_t)(digit <= '9' ? digit - '0' : (digit | 0x20) - 'a' + 10);
+}
+
+bool percent_is_unreserved(uint8_t byte);
+/* Takes a %XX from the front of `in`, if one is there. */
+bool percent_take_escape(struct slice *in, uint8_t *ret);
+void percent_append_escape(struct buffer *out, uint8_t byte);
+
+/* Escapes every byte that is neither unreserved nor in `kept`. */
+void percent_encode(struct buffer *out, struct slice text, const char *kept);
+/* A % that starts no escape stays. */
+void percent_decode(struct buffer *out, struct slice text, bool plus_is_space);
+
+/* Takes the next `name=value` of a query, both still encoded. `ret_whole` is all of it. */
+bool query_take_parameter(struct slice *query, struct slice *ret_whole, struct slice *ret_name,
+                          struct slice *ret_value);

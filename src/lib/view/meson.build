@@ -1,0 +1,4 @@
+lib_sources += files(
+  'view.c',
+  'view_finish.c',
+)

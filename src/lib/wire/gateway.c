@@ -1,0 +1,54 @@
+#include "lib/wire/gateway.h"
+
+static void put_optional(struct buffer *body, const char *text)
+{
+    message_put_string(body, text ? text : "");
+}
+
+void traffic_put(struct buffer *body, const struct traffic *traffic)
+{
+    message_put_number(body, traffic->connection);
+    put_optional(body, traffic->command_token);
+    put_optional(body, traffic->traceparent);
+    put_optional(body, traffic->host);
+    message_put_number(body, traffic->port);
+    put_optional(body, traffic->ip);
+    put_optional(body, traffic->method);
+    put_optional(body, traffic->path);
+    message_put_number(body, traffic->body_bytes);
+    message_put_number(body, traffic->intercepted);
+    message_put_number(body, traffic->reuses_connection);
+}
+
+void traffic_get(struct message_reader *reader, struct traffic *ret)
+{
+    ret->connection = message_get_number(reader);
+    ret->command_token = message_get_string(reader);
+    ret->traceparent = message_get_string(reader);
+    ret->host = message_get_string(reader);
+    ret->port = message_get_number(reader);
+    ret->ip = message_get_string(reader);
+    ret->method = message_get_string(reader);
+    ret->path = message_get_string(reader);
+    ret->body_bytes = message_get_number(reader);
+    ret->intercepted = message_get_number(reader);
+    ret->reuses_connection = message_get_number(reader);
+}
+
+void ruling_put(struct buffer *body, const struct ruling *ruling)
+{
+    message_put_number(body, ruling->kind);
+    message_put_bytes(body, ruling->text);
+    message_put_number(body, ruling->wants_outcome);
+    put_optional(body, ruling->traceparent);
+    message_put_number(body, ruling->mcp_watch);
+}
+
+void ruling_get(struct message_reader *reader, struct ruling *ret)
+{
+    ret->kind = (enum ruling_kind)message_get_number(reader);
+    ret->text = message_get_bytes(reader);
+    ret->wants_outcome = message_get_number(reader);
+    ret->traceparent = message_get_string(reader);
+    ret->mcp_watch = message_get_number(reader);
+}

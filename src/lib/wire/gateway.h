@@ -1,0 +1,90 @@
+/* What the supervisor and the gateway say to each other, as lib/wire/message.h messages. Both
+ * programs come from one build, so nothing here is versioned. */
+#pragma once
+
+#include "lib/http/head.h"
+#include "lib/wire/message.h"
+
+/* The gateway's descriptors at its start. */
+enum {
+    GATEWAY_CONTROL_FD = 3,
+    GATEWAY_QUESTIONS_FD,
+};
+
+enum {
+    SETUP_MAX = 16 * MIB,
+    MCP_MESSAGE_MAX = 16 * MIB,
+    QUESTION_MAX = MCP_MESSAGE_MAX + MIB,
+    COMMAND_TOKEN_LEN = 32,
+};
+
+enum control_type {
+    /* From the supervisor. */
+    CONTROL_SETUP =
+        1, /* from supervisor/peers/setup.c to settings.c; the receiver's socket, if any */
+    CONTROL_ADD_PROXY,       /* id; a listening socket */
+    CONTROL_ADD_RECEIVER,    /* the same */
+    CONTROL_ADD_SUPERVISOR,  /* the same */
+    CONTROL_REMOVE_LISTENER, /* id */
+    /* From the gateway, once. */
+    CONTROL_READY,  /* the CA's certificate */
+    CONTROL_FAILED, /* why */
+};
+
+/* The gateway asks one question at a time, and each gets one answer of the same type. */
+enum question_type {
+    ASK_LOOKUP = 1,   /* traffic -> ruling */
+    ASK_DIAL,         /* traffic -> ruling */
+    ASK_REQUEST,      /* traffic, MCP session id, MCP body -> ruling */
+    TELL_DIALLED,     /* traffic, failed */
+    TELL_EXCHANGED,   /* traffic, failed, status or zero */
+    TELL_REFUSED,     /* traffic, why: one of the gateway's own refusals, for the record */
+    TELL_FAILED,      /* traffic, why: for the shell command's stderr only */
+    ASK_SPOOL_FILE,   /* -> zero and a descriptor, or a negative errno */
+    ASK_AWS_FILE,     /* enum aws_file -> the same */
+    SHOW_MCP_MESSAGE, /* watch, a message of the reply -> ruling */
+    END_MCP_WATCH,    /* watch */
+    QUESTION_TYPE_END,
+};
+
+/* The connection or request that a question is about. An absent string is empty. */
+struct traffic {
+    int64_t connection;
+    const char *command_token;
+    const char *traceparent;
+    const char *host;
+    int64_t port;
+    const char *ip;
+    const char *method; /* empty unless this is a request */
+    const char *path;
+    int64_t body_bytes;
+    bool intercepted;
+    bool reuses_connection;
+};
+
+void traffic_put(struct buffer *body, const struct traffic *traffic);
+/* The strings point into the message. */
+void traffic_get(struct message_reader *reader, struct traffic *ret);
+
+enum ruling_kind {
+    RULING_REFUSE = 0, /* with `text` as the body */
+    RULING_REFUSE_AS_JSON,
+    RULING_PASS,
+    RULING_REPLACE, /* pass `text` in place of the client's MCP message */
+};
+
+struct ruling {
+    enum ruling_kind kind;
+    struct slice text;
+    bool wants_outcome;
+    const char *traceparent; /* to add to the request */
+    int64_t mcp_watch;       /* if not zero, the reply is to be shown under this number */
+};
+
+static inline bool ruling_permits(const struct ruling *ruling)
+{
+    return ruling->kind == RULING_PASS || ruling->kind == RULING_REPLACE;
+}
+
+void ruling_put(struct buffer *body, const struct ruling *ruling);
+void ruling_get(struct message_reader *reader, struct ruling *ret);

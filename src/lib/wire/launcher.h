@@ -1,0 +1,54 @@
+/* The messages between the supervisor, the launcher and each sandbox's init. */
+#pragma once
+
+#include "lib/view/view.h"
+#include "lib/wire/message.h"
+#include "lib/wire/program.h"
+
+#define WIRE_MESSAGE_MAX (64 * MIB)
+
+/* Where the shell's view shows the shim. */
+#define VIEW_SHIM_PATH "/.box/shim"
+
+enum {
+    SANDBOX_GRACE_MS = 1000, /* between SIGTERM and SIGKILL */
+    NETWORK_LISTENERS_MAX = 2,
+};
+
+/* The launcher's socket to the supervisor. */
+enum {
+    LAUNCHER_FD = 3
+};
+
+enum wire_type {
+    /* To the launcher. The first descriptor is the socket on which the new process answers. */
+    WIRE_NEW_NETWORK = 1, /* ports */
+    WIRE_NEW_SANDBOX,
+
+    /* To an init. */
+    WIRE_BUILD,  /* Landlock ABI, whether it is the shell, directory, view; a socket, the network */
+    WIRE_START,  /* on that socket, to the first process: program; its descriptors */
+    WIRE_SIGNAL, /* signal number */
+    WIRE_TERMINATE,  /* SIGTERM, then SIGKILL */
+    WIRE_FOREGROUND, /* the terminal */
+    WIRE_COVER,      /* path; a socket for the answer */
+
+    /* Answers. */
+    /* The launcher's, with whether it limits processes; a network's, with the namespace and its
+     * listeners; a cover's. */
+    WIRE_READY,
+    WIRE_CONFINED, /* root, seccomp listener and a shell's uncovered root */
+    WIRE_FAILED,   /* text */
+    WIRE_STOPPED,  /* signal number */
+    WIRE_ENDED,    /* wait status */
+};
+
+void wire_put_view(struct buffer *body, const struct view *view);
+void wire_get_view(struct message_reader *reader, struct view *view);
+
+void wire_put_program(struct buffer *body, const struct program *program);
+/* The result borrows from `message` and from the two lists, which it fills. */
+bool wire_get_program(struct message *message, struct program *program, struct strings *argv,
+                      struct strings *environment) MUST_CHECK;
+
+int wire_send_number(int socket, enum wire_type type, int64_t number);

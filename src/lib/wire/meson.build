@@ -1,0 +1,7 @@
+lib_sources += files(
+  'gateway.c',
+  'launcher.c',
+  'message.c',
+  'program.c',
+  'run_limits.c',
+)

@@ -1,7 +1,0 @@
-/* On a Windows or macOS share, `.ENV` opens `.env`, past any rule on that path. */
-#pragma once
-
-#include "mediator/target.h"
-
-/* Whether some name on the way to the target is not the one that its directory lists. */
-bool spelling_is_alias(const struct mediator *mediator, const struct target *target);

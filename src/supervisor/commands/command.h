@@ -1,0 +1,29 @@
+/* One run of a shell or Python alias: its sandbox, and everything that starts from it. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "supervisor/commands/connections.h"
+#include "supervisor/commands/outcomes.h"
+#include "supervisor/commands/shell.h"
+#include "supervisor/commands/shim_request.h"
+
+struct command {
+    struct shell *shell;
+    struct workload workload;
+    pthread_mutex_t starting; /* held until `workload` is complete */
+    char *text;               /* the alias's arguments */
+    const char *traceparent;
+    atomic_bool has_interpreter;
+    struct outcomes outcomes;
+    struct connections stand_ins;
+};
+
+/* command.c: runs the alias's program and answers on `socket`. False if there is no such alias. */
+bool command_run(struct shell *shell, int socket, struct shim_request *request);
+
+/* command_hooks.c */
+struct mediator_hooks command_hooks(struct command *command);
+
+/* spawn.c: serves one stand-in. `context` is the command. */
+void spawn_serve(void *context, int socket);

@@ -1,0 +1,127 @@
+#include "supervisor/commands/outcomes.h"
+
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+#include "supervisor/sandbox/sandbox.h"
+
+/* PIDFD_GET_INFO with PIDFD_INFO_EXIT, from Linux 6.15. */
+struct process_info {
+    uint64_t mask;
+    uint64_t cgroup;
+    uint32_t ids[11];
+    int32_t wait_status;
+};
+#define GET_PROCESS_INFO _IOWR(0xFF, 11, struct process_info)
+enum {
+    PROCESS_INFO_EXIT = 1 << 3
+};
+
+struct pending_outcome {
+    struct pending_outcome *next;
+    struct invocation *invocation;
+    pid_t process;
+    int pidfd;
+};
+
+void outcomes_init(struct outcomes *outcomes, struct enforcer *enforcer)
+{
+    *outcomes = (struct outcomes){ .enforcer = enforcer, .lock = PTHREAD_MUTEX_INITIALIZER };
+}
+
+static void settle(struct outcomes *outcomes, struct pending_outcome **link, int status)
+{
+    AUTO_FREE struct pending_outcome *pending = *link;
+    *link = pending->next;
+    invocation_report(pending->invocation, outcomes->enforcer, status);
+    invocation_free(pending->invocation);
+    fd_close(&pending->pidfd);
+}
+
+static void settle_excess(struct outcomes *outcomes, pid_t process)
+{
+    size_t count = 0;
+    for (struct pending_outcome **link = &outcomes->first; *link; link = &(*link)->next) {
+        if ((*link)->process == process && ++count > OUTCOMES_PER_PROCESS_MAX) {
+            settle(outcomes, link, STATUS_UNKNOWN);
+            return;
+        }
+    }
+}
+
+void outcomes_expect(struct outcomes *outcomes, struct invocation *invocation, pid_t process)
+{
+    struct pending_outcome *pending = NEW(struct pending_outcome);
+    int pidfd = (int)syscall(SYS_pidfd_open, process, 0);
+    pthread_mutex_lock(&outcomes->lock);
+    *pending = (struct pending_outcome){ outcomes->first, invocation, process, pidfd };
+    outcomes->first = pending;
+    settle_excess(outcomes, process);
+    pthread_mutex_unlock(&outcomes->lock);
+}
+
+static void settle_latest(struct outcomes *outcomes, pid_t process, int status, size_t most)
+{
+    pthread_mutex_lock(&outcomes->lock);
+    for (struct pending_outcome **link = &outcomes->first; *link && most > 0;) {
+        if ((*link)->process == process) {
+            settle(outcomes, link, status);
+            most--;
+        } else {
+            link = &(*link)->next;
+        }
+    }
+    pthread_mutex_unlock(&outcomes->lock);
+}
+
+void outcomes_settle_builtin(struct outcomes *outcomes, pid_t process, int status)
+{
+    settle_latest(outcomes, process, status, 1);
+}
+
+void outcomes_settle_process(struct outcomes *outcomes, pid_t process, int status)
+{
+    settle_latest(outcomes, process, status, SIZE_MAX);
+}
+
+/* Whether the process is gone for good, and with what status. */
+static bool has_died(const struct pending_outcome *pending, int *ret_status)
+{
+    *ret_status = STATUS_UNKNOWN;
+    struct pollfd exited = { pending->pidfd, POLLIN, 0 };
+    if (poll(&exited, 1, 0) <= 0)
+        return false;
+    struct process_info info = { .mask = PROCESS_INFO_EXIT };
+    if (ioctl(pending->pidfd, GET_PROCESS_INFO, &info) < 0)
+        return true;
+    /* The kernel publishes the status once the parent has reaped the process. */
+    if (info.mask & PROCESS_INFO_EXIT)
+        *ret_status = sandbox_exit_status(info.wait_status);
+    return info.mask & PROCESS_INFO_EXIT;
+}
+
+static void settle_dead(struct outcomes *outcomes, bool all_are_dead)
+{
+    pthread_mutex_lock(&outcomes->lock);
+    for (struct pending_outcome **link = &outcomes->first; *link;) {
+        int status;
+        if (has_died(*link, &status) || all_are_dead)
+            settle(outcomes, link, status);
+        else
+            link = &(*link)->next;
+    }
+    pthread_mutex_unlock(&outcomes->lock);
+}
+
+void outcomes_settle_dead(struct outcomes *outcomes)
+{
+    settle_dead(outcomes, false);
+}
+
+void outcomes_settle_all(struct outcomes *outcomes)
+{
+    settle_dead(outcomes, true);
+}

@@ -1,0 +1,33 @@
+/* Follows the permitted shell:exec requests of one command to their exit statuses. Box is not the
+ * parent of these processes: it sees an exit as a system call, and a death through a pidfd. */
+#pragma once
+
+#include <pthread.h>
+#include <sys/types.h>
+
+#include "supervisor/commands/invocation.h"
+
+/* A process can exec for ever. Past this, its oldest request ends with an unknown status. */
+enum {
+    OUTCOMES_PER_PROCESS_MAX = 64
+};
+
+struct pending_outcome;
+
+struct outcomes {
+    struct enforcer *enforcer;
+    pthread_mutex_t lock;
+    struct pending_outcome *first;
+};
+
+void outcomes_init(struct outcomes *outcomes, struct enforcer *enforcer);
+/* Takes `invocation`. */
+void outcomes_expect(struct outcomes *outcomes, struct invocation *invocation, pid_t process);
+/* The builtin that `process` started last has returned. */
+void outcomes_settle_builtin(struct outcomes *outcomes, pid_t process, int status);
+/* Settles each program that `process` has been: `env rm` ends `env` too. */
+void outcomes_settle_process(struct outcomes *outcomes, pid_t process, int status);
+/* Settles the programs that signals have ended since the last call. */
+void outcomes_settle_dead(struct outcomes *outcomes);
+/* Once the sandbox has ended, settles all that is left. */
+void outcomes_settle_all(struct outcomes *outcomes);

@@ -1,0 +1,198 @@
+#include "supervisor/commands/runtime.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "config/variables.h"
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+#include "lib/base/path.h"
+#include "lib/base/random.h"
+#include "lib/sys/helper.h"
+#include "lib/wire/shim.h"
+#include "supervisor/sandbox/system_view.h"
+
+/* Above the ports that the kernel hands out, and those that servers usually ask for. */
+enum {
+    PORT_FIRST = 61000,
+    PORT_CHOICES = 4096
+};
+
+/* Returns a descriptor that keeps the file's inode number from passing to an innocent file. */
+static int add_authority(struct mediator_rules *rules, const struct source_file *file)
+{
+    if (!file->path)
+        return -1;
+    strings_add(&rules->authority_paths, file->path);
+    *ARRAY_APPEND(rules->authority_files, rules->authority_file_count) =
+        (struct file_identity){ file->device, file->inode };
+    return open(file->path, O_PATH | O_CLOEXEC);
+}
+
+static void pin_denied_paths(struct mediator_rules *rules, const struct process *processes,
+                             size_t count)
+{
+    for (const struct process *process = processes; count-- > 0; process++)
+        for (size_t i = 0; i < process->grant_count; i++)
+            if (process->grants[i].list == LIST_DENY)
+                strings_add(&rules->pinned_paths, process->grants[i].path);
+}
+
+/* The mediator judges canonical paths, and ~/.aws is often a link. The file may not exist yet, so
+ * each leading part of its path is resolved in turn. */
+static void add_secret_file(struct mediator_rules *rules, const char *spelled)
+{
+    strings_add(&rules->secret_paths, spelled);
+    for (const char *rest = spelled; *rest;) {
+        rest = strchrnul(rest + 1, '/');
+        AUTO_FREE char *leading = string_copy_n(spelled, (size_t)(rest - spelled));
+        AUTO_FREE char *resolved = realpath(leading, NULL);
+        AUTO_FREE char *path = resolved ? string_format("%s%s", resolved, rest) : NULL;
+        if (path && !strings_contain(&rules->secret_paths, path))
+            strings_add(&rules->secret_paths, path);
+    }
+}
+
+static void fill_rules(struct runtime *runtime, const struct stat *shim)
+{
+    const struct processes *processes = runtime->processes;
+    struct mediator_rules *rules = &runtime->rules;
+    *rules = (struct mediator_rules){ .enforcer = runtime->enforcer,
+                                      .operator_home = runtime->config->home,
+                                      .workspace = processes->agent.workspace,
+                                      .box_dir = runtime->box_dir->root.path,
+                                      .stand_in = { shim->st_dev, shim->st_ino } };
+    runtime->held_config = add_authority(rules, &runtime->config->file);
+    runtime->held_policy = add_authority(rules, &runtime->config->policy);
+    AUTO_STRINGS struct strings secret_files = { 0 };
+    egress_list_secret_files(runtime->config, &secret_files);
+    for (size_t i = 0; i < secret_files.count; i++)
+        add_secret_file(rules, secret_files.items[i]);
+    pin_denied_paths(rules, &processes->agent, 1);
+    pin_denied_paths(rules, processes->tools, processes->tool_count);
+    pin_denied_paths(rules, processes->servers, processes->server_count);
+}
+
+static int install_aliases(const struct runtime *runtime, struct error *err)
+{
+    AUTO_STRINGS struct strings names = { 0 };
+    config_alias_names(runtime->config, &names);
+    AUTO_FREE char *program = NULL;
+    int r = helper_locate("shim", "box-shim", &program, err);
+    return r < 0 ? r : box_dir_install_aliases(runtime->box_dir, program, &names, err);
+}
+
+int runtime_init(struct runtime *runtime, struct error *err)
+{
+    int r = install_aliases(runtime, err);
+    if (r < 0)
+        return r;
+    /* The copy in box_dir is out of the workload's reach, and an upgrade does not replace it. */
+    AUTO_FREE char *shim = path_join(runtime->box_dir->bin.path, "bash");
+    struct stat status;
+    if (stat(shim, &status) < 0)
+        return error_system(err, -errno, "cannot examine %s", shim);
+
+    runtime->shim = take_ptr(&shim);
+    runtime->certificate = path_join(runtime->box_dir->trust.path, "cert.pem");
+    runtime->broker_socket = path_join(runtime->box_dir->root.path, SHIM_SOCKET_PATH);
+    runtime->landlock_abi = sandbox_landlock_abi();
+    uint16_t choice;
+    random_bytes(&choice, sizeof(choice));
+    for (int i = 0; i < PORT_COUNT; i++)
+        runtime->ports[i] = (uint16_t)(PORT_FIRST + choice % PORT_CHOICES + i);
+    egress_add_placeholders(runtime->egress, &runtime->placeholders);
+    fill_rules(runtime, &status);
+    pthread_mutex_init(&runtime->lock, NULL);
+    runtime->shared_network = BOX_NETWORK_NONE;
+    return 0;
+}
+
+void runtime_done(struct runtime *runtime)
+{
+    if (!runtime->shim)
+        return;
+    runtime_close_network(runtime, &runtime->shared_network);
+    view_done(&runtime->system_view);
+    strings_done(&runtime->placeholders);
+    strings_done(&runtime->rules.authority_paths);
+    strings_done(&runtime->rules.secret_paths);
+    strings_done(&runtime->rules.pinned_paths);
+    free(runtime->rules.authority_files);
+    fd_close(&runtime->held_config);
+    fd_close(&runtime->held_policy);
+    free(runtime->shim);
+    free(runtime->certificate);
+    free(runtime->broker_socket);
+}
+
+int runtime_request_network(struct runtime *runtime, struct box_network *network, struct error *err)
+{
+    *network = BOX_NETWORK_NONE;
+    return network_request(runtime->launcher, runtime->ports, PORT_COUNT, &network->network, err);
+}
+
+int runtime_connect_network(struct runtime *runtime, struct box_network *network, struct error *err)
+{
+    static const enum egress_listener_kind kinds[PORT_COUNT] = {
+        [PORT_PROXY] = EGRESS_LISTENER_PROXY, [PORT_RECEIVER] = EGRESS_LISTENER_RECEIVER
+    };
+    int r = network_wait_ready(&network->network, err);
+    if (r < 0)
+        return r;
+    for (int i = 0; i < PORT_COUNT; i++) {
+        AUTO_CLOSE int listener = take_fd(&network->network.listeners[i]);
+        r = egress_add_listener(runtime->egress, kinds[i], listener);
+        if (r < 0)
+            return error_system(err, r, "cannot reach the gateway");
+        network->listener_ids[i] = r;
+    }
+    return 0;
+}
+
+void runtime_close_network(struct runtime *runtime, struct box_network *network)
+{
+    for (int i = 0; i < PORT_COUNT; i++)
+        if (network->listener_ids[i] > 0)
+            egress_remove_listener(runtime->egress, network->listener_ids[i]);
+    network_done(&network->network);
+    *network = BOX_NETWORK_NONE;
+}
+
+int runtime_shared_network(struct runtime *runtime, const struct network **ret, struct error *err)
+{
+    struct box_network *shared = &runtime->shared_network;
+    int r = 0;
+    pthread_mutex_lock(&runtime->lock);
+    if (shared->network.namespace < 0) {
+        r = runtime_request_network(runtime, shared, err);
+        if (r == 0)
+            r = runtime_connect_network(runtime, shared, err);
+        if (r < 0)
+            runtime_close_network(runtime, shared);
+    }
+    pthread_mutex_unlock(&runtime->lock);
+    *ret = &shared->network;
+    return r;
+}
+
+const struct view *runtime_system_view(struct runtime *runtime)
+{
+    pthread_mutex_lock(&runtime->lock);
+    if (runtime->system_view.count == 0)
+        view_add_system(&runtime->system_view);
+    pthread_mutex_unlock(&runtime->lock);
+    return &runtime->system_view;
+}
+
+void runtime_add_variables(const struct runtime *runtime, const struct egress_command *command,
+                           struct strings *variables)
+{
+    /* Given a user name alone, git asks for a password and Python sends neither. */
+    AUTO_FREE char *user =
+        command ? string_format("%s:box@", egress_command_token(command)) : string_copy("");
+    AUTO_FREE char *proxy =
+        string_format("http://%s127.0.0.1:%u", user, runtime->ports[PORT_PROXY]);
+    variables_add_gateway(variables, proxy, runtime->certificate);
+    variables_add_receiver(variables, runtime->ports[PORT_RECEIVER]);
+}

@@ -1,0 +1,73 @@
+/* What every sandbox of a run is started with. The supervisor fills in the first members and calls
+ * runtime_init(); from then on any thread may use it. */
+#pragma once
+
+#include <pthread.h>
+
+#include "config/process.h"
+#include "supervisor/files/mediator.h"
+#include "supervisor/peers/egress.h"
+#include "supervisor/records/telemetry.h"
+#include "supervisor/sandbox/sandbox.h"
+#include "supervisor/state/box_dir.h"
+
+enum {
+    PORT_PROXY,
+    PORT_RECEIVER,
+    PORT_COUNT
+};
+
+/* A loopback network on which the gateway listens. */
+struct box_network {
+    struct network network;
+    int listener_ids[PORT_COUNT];
+};
+#define BOX_NETWORK_NONE ((struct box_network){ .network = NETWORK_NONE })
+
+struct runtime {
+    const struct config *config;
+    const struct processes *processes;
+    const struct box_dir *box_dir;
+    struct launcher *launcher;
+    struct enforcer *enforcer;
+    struct telemetry *telemetry;
+    struct discovery *discovery;
+    struct egress *egress;
+    uint32_t operator_umask;
+
+    char *shim;
+    char *certificate;
+    char *broker_socket;
+    int landlock_abi;
+    uint16_t ports[PORT_COUNT]; /* the same in every network */
+    struct strings placeholders;
+    struct mediator_rules rules;
+    int held_config;
+    int held_policy;
+
+    /* Made when first needed. */
+    pthread_mutex_t lock;
+    struct box_network shared_network;
+    struct view system_view;
+};
+
+int runtime_init(struct runtime *runtime, struct error *err) MUST_CHECK;
+/* Accepts a zeroed runtime. */
+void runtime_done(struct runtime *runtime);
+
+/* A network is made in two steps, so that other work can go on meanwhile. */
+int runtime_request_network(struct runtime *runtime, struct box_network *network, struct error *err)
+    MUST_CHECK;
+int runtime_connect_network(struct runtime *runtime, struct box_network *network, struct error *err)
+    MUST_CHECK;
+void runtime_close_network(struct runtime *runtime, struct box_network *network);
+/* The one that the shell and the tools share. */
+int runtime_shared_network(struct runtime *runtime, const struct network **ret, struct error *err)
+    MUST_CHECK;
+
+/* The regions of view_add_system(). */
+const struct view *runtime_system_view(struct runtime *runtime);
+
+/* Adds the proxy, CA and telemetry variables. With a `command`, the proxy URL says whose it is. */
+void runtime_add_variables(const struct runtime *runtime, const struct egress_command *command,
+                           struct strings *variables);

@@ -1,0 +1,8 @@
+/* Serves the alias of a stdio MCP server: starts a process for it, and stands between the two. */
+#pragma once
+
+#include "supervisor/commands/runtime.h"
+#include "supervisor/commands/shim_request.h"
+
+/* Returns false, having done nothing, if no server declares the alias's program. */
+bool server_run(struct runtime *runtime, int socket, struct shim_request *request);

@@ -1,0 +1,204 @@
+#include "supervisor/commands/shell.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "lib/base/memory.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/sys/helper.h"
+#include "supervisor/sandbox/host_path.h"
+#include "supervisor/sandbox/process_view.h"
+#include "supervisor/sandbox/system_view.h"
+
+#define BUILTINS_PATH "/.box/builtins.so"
+
+static void program_file_done(struct program_file *program)
+{
+    free(program->path);
+    free(program->canonical);
+}
+
+static bool resolve_program(const char *path, struct program_file *ret)
+{
+    struct stat status;
+    if (path[0] != '/' || stat(path, &status) < 0 || !S_ISREG(status.st_mode) ||
+        access(path, X_OK) < 0 || !(ret->canonical = realpath(path, NULL)))
+        return false;
+    ret->path = string_copy(path);
+    return true;
+}
+
+static int find_extra_program(const struct process *agent, const char *entry,
+                              struct program_file *ret, struct error *err)
+{
+    if (resolve_program(entry, ret))
+        return 0;
+    AUTO_STRINGS struct strings directories = { 0 };
+    strings_split(&directories, agent->search_path, ':');
+    /* The first holds the aliases. */
+    for (size_t i = 1; entry[0] != '/' && i < directories.count; i++) {
+        AUTO_FREE char *path = path_join(directories.items[i], entry);
+        if (resolve_program(path, ret))
+            return 0;
+    }
+    return error_set(err, -ENOENT,
+                     "invalid `[shell]` table: `programs` entry \"%s\" is not an installed program",
+                     entry);
+}
+
+int shell_check(const struct config *config, const struct processes *processes, struct error *err)
+{
+    int r = 0;
+    for (size_t i = 0; i < config->shell_programs.count && r == 0; i++) {
+        AUTO(program_file_done) struct program_file program = { 0 };
+        r = find_extra_program(&processes->agent, config->shell_programs.items[i], &program, err);
+    }
+    return r;
+}
+
+static int add_extra_programs(struct shell *shell, struct error *err)
+{
+    const struct strings *entries = &shell->runtime->config->shell_programs;
+    AUTO_STRINGS struct strings libraries_seen = { 0 };
+    for (size_t i = 0; i < entries->count; i++) {
+        AUTO(program_file_done) struct program_file program = { 0 };
+        int r =
+            find_extra_program(&shell->runtime->processes->agent, entries->items[i], &program, err);
+        if (r < 0)
+            return r;
+        shell_programs_add(&shell->programs, path_last_name(program.path), program.canonical);
+        view_add_program(&shell->view, &program, &libraries_seen);
+    }
+    return 0;
+}
+
+static void add_reachable_tree(struct view *view, const char *spelled)
+{
+    AUTO_FREE char *path = view_add_links_to(view, spelled);
+    struct stat status;
+    if (!path || text_equal(path, "/") || stat(path, &status) < 0 || !S_ISDIR(status.st_mode))
+        return;
+    view_add(view, (struct region){ .path = path,
+                                    .is_directory = true,
+                                    .access = ACCESS_READ_TREE | ACCESS_WRITE,
+                                    .decided = true,
+                                    .is_granted = true });
+}
+
+/* What the shell can spawn must be there to be found, though it cannot be read or run there. */
+static void add_spawnable_programs(struct view *view, const struct processes *processes)
+{
+    struct region findable = { .access = ACCESS_STAT | ACCESS_EXEC, .is_fallback = true };
+    for (size_t i = 0; i < processes->tool_count; i++)
+        view_add_host_path(view, processes->tools[i].program.path, findable);
+    for (size_t i = 0; i < processes->agent.grant_count; i++)
+        if (processes->agent.grants[i].list == LIST_EXEC)
+            view_add_host_path(view, processes->agent.grants[i].path, findable);
+}
+
+int shell_init(struct shell *shell, struct runtime *runtime, struct view *agent_view,
+               struct error *err)
+{
+    const struct process *agent = &runtime->processes->agent;
+    *shell = (struct shell){ .runtime = runtime, .lock = PTHREAD_MUTEX_INITIALIZER };
+    struct view *view = &shell->view;
+    add_reachable_tree(view, runtime->config->home_as_given);
+    add_reachable_tree(view, agent->home);
+    add_reachable_tree(view, agent->workspace);
+    view_add(view, (struct region){ .path = runtime->box_dir->root.path,
+                                    .kind = REGION_EMPTY,
+                                    .is_directory = true,
+                                    .access = ACCESS_STAT });
+    add_spawnable_programs(view, runtime->processes);
+    AUTO_STRINGS struct strings libraries_seen = { 0 };
+    if (agent->interpreter_count == 0)
+        view_add_program(view, &agent->program, &libraries_seen);
+    int r = add_extra_programs(shell, err);
+
+    view_pin_shared_names(view, agent_view);
+    view_pin_shared_names(agent_view, view);
+    return r;
+}
+
+static int add_helper(struct view *view, const char *name, const char *path, struct error *err)
+{
+    AUTO_FREE char *source = NULL;
+    int r = helper_locate("shim", name, &source, err);
+    if (r == 0)
+        view_add_borrowed(view, path, source, ACCESS_READ);
+    return r;
+}
+
+/* Inside the shell, an alias's path leads to the program that the alias would run. */
+static void add_aliases(struct shell *shell)
+{
+    const char *bin = shell->runtime->box_dir->bin.path;
+    const char *links[][2] = { { "bash", shell->bash },
+                               { "zsh", shell->bash },
+                               { "python", shell->python },
+                               { "python3", shell->python } };
+    for (size_t i = 0; i < ARRAY_LEN(links); i++) {
+        AUTO_FREE char *path = path_join(bin, links[i][0]);
+        if (links[i][1])
+            view_add_link(&shell->view, path, links[i][1]);
+    }
+    /* A link would resolve to bash, and lose the name by which policy knows `sh`. */
+    AUTO_FREE char *sh = path_join(bin, "sh");
+    view_add_borrowed(&shell->view, sh, shell->bash, ACCESS_RUN_FILE);
+    shell_programs_add(&shell->programs, "sh", sh);
+}
+
+static int complete(struct shell *shell, struct error *err)
+{
+    struct runtime *runtime = shell->runtime;
+    struct view *view = &shell->view;
+    int r = add_helper(view, "box-builtins.so", BUILTINS_PATH, err);
+    if (r == 0)
+        r = add_helper(view, "sitecustomize.py", SHELL_PYTHON_PATH "/sitecustomize.py", err);
+    if (r < 0)
+        return r;
+    shell->bash = system_program_path("bash");
+    if (!shell->bash)
+        return error_set(err, -ENOENT, "bash is not installed");
+    shell->python = system_program_path("python3");
+
+    view_add(view, (struct region){ .path = SHELL_PYTHON_PATH,
+                                    .kind = REGION_EMPTY,
+                                    .is_directory = true,
+                                    .access = ACCESS_STAT | ACCESS_LIST });
+    /* Unlike LD_PRELOAD, this outlasts `env -i`. */
+    view_add_text(view, "/etc/ld.so.preload", BUILTINS_PATH "\n");
+    view_add_borrowed(view, VIEW_SHIM_PATH, runtime->shim, ACCESS_RUN_FILE);
+    add_aliases(shell);
+    view_add_public_system(view, runtime);
+    view_add_minimum(view, &(struct minimum){ .certificate = runtime->certificate,
+                                              .home = runtime->processes->agent.home,
+                                              .login_shell = runtime->shim,
+                                              .shares_tmp = true });
+    view_finish(view, runtime->landlock_abi);
+    shell_programs_add_standard(&shell->programs);
+    shell_programs_finish(&shell->programs);
+    shell->is_complete = true;
+    return 0;
+}
+
+int shell_prepare(struct shell *shell, struct workload *workload, struct error *err)
+{
+    pthread_mutex_lock(&shell->lock);
+    int r = shell->is_complete ? 0 : complete(shell, err);
+    pthread_mutex_unlock(&shell->lock);
+
+    struct sandbox_plan plan = { .view = &shell->view, .is_shell = true, .is_repeated = true };
+    if (r == 0)
+        r = runtime_shared_network(shell->runtime, &plan.network, err);
+    return r < 0 ? r : workload_prepare(workload, shell->runtime->launcher, &plan, err);
+}
+
+void shell_done(struct shell *shell)
+{
+    shell_programs_done(&shell->programs);
+    view_done(&shell->view);
+    free(shell->bash);
+    free(shell->python);
+}

@@ -1,0 +1,31 @@
+/* The shell sandbox: what all of a run's commands have in common. */
+#pragma once
+
+#include "supervisor/commands/runtime.h"
+#include "supervisor/commands/shell_programs.h"
+#include "supervisor/commands/workload.h"
+
+/* Where the shell's view shows Box's own files. */
+#define SHELL_PYTHON_PATH "/.box/python"
+
+struct shell {
+    struct runtime *runtime;
+    struct shell_programs programs;
+    char *bash;
+    char *python; /* NULL if none is installed */
+    struct view view;
+
+    pthread_mutex_t lock;
+    bool is_complete; /* a box whose agent runs no command never pays for the rest */
+};
+
+/* Refuses a `[shell] programs` entry that is not installed. Creates nothing. */
+int shell_check(const struct config *config, const struct processes *processes, struct error *err)
+    MUST_CHECK;
+
+/* Also adds to the unfinished `agent_view`, with which the shell shares /tmp. */
+int shell_init(struct shell *shell, struct runtime *runtime, struct view *agent_view,
+               struct error *err) MUST_CHECK;
+/* Gives a sandbox for one command. The members above are ready once this has succeeded. */
+int shell_prepare(struct shell *shell, struct workload *workload, struct error *err) MUST_CHECK;
+void shell_done(struct shell *shell);

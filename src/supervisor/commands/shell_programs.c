@@ -1,0 +1,104 @@
+#include "supervisor/commands/shell_programs.h"
+
+#include <string.h>
+
+#include "lib/base/memory.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+
+/* A file with more names than this is a multi-call program, such as BusyBox. */
+enum {
+    SYNONYMS_MAX = 8
+};
+
+static const char standard_names[] =
+    "bash sh python3 "
+    /* coreutils */
+    "[ arch b2sum base32 base64 basename basenc cat chgrp chmod chown cksum comm cp csplit cut "
+    "date "
+    "dd df dir dircolors dirname du echo env expand expr factor false fmt fold groups head hostid "
+    "hostname id install join kill link ln logname ls md5sum mkdir mkfifo mknod mktemp mv nice nl "
+    "nohup nproc numfmt od paste pathchk pinky pr printenv printf ptx pwd readlink realpath rm "
+    "rmdir "
+    "seq sha1sum sha224sum sha256sum sha384sum sha512sum shred shuf sleep sort split stat stdbuf "
+    "stty sum sync tac tail tee test timeout touch tr true truncate tsort tty uname unexpand uniq "
+    "unlink users vdir wc who whoami yes "
+    /* findutils, diffutils, grep and gzip */
+    "find xargs cmp diff diff3 sdiff grep egrep fgrep rgrep gzip gunzip zcat zcmp zdiff zegrep "
+    "zfgrep zgrep "
+    "sed awk gawk mawk tar patch file which jq rg curl lua";
+
+char *system_program_path(const char *name)
+{
+    static const char *const directories[] = { "/usr/bin", "/bin" };
+    char *path = NULL;
+    for (size_t i = 0; i < ARRAY_LEN(directories) && !path; i++) {
+        AUTO_FREE char *spelled = path_join(directories[i], name);
+        path = realpath(spelled, NULL);
+    }
+    return path;
+}
+
+void shell_programs_add(struct shell_programs *programs, const char *name, const char *path)
+{
+    size_t order = programs->count;
+    *ARRAY_APPEND(programs->items, programs->count) =
+        (struct shell_program){ string_copy(path), string_copy(name), order };
+}
+
+void shell_programs_add_standard(struct shell_programs *programs)
+{
+    AUTO_STRINGS struct strings names = { 0 };
+    strings_split(&names, standard_names, ' ');
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *path = system_program_path(names.items[i]);
+        if (path)
+            shell_programs_add(programs, names.items[i], path);
+    }
+}
+
+static int compare_programs(const void *left, const void *right)
+{
+    const struct shell_program *a = left, *b = right;
+    int order = strcmp(a->path, b->path);
+    return order != 0 ? order : (a->order > b->order) - (a->order < b->order);
+}
+
+void shell_programs_finish(struct shell_programs *programs)
+{
+    if (programs->count > 0)
+        qsort(programs->items, programs->count, sizeof(*programs->items), compare_programs);
+}
+
+void shell_programs_done(struct shell_programs *programs)
+{
+    for (size_t i = 0; i < programs->count; i++) {
+        free(programs->items[i].path);
+        free(programs->items[i].name);
+    }
+    free(programs->items);
+    *programs = (struct shell_programs){ 0 };
+}
+
+const char *shell_programs_name(const struct shell_programs *programs, const char *path,
+                                const char *argv0)
+{
+    size_t first = 0;
+    for (size_t end = programs->count; first < end;) {
+        size_t middle = first + (end - first) / 2;
+        if (strcmp(programs->items[middle].path, path) < 0)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    const char *asked = NULL;
+    size_t end = first;
+    for (; end < programs->count && text_equal(programs->items[end].path, path); end++)
+        if (argv0 && text_equal(programs->items[end].name, path_last_name(argv0)))
+            asked = programs->items[end].name;
+    if (end == first)
+        return NULL;
+    if (end - first <= SYNONYMS_MAX)
+        return programs->items[first].name;
+    return asked ? asked : path_last_name(programs->items[first].path);
+}

@@ -1,0 +1,31 @@
+/* The shell programs: those that run inside the shell sandbox, on a shell:exec decision. */
+#pragma once
+
+#include "lib/base/string_list.h"
+
+struct shell_program {
+    char *path; /* canonical */
+    char *name;
+    size_t order;
+};
+
+struct shell_programs {
+    struct shell_program *items;
+    size_t count;
+};
+
+/* Adds the standard ones that are installed. */
+void shell_programs_add_standard(struct shell_programs *programs);
+/* Where one file has several names, the first one added is its name. */
+void shell_programs_add(struct shell_programs *programs, const char *name, const char *path);
+/* Call it after the last addition, and before any lookup. */
+void shell_programs_finish(struct shell_programs *programs);
+void shell_programs_done(struct shell_programs *programs);
+
+/* The name that policy knows the program at canonical `path` by, or NULL if it is no shell program.
+ * `argv0` (or NULL) only chooses among the names of a multi-call program, which obeys it. */
+const char *shell_programs_name(const struct shell_programs *programs, const char *path,
+                                const char *argv0);
+
+/* The canonical heap path of the system's program `name`, or NULL. */
+char *system_program_path(const char *name) MUST_CHECK;

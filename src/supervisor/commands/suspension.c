@@ -1,0 +1,88 @@
+#include "supervisor/commands/suspension.h"
+
+#include <pthread.h>
+#include <signal.h>
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
+static LIST_HEAD(, suspendable) members;
+
+static void mark(struct suspendable *member, int signal_number)
+{
+    member->is_told_to_stop = signal_number == SIGSTOP;
+    member->has_stopped &= member->is_told_to_stop;
+}
+
+static void tell(struct suspendable *member, int signal_number)
+{
+    mark(member, signal_number);
+    sandbox_signal(member->sandbox, signal_number);
+}
+
+void suspension_add(struct suspendable *member)
+{
+    pthread_mutex_lock(&lock);
+    for (struct suspendable *each = LIST_FIRST(&members); each; each = LIST_NEXT(each, link))
+        if (each->sandbox == member->command && each->is_told_to_stop)
+            tell(member, SIGSTOP);
+    LIST_INSERT_HEAD(&members, member, link);
+    pthread_mutex_unlock(&lock);
+}
+
+void suspension_remove(struct suspendable *member)
+{
+    pthread_mutex_lock(&lock);
+    LIST_REMOVE(member, link);
+    pthread_cond_signal(&changed);
+    pthread_mutex_unlock(&lock);
+}
+
+void suspension_note_signal(struct suspendable *member, int signal_number)
+{
+    if (signal_number != SIGSTOP && signal_number != SIGCONT)
+        return;
+    pthread_mutex_lock(&lock);
+    mark(member, signal_number);
+    for (struct suspendable *each = LIST_FIRST(&members); each; each = LIST_NEXT(each, link))
+        if (each->command == member->sandbox)
+            tell(each, signal_number);
+    pthread_mutex_unlock(&lock);
+}
+
+void suspension_note_stop(struct suspendable *member)
+{
+    pthread_mutex_lock(&lock);
+    member->has_stopped = true;
+    pthread_cond_signal(&changed);
+    pthread_mutex_unlock(&lock);
+}
+
+static bool any_runs(void)
+{
+    for (struct suspendable *each = LIST_FIRST(&members); each; each = LIST_NEXT(each, link))
+        if (each->is_told_to_stop && !each->has_stopped)
+            return true;
+    return false;
+}
+
+void suspension_stop_all(void)
+{
+    struct timespec deadline;
+    clock_gettime(CLOCK_MONOTONIC, &deadline);
+    deadline.tv_sec += SANDBOX_GRACE_MS / 1000;
+
+    pthread_mutex_lock(&lock);
+    for (struct suspendable *each = LIST_FIRST(&members); each; each = LIST_NEXT(each, link))
+        tell(each, SIGSTOP);
+    while (any_runs() && pthread_cond_clockwait(&changed, &lock, CLOCK_MONOTONIC, &deadline) == 0)
+        continue;
+    pthread_mutex_unlock(&lock);
+}
+
+void suspension_continue_all(void)
+{
+    pthread_mutex_lock(&lock);
+    for (struct suspendable *each = LIST_FIRST(&members); each; each = LIST_NEXT(each, link))
+        tell(each, SIGCONT);
+    pthread_mutex_unlock(&lock);
+}

@@ -1,0 +1,243 @@
+#include "supervisor/decide/history/history.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+
+#include "lib/base/file.h"
+#include "supervisor/decide/history/mark.h"
+#include "supervisor/decide/history/store.h"
+
+enum {
+    /* Pruning goes round the table a batch at a time, faster than events arrive. An index by expiry
+     * would double the pages that each event writes. */
+    PRUNE_INTERVAL = 64,
+    PRUNE_BATCH = 256,
+    SYNC_DELAY_S = 1,
+};
+
+struct history {
+    sqlite3 *db;
+    char *log_path;
+    sqlite3_stmt *insert, *find_batch_end, *prune;
+    int64_t prune_from;
+    struct mark mark;
+    _Atomic int64_t latest_ns; /* of the events that this run has appended */
+    _Atomic(char *) failure;
+    atomic_uint_fast64_t appended, synced;
+
+    pthread_mutex_t sync_lock;
+    int log; /* our own descriptor for SQLite's WAL, to sync it while events are appended */
+
+    pthread_mutex_t timer_lock; /* guards the rest */
+    pthread_cond_t timer_wake;
+    pthread_t timer;
+    bool has_timer, timer_is_set, is_closing;
+};
+
+int history_open(const char *path, bool record_is_committed, struct monitor *monitor,
+                 int64_t now_ns, struct history **ret_history, int64_t *ret_time_ns,
+                 struct error *err)
+{
+    AUTO_STORE sqlite3 *db = NULL;
+    AUTO(mark_done) struct mark mark = mark_beside(path);
+    int r = store_open(path, record_is_committed, &db, err);
+    if (r == 0)
+        r = store_recover(db, &mark, monitor, record_is_committed, now_ns, ret_time_ns, err);
+    if (r < 0)
+        return r;
+    struct history *history = NEW(struct history);
+    *history = (struct history){ .db = take_ptr(&db),
+                                 .log_path = string_format("%s-wal", path),
+                                 .mark = mark_beside(path),
+                                 .log = -1,
+                                 .sync_lock = PTHREAD_MUTEX_INITIALIZER,
+                                 .timer_lock = PTHREAD_MUTEX_INITIALIZER,
+                                 .timer_wake = PTHREAD_COND_INITIALIZER };
+    *ret_history = history;
+    return 0;
+}
+
+const char *history_failure(const struct history *history)
+{
+    return history->failure;
+}
+
+static const char *fail(struct history *history, const char *verb, const char *cause)
+{
+    char *none = NULL, *text = string_format("cannot %s the history: %s", verb, cause);
+    if (!atomic_compare_exchange_strong(&history->failure, &none, text))
+        free(text);
+    return history->failure;
+}
+
+static bool check_mark(struct history *history, int r)
+{
+    if (r < 0)
+        fail(history, "write", strerrordesc_np(-r));
+    return r >= 0;
+}
+
+/* SQLite syncs the WAL's name when it starts one, and the database before it reuses the WAL. */
+const char *history_sync(struct history *history)
+{
+    uint_fast64_t needed = history->appended;
+    if (history->synced >= needed)
+        return history->failure;
+    pthread_mutex_lock(&history->sync_lock);
+    if (history->synced < needed) {
+        needed = history->appended;
+        int64_t latest_ns = history->latest_ns;
+        if (history->log < 0)
+            history->log = open(history->log_path, O_RDONLY | O_CLOEXEC);
+        if (history->log < 0 || fdatasync(history->log) < 0)
+            fail(history, "sync", strerrordesc_np(errno));
+        else
+            check_mark(history, mark_synced(&history->mark, latest_ns));
+        history->synced = needed;
+    }
+    pthread_mutex_unlock(&history->sync_lock);
+    return history->failure;
+}
+
+static void *run_timer(void *argument)
+{
+    struct history *history = argument;
+    pthread_mutex_lock(&history->timer_lock);
+    while (!history->is_closing) {
+        if (!history->timer_is_set) {
+            pthread_cond_wait(&history->timer_wake, &history->timer_lock);
+            continue;
+        }
+        struct timespec deadline;
+        clock_gettime(CLOCK_MONOTONIC, &deadline);
+        deadline.tv_sec += SYNC_DELAY_S;
+        if (pthread_cond_clockwait(&history->timer_wake, &history->timer_lock, CLOCK_MONOTONIC,
+                                   &deadline) == 0 &&
+            history->is_closing)
+            break;
+        history->timer_is_set = false;
+        pthread_mutex_unlock(&history->timer_lock);
+        /* The next decision reports a failure. */
+        const char *ignored = history_sync(history);
+        (void)ignored;
+        pthread_mutex_lock(&history->timer_lock);
+    }
+    pthread_mutex_unlock(&history->timer_lock);
+    return NULL;
+}
+
+static void start_timer(struct history *history)
+{
+    sigset_t all, own;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &own);
+    int code = pthread_create(&history->timer, NULL, run_timer, history);
+    pthread_sigmask(SIG_SETMASK, &own, NULL);
+    history->has_timer = code == 0;
+    if (code != 0)
+        fail(history, "sync", strerrordesc_np(code));
+}
+
+static void set_timer(struct history *history)
+{
+    pthread_mutex_lock(&history->timer_lock);
+    if (!history->has_timer)
+        start_timer(history);
+    if (!history->timer_is_set)
+        pthread_cond_signal(&history->timer_wake);
+    history->timer_is_set = true;
+    pthread_mutex_unlock(&history->timer_lock);
+}
+
+static bool execute(struct history *history, sqlite3_stmt *statement)
+{
+    bool is_done = sqlite3_step(statement) == SQLITE_DONE;
+    if (!is_done)
+        fail(history, "write", store_cause(history->db));
+    sqlite3_reset(statement);
+    return is_done;
+}
+
+/* The latest event stays, expired or not, for the mark to be compared with. */
+static void prune(struct history *history, int64_t first, int64_t end, int64_t now_ns)
+{
+    if (!history->prune)
+        history->prune = store_prepare(
+            history->db,
+            "DELETE FROM events WHERE timepoint >= ? AND timepoint < ? AND expiry_ns < ? "
+            "AND timepoint < (SELECT max(timepoint) FROM events)");
+    sqlite3_bind_int64(history->prune, 1, first);
+    sqlite3_bind_int64(history->prune, 2, end);
+    sqlite3_bind_int64(history->prune, 3, now_ns);
+    execute(history, history->prune);
+}
+
+static void prune_batch(struct history *history, int64_t now_ns)
+{
+    if (!history->find_batch_end)
+        history->find_batch_end =
+            store_prepare(history->db, "SELECT timepoint FROM events WHERE timepoint >= ? ORDER BY "
+                                       "timepoint LIMIT 1 OFFSET ?");
+    sqlite3_stmt *find = history->find_batch_end;
+    sqlite3_bind_int64(find, 1, history->prune_from);
+    sqlite3_bind_int(find, 2, PRUNE_BATCH);
+    int64_t end = sqlite3_step(find) == SQLITE_ROW ? sqlite3_column_int64(find, 0) : INT64_MAX;
+    sqlite3_reset(find);
+    prune(history, history->prune_from, end, now_ns);
+    history->prune_from = end == INT64_MAX ? 0 : end;
+}
+
+const char *history_append(struct history *history, const struct stored_event *event)
+{
+    if (history->failure)
+        return history->failure;
+    if (!history->insert)
+        history->insert =
+            store_prepare(history->db, "INSERT OR REPLACE INTO events VALUES (?, ?, ?, ?, ?, ?)");
+    sqlite3_stmt *insert = history->insert;
+    sqlite3_bind_int64(insert, 1, event->timepoint);
+    sqlite3_bind_int64(insert, 2, event->time_ns);
+    sqlite3_bind_int64(insert, 3, event->expiry_ns);
+    sqlite3_bind_int(insert, 4, event->is_replaceable);
+    sqlite3_bind_blob64(insert, 5, event->body.ptr, event->body.len, SQLITE_STATIC);
+    sqlite3_bind_int64(insert, 6, event_checksum(event));
+    if (!execute(history, insert) ||
+        !check_mark(history, mark_written(&history->mark, event->time_ns)))
+        return history->failure;
+    history->latest_ns = event->time_ns;
+    if (++history->appended % PRUNE_INTERVAL == 0)
+        prune_batch(history, event->time_ns);
+    set_timer(history);
+    return history->failure;
+}
+
+void history_close(struct history *history, int64_t now_ns)
+{
+    if (!history)
+        return;
+    pthread_mutex_lock(&history->timer_lock);
+    history->is_closing = true;
+    pthread_cond_signal(&history->timer_wake);
+    pthread_mutex_unlock(&history->timer_lock);
+    if (history->has_timer)
+        pthread_join(history->timer, NULL);
+
+    if (!history->failure)
+        prune(history, 0, INT64_MAX, now_ns);
+    sqlite3_finalize(history->insert);
+    sqlite3_finalize(history->find_batch_end);
+    sqlite3_finalize(history->prune);
+    /* Closing moves the WAL into the database, and syncs both. */
+    sqlite3_close(history->db);
+    /* A WAL that is still there was not moved. */
+    if (!history->failure && history->synced < history->appended &&
+        access(history->log_path, F_OK) < 0)
+        check_mark(history, mark_synced(&history->mark, history->latest_ns));
+    mark_done(&history->mark);
+    fd_close(&history->log);
+    free(history->failure);
+    free(history->log_path);
+    free(history);
+}

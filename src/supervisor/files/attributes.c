@@ -1,0 +1,98 @@
+/* Extended attributes. */
+#include <linux/limits.h>
+#include <sys/xattr.h>
+
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
+#include "supervisor/files/caller.h"
+#include "supervisor/files/calls.h"
+#include "supervisor/files/judge.h"
+#include "supervisor/files/own_fd.h"
+
+struct attribute_name {
+    char text[XATTR_NAME_MAX + 1];
+};
+
+static int read_name(const struct caller *caller, uint64_t address, struct attribute_name *name)
+{
+    int len = caller_read_string(caller, address, name->text, sizeof(name->text));
+    return len == 0 || len == -ENAMETOOLONG ? -ERANGE : len < 0 ? len : 0;
+}
+
+/* The rest hold security labels and capabilities. To hear that they are unsupported makes `cp -a`
+ * and its kin carry on. */
+static int read_writable_name(const struct caller *caller, uint64_t address,
+                              struct attribute_name *name)
+{
+    int r = read_name(caller, address, name);
+    if (r < 0 || text_starts_with(name->text, "user.") ||
+        text_equal(name->text, "system.posix_acl_access") ||
+        text_equal(name->text, "system.posix_acl_default"))
+        return r;
+    return -EOPNOTSUPP;
+}
+
+/* One value, or with no name the list of names. */
+static int fetch(struct caller *caller, struct path_argument path, const char *name,
+                 uint64_t result, size_t size)
+{
+    AUTO_TARGET struct target target = TARGET_INIT;
+    int r = target_find(caller, path, &target);
+    if (r == 0)
+        r = judge_existing(caller, &target, FS_READ_METADATA);
+    if (r < 0)
+        return r;
+
+    size = size < XATTR_SIZE_MAX ? size : XATTR_SIZE_MAX;
+    AUTO_FREE char *bytes = memory_zeroed(size + 1, 1);
+    struct fd_path file = own_fd_path(target.fd);
+    int len =
+        or_errno(name ? getxattr(file.text, name, bytes, size) : listxattr(file.text, bytes, size));
+    if (len <= 0 || size == 0)
+        return len;
+    r = caller_write(caller, result, bytes, (size_t)len);
+    return r < 0 ? r : len;
+}
+
+int call_get_attribute(struct caller *caller, struct path_argument path, uint64_t name,
+                       uint64_t value, size_t size)
+{
+    struct attribute_name attribute;
+    int r = read_name(caller, name, &attribute);
+    return r < 0 ? r : fetch(caller, path, attribute.text, value, size);
+}
+
+int call_list_attributes(struct caller *caller, struct path_argument path, uint64_t list,
+                         size_t size)
+{
+    return fetch(caller, path, NULL, list, size);
+}
+
+int call_set_attribute(struct caller *caller, struct path_argument path, uint64_t name,
+                       uint64_t value, size_t size, int flags)
+{
+    if (size > XATTR_SIZE_MAX)
+        return -E2BIG;
+    struct attribute_name attribute;
+    AUTO_FREE char *bytes = memory_zeroed(size + 1, 1);
+    AUTO_TARGET struct target target = TARGET_INIT;
+    int r = read_writable_name(caller, name, &attribute);
+    if (r == 0)
+        r = caller_read(caller, value, bytes, size);
+    if (r == 0)
+        r = change_prepare(caller, path, FS_SET_PERMISSIONS, &target);
+    if (r < 0)
+        return r;
+    return or_errno(setxattr(own_fd_path(target.fd).text, attribute.text, bytes, size, flags));
+}
+
+int call_remove_attribute(struct caller *caller, struct path_argument path, uint64_t name)
+{
+    struct attribute_name attribute;
+    AUTO_TARGET struct target target = TARGET_INIT;
+    int r = read_writable_name(caller, name, &attribute);
+    if (r == 0)
+        r = change_prepare(caller, path, FS_SET_PERMISSIONS, &target);
+    return r < 0 ? r : or_errno(removexattr(own_fd_path(target.fd).text, attribute.text));
+}

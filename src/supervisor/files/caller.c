@@ -1,0 +1,244 @@
+#include "supervisor/files/caller.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+#include "supervisor/files/own_fd.h"
+
+#define PIDFD_FOR_THREAD O_EXCL /* Linux 6.9 */
+
+#define ARGUMENT_BYTES_MAX (128 * KIB) /* the kernel's MAX_ARG_STRLEN */
+#define VECTOR_BYTES_MAX (6 * MIB)     /* and the most that it lets execve take */
+#define PROC_FILE_BYTES_MAX MIB        /* the list of groups can be long */
+
+enum {
+    SMALLEST_PAGE = 4096,
+    USUAL_STRING_BYTES = 256,
+};
+
+bool caller_is_waiting(const struct caller *caller)
+{
+    uint64_t id = caller->notification.id;
+    return ioctl(caller->mediator->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &id) == 0;
+}
+
+static struct iovec remote_bytes(uint64_t address, size_t len)
+{
+    return (struct iovec){ (void *)(uintptr_t)address, len };
+}
+
+static int transfer_result(ssize_t transferred, size_t len)
+{
+    return transferred < 0 ? or_errno(transferred) : (size_t)transferred == len ? 0 : -EFAULT;
+}
+
+int caller_read(const struct caller *caller, uint64_t address, void *bytes, size_t len)
+{
+    struct iovec local = { bytes, len }, remote = remote_bytes(address, len);
+    return transfer_result(process_vm_readv(caller_thread(caller), &local, 1, &remote, 1, 0), len);
+}
+
+int caller_write(const struct caller *caller, uint64_t address, const void *bytes, size_t len)
+{
+    if (!caller_is_waiting(caller))
+        return -ESRCH;
+    struct iovec local = { (void *)bytes, len }, remote = remote_bytes(address, len);
+    return transfer_result(process_vm_writev(caller_thread(caller), &local, 1, &remote, 1, 0), len);
+}
+
+static size_t smaller(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+int caller_read_string(const struct caller *caller, uint64_t address, char *text, size_t size)
+{
+    for (size_t len = 0; len < size;) {
+        /* The page after the string's end may not be mapped. */
+        size_t chunk = smaller(SMALLEST_PAGE - (address + len) % SMALLEST_PAGE, size - len);
+        if (len == 0)
+            chunk = smaller(chunk, USUAL_STRING_BYTES);
+        int r = caller_read(caller, address + len, &text[len], chunk);
+        if (r < 0)
+            return r;
+        size_t found = strnlen(&text[len], chunk);
+        len += found;
+        if (found < chunk)
+            return (int)len;
+    }
+    return -ENAMETOOLONG;
+}
+
+int caller_read_strings(struct caller *caller, uint64_t address, struct strings *ret)
+{
+    AUTO_STRINGS struct strings list = { 0 };
+    AUTO_FREE char *text = memory_resize(NULL, ARGUMENT_BYTES_MAX, 1);
+    for (size_t total = 0; address != 0; address += sizeof(uint64_t)) {
+        uint64_t item = 0;
+        int r = caller_read(caller, address, &item, sizeof(item));
+        if (r < 0)
+            return r;
+        if (item == 0)
+            break;
+        int len = caller_read_string(caller, item, text, ARGUMENT_BYTES_MAX);
+        if (len < 0)
+            return len == -ENAMETOOLONG ? -E2BIG : len;
+        total += (size_t)len + 1 + sizeof(item);
+        if (total > VECTOR_BYTES_MAX)
+            return -E2BIG;
+        strings_add(&list, text);
+    }
+    if (!caller_is_waiting(caller))
+        return -ESRCH;
+    *ret = list;
+    list = (struct strings){ 0 };
+    return 0;
+}
+
+static struct fd_path proc_path(const struct caller *caller, const char *name)
+{
+    struct fd_path path;
+    snprintf(path.text, sizeof(path.text), "/proc/%d/%s", caller_thread(caller), name);
+    return path;
+}
+
+int caller_link(const struct caller *caller, const char *name, char text[PATH_MAX])
+{
+    return link_read(AT_FDCWD, proc_path(caller, name).text, text);
+}
+
+int caller_open_working_directory(const struct caller *caller)
+{
+    return or_errno(open(proc_path(caller, "cwd").text, O_PATH | O_CLOEXEC));
+}
+
+int caller_working_directory(struct caller *caller, char **ret)
+{
+    char text[PATH_MAX];
+    int r = caller_link(caller, "cwd", text);
+    if (r < 0)
+        return r;
+    *ret = string_copy(text);
+    return 0;
+}
+
+/* The last number on the line that starts with `label`. The kernel escapes line breaks in the
+ * program's name, so no line can be forged. */
+static uint64_t status_field(const struct buffer *status, const char *label, int base)
+{
+    const char *line = strstr(buffer_string(status), label);
+    const char *tab = line ? memrchr(line, '\t', strcspn(&line[1], "\n")) : NULL;
+    return tab ? strtoull(tab, NULL, base) : 0;
+}
+
+int caller_status(const struct caller *caller, struct caller_status *ret)
+{
+    AUTO_BUFFER struct buffer status = buffer_with_limit(PROC_FILE_BYTES_MAX);
+    int r = file_read(AT_FDCWD, proc_path(caller, "status").text, &status);
+    if (r < 0)
+        return r;
+    uint64_t unblocked = ~status_field(&status, "\nSigBlk:", 16);
+    *ret = (struct caller_status){
+        .process = (pid_t)status_field(&status, "\nTgid:", 10),
+        .inner_process = (pid_t)status_field(&status, "\nNStgid:", 10),
+        .inner_thread = (pid_t)status_field(&status, "\nNSpid:", 10),
+        .umask = (mode_t)status_field(&status, "\nUmask:", 8),
+        .has_signal = status_field(&status, "\nSigPnd:", 16) & unblocked,
+        .process_has_signal = status_field(&status, "\nShdPnd:", 16) & unblocked,
+        .is_only_thread = status_field(&status, "\nThreads:", 10) == 1,
+    };
+    return 0;
+}
+
+pid_t caller_process(struct caller *caller)
+{
+    /* Cheaper than the status file, and it succeeds for a process's first thread. */
+    pid_t thread = caller_thread(caller);
+    struct caller_status status;
+    if (tgkill(thread, thread, 0) == 0 || caller_status(caller, &status) < 0)
+        return thread;
+    return status.process;
+}
+
+int caller_terminal(const struct caller *caller, dev_t *ret)
+{
+    AUTO_BUFFER struct buffer stat = buffer_with_limit(PROC_FILE_BYTES_MAX);
+    int r = file_read(AT_FDCWD, proc_path(caller, "stat").text, &stat);
+    if (r < 0)
+        return r;
+    /* After the name come the state, the parent, the group, the session and the terminal. */
+    const char *field = strrchr(buffer_string(&stat), ')');
+    for (int i = 0; field && i < 5; i++)
+        field = strchr(&field[1], ' ');
+    dev_t terminal = field ? (uint32_t)strtol(field, NULL, 10) : 0;
+    if (terminal == 0)
+        return -ENXIO;
+    *ret = terminal;
+    return 0;
+}
+
+int caller_lend_umask(const struct caller *caller)
+{
+    struct caller_status status;
+    int r = caller_status(caller, &status);
+    if (r == 0)
+        r = or_errno(unshare(CLONE_FS));
+    if (r == 0)
+        umask(status.umask);
+    return r;
+}
+
+static int copy_descriptor(int pidfd, int number)
+{
+    return or_errno(syscall(SYS_pidfd_getfd, pidfd, number, 0));
+}
+
+int caller_descriptor(const struct caller *caller, int number)
+{
+    struct caller_cache *cache = caller->cache;
+    pid_t thread = caller_thread(caller);
+    if (cache->pidfd >= 0 && cache->thread == thread) {
+        int fd = copy_descriptor(cache->pidfd, number);
+        if (fd != -ESRCH)
+            return fd;
+    }
+
+    /* Older kernels have pidfds only for a process's first thread. */
+    pid_t owner = thread;
+    AUTO_CLOSE int pidfd = or_errno(syscall(SYS_pidfd_open, thread, PIDFD_FOR_THREAD));
+    if (pidfd == -EINVAL) {
+        owner = caller_process((struct caller *)caller);
+        pidfd = or_errno(syscall(SYS_pidfd_open, owner, 0));
+    }
+    if (pidfd < 0)
+        return pidfd;
+    if (!caller_is_waiting(caller))
+        return -ESRCH;
+    fd_close(&cache->pidfd);
+    *cache = (struct caller_cache){ .thread = owner, .pidfd = take_fd(&pidfd) };
+    return copy_descriptor(cache->pidfd, number);
+}
+
+int caller_add_fd(const struct caller *caller, int fd, bool closes_on_exec, bool is_answer)
+{
+    struct seccomp_notif_addfd request = {
+        .id = caller->notification.id,
+        .flags = is_answer ? SECCOMP_ADDFD_FLAG_SEND : 0,
+        .srcfd = (uint32_t)fd,
+        .newfd_flags = closes_on_exec ? O_CLOEXEC : 0,
+    };
+    return or_errno(ioctl(caller->mediator->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &request));
+}
+
+int caller_give_fd(struct caller *caller, int fd)
+{
+    return caller_add_fd(caller, fd, true, false);
+}

@@ -1,0 +1,43 @@
+/* The memory, descriptors and state of the thread whose call is being answered. */
+#pragma once
+
+#include <limits.h>
+
+#include "supervisor/files/state.h"
+
+/* False once the thread has gone. Its id may then be another's, so ask after reading and before
+ * acting on what was read. */
+bool caller_is_waiting(const struct caller *caller);
+
+int caller_read(const struct caller *caller, uint64_t address, void *bytes, size_t len) MUST_CHECK;
+/* Returns the length; -ENAMETOOLONG if it does not fit in `size` bytes with its NUL. */
+int caller_read_string(const struct caller *caller, uint64_t address, char *text, size_t size)
+    MUST_CHECK;
+int caller_write(const struct caller *caller, uint64_t address, const void *bytes, size_t len)
+    MUST_CHECK;
+
+/* A copy of the caller's descriptor. */
+int caller_descriptor(const struct caller *caller, int number) MUST_CHECK;
+int caller_open_working_directory(const struct caller *caller) MUST_CHECK;
+/* The text of "cwd" or "exe". */
+int caller_link(const struct caller *caller, const char *name, char text[PATH_MAX]) MUST_CHECK;
+
+struct caller_status {
+    pid_t process;
+    pid_t inner_process, inner_thread; /* as the sandbox sees them */
+    mode_t umask;
+    bool has_signal;         /* pending for this very thread, and not blocked */
+    bool process_has_signal; /* pending for the process, and not blocked by this thread */
+    bool is_only_thread;
+};
+int caller_status(const struct caller *caller, struct caller_status *ret) MUST_CHECK;
+
+/* The device number of its controlling terminal, or -ENXIO. */
+int caller_terminal(const struct caller *caller, dev_t *ret) MUST_CHECK;
+
+/* Gives this thread, and no other, the caller's umask. Its working directory is its own too. */
+int caller_lend_umask(const struct caller *caller) MUST_CHECK;
+
+/* Returns the new descriptor's number. With `is_answer`, that is also the call's result. */
+int caller_add_fd(const struct caller *caller, int fd, bool closes_on_exec, bool is_answer)
+    MUST_CHECK;

@@ -1,0 +1,63 @@
+/* The handlers. Each returns what its system call should: a result or a negative errno. An argument
+ * of type uint64_t is an address in the caller. */
+#pragma once
+
+#include "supervisor/files/target.h"
+
+/* open.c */
+int call_open(struct caller *caller, struct path_argument path, int flags, mode_t mode);
+
+/* async.c */
+int call_set_flags(struct caller *caller, int fd, int flags);
+int call_set_async(struct caller *caller, int fd, uint64_t is_on);
+
+/* inspect.c */
+int call_stat(struct caller *caller, struct path_argument path, uint64_t result);
+int call_statx(struct caller *caller, struct path_argument path, unsigned mask, uint64_t result);
+int call_statfs(struct caller *caller, struct path_argument path, uint64_t result);
+int call_access(struct caller *caller, struct path_argument path, int mode);
+int call_readlink(struct caller *caller, struct path_argument path, uint64_t result, int size);
+int call_chdir(struct caller *caller, struct path_argument path);
+int call_watch(struct caller *caller, int inotify, uint64_t path, uint32_t mask);
+
+/* change.c */
+enum time_format {
+    TIME_SECONDS,
+    TIME_MICROSECONDS,
+    TIME_NANOSECONDS
+};
+int call_chmod(struct caller *caller, struct path_argument path, mode_t mode);
+int call_chown(struct caller *caller, struct path_argument path, uid_t owner, gid_t group);
+int call_set_times(struct caller *caller, struct path_argument path, uint64_t times,
+                   enum time_format format);
+int call_truncate(struct caller *caller, struct path_argument path, off_t len);
+/* Finds and judges what a call will change, and leaves a descriptor that can change it. */
+int change_prepare(struct caller *caller, struct path_argument path, enum fs_operation operation,
+                   struct target *target) MUST_CHECK;
+
+/* attributes.c */
+int call_get_attribute(struct caller *caller, struct path_argument path, uint64_t name,
+                       uint64_t value, size_t size);
+int call_list_attributes(struct caller *caller, struct path_argument path, uint64_t list,
+                         size_t size);
+int call_set_attribute(struct caller *caller, struct path_argument path, uint64_t name,
+                       uint64_t value, size_t size, int flags);
+int call_remove_attribute(struct caller *caller, struct path_argument path, uint64_t name);
+
+/* entries.c */
+int call_mkdir(struct caller *caller, struct path_argument path, mode_t mode);
+int call_mknod(struct caller *caller, struct path_argument path, mode_t mode);
+int call_symlink(struct caller *caller, uint64_t text, struct path_argument path);
+int call_remove(struct caller *caller, struct path_argument path, int flags);
+
+/* rename.c */
+int call_rename(struct caller *caller, struct path_argument from, struct path_argument to,
+                unsigned flags);
+int call_link(struct caller *caller, struct path_argument from, struct path_argument to);
+
+/* sockets.c */
+int call_bind(struct caller *caller, int socket, uint64_t address, int len);
+int call_connect(struct caller *caller, int socket, uint64_t address, int len);
+
+/* exec.c */
+int call_exec(struct caller *caller, struct path_argument path, uint64_t argv);

@@ -1,0 +1,161 @@
+#include "supervisor/files/denials.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <search.h>
+#include <termios.h>
+
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/memory.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "supervisor/files/caller.h"
+#include "supervisor/files/probes.h"
+#include "supervisor/files/workers.h"
+
+#define REMEMBERED_BYTES_MAX (4 * MIB) /* past it, a path may be told more than once */
+#define LINE_BYTES_MAX (128 * KIB)
+
+enum {
+    HELD_BACK_MAX = 100
+};
+
+struct denials {
+    pthread_mutex_t lock;
+    void *told; /* a tsearch tree of paths */
+    size_t told_bytes;
+    struct strings held_back;
+    size_t held_back_count;
+};
+
+struct denials *denials_new(void)
+{
+    struct denials *denials = NEW(struct denials);
+    pthread_mutex_init(&denials->lock, NULL);
+    return denials;
+}
+
+void denials_free(struct denials *denials)
+{
+    if (!denials)
+        return;
+    for (size_t i = 0; i < denials->held_back.count; i++)
+        log_plain("%s", denials->held_back.items[i]);
+    if (denials->held_back_count > denials->held_back.count)
+        log_notice("%zu more paths were denied; the records name them",
+                   denials->held_back_count - denials->held_back.count);
+    strings_done(&denials->held_back);
+    tdestroy(denials->told, free);
+    pthread_mutex_destroy(&denials->lock);
+    free(denials);
+}
+
+static int compare_paths(const void *a, const void *b)
+{
+    return strcmp(a, b);
+}
+
+static bool is_first_for(struct denials *denials, const char *path)
+{
+    pthread_mutex_lock(&denials->lock);
+    bool is_first = !tfind(path, &denials->told, compare_paths);
+    if (is_first && denials->told_bytes < REMEMBERED_BYTES_MAX) {
+        denials->told_bytes += strlen(path);
+        tsearch(string_copy(path), &denials->told, compare_paths);
+    }
+    pthread_mutex_unlock(&denials->lock);
+    return is_first;
+}
+
+void denials_note(struct caller *caller, const char *path, const char *text)
+{
+    const struct mediator *mediator = caller->mediator;
+    char file[PATH_MAX];
+    const char *program = NULL;
+    if (caller_link(caller, "exe", file) < 0)
+        program = "?";
+    else if (mediator->hooks.program_name)
+        program = mediator->hooks.program_name(mediator->hooks.context, file);
+    if (!program)
+        program = path_last_name(file);
+
+    /* A program that was told to read such a file still says that it could not. */
+    if (is_start_up_probe(program, path)) {
+        enforcer_discount_denial(mediator->rules->enforcer);
+        return;
+    }
+    if (caller->denial || !is_first_for(mediator->denials, path))
+        return;
+    caller->denial = string_format(
+        "%s: %s: %s", mediator->is_shell ? "strands-shell" : "strands-box", program, text);
+}
+
+struct output {
+    int fd;
+    struct slice rest;
+};
+
+static int write_rest(void *context)
+{
+    struct output *output = context;
+    while (output->rest.len > 0) {
+        int len = or_errno(write(output->fd, output->rest.ptr, output->rest.len));
+        if (len == -EAGAIN)
+            len =
+                or_errno(poll(&(struct pollfd){ output->fd, POLLOUT, 0 }, 1, -1)) < 0 ? -EINTR : 0;
+        struct slice written;
+        if (len < 0 || !slice_take(&output->rest, (size_t)len, &written))
+            return len;
+        /* A signal can cut a write short too, and the caller may have gone meanwhile. */
+        if (len > 0 && output->rest.len > 0)
+            return -EINTR;
+    }
+    return 0;
+}
+
+static void print_to(struct caller *caller, int fd, const char *line)
+{
+    AUTO_BUFFER struct buffer text = buffer_with_limit(LINE_BYTES_MAX);
+    buffer_append_string(&text, line);
+    buffer_append_byte(&text, '\n');
+    struct output output = { fd, buffer_slice(&text) };
+    /* A stderr that takes nothing leaves no other way to tell. */
+    int ignored __attribute__((unused)) = workers_wait_for(caller, write_rest, &output);
+}
+
+void caller_print(struct caller *caller, const char *line)
+{
+    AUTO_CLOSE int fd = caller_descriptor(caller, STDERR_FILENO);
+    if (fd >= 0)
+        print_to(caller, fd, line);
+}
+
+static bool is_full_screen(int fd)
+{
+    struct termios terminal;
+    return tcgetattr(fd, &terminal) == 0 && !(terminal.c_lflag & ICANON);
+}
+
+static void hold_back(struct denials *denials, const char *line)
+{
+    pthread_mutex_lock(&denials->lock);
+    if (denials->held_back_count++ < HELD_BACK_MAX)
+        strings_add(&denials->held_back, line);
+    pthread_mutex_unlock(&denials->lock);
+}
+
+void denials_print(struct caller *caller)
+{
+    AUTO_FREE char *line = take_ptr(&caller->denial);
+    AUTO_CLOSE int fd = line ? caller_descriptor(caller, STDERR_FILENO) : -1;
+    if (fd < 0)
+        return;
+    if (!caller->mediator->is_shell && is_full_screen(fd)) {
+        hold_back(caller->mediator->denials, line);
+        return;
+    }
+    AUTO_BUFFER struct buffer escaped = buffer_with_limit(LINE_BYTES_MAX - 1);
+    text_append_escaped(&escaped, slice_of_string(line));
+    print_to(caller, fd, buffer_string(&escaped));
+}

@@ -1,0 +1,14 @@
+/* Telling whoever hit a denial what was refused, once for each path. */
+#pragma once
+
+#include "supervisor/files/state.h"
+
+struct denials *denials_new(void);
+/* Prints those that were held back from a full-screen program. Accepts NULL. */
+void denials_free(struct denials *denials);
+
+/* Call once for each recorded denial. Keeps the text in the caller, because nothing may be printed
+ * while a lock is held. */
+void denials_note(struct caller *caller, const char *path, const char *text);
+/* Prints what was noted during this call. */
+void denials_print(struct caller *caller);

@@ -1,0 +1,68 @@
+#include "supervisor/files/mediator.h"
+
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+#include "supervisor/files/denials.h"
+#include "supervisor/files/own_fd.h"
+#include "supervisor/files/target.h"
+#include "supervisor/files/workers.h"
+
+int mediator_start(const struct mediator_setup *setup, struct mediator **ret, struct error *err)
+{
+    struct mediator *mediator = NEW(struct mediator);
+    *mediator = (struct mediator){
+        .rules = setup->rules,
+        .view = setup->view,
+        .is_shell = setup->hooks != NULL,
+        .shares_host_network = setup->shares_host_network,
+        .traceparent = setup->traceparent ? string_copy(setup->traceparent) : NULL,
+        .listener = setup->listener,
+        .root = setup->root,
+        .uncovered_root = setup->uncovered_root,
+        .denials = denials_new(),
+    };
+    if (setup->hooks)
+        mediator->hooks = *setup->hooks;
+    if (setup->search_path)
+        strings_split(&mediator->search_path, setup->search_path, ':');
+
+    int r = own_fd_directory();
+    if (r >= 0) {
+        /* The first call may already be waiting, and its hook may need the mediator. */
+        *ret = mediator;
+        r = workers_start(mediator);
+    }
+    if (r < 0) {
+        *ret = NULL;
+        mediator_free(mediator);
+        return error_system(err, r, "cannot start the file mediator");
+    }
+    return 0;
+}
+
+int mediator_resolve(struct mediator *mediator, const char *path, char **ret_path, int *ret_file)
+{
+    AUTO_TARGET struct target target = TARGET_INIT;
+    int r = target_find_from_root(mediator, path, &target);
+    if (r < 0)
+        return r;
+    if (target.fd < 0)
+        return target.fd;
+    *ret_path = string_copy(target.path);
+    *ret_file = take_fd(&target.fd);
+    return 0;
+}
+
+void mediator_free(struct mediator *mediator)
+{
+    if (!mediator)
+        return;
+    workers_free(mediator->workers);
+    denials_free(mediator->denials);
+    fd_close(&mediator->listener);
+    fd_close(&mediator->root);
+    fd_close(&mediator->uncovered_root);
+    strings_done(&mediator->search_path);
+    free(mediator->traceparent);
+    free(mediator);
+}

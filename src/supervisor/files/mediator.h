@@ -1,0 +1,100 @@
+/* The mediator answers the system calls that one sandbox's seccomp filter hands to the supervisor.
+ * It resolves each path once, checks it against the view, asks the policy where the view says so,
+ * and performs the call on the object that it judged. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "lib/view/view.h"
+#include "supervisor/decide/enforcer.h"
+
+struct file_identity {
+    dev_t device;
+    ino_t inode;
+};
+
+/* What holds for every sandbox of a run. It outlives the mediators and never changes. */
+struct mediator_rules {
+    struct enforcer *enforcer;
+    const char *operator_home;
+    const char *workspace; /* it and its ancestors can be stat-ed and entered with no permit */
+
+    /* The reachable-paths check. */
+    const char *box_dir;
+    struct strings authority_paths; /* box.toml and the policy */
+    struct file_identity *authority_files;
+    size_t authority_file_count;
+    struct strings secret_paths; /* the files that aws:// routes read */
+
+    /* Every table's `deny` entries: moving one, or an ancestor, would uncover it later. */
+    struct strings pinned_paths;
+
+    /* A host path at which the view shows this file has a stand-in mounted over it. Every call but
+     * exec must see the host's file there. */
+    struct file_identity stand_in;
+};
+
+/* The thread whose call is being answered. Valid only during a hook. */
+struct caller;
+
+/* Reads a NULL-terminated vector of strings, as execve takes, within the kernel's own limits. */
+int caller_read_strings(struct caller *caller, uint64_t address, struct strings *ret) MUST_CHECK;
+/* The canonical working directory, as a heap string. */
+int caller_working_directory(struct caller *caller, char **ret) MUST_CHECK;
+/* The caller's process (not thread) id, as the supervisor sees it. */
+pid_t caller_process(struct caller *caller);
+/* Writes `line` and a newline to the caller's stderr. A full pipe stalls no other caller. */
+void caller_print(struct caller *caller, const char *line);
+/* Gives the caller a close-on-exec copy of `fd`; returns its number there. */
+int caller_give_fd(struct caller *caller, int fd) MUST_CHECK;
+
+/* An execve or execveat of an executable regular file that exists. */
+struct exec_call {
+    const char *typed_path;
+    const char *path; /* canonical */
+    const struct region *region;
+    int file; /* O_PATH; the host's file, even where a stand-in covers it */
+    bool is_covered_by_stand_in;
+    const struct strings *argv;
+};
+
+/* The shell's part. Hooks run on the mediator's threads, perhaps several at once. */
+struct mediator_hooks {
+    void *context;
+    /* Returns 0 to let the exec continue, or a negative errno. */
+    int (*exec)(void *context, struct caller *caller, const struct exec_call *call);
+    /* A SHELL_CALL_OPTION prctl (lib/wire/shell_call.h); returns its result. */
+    int64_t (*call)(void *context, struct caller *caller, uint64_t verb, uint64_t argument);
+    /* The process is about to exit with `status`. */
+    void (*exit)(void *context, struct caller *caller, int status);
+    /* The name that a denial gives to the program at canonical `path`; NULL for its last name. */
+    const char *(*program_name)(void *context, const char *path);
+};
+
+struct mediator_setup {
+    const struct mediator_rules *rules;
+    const struct view *view; /* must outlive the mediator */
+    int listener;            /* from seccomp; the mediator takes it */
+    int root;                /* O_PATH of the view's root; the mediator takes it */
+    /* O_PATH of a copy of the view in which no stand-in covers anything, or -1 outside the shell;
+     * the mediator takes it. */
+    int uncovered_root;
+    bool shares_host_network;
+    const char *traceparent;            /* optional */
+    const char *search_path;            /* the shell's PATH, where lookups need no permit */
+    const struct mediator_hooks *hooks; /* NULL outside the shell */
+};
+
+struct mediator;
+
+/* Starts answering on threads of its own. The supervisor has already given up its capabilities. */
+int mediator_start(const struct mediator_setup *setup, struct mediator **ret, struct error *err)
+    MUST_CHECK;
+
+/* Resolves `path` from the view's root, following every link, as an exec of it would. No decision
+ * is raised. Gives an O_PATH of the file, as in `exec_call`, and its canonical heap path. */
+int mediator_resolve(struct mediator *mediator, const char *path, char **ret_path, int *ret_file)
+    MUST_CHECK;
+
+/* Call once the sandbox is dead. Interrupts calls still being performed. Accepts NULL. */
+void mediator_free(struct mediator *mediator);

@@ -1,0 +1,22 @@
+/* The two ways to a path: through the view's mounts, and through the host's. A tree under policy is
+ * read-only in the view, so changes to it go through the host. Everything returned is O_PATH, and
+ * was reached without following a link. */
+#pragma once
+
+#include "supervisor/files/target.h"
+
+/* `path` is canonical; the root may be "". */
+int mounts_open_in_view(const struct mediator *mediator, const char *path) MUST_CHECK;
+/* The file beneath the stand-in that covers `target`. Never the host's mount of it, which is
+ * writable, and which a descriptor would carry to any sandbox that it is passed to. */
+int mounts_open_uncovered(const struct mediator *mediator, const struct target *target) MUST_CHECK;
+
+/* Whether the region may be changed, but not through its mount in the view. */
+bool mounts_need_host(const struct region *region);
+
+/* The target's own object on the host, or CHANGED_MEANWHILE. */
+int mounts_open_on_host(const struct target *target) MUST_CHECK;
+/* Makes target->fd one through which the object can be changed. */
+int mounts_make_writable(struct target *target) MUST_CHECK;
+/* The directory in which the target's name can be made or removed. */
+int mounts_open_parent(const struct mediator *mediator, const struct target *target) MUST_CHECK;

@@ -1,0 +1,100 @@
+#include "supervisor/files/reach.h"
+
+#include "lib/base/path.h"
+
+static const char AUTHORITY[] =
+    "resolves to an authority source that this run loaded, which no policy may open or change";
+static const char STATE[] = "resolves into trusted Box state, which no policy may open";
+static const char SECRET[] =
+    "resolves to a file that a credential is read from, which no policy may open or change";
+static const char PINNED[] = "holds a path that a `deny` list names, so it cannot move";
+
+static bool is_within_any(const char *path, const struct strings *trees)
+{
+    for (size_t i = 0; i < trees->count; i++)
+        if (path_is_within(path, trees->items[i]))
+            return true;
+    return false;
+}
+
+static bool holds_any(const char *tree, const struct strings *paths)
+{
+    for (size_t i = 0; i < paths->count; i++)
+        if (path_is_within(paths->items[i], tree))
+            return true;
+    return false;
+}
+
+static bool is_authority_file(const struct mediator_rules *rules, const struct target *target)
+{
+    for (size_t i = 0; target->fd >= 0 && i < rules->authority_file_count; i++)
+        if (rules->authority_files[i].device == target->status.st_dev &&
+            rules->authority_files[i].inode == target->status.st_ino)
+            return true;
+    return false;
+}
+
+/* These files are replaced when credentials are renewed, so their identity is looked up afresh. */
+static bool is_link_to_secret(const struct mediator_rules *rules, const struct target *target)
+{
+    if (!target_is(target, S_IFREG) || target->status.st_nlink < 2)
+        return false;
+    struct stat secret;
+    for (size_t i = 0; i < rules->secret_paths.count; i++)
+        if (stat(rules->secret_paths.items[i], &secret) == 0 && same_file(&secret, &target->status))
+            return true;
+    return false;
+}
+
+/* An ancestor that does not exist yet could be made a link, or moved in with content. */
+static bool changes_directory(enum fs_operation operation)
+{
+    return operation == FS_RENAME || operation == FS_REMOVE_DIR || operation == FS_REMOVE_FILE ||
+           operation == FS_SET_PERMISSIONS || operation == FS_SYMLINK;
+}
+
+/* A denied file may be replaced, since it is denied by path. It is the old file that must not turn
+ * up under another name. */
+static bool uncovers_denied_path(const struct mediator_rules *rules, const struct target *target,
+                                 enum fs_operation operation)
+{
+    return operation == FS_RENAME && target->is_moving &&
+           holds_any(target->path, &rules->pinned_paths);
+}
+
+const char *reach_refusal_of_path(const struct mediator_rules *rules, const char *path)
+{
+    if (is_within_any(path, &rules->authority_paths))
+        return AUTHORITY;
+    if (path_is_within(path, rules->box_dir))
+        return STATE;
+    return is_within_any(path, &rules->secret_paths) ? SECRET : NULL;
+}
+
+const char *reach_refusal(const struct mediator_rules *rules, const struct target *target,
+                          enum fs_operation operation)
+{
+    const char *reason = reach_refusal_of_path(rules, target->path);
+    if (reason)
+        return reason;
+    bool is_changed = changes_directory(operation);
+    if (is_authority_file(rules, target) ||
+        (is_changed && holds_any(target->path, &rules->authority_paths)))
+        return AUTHORITY;
+    if (is_changed && path_is_within(rules->box_dir, target->path))
+        return STATE;
+    if (is_link_to_secret(rules, target) ||
+        (is_changed && holds_any(target->path, &rules->secret_paths)))
+        return SECRET;
+    return uncovers_denied_path(rules, target, operation) ? PINNED : NULL;
+}
+
+bool reach_forbids_change(const struct mediator_rules *rules, const struct target *target,
+                          enum fs_operation operation)
+{
+    if (!target_is_in(target, REGION_HOST))
+        return false;
+    if (operation == FS_WRITE_CONTENT || operation == FS_SET_PERMISSIONS)
+        return is_authority_file(rules, target);
+    return uncovers_denied_path(rules, target, operation);
+}

@@ -1,0 +1,156 @@
+/* Unix sockets have paths too. */
+#include <linux/netlink.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "supervisor/files/caller.h"
+#include "supervisor/files/calls.h"
+#include "supervisor/files/entries.h"
+#include "supervisor/files/judge.h"
+#include "supervisor/files/mounts.h"
+#include "supervisor/files/own_fd.h"
+#include "supervisor/files/workers.h"
+
+#define PATH_OFFSET offsetof(struct sockaddr_un, sun_path)
+
+struct address {
+    union {
+        struct sockaddr any;
+        struct sockaddr_un local;
+        struct sockaddr_nl netlink;
+        struct sockaddr_storage storage;
+    };
+    socklen_t len;
+};
+
+static int read_address(const struct caller *caller, uint64_t from, int len,
+                        struct address *address)
+{
+    if (len < 0 || (size_t)len > sizeof(address->storage))
+        return -EINVAL;
+    *address = (struct address){ .len = (socklen_t)len };
+    int r = caller_read(caller, from, &address->storage, address->len);
+    if (r == 0 && address->any.sa_family == AF_UNIX && address->len > sizeof(address->local))
+        return -EINVAL;
+    return r;
+}
+
+static bool is_named(const struct address *address)
+{
+    return address->any.sa_family == AF_UNIX && address->len > PATH_OFFSET &&
+           address->local.sun_path[0] != '\0';
+}
+
+static int find_named(struct caller *caller, const struct address *address, bool is_entry,
+                      struct target *target)
+{
+    /* The path need not end in a NUL, and target->typed is all NULs. */
+    memcpy(target->typed, address->local.sun_path, address->len - PATH_OFFSET);
+    struct path_argument path = { .dir = AT_FDCWD, .is_entry = is_entry };
+    return target_find_typed(caller, path, target);
+}
+
+static int name_address(const char *path, struct address *address)
+{
+    *address = (struct address){ .local.sun_family = AF_UNIX, .len = sizeof(address->local) };
+    size_t len = strlen(path);
+    if (len > sizeof(address->local.sun_path))
+        return -ENAMETOOLONG;
+    memcpy(address->local.sun_path, path, len);
+    return 0;
+}
+
+/* Where it continues, a race can at most make a socket where the floor allows one. */
+int call_bind(struct caller *caller, int socket, uint64_t address, int len)
+{
+    struct address name;
+    int r = read_address(caller, address, len, &name);
+    if (r < 0 || !is_named(&name))
+        return r < 0 ? r : caller_continue(caller);
+
+    AUTO_TARGET struct target target = TARGET_INIT;
+    AUTO_ENTRY struct entry entry = ENTRY_INIT;
+    r = find_named(caller, &name, true, &target);
+    if (r == 0)
+        r = entry_prepare_new(caller, &target, FS_WRITE_CONTENT, &entry);
+    if (r < 0)
+        return r == -EEXIST ? -EADDRINUSE : r;
+    if (!mounts_need_host(target.region))
+        return caller_continue(caller);
+
+    /* bind takes no directory, so this thread enters it. The socket's own name is then relative. */
+    AUTO_CLOSE int fd = caller_descriptor(caller, socket);
+    r = fd < 0 ? fd : name_address(entry.name, &name);
+    if (r == 0)
+        r = caller_lend_umask(caller);
+    if (r == 0)
+        r = or_errno(fchdir(entry.parent));
+    return r < 0 ? r : or_errno(bind(fd, &name.any, name.len));
+}
+
+struct connection {
+    int socket;
+    struct address address;
+    int64_t deadline_ms; /* the socket's own timeout, which each new attempt would restart */
+};
+
+static int attempt_connection(void *context)
+{
+    const struct connection *connection = context;
+    const struct address *address = &connection->address;
+    int r = or_errno(connect(connection->socket, &address->any, address->len));
+    if (r == -EINTR && connection->deadline_ms && clock_monotonic_ms() >= connection->deadline_ms)
+        return address->any.sa_family == AF_UNIX ? -EAGAIN : -EINPROGRESS;
+    return r;
+}
+
+static int64_t send_deadline_ms(int socket)
+{
+    struct timeval timeout = { 0 };
+    getsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &timeout, &(socklen_t){ sizeof(timeout) });
+    if ((timeout.tv_sec == 0 && timeout.tv_usec == 0) || timeout.tv_sec > INT_MAX)
+        return 0;
+    return clock_monotonic_ms() + timeout.tv_sec * 1000 + timeout.tv_usec / 1000;
+}
+
+static int judge_peer(struct caller *caller, const struct target *peer)
+{
+    bool is_decided = judge_is_decided(caller->mediator, peer);
+    if (!peer->region || !(peer->region->access & ACCESS_CONNECT) ||
+        target_is_in(peer, REGION_DENIED))
+        return peer->fd < 0 && !is_decided ? peer->fd : -EACCES;
+    int r = is_decided ? judge_policy_only(caller, peer, FS_WRITE_CONTENT) : 0;
+    return r == 0 && peer->fd < 0 ? peer->fd : r;
+}
+
+/* Even a TCP connect is performed here: the caller could swap both socket and address. */
+int call_connect(struct caller *caller, int socket, uint64_t address, int len)
+{
+    AUTO_CLOSE int fd = caller_descriptor(caller, socket);
+    struct connection connection = { .socket = fd };
+    struct address *name = &connection.address;
+    int r = fd < 0 ? fd : read_address(caller, address, len, name);
+    if (r < 0)
+        return r;
+
+    AUTO_TARGET struct target peer = TARGET_INIT;
+    if (is_named(name)) {
+        r = find_named(caller, name, false, &peer);
+        if (r == 0)
+            r = judge_peer(caller, &peer);
+        if (r == 0)
+            r = name_address(own_fd_path(peer.fd).text, name);
+    } else if (name->any.sa_family == AF_UNIX && caller->mediator->shares_host_network) {
+        r = -EPERM;
+    } else if (name->any.sa_family == AF_NETLINK) {
+        /* As the owner of the sandbox's namespaces we would be allowed more than the kernel. */
+        r = name->netlink.nl_pid || name->netlink.nl_groups ? -EPERM : 0;
+    }
+    if (r < 0)
+        return r;
+    connection.deadline_ms = send_deadline_ms(fd);
+    return workers_wait_for(caller, attempt_connection, &connection);
+}

@@ -1,0 +1,88 @@
+#include "supervisor/files/spelling.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <linux/magic.h>
+#include <sys/statfs.h>
+
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
+#include "supervisor/files/mounts.h"
+
+#define NTFS3_MAGIC 0x7366746e
+#define HFSPLUS_MAGIC 0x482b
+#define VBOXSF_MAGIC 0x786f4256
+
+/* The file systems that ignore case, or pass names on to a server that may. */
+static const uint32_t folding_types[] = {
+    MSDOS_SUPER_MAGIC, EXFAT_SUPER_MAGIC, FUSE_SUPER_MAGIC, V9FS_MAGIC,   CIFS_SUPER_MAGIC,
+    SMB2_SUPER_MAGIC,  NTFS3_MAGIC,       HFSPLUS_MAGIC,    VBOXSF_MAGIC,
+};
+
+static bool may_fold(int fd, dev_t device)
+{
+    static __thread dev_t exact_device;
+    struct statfs system;
+    if (device == exact_device)
+        return false;
+    if (fstatfs(fd, &system) < 0)
+        return true;
+    for (size_t i = 0; i < ARRAY_LEN(folding_types); i++)
+        if ((uint32_t)system.f_type == folding_types[i])
+            return true;
+    exact_device = device;
+    return false;
+}
+
+/* One lookup can show that a directory minds case, which spares reading it. */
+static bool minds_case(int dir, const char *name)
+{
+    AUTO_FREE char *flipped = string_copy(name);
+    for (char *c = flipped; *c; c++)
+        if (isascii(*c) && isalpha(*c))
+            *c ^= 'a' ^ 'A';
+    struct stat status;
+    return or_errno(fstatat(dir, flipped, &status, AT_SYMLINK_NOFOLLOW)) == -ENOENT;
+}
+
+static bool is_listed(int dir, const char *name)
+{
+    int fd = openat(dir, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    if (!listing) {
+        fd_close(&fd);
+        return false;
+    }
+    const struct dirent *entry = readdir(listing);
+    while (entry && !text_equal(entry->d_name, name))
+        entry = readdir(listing);
+    closedir(listing);
+    return entry != NULL;
+}
+
+bool spelling_is_alias(const struct mediator *mediator, const struct target *target)
+{
+    if (!target_is_in(target, REGION_HOST) ||
+        (target->fd >= 0 && !may_fold(target->fd, target->status.st_dev)))
+        return false;
+
+    AUTO_FREE char *path = string_copy(target->path);
+    for (size_t root_len = strlen(target->region->path); strlen(path) > root_len;) {
+        char *slash = strrchr(path, '/');
+        *slash = '\0';
+        AUTO_CLOSE int dir = mounts_open_in_view(mediator, path);
+        struct stat status;
+        if (dir == -ENOENT || dir == -ENOTDIR || dir == -EACCES || dir == -ENAMETOOLONG)
+            continue;
+        if (dir < 0 || fstat(dir, &status) < 0)
+            return true;
+        if (!may_fold(dir, status.st_dev))
+            return false;
+        const char *name = &slash[1];
+        bool is_there = fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+        if (is_there && !minds_case(dir, name) && !is_listed(dir, name))
+            return true;
+    }
+    return false;
+}

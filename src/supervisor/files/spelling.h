@@ -1,0 +1,7 @@
+/* On a Windows or macOS share, `.ENV` opens `.env`, past any rule on that path. */
+#pragma once
+
+#include "supervisor/files/target.h"
+
+/* Whether some name on the way to the target is not the one that its directory lists. */
+bool spelling_is_alias(const struct mediator *mediator, const struct target *target);

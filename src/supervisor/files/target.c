@@ -1,0 +1,445 @@
+/* The kernel is only ever asked for a path with no "..", from the view's root, and told to follow
+ * no link. Whatever it finds is therefore at exactly that text, which is what gets judged. Links
+ * and ".." are worked into the text here. */
+#include "supervisor/files/target.h"
+
+#include <linux/magic.h>
+#include <stdio.h>
+#include <sys/statfs.h>
+#include <sys/sysmacros.h>
+
+#include "lib/base/file.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "supervisor/files/caller.h"
+#include "supervisor/files/mounts.h"
+#include "supervisor/files/names.h"
+#include "supervisor/files/own_fd.h"
+#include "supervisor/files/proc.h"
+
+enum {
+    LINKS_MAX = 40,     /* as in the kernel */
+    LOOKUPS_MAX = 4096, /* for one path */
+    PENDING_BYTES_MAX = 3 * PATH_MAX,
+};
+
+struct walk {
+    const struct mediator *mediator;
+    const struct caller *caller; /* may be NULL */
+    struct target *target;
+    bool follows_last;
+    bool is_entry;
+    size_t len;  /* of target->path, which is empty at the root */
+    size_t next; /* what is left to walk is pending[next...]; link texts go in front of it */
+    unsigned links, lookups;
+    char pending[PENDING_BYTES_MAX];
+};
+
+enum step {
+    STEP_ON = 0,
+    STEP_ARRIVED
+};
+
+void target_done(struct target *target)
+{
+    fd_close(&target->fd);
+    fd_close(&target->open_file);
+}
+
+static void set_object(struct target *target, int fd)
+{
+    fd_close(&target->fd);
+    target->fd = fd;
+    if (fd >= 0 && fstat(fd, &target->status) < 0) {
+        fd_close(&target->fd);
+        target->fd = or_errno(-1);
+    }
+}
+
+/* In a /proc of the host's, mounted somewhere in a granted tree, we could open our own memory. */
+static bool is_host_proc_file(const struct target *target)
+{
+    struct statfs system;
+    return target_is_in(target, REGION_HOST) && target->fd >= 0 && target->status.st_size == 0 &&
+           major(target->status.st_dev) == 0 &&
+           (fstatfs(target->fd, &system) < 0 || system.f_type == PROC_SUPER_MAGIC);
+}
+
+/* Completes a target whose path and object are known. */
+static void settle(const struct mediator *mediator, struct target *target)
+{
+    target->region = view_find(mediator->view, target->path);
+    const struct file_identity *stand_in = &mediator->rules->stand_in;
+    if (mediator->is_shell && target->fd >= 0 && target->status.st_dev == stand_in->device &&
+        target->status.st_ino == stand_in->inode &&
+        (target_is_in(target, REGION_HOST) || target_is_in(target, REGION_SHARED))) {
+        set_object(target, mounts_open_uncovered(mediator, target));
+        target->is_covered = true;
+    }
+    if (is_host_proc_file(target))
+        set_object(target, -EACCES);
+}
+
+/* Whether the view has the target's open file at the path that the kernel remembers for it. */
+static bool find_name(const struct mediator *mediator, struct target *target)
+{
+    struct stat open_file;
+    if (own_fd_describe(target->open_file, target->path) < 0 || target->path[0] != '/' ||
+        fstat(target->open_file, &open_file) < 0)
+        return false;
+    set_object(target, mounts_open_in_view(mediator, target->path));
+    bool is_shown = target->fd >= 0 && same_file(&target->status, &open_file);
+    settle(mediator, target);
+    /* Access to a stand-in is not access to the file beneath it. */
+    if (is_shown && target->is_covered)
+        target->held = 0;
+    return target->fd >= 0 && (is_shown || same_file(&target->status, &open_file));
+}
+
+/* Makes the open file `fd` the target, under its name in the view if it has one. */
+static int adopt(const struct mediator *mediator, struct target *target, int fd, unsigned held)
+{
+    if (fd < 0)
+        return fd;
+    target->open_file = fd;
+    target->held = held;
+    if (find_name(mediator, target))
+        return 0;
+    target->path[0] = '\0';
+    target->region = NULL;
+    target->is_covered = false;
+    set_object(target, or_errno(fcntl(fd, F_DUPFD_CLOEXEC, 0)));
+    return target->fd < 0 ? target->fd : 0;
+}
+
+static int adopt_descriptor(const struct caller *caller, struct target *target, int number,
+                            bool accepts_path_only)
+{
+    AUTO_CLOSE int fd = caller_descriptor(caller, number);
+    if (fd < 0)
+        return fd;
+    int flags = fcntl(fd, F_GETFL), mode = flags & O_ACCMODE;
+    if ((flags & O_PATH) && !accepts_path_only)
+        return -EBADF;
+    unsigned held = (mode == O_RDONLY || mode == O_RDWR ? ACCESS_READ : 0) |
+                    (mode == O_WRONLY || mode == O_RDWR ? ACCESS_WRITE : 0);
+    return adopt(caller->mediator, target, take_fd(&fd), flags & O_PATH ? 0 : held);
+}
+
+static const char *rest_of(const struct walk *walk)
+{
+    return &walk->pending[walk->next];
+}
+
+static int put_in_front(struct walk *walk, const char *text)
+{
+    size_t len = strlen(text);
+    if (len > walk->next)
+        return -ENAMETOOLONG;
+    walk->next -= len;
+    memcpy(&walk->pending[walk->next], text, len);
+    return 0;
+}
+
+static struct slice peek_name(const struct walk *walk, size_t *ret_end)
+{
+    const char *rest = rest_of(walk);
+    size_t start = strspn(rest, "/"), len = strcspn(&rest[start], "/");
+    *ret_end = walk->next + start + len;
+    return slice_of(&rest[start], len);
+}
+
+static bool has_more_names(const struct walk *walk)
+{
+    size_t end;
+    return peek_name(walk, &end).len > 0;
+}
+
+static void cut_path(struct walk *walk, size_t len)
+{
+    walk->len = len;
+    walk->target->path[len] = '\0';
+}
+
+static void drop_last_name(struct walk *walk)
+{
+    const char *path = walk->target->path;
+    cut_path(walk, walk->len ? walk->len - strlen(path_last_name(path)) - 1 : 0);
+}
+
+/* Moves at most `count` names to the path. It stops before "..", and before a final ".", both of
+ * which need what precedes them to be a directory. */
+static int take_names(struct walk *walk, size_t count)
+{
+    for (size_t end; count > 0;) {
+        struct slice name = peek_name(walk, &end);
+        if (name.len == 0 || slice_is(name, ".."))
+            break;
+        if (slice_is(name, ".")) {
+            if (walk->pending[end + strspn(&walk->pending[end], "/")] == '\0')
+                break;
+        } else {
+            if (name.len + 1 >= PATH_MAX - walk->len)
+                return -ENAMETOOLONG;
+            walk->target->path[walk->len] = '/';
+            memcpy(&walk->target->path[walk->len + 1], name.ptr, name.len);
+            cut_path(walk, walk->len + 1 + name.len);
+            walk->target->final_dots = 0;
+            count--;
+        }
+        walk->next = end;
+    }
+    return 0;
+}
+
+static int look_up(struct walk *walk)
+{
+    if (++walk->lookups > LOOKUPS_MAX)
+        return -ELOOP;
+    set_object(walk->target, mounts_open_in_view(walk->mediator, walk->target->path));
+    /* A lack of descriptors or memory must not pass for a missing file. */
+    int fd = walk->target->fd;
+    bool is_about_path =
+        fd == -ENOENT || fd == -ENOTDIR || fd == -EACCES || fd == -ELOOP || fd == -ENAMETOOLONG;
+    return fd >= 0 || is_about_path ? 0 : fd;
+}
+
+/* Goes as far as the next link, "..", missing name or the end. */
+static int advance(struct walk *walk)
+{
+    struct target *target = walk->target;
+    size_t len = walk->len, next = walk->next;
+    int r = take_names(walk, SIZE_MAX);
+    if (r == 0)
+        r = look_up(walk);
+    if (r < 0 || target->fd != -ELOOP)
+        return r;
+
+    /* There is a link somewhere on the way. */
+    size_t last = walk->next;
+    cut_path(walk, len);
+    walk->next = next;
+    do {
+        r = take_names(walk, 1);
+        if (r == 0)
+            r = look_up(walk);
+    } while (r == 0 && target_is(target, S_IFDIR) && walk->next < last);
+    if (r == 0 && !target_is(target, S_IFLNK) && (walk->next < last || target->fd == -ELOOP))
+        return CHANGED_MEANWHILE;
+    return r;
+}
+
+/* Goes on from the open file that a link in /proc has led to. */
+static int leave_proc(struct walk *walk)
+{
+    struct target *target = walk->target;
+    if (rest_of(walk)[0] == '\0')
+        return STEP_ARRIVED;
+    if (!target_is(target, S_IFDIR))
+        return -ENOTDIR;
+    if (!target_has_name(target))
+        return -ENOENT;
+    fd_close(&target->open_file);
+    target->is_covered = false;
+    target->held = 0;
+    cut_path(walk, text_equal(target->path, "/") ? 0 : strlen(target->path));
+    return STEP_ON;
+}
+
+/* Takes "fd/<number>" if the walk would follow it. */
+static bool take_descriptor_number(struct walk *walk, int *ret)
+{
+    size_t next = walk->next, end;
+    if (slice_is(peek_name(walk, &end), "fd")) {
+        walk->next = end;
+        bool is_number = proc_parse_number(peek_name(walk, &end), ret);
+        walk->next = end;
+        if (is_number && (walk->follows_last || has_more_names(walk)))
+            return true;
+    }
+    walk->next = next;
+    return false;
+}
+
+static int stop_at_dead_end(struct target *target, int reason)
+{
+    set_object(target, reason);
+    target->is_dead_end = true;
+    target->final_dots = 0;
+    return STEP_ARRIVED;
+}
+
+static int follow_link(struct walk *walk)
+{
+    struct target *target = walk->target;
+    if (++walk->links > LINKS_MAX)
+        return stop_at_dead_end(target, -ELOOP);
+
+    enum proc_entry entry = proc_classify(target->region, target->path);
+    if (entry != PROC_OTHER && !walk->caller)
+        return -EACCES;
+    int number;
+    if ((entry == PROC_SELF || entry == PROC_THREAD_SELF) &&
+        take_descriptor_number(walk, &number)) {
+        int r = adopt_descriptor(walk->caller, target, number, true);
+        return r < 0 ? (r == -EBADF ? -ENOENT : r) : leave_proc(walk);
+    }
+    if (entry == PROC_OF_PROCESS) {
+        unsigned held = 0;
+        int fd = proc_follow_link(walk->mediator, target, &held);
+        int r = adopt(walk->mediator, target, fd, held);
+        return r < 0 ? r : leave_proc(walk);
+    }
+
+    char text[PATH_MAX];
+    int r = target_read_link(walk->caller, target, text);
+    if (r < 0)
+        return r;
+    if (text[0] == '/')
+        cut_path(walk, 0);
+    else
+        drop_last_name(walk);
+    return put_in_front(walk, text);
+}
+
+static int step(struct walk *walk)
+{
+    struct target *target = walk->target;
+    int r = advance(walk);
+    if (r < 0)
+        return r;
+
+    size_t end;
+    struct slice name = peek_name(walk, &end);
+    target->ends_in_slash = name.len == 0 && rest_of(walk)[0] == '/';
+    bool follows = name.len > 0 || walk->follows_last;
+    if (name.len == 0 && !(follows && target_is(target, S_IFLNK))) {
+        if (target->ends_in_slash && !walk->is_entry && target->fd >= 0 &&
+            !target_is(target, S_IFDIR))
+            set_object(target, -ENOTDIR);
+        return STEP_ARRIVED;
+    }
+
+    /* A denied path stays closed even where its cover has fallen off. */
+    target->region = view_find(walk->mediator->view, target->path);
+    if (target_is_in(target, REGION_DENIED))
+        return -EACCES;
+    if (target_is(target, S_IFLNK))
+        return follow_link(walk);
+    if (!target_is(target, S_IFDIR))
+        return stop_at_dead_end(target, target->fd < 0 ? target->fd : -ENOTDIR);
+    if (slice_is(name, ".."))
+        drop_last_name(walk);
+    walk->next = end;
+    target->final_dots = name.len;
+    return STEP_ON;
+}
+
+static int walk_from(struct walk *walk, const char *base)
+{
+    struct target *target = walk->target;
+    walk->next = PENDING_BYTES_MAX - 1;
+    int r = put_in_front(walk, target->typed);
+    if (r == 0 && base)
+        r = put_in_front(walk, "/");
+    if (r == 0 && base)
+        r = put_in_front(walk, base);
+    cut_path(walk, 0);
+    while (r == STEP_ON)
+        r = step(walk);
+    if (r < 0 || target->open_file >= 0)
+        return r < 0 ? r : 0;
+
+    if (walk->len == 0)
+        memcpy(target->path, "/", sizeof("/"));
+    settle(walk->mediator, target);
+    return 0;
+}
+
+static int describe_directory(const struct caller *caller, int dir, char text[PATH_MAX])
+{
+    if (dir == AT_FDCWD)
+        return caller_link(caller, "cwd", text);
+    AUTO_CLOSE int fd = caller_descriptor(caller, dir);
+    return fd < 0 ? fd : own_fd_describe(fd, text);
+}
+
+int target_find_typed(struct caller *caller, struct path_argument argument, struct target *target)
+{
+    names_hold(caller);
+    if (target->typed[0] == '\0')
+        return adopt_descriptor(caller, target, argument.dir, !argument.is_descriptor);
+
+    char base[PATH_MAX];
+    bool is_relative = target->typed[0] != '/';
+    if (is_relative) {
+        int r = describe_directory(caller, argument.dir, base);
+        if (r < 0)
+            return r;
+        if (base[0] != '/')
+            return -ENOTDIR;
+    }
+    if (!caller_is_waiting(caller))
+        return -ESRCH;
+
+    bool ends_in_slash = target->typed[strlen(target->typed) - 1] == '/';
+    bool is_entry = argument.is_entry || (argument.creates && ends_in_slash);
+    struct walk walk = {
+        .mediator = caller->mediator,
+        .caller = caller,
+        .target = target,
+        .is_entry = is_entry,
+        .follows_last = !is_entry && (ends_in_slash || !(argument.flags & AT_SYMLINK_NOFOLLOW)),
+    };
+    return walk_from(&walk, is_relative ? base : NULL);
+}
+
+int target_read_typed(const struct caller *caller, struct path_argument argument,
+                      struct target *target)
+{
+    bool may_be_empty = argument.flags & AT_EMPTY_PATH;
+    target->typed[0] = '\0';
+    if (argument.is_descriptor)
+        return 1;
+    if (argument.address != 0 || !may_be_empty) {
+        int len = caller_read_string(caller, argument.address, target->typed, PATH_MAX);
+        if (len != 0)
+            return len < 0 ? len : 0;
+    }
+    if (!may_be_empty)
+        return -ENOENT;
+    if (argument.dir == AT_FDCWD)
+        memcpy(target->typed, ".", sizeof("."));
+    return argument.dir != AT_FDCWD;
+}
+
+int target_find(struct caller *caller, struct path_argument argument, struct target *target)
+{
+    int r = target_read_typed(caller, argument, target);
+    return r < 0 ? r : target_find_typed(caller, argument, target);
+}
+
+int target_find_from_root(const struct mediator *mediator, const char *path, struct target *target)
+{
+    if (snprintf(target->typed, PATH_MAX, "%s", path) >= PATH_MAX)
+        return -ENAMETOOLONG;
+    struct walk walk = { .mediator = mediator, .target = target, .follows_last = true };
+    return walk_from(&walk, NULL);
+}
+
+int target_read_link(const struct caller *caller, const struct target *target, char text[PATH_MAX])
+{
+    enum proc_entry entry = proc_classify(target->region, target->path);
+    if (entry == PROC_OF_INIT)
+        return -EACCES;
+    if (entry != PROC_SELF && entry != PROC_THREAD_SELF)
+        return link_read(target->fd, "", text);
+
+    struct caller_status status;
+    int r = caller_status(caller, &status);
+    if (r < 0)
+        return r;
+    if (entry == PROC_SELF)
+        return snprintf(text, PATH_MAX, "%d", status.inner_process);
+    return snprintf(text, PATH_MAX, "%d/task/%d", status.inner_process, status.inner_thread);
+}

@@ -1,0 +1,298 @@
+#include "supervisor/peers/answers.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "lib/base/file.h"
+#include "lib/base/text.h"
+#include "lib/url/target.h"
+#include "supervisor/peers/setup.h"
+
+enum {
+    REFUSAL_BODY_MAX = 8192
+};
+
+/* One question, with the answer as it takes shape. */
+struct turn {
+    struct answerer *answerer;
+    struct message_reader *reader;
+    struct traffic traffic;
+    char request_id[24];
+    char command_traceparent[TRACEPARENT_LEN + 1];
+    struct buffer text;
+    struct buffer answer;
+    int answer_fd;
+};
+
+static void turn_done(struct turn *turn)
+{
+    buffer_done(&turn->text);
+    buffer_done(&turn->answer);
+    fd_close(&turn->answer_fd);
+}
+
+static const char *or_null(const char *text)
+{
+    return *text ? text : NULL;
+}
+
+/* Call this once the question's other fields have been read too. */
+static bool accept_traffic(struct turn *turn)
+{
+    const struct traffic *traffic = &turn->traffic;
+    if (!message_reader_finished(turn->reader) || !*traffic->host ||
+        strlen(traffic->host) > HOST_MAX || strlen(traffic->ip) > HOST_MAX ||
+        strlen(traffic->method) > HTTP_METHOD_MAX || traffic->port < 1 ||
+        traffic->port > UINT16_MAX || traffic->body_bytes < 0)
+        return false;
+    snprintf(turn->request_id, sizeof(turn->request_id), "%" PRId64, traffic->connection);
+    commands_get_traceparent(&turn->answerer->commands, traffic->command_token,
+                             turn->command_traceparent);
+    return true;
+}
+
+static struct question question_of(const struct turn *turn, enum action action)
+{
+    const struct traffic *traffic = &turn->traffic;
+    struct question question = {
+        .request.action = action,
+        .details = { .request_id = turn->request_id,
+                     .traceparent =
+                         or_null(traffic->traceparent) ?: or_null(turn->command_traceparent) },
+    };
+    if (action == ACTION_NET_CONNECT)
+        question.request.net = (struct net_input){ .host = traffic->host,
+                                                   .ip = or_null(traffic->ip),
+                                                   .port = traffic->port };
+    else
+        question.request.http = (struct http_input){ .host = traffic->host,
+                                                     .port = traffic->port,
+                                                     .method = traffic->method,
+                                                     .path = traffic->path,
+                                                     .body_bytes = traffic->body_bytes,
+                                                     .intercepted = traffic->intercepted };
+    return question;
+}
+
+static void print_for_command(struct turn *turn, const char *label, struct slice text)
+{
+    commands_print(&turn->answerer->commands, turn->traffic.command_token, label, text);
+}
+
+/* On a denial, the turn's text is `prefix` and the decision. */
+static bool decide(struct turn *turn, const struct question *question, const char *prefix)
+{
+    AUTO_BUFFER struct buffer denial = buffer_with_limit(DENIAL_TEXT_MAX);
+    if (enforcer_decide(turn->answerer->enforcer, question, &denial) == VERDICT_PERMIT)
+        return true;
+    buffer_printf(&turn->text, "%s%.*s", prefix, REFUSAL_BODY_MAX - (int)strlen(prefix),
+                  buffer_string(&denial));
+    print_for_command(turn, "effect denied", buffer_slice(&denial));
+    return false;
+}
+
+static bool decide_connect(struct turn *turn, bool has_ip, bool is_recorded)
+{
+    struct question question = question_of(turn, ACTION_NET_CONNECT);
+    question.permit_is_unrecorded = !is_recorded;
+    if (!has_ip)
+        question.request.net.ip = NULL;
+    return decide(turn, &question, "");
+}
+
+static bool answer_connect(struct turn *turn, bool is_dial)
+{
+    traffic_get(turn->reader, &turn->traffic);
+    if (!accept_traffic(turn))
+        return false;
+    struct ruling ruling = { 0 };
+    if (decide_connect(turn, is_dial, is_dial))
+        ruling.kind = RULING_PASS;
+    ruling.text = buffer_slice(&turn->text);
+    ruling.wants_outcome = enforcer_observes_outcomes(turn->answerer->enforcer, ACTION_NET_CONNECT);
+    ruling_put(&turn->answer, &ruling);
+    return true;
+}
+
+static bool answer_lookup(struct turn *turn)
+{
+    return answer_connect(turn, false);
+}
+
+static bool answer_dial(struct turn *turn)
+{
+    return answer_connect(turn, true);
+}
+
+static enum ruling_kind rule_on_request(struct turn *turn, struct remote_mcp_request *request,
+                                        int64_t *ret_watch)
+{
+    /* A rule that closes the network must hold for a connection that was kept alive, too. */
+    if (turn->traffic.reuses_connection &&
+        (!decide_connect(turn, false, false) || !decide_connect(turn, true, false)))
+        return RULING_REFUSE;
+
+    struct answerer *answerer = turn->answerer;
+    request->http = question_of(turn, ACTION_HTTP_REQUEST);
+    request->server = setup_mcp_server_of(answerer->config, turn->traffic.host);
+    if (!request->server)
+        return decide(turn, &request->http, "http:request gate: ") ? RULING_PASS : RULING_REFUSE;
+    AUTO_BUFFER struct buffer explanation = buffer_with_limit(DENIAL_TEXT_MAX);
+    enum ruling_kind kind =
+        remote_mcp_decide(&answerer->mcp, request, &turn->text, &explanation, ret_watch);
+    if (explanation.len > 0)
+        print_for_command(turn, "effect denied", buffer_slice(&explanation));
+    return turn->text.overflowed ? RULING_REFUSE : kind;
+}
+
+static bool answer_request(struct turn *turn)
+{
+    struct remote_mcp_request request = { 0 };
+    traffic_get(turn->reader, &turn->traffic);
+    request.session = message_get_string(turn->reader);
+    request.body = message_get_bytes(turn->reader);
+    if (!accept_traffic(turn) || !*turn->traffic.method)
+        return false;
+    struct ruling ruling = { .traceparent = turn->command_traceparent };
+    ruling.kind = rule_on_request(turn, &request, &ruling.mcp_watch);
+    ruling.text = buffer_slice(&turn->text);
+    ruling.wants_outcome =
+        enforcer_observes_outcomes(turn->answerer->enforcer, ACTION_HTTP_REQUEST);
+    ruling_put(&turn->answer, &ruling);
+    return true;
+}
+
+static bool note_dialled(struct turn *turn)
+{
+    traffic_get(turn->reader, &turn->traffic);
+    struct outcome outcome = { .failed = message_get_number(turn->reader) };
+    if (!accept_traffic(turn))
+        return false;
+    struct request request = question_of(turn, ACTION_NET_CONNECT).request;
+    request.net.ip = NULL;
+    enforcer_report(turn->answerer->enforcer, &request, &outcome);
+    return true;
+}
+
+static bool note_exchanged(struct turn *turn)
+{
+    traffic_get(turn->reader, &turn->traffic);
+    struct outcome outcome = { .failed = message_get_number(turn->reader) };
+    outcome.status = message_get_number(turn->reader);
+    outcome.has_status = outcome.status != 0;
+    if (!accept_traffic(turn))
+        return false;
+    struct request request = question_of(turn, ACTION_HTTP_REQUEST).request;
+    request.http.intercepted = true; /* as existing policies expect of every outcome */
+    enforcer_report(turn->answerer->enforcer, &request, &outcome);
+    return true;
+}
+
+static bool note_problem(struct turn *turn, bool is_recorded)
+{
+    traffic_get(turn->reader, &turn->traffic);
+    const char *why = message_get_string(turn->reader);
+    if (!accept_traffic(turn) || strlen(why) > ERROR_TEXT_MAX)
+        return false;
+    print_for_command(turn, "gateway", slice_of_string(why));
+    struct question question =
+        question_of(turn, *turn->traffic.method ? ACTION_HTTP_REQUEST : ACTION_NET_CONNECT);
+    if (is_recorded)
+        enforcer_record_refusal(turn->answerer->enforcer, &question.request, &question.details,
+                                (struct refusal){ "egress", why });
+    return true;
+}
+
+static bool note_refused(struct turn *turn)
+{
+    return note_problem(turn, true);
+}
+
+static bool note_failed(struct turn *turn)
+{
+    return note_problem(turn, false);
+}
+
+static bool answer_with_file(struct turn *turn, int fd)
+{
+    turn->answer_fd = fd;
+    message_put_number(&turn->answer, fd < 0 ? fd : 0);
+    return message_reader_finished(turn->reader);
+}
+
+/* With O_EXCL the file can never be given a name. */
+static bool answer_spool_file(struct turn *turn)
+{
+    int flags = O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC;
+    return answer_with_file(turn, or_errno(openat(turn->answerer->spool_dir, ".", flags, 0600)));
+}
+
+static bool answer_aws_file(struct turn *turn)
+{
+    const struct strings *files = &turn->answerer->aws_files;
+    uint64_t index = (uint64_t)message_get_number(turn->reader);
+    return index < files->count && answer_with_file(turn, setup_open_aws_file(files->items[index]));
+}
+
+static bool answer_mcp_message(struct turn *turn)
+{
+    int64_t watch = message_get_number(turn->reader);
+    struct slice message = message_get_bytes(turn->reader);
+    if (!message_reader_finished(turn->reader))
+        return false;
+    enum ruling_kind kind = remote_mcp_inspect(&turn->answerer->mcp, watch, message);
+    ruling_put(&turn->answer, &(struct ruling){ .kind = kind });
+    return true;
+}
+
+static bool note_mcp_watch_ended(struct turn *turn)
+{
+    int64_t watch = message_get_number(turn->reader);
+    if (!message_reader_finished(turn->reader))
+        return false;
+    remote_mcp_end_watch(&turn->answerer->mcp, watch);
+    return true;
+}
+
+/* Each returns whether the question was well formed. */
+static bool (*const handlers[QUESTION_TYPE_END])(struct turn *turn) = {
+    [ASK_LOOKUP] = answer_lookup,
+    [ASK_DIAL] = answer_dial,
+    [ASK_REQUEST] = answer_request,
+    [TELL_DIALLED] = note_dialled,
+    [TELL_EXCHANGED] = note_exchanged,
+    [TELL_REFUSED] = note_refused,
+    [TELL_FAILED] = note_failed,
+    [ASK_SPOOL_FILE] = answer_spool_file,
+    [ASK_AWS_FILE] = answer_aws_file,
+    [SHOW_MCP_MESSAGE] = answer_mcp_message,
+    [END_MCP_WATCH] = note_mcp_watch_ended,
+};
+
+static int answer_one(struct answerer *answerer)
+{
+    AUTO_MESSAGE struct message question = { 0 };
+    int r = message_receive(answerer->socket, QUESTION_MAX, &question);
+    if (r < 0)
+        return r == -ECONNRESET ? r : -EPROTO;
+    AUTO(turn_done)
+    struct turn turn = { .answerer = answerer,
+                         .reader = &question.reader,
+                         .text = buffer_with_limit(MCP_MESSAGE_MAX),
+                         .answer = buffer_with_limit(QUESTION_MAX),
+                         .answer_fd = -1 };
+    if (question.type >= ARRAY_LEN(handlers) || !handlers[question.type] || question.fd_count > 0 ||
+        !handlers[question.type](&turn))
+        return -EPROTO;
+    return message_send(answerer->socket, question.type, &turn.answer, &turn.answer_fd,
+                        turn.answer_fd >= 0);
+}
+
+int answerer_run(struct answerer *answerer)
+{
+    int r;
+    while ((r = answer_one(answerer)) == 0)
+        ;
+    return r;
+}

@@ -1,0 +1,175 @@
+#include "supervisor/peers/commands.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+#include "lib/base/random.h"
+#include "lib/base/text.h"
+#include "lib/wire/gateway.h"
+
+enum {
+    UNPRINTED_MAX = 64 * KIB, /* lines past it are dropped */
+    PRINT_WAIT_MS = 1000,
+};
+
+/* A command's stderr can stall for ever, and cannot be made non-blocking behind its back. So a
+ * thread prints on it, for as long as there is something to print. Whichever of that thread and the
+ * command ends last frees this. */
+struct printer {
+    pthread_mutex_t lock;
+    pthread_cond_t finished;
+    int fd;
+    struct buffer unprinted;
+    bool is_running;
+    bool is_abandoned;
+};
+
+struct egress_command {
+    LIST_ENTRY(egress_command) link;
+    char token[COMMAND_TOKEN_LEN + 1];
+    char traceparent[TRACEPARENT_LEN + 1];
+    struct printer *printer;
+};
+
+static void printer_free(struct printer *printer)
+{
+    fd_close(&printer->fd);
+    buffer_done(&printer->unprinted);
+    free(printer);
+}
+
+/* Returns how much is dealt with. What cannot be written at all counts as dealt with. */
+static size_t write_some(int fd, const uint8_t *bytes, size_t len)
+{
+    if (poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, PRINT_WAIT_MS) <= 0)
+        return 0;
+    ssize_t written = write(fd, bytes, len);
+    return written > 0 ? (size_t)written : errno == EAGAIN ? 0 : len;
+}
+
+static void *print_all(void *argument)
+{
+    struct printer *printer = argument;
+    pthread_mutex_lock(&printer->lock);
+    while (printer->unprinted.len > 0 && !printer->is_abandoned) {
+        uint8_t part[PIPE_BUF];
+        size_t len = printer->unprinted.len < sizeof(part) ? printer->unprinted.len : sizeof(part);
+        memcpy(part, printer->unprinted.data, len);
+        pthread_mutex_unlock(&printer->lock);
+        len = write_some(printer->fd, part, len);
+        pthread_mutex_lock(&printer->lock);
+        buffer_drop_front(&printer->unprinted, len);
+    }
+    printer->is_running = false;
+    bool is_last = printer->is_abandoned;
+    pthread_cond_signal(&printer->finished);
+    pthread_mutex_unlock(&printer->lock);
+    if (is_last)
+        printer_free(printer);
+    return NULL;
+}
+
+/* The new thread inherits the caller's blocked signals, SIGPIPE among them. */
+static void printer_add(struct printer *printer, struct slice line)
+{
+    pthread_mutex_lock(&printer->lock);
+    if (line.len <= UNPRINTED_MAX - printer->unprinted.len)
+        buffer_append(&printer->unprinted, line.ptr, line.len);
+    pthread_t thread;
+    if (!printer->is_running && pthread_create(&thread, NULL, print_all, printer) == 0) {
+        printer->is_running = true;
+        pthread_detach(thread);
+    }
+    pthread_mutex_unlock(&printer->lock);
+}
+
+static void printer_release(struct printer *printer)
+{
+    struct timespec deadline;
+    clock_gettime(CLOCK_MONOTONIC, &deadline);
+    deadline.tv_sec += PRINT_WAIT_MS / 1000;
+    pthread_mutex_lock(&printer->lock);
+    while (printer->is_running && pthread_cond_clockwait(&printer->finished, &printer->lock,
+                                                         CLOCK_MONOTONIC, &deadline) == 0)
+        ;
+    printer->is_abandoned = true;
+    bool is_last = !printer->is_running;
+    pthread_mutex_unlock(&printer->lock);
+    if (is_last)
+        printer_free(printer);
+}
+
+/* It will stand in a header. Whether it is a valid context is for its readers to judge. */
+static bool looks_like_traceparent(const char *text)
+{
+    return text && strlen(text) == TRACEPARENT_LEN &&
+           strspn(text, "0123456789abcdef-") == TRACEPARENT_LEN;
+}
+
+struct egress_command *commands_add(struct commands *commands, int stderr_fd,
+                                    const char *traceparent)
+{
+    struct egress_command *command = NEW(struct egress_command);
+    random_hex(command->token, sizeof(command->token));
+    if (looks_like_traceparent(traceparent))
+        memcpy(command->traceparent, traceparent, TRACEPARENT_LEN);
+    command->printer = NEW(struct printer);
+    *command->printer =
+        (struct printer){ .lock = PTHREAD_MUTEX_INITIALIZER,
+                          .finished = PTHREAD_COND_INITIALIZER,
+                          .fd = fcntl(stderr_fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1),
+                          .unprinted = buffer_with_limit(UNPRINTED_MAX) };
+    pthread_mutex_lock(&commands->lock);
+    LIST_INSERT_HEAD(&commands->list, command, link);
+    pthread_mutex_unlock(&commands->lock);
+    return command;
+}
+
+const char *egress_command_token(const struct egress_command *command)
+{
+    return command->token;
+}
+
+void commands_remove(struct commands *commands, struct egress_command *command)
+{
+    pthread_mutex_lock(&commands->lock);
+    LIST_REMOVE(command, link);
+    pthread_mutex_unlock(&commands->lock);
+    printer_release(command->printer);
+    free(command);
+}
+
+static struct egress_command *find(struct commands *commands, const char *token)
+{
+    struct egress_command *command = *token ? LIST_FIRST(&commands->list) : NULL;
+    while (command && !text_equal(command->token, token))
+        command = LIST_NEXT(command, link);
+    return command;
+}
+
+void commands_get_traceparent(struct commands *commands, const char *token,
+                              char ret[TRACEPARENT_LEN + 1])
+{
+    ret[0] = '\0';
+    pthread_mutex_lock(&commands->lock);
+    const struct egress_command *command = find(commands, token);
+    if (command)
+        memcpy(ret, command->traceparent, sizeof(command->traceparent));
+    pthread_mutex_unlock(&commands->lock);
+}
+
+void commands_print(struct commands *commands, const char *token, const char *label,
+                    struct slice text)
+{
+    AUTO_BUFFER struct buffer line = buffer_with_limit(UNPRINTED_MAX);
+    buffer_printf(&line, "strands-shell: %s: ", label);
+    text_append_escaped(&line, text);
+    pthread_mutex_lock(&commands->lock);
+    struct egress_command *command = find(commands, token);
+    if (command && command->printer->fd >= 0 && buffer_append_byte(&line, '\n'))
+        printer_add(command->printer, buffer_slice(&line));
+    pthread_mutex_unlock(&commands->lock);
+}

@@ -1,0 +1,322 @@
+#include "supervisor/peers/egress.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+#include "lib/sys/helper.h"
+#include "supervisor/peers/answers.h"
+#include "supervisor/peers/setup.h"
+
+#define CERTIFICATE_NAME "cert.pem"
+
+enum {
+    TRUST_FILE_MAX = 16 * MIB
+};
+
+struct egress {
+    struct answerer answerer;
+    struct strings placeholders;
+    struct strings disclosures;
+    pid_t pid; /* stays unreaped until egress_stop(), so it is always safe to signal */
+    int certificate;
+    int failure;
+
+    pthread_mutex_t control_lock;
+    int control;
+    int listeners_added;
+
+    pthread_t thread;
+    bool has_thread;
+    _Atomic bool broke_protocol;
+};
+
+static bool holds_private_key(struct slice text)
+{
+    static const char mark[] = "PRIVATE KEY";
+    return memmem(text.ptr, text.len, mark, strlen(mark));
+}
+
+/* Every sandbox may read from this directory. */
+static int check_trust_dir(int trust_dir, struct error *err)
+{
+    struct dirent **entries;
+    int count = scandirat(trust_dir, ".", &entries, NULL, NULL);
+    if (count < 0)
+        return error_system(err, -errno, "cannot list the box's trust directory");
+    int r = 0;
+    for (int i = 0; i < count; i++) {
+        AUTO_FREE struct dirent *entry = entries[i];
+        AUTO_BUFFER struct buffer text = buffer_with_limit(TRUST_FILE_MAX);
+        AUTO_CLOSE int fd = openat(trust_dir, entry->d_name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+        if (fd >= 0 && file_read_all(fd, &text) != -EISDIR &&
+            holds_private_key(buffer_slice(&text)))
+            r = error_set(err, -EPERM,
+                          "trust/%s holds a PRIVATE KEY; remove it from the box directory",
+                          entry->d_name);
+    }
+    free(entries);
+    return r;
+}
+
+static int create_certificate_file(struct egress *egress, int trust_dir, struct error *err)
+{
+    unlinkat(trust_dir, CERTIFICATE_NAME, 0);
+    egress->certificate =
+        openat(trust_dir, CERTIFICATE_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0400);
+    if (egress->certificate < 0)
+        return error_system(err, -errno, "cannot create trust/" CERTIFICATE_NAME);
+    return 0;
+}
+
+/* Each source is first moved above the targets, so that placing one cannot close another. */
+static void place_descriptors(posix_spawn_file_actions_t *actions, const int *sources, int count)
+{
+    int spare = GATEWAY_CONTROL_FD + count;
+    for (int i = 0; i < count; i++)
+        spare = sources[i] < spare ? spare : sources[i] + 1;
+    for (int i = 0; i < count; i++)
+        posix_spawn_file_actions_adddup2(actions, sources[i], spare + i);
+    for (int i = 0; i < count; i++)
+        posix_spawn_file_actions_adddup2(actions, spare + i, GATEWAY_CONTROL_FD + i);
+    posix_spawn_file_actions_addclosefrom_np(actions, GATEWAY_CONTROL_FD + count);
+    posix_spawn_file_actions_addopen(actions, STDIN_FILENO, "/dev/null", O_RDWR, 0);
+    posix_spawn_file_actions_adddup2(actions, STDIN_FILENO, STDOUT_FILENO);
+}
+
+static int spawn(struct egress *egress, const int *fds, int fd_count, struct error *err)
+{
+    AUTO_FREE char *program = NULL;
+    int r = helper_locate("gateway", "box-gateway", &program, err);
+    if (r < 0)
+        return r;
+    AUTO_STRINGS struct strings environment = { 0 };
+    setup_add_gateway_environment(&environment);
+
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    place_descriptors(&actions, fds, fd_count);
+    posix_spawnattr_t attributes;
+    sigset_t none;
+    sigemptyset(&none);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
+    pid_t pid;
+    r = -posix_spawn(&pid, program, &actions, &attributes, (char *[]){ program, NULL },
+                     environment.items ?: (char *[]){ NULL });
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    if (r < 0)
+        return error_system(err, r, "cannot start the gateway %s", program);
+    egress->pid = pid;
+    return 0;
+}
+
+static int connect_and_spawn(struct egress *egress, struct error *err)
+{
+    int control[2] = { -1, -1 }, questions[2] = { -1, -1 };
+    bool is_connected = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, control) == 0 &&
+                        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, questions) == 0;
+    egress->control = control[0];
+    egress->answerer.socket = questions[0];
+    AUTO_CLOSE int their_control = control[1];
+    AUTO_CLOSE int their_questions = questions[1];
+    if (!is_connected)
+        return error_system(err, -errno, "cannot create the gateway's sockets");
+    return spawn(egress, (int[]){ their_control, their_questions }, 2, err);
+}
+
+int egress_start(struct egress **ret, struct error *err)
+{
+    struct egress *egress = NEW(struct egress);
+    *egress = (struct egress){
+        .answerer = { .commands.lock = PTHREAD_MUTEX_INITIALIZER, .socket = -1, .spool_dir = -1 },
+        .certificate = -1,
+        .failure = -1,
+        .control_lock = PTHREAD_MUTEX_INITIALIZER,
+        .control = -1,
+    };
+    int r = connect_and_spawn(egress, err);
+    if (r < 0)
+        egress_stop(egress);
+    else
+        *ret = egress;
+    return r;
+}
+
+static void *answer_until_failure(void *argument)
+{
+    struct egress *egress = argument;
+    egress->broke_protocol = answerer_run(&egress->answerer) == -EPROTO;
+    kill(egress->pid, SIGKILL);
+    eventfd_write(egress->failure, 1);
+    return NULL;
+}
+
+static int start_thread(struct egress *egress, struct error *err)
+{
+    sigset_t all;
+    sigfillset(&all);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setsigmask_np(&attributes, &all);
+    int r = -pthread_create(&egress->thread, &attributes, answer_until_failure, egress);
+    pthread_attr_destroy(&attributes);
+    egress->has_thread = r == 0;
+    return r < 0 ? error_system(err, r, "cannot start the thread that answers the gateway") : 0;
+}
+
+int egress_configure(struct egress *egress, const struct config *config, struct enforcer *enforcer,
+                     struct discovery *discovery, int trust_dir, int receiver_socket,
+                     struct error *err)
+{
+    egress->answerer.config = config;
+    egress->answerer.enforcer = enforcer;
+    egress->answerer.mcp.discovery = discovery;
+    AUTO(buffer_wipe) struct buffer setup = buffer_with_limit(SETUP_MAX);
+    int r = setup_build(config, &setup, &egress->placeholders, &egress->disclosures, err);
+    if (r < 0)
+        return r;
+    egress_list_secret_files(config, &egress->answerer.aws_files);
+    egress->answerer.spool_dir = fcntl(trust_dir, F_DUPFD_CLOEXEC, 0);
+    egress->failure = eventfd(0, EFD_CLOEXEC);
+    if (egress->answerer.spool_dir < 0 || egress->failure < 0)
+        return error_system(err, -errno, "cannot start the gateway");
+    if ((r = check_trust_dir(trust_dir, err)) < 0 ||
+        (r = create_certificate_file(egress, trust_dir, err)) < 0 ||
+        (r = start_thread(egress, err)) < 0)
+        return r;
+    setup_wipe_secrets(config);
+    /* If the gateway has failed already, egress_wait_ready() will say why. */
+    r = message_send(egress->control, CONTROL_SETUP, &setup, &receiver_socket,
+                     receiver_socket >= 0);
+    if (r < 0 && r != -EPIPE && r != -ECONNRESET)
+        return error_system(err, r, "cannot configure the gateway");
+    return 0;
+}
+
+void egress_add_placeholders(const struct egress *egress, struct strings *environment)
+{
+    strings_extend(environment, &egress->placeholders, 0);
+}
+
+void egress_add_disclosures(const struct egress *egress, struct strings *lines)
+{
+    strings_extend(lines, &egress->disclosures, 0);
+}
+
+int egress_wait_ready(struct egress *egress, struct error *err)
+{
+    AUTO_MESSAGE struct message message = { 0 };
+    if (message_receive(egress->control, ERROR_TEXT_MAX, &message) < 0) {
+        kill(egress->pid, SIGKILL);
+        return egress_describe_failure(egress, err);
+    }
+    const char *text = message_get_string(&message.reader);
+    if (message.type != CONTROL_READY)
+        return error_set(err, -EIO, "%s", text);
+    if (holds_private_key(slice_of_string(text)))
+        return error_set(err, -EPROTO,
+                         "the gateway sent a PRIVATE KEY for trust/" CERTIFICATE_NAME);
+    int r = file_write_all(egress->certificate, slice_of_string(text));
+    fd_close(&egress->certificate);
+    return r < 0 ? error_system(err, r, "cannot write trust/" CERTIFICATE_NAME) : 0;
+}
+
+/* An `id` of zero asks for a new one, which is returned. */
+static int send_about_listener(struct egress *egress, enum control_type type, int id, int socket)
+{
+    AUTO_BUFFER struct buffer body = buffer_with_limit(sizeof(int64_t));
+    pthread_mutex_lock(&egress->control_lock);
+    id = id > 0 ? id : ++egress->listeners_added;
+    message_put_number(&body, id);
+    int r = message_send(egress->control, type, &body, &socket, socket >= 0);
+    pthread_mutex_unlock(&egress->control_lock);
+    /* A gateway that has gone is reported once, with its cause, by the functions made for that. */
+    return r < 0 && r != -EPIPE && r != -ECONNRESET ? r : id;
+}
+
+int egress_add_listener(struct egress *egress, enum egress_listener_kind kind, int socket)
+{
+    static const enum control_type types[] = {
+        [EGRESS_LISTENER_PROXY] = CONTROL_ADD_PROXY,
+        [EGRESS_LISTENER_RECEIVER] = CONTROL_ADD_RECEIVER,
+        [EGRESS_LISTENER_SUPERVISOR] = CONTROL_ADD_SUPERVISOR,
+    };
+    return send_about_listener(egress, types[kind], 0, socket);
+}
+
+void egress_remove_listener(struct egress *egress, int id)
+{
+    if (id > 0)
+        send_about_listener(egress, CONTROL_REMOVE_LISTENER, id, -1);
+}
+
+struct egress_command *egress_register_command(struct egress *egress, int stderr_fd,
+                                               const char *traceparent)
+{
+    return commands_add(&egress->answerer.commands, stderr_fd, traceparent);
+}
+
+void egress_unregister_command(struct egress *egress, struct egress_command *command)
+{
+    if (command)
+        commands_remove(&egress->answerer.commands, command);
+}
+
+int egress_failure_fd(const struct egress *egress)
+{
+    return egress->failure;
+}
+
+int egress_describe_failure(struct egress *egress, struct error *err)
+{
+    siginfo_t end = { 0 };
+    TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)egress->pid, &end, WEXITED | WNOWAIT));
+    if (egress->broke_protocol)
+        return error_set(err, -EPROTO,
+                         "the gateway sent a malformed message, so the box was stopped");
+    return error_set(err, -EPIPE, "the gateway died (%s %d), so the box was stopped",
+                     end.si_code == CLD_EXITED ? "exit status" : "signal", end.si_status);
+}
+
+void egress_dismiss(struct egress *egress)
+{
+    if (!egress)
+        return;
+    if (egress->pid > 0)
+        kill(egress->pid, SIGKILL);
+    if (egress->has_thread) {
+        shutdown(egress->answerer.socket, SHUT_RDWR);
+        pthread_join(egress->thread, NULL);
+        egress->has_thread = false;
+        remote_mcp_done(&egress->answerer.mcp);
+    }
+}
+
+void egress_stop(struct egress *egress)
+{
+    if (!egress)
+        return;
+    egress_dismiss(egress);
+    if (egress->pid > 0)
+        TEMP_FAILURE_RETRY(waitpid(egress->pid, NULL, 0));
+    fd_close(&egress->answerer.socket);
+    fd_close(&egress->answerer.spool_dir);
+    strings_done(&egress->answerer.aws_files);
+    strings_done(&egress->placeholders);
+    strings_done(&egress->disclosures);
+    fd_close(&egress->certificate);
+    fd_close(&egress->failure);
+    fd_close(&egress->control);
+    free(egress);
+}

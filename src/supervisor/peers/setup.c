@@ -1,0 +1,269 @@
+#include "supervisor/peers/setup.h"
+
+#include <fcntl.h>
+
+#include "config/aws_profile.h"
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+#include "lib/base/path.h"
+#include "lib/base/random.h"
+#include "lib/base/text.h"
+#include "lib/http/outer_proxy.h"
+#include "lib/wire/gateway.h"
+#include "supervisor/peers/egress.h"
+
+enum {
+    PLACEHOLDER_DIGITS = 64
+};
+
+static const char *variable_or(const char *name, const char *fallback)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : fallback;
+}
+
+static bool uses_source(const struct config *config, enum secret_source source)
+{
+    for (size_t i = 0; i < config->route_count; i++)
+        if (config->routes[i].secret.source == source)
+            return true;
+    return false;
+}
+
+static int put_proxy(struct buffer *message, const char *lower_name, const char *upper_name,
+                     struct strings *disclosures, struct error *err)
+{
+    const char *name = variable_or(lower_name, NULL) ? lower_name : upper_name;
+    const char *url = variable_or(name, "");
+    message_put_string(message, url);
+    if (!*url)
+        return 0;
+    AUTO_OUTER_PROXY struct outer_proxy proxy = { 0 };
+    int r = outer_proxy_parse(url, &proxy, err);
+    if (r < 0)
+        return error_wrap(err, r, "cannot use $%s", name);
+    AUTO_FREE char *authority = authority_format(&proxy.authority, 0);
+    strings_add_owned(disclosures,
+                      string_format("the gateway goes through %s=http://%s; behind it, rules on "
+                                    "`ip` see only literal addresses",
+                                    name, authority));
+    return 0;
+}
+
+static int put_proxies(struct buffer *message, struct strings *disclosures, struct error *err)
+{
+    size_t old_count = disclosures->count;
+    int r = put_proxy(message, "https_proxy", "HTTPS_PROXY", disclosures, err);
+    if (r == 0)
+        r = put_proxy(message, "http_proxy", "HTTP_PROXY", disclosures, err);
+    const char *exceptions = variable_or("no_proxy", variable_or("NO_PROXY", ""));
+    message_put_string(message, exceptions);
+    if (*exceptions && disclosures->count > old_count)
+        strings_add_owned(disclosures,
+                          string_format("the gateway goes directly to NO_PROXY=%s", exceptions));
+    return r;
+}
+
+/* OpenSSL would pass over a path that it cannot read, and every request would then fail. */
+static int check_roots(struct strings *disclosures, struct error *err)
+{
+    const char *file = variable_or("SSL_CERT_FILE", NULL),
+               *dirs = variable_or("SSL_CERT_DIR", NULL);
+    if (file && access(file, R_OK) < 0)
+        return error_system(err, -errno, "cannot read SSL_CERT_FILE=%s", file);
+    if (file)
+        strings_add_owned(disclosures, string_format("the gateway trusts SSL_CERT_FILE=%s", file));
+    if (dirs)
+        strings_add_owned(disclosures, string_format("the gateway trusts SSL_CERT_DIR=%s", dirs));
+    return 0;
+}
+
+static const char *flaw_of_secret(const char *value)
+{
+    if (!value)
+        return "is not set";
+    struct slice rest = slice_of_string(value);
+    if (slice_trim(rest).len == 0)
+        return "is empty or only whitespace";
+    for (uint32_t character; rest.len > 0;) {
+        if (!text_take_character(&rest, &character))
+            return "is not UTF-8";
+        if (character < ' ' || (character >= 0x7f && character <= 0x9f))
+            return "holds a control character, such as a line ending";
+    }
+    return NULL;
+}
+
+/* Routes that name one variable share its placeholder. */
+static const char *placeholder_for(const struct secret_binding *secret,
+                                   struct strings *placeholders)
+{
+    if (!strings_lookup(placeholders, secret->name)) {
+        char digits[PLACEHOLDER_DIGITS + 1];
+        random_hex(digits, sizeof(digits));
+        strings_add_owned(placeholders,
+                          string_format("%s=%s%s", secret->name, secret->phantom_prefix, digits));
+    }
+    return strings_lookup(placeholders, secret->name);
+}
+
+static int put_secret(struct buffer *message, const struct route *route,
+                      struct strings *placeholders, struct error *err)
+{
+    const struct secret_binding *secret = &route->secret;
+    bool is_variable = secret->source == SECRET_ENV;
+    const char *value = is_variable ? getenv(secret->name) : "";
+    const char *flaw = is_variable ? flaw_of_secret(value) : NULL;
+    if (flaw)
+        return error_set(
+            err, -EINVAL, "credential setup failed: `[%s.%s]` secret env://%s: the variable %s %s",
+            route->is_mcp ? "mcp" : "egress", route->name, secret->name, secret->name, flaw);
+    message_put_string(message, secret->name);
+    message_put_number(message, secret->placement);
+    message_put_string(message,
+                       secret->placement == PLACEMENT_QUERY_PARAM ? secret->param : secret->header);
+    message_put_string(message, secret->prefix);
+    message_put_number(message, secret->inject_always);
+    message_put_string(message, is_variable ? placeholder_for(secret, placeholders) : "");
+    message_put_string(message, value);
+    return 0;
+}
+
+static int put_route(struct buffer *message, const struct route *route,
+                     struct strings *placeholders, struct error *err)
+{
+    message_put_number(message, route->is_mcp);
+    message_put_number(message, route->secret.source);
+    int r = route->secret.source == SECRET_NONE ? 0 : put_secret(message, route, placeholders, err);
+    message_put_number(message, (int64_t)route->destination_count);
+    for (size_t i = 0; i < route->destination_count; i++)
+        message_put_string(message, route->destinations[i].spelling);
+    return r;
+}
+
+/* An SDK builds no request without keys. These are the examples of AWS's documentation. */
+static void add_example_keys(struct strings *placeholders)
+{
+    static const char *const keys[][2] = {
+        { "AWS_ACCESS_KEY_ID", "AKIAIOSFODNN7EXAMPLE" },
+        { "AWS_SECRET_ACCESS_KEY", "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY" },
+    };
+    for (size_t i = 0; i < ARRAY_LEN(keys); i++)
+        if (!strings_lookup(placeholders, keys[i][0]))
+            strings_assign(placeholders, keys[i][0], keys[i][1]);
+}
+
+int setup_build(const struct config *config, struct buffer *message, struct strings *placeholders,
+                struct strings *disclosures, struct error *err)
+{
+    /* Growing would leave copies of the secrets behind. Pages that stay untouched cost nothing. */
+    buffer_reserve(message, message->max_len);
+    int r = check_roots(disclosures, err);
+    if (r < 0 || (r = put_proxies(message, disclosures, err)) < 0)
+        return r;
+    const char *credsd_socket = variable_or("CREDSD_SOCKET", "/run/credsd/credsd.sock");
+    if (credsd_socket[0] != '/' && uses_source(config, SECRET_CREDSD))
+        return error_set(err, -EINVAL, "CREDSD_SOCKET must be an absolute path");
+    message_put_string(message, credsd_socket);
+    for (size_t i = 0; i < config->route_count && r == 0; i++)
+        r = put_route(message, &config->routes[i], placeholders, err);
+    if (uses_source(config, SECRET_AWS) || uses_source(config, SECRET_CREDSD))
+        add_example_keys(placeholders);
+    return r;
+}
+
+#ifdef __SANITIZE_ADDRESS__
+/* Before main(), the sanitizer's runtime reads /proc/self/environ into memory of its own. This is
+ * its getenv(), which points into that copy. */
+char *sanitizer_getenv(const char *name) __asm__("_ZN11__sanitizer6GetEnvEPKc");
+#endif
+
+static void wipe_secret(const struct secret_binding *secret)
+{
+    if (secret->source != SECRET_ENV)
+        return;
+    size_t name_len = strlen(secret->name);
+    for (char **entry = environ; *entry; entry++)
+        if (text_starts_with(*entry, secret->name) && (*entry)[name_len] == '=')
+            explicit_bzero(*entry + name_len + 1, strlen(*entry + name_len + 1));
+    unsetenv(secret->name);
+#ifdef __SANITIZE_ADDRESS__
+    char *copy = sanitizer_getenv(secret->name);
+    if (copy)
+        explicit_bzero(copy, strlen(copy));
+#endif
+}
+
+void setup_wipe_secrets(const struct config *config)
+{
+    for (size_t i = 0; i < config->route_count; i++)
+        wipe_secret(&config->routes[i].secret);
+    for (size_t i = 0; i < config->target_count; i++)
+        wipe_secret(&config->targets[i].secret);
+}
+
+void setup_add_gateway_environment(struct strings *environment)
+{
+    static const char *const names[] = { "SSL_CERT_FILE", "SSL_CERT_DIR", "RES_OPTIONS",
+                                         "LOCALDOMAIN" };
+    for (size_t i = 0; i < ARRAY_LEN(names); i++)
+        if (variable_or(names[i], NULL))
+            strings_assign(environment, names[i], getenv(names[i]));
+}
+
+static char *aws_file_path(enum aws_file file, const char *home)
+{
+    const char *path = file == AWS_FILE_CONFIG
+                           ? variable_or("AWS_CONFIG_FILE", "~/.aws/config")
+                           : variable_or("AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials");
+    if (text_starts_with(path, "~/"))
+        return path_join(home, path + strlen("~/"));
+    AUTO_FREE char *cwd = path[0] == '/' ? NULL : getcwd(NULL, 0);
+    return cwd ? path_join(cwd, path) : string_copy(path);
+}
+
+void egress_list_secret_files(const struct config *config, struct strings *paths)
+{
+    if (uses_source(config, SECRET_AWS))
+        for (enum aws_file file = 0; file < AWS_FILE_COUNT; file++)
+            strings_add_owned(paths, aws_file_path(file, config->home));
+}
+
+/* A FIFO must not stall the thread that decides. */
+int setup_open_aws_file(const char *path)
+{
+    return or_errno(open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+}
+
+static int check_profile(const struct config *config, const char *profile, struct error *err)
+{
+    int files[AWS_FILE_COUNT];
+    for (enum aws_file file = 0; file < AWS_FILE_COUNT; file++) {
+        AUTO_FREE char *path = aws_file_path(file, config->home);
+        files[file] = setup_open_aws_file(path);
+    }
+    AUTO_AWS_KEYS struct aws_keys keys = { 0 };
+    return aws_profile_read(profile, files, &keys, err);
+}
+
+int egress_check(const struct config *config, struct strings *disclosures, struct error *err)
+{
+    AUTO(buffer_wipe) struct buffer message = buffer_with_limit(SETUP_MAX);
+    AUTO_STRINGS struct strings placeholders = { 0 };
+    int r = setup_build(config, &message, &placeholders, disclosures, err);
+    for (size_t i = 0; i < config->route_count && r == 0; i++)
+        if (config->routes[i].secret.source == SECRET_AWS)
+            r = check_profile(config, config->routes[i].secret.name, err);
+    return r;
+}
+
+const char *setup_mcp_server_of(const struct config *config, const char *host)
+{
+    for (size_t i = 0; i < config->route_count; i++) {
+        const struct route *route = &config->routes[i];
+        for (size_t j = 0; route->is_mcp && j < route->destination_count; j++)
+            if (destination_matches_host(&route->destinations[j], host))
+                return route->name;
+    }
+    return NULL;
+}

@@ -1,0 +1,21 @@
+/* The steps of telemetry_open() that need no configuration. */
+#pragma once
+
+#include "supervisor/records/sink.h"
+#include "supervisor/records/telemetry.h"
+
+/* The workload's logs and metrics reach every target. */
+struct selection {
+    bool denials;
+    bool permits;
+    bool trace; /* control records, and the workload's spans */
+};
+
+struct telemetry *telemetry_new(const char *box_name) MUST_CHECK;
+/* Takes the sink, even on failure. `name` is for warnings. */
+int telemetry_add_target(struct telemetry *telemetry, struct sink *sink, const char *name,
+                         struct selection selection, struct error *err) MUST_CHECK;
+/* Records box_started. Until then, telemetry_close() records nothing either. */
+void telemetry_begin(struct telemetry *telemetry);
+
+const char *telemetry_run_id(const struct telemetry *telemetry);

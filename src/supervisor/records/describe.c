@@ -1,0 +1,245 @@
+#include "supervisor/records/describe.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "lib/base/memory.h"
+#include "policy/catalog.h"
+#include "supervisor/records/attributes.h"
+#include "supervisor/records/keys.h"
+#include "supervisor/records/redact.h"
+
+enum {
+    REQUEST_ID_MAX = 256,
+};
+
+static const struct {
+    const char *name;
+    const char *reason;
+} causes[] = {
+    [RECORD_INTERNAL_FAULT] = { "internal_fault",
+                                "the request could not be evaluated, so it was refused" },
+    [RECORD_NO_MATCH] = { "no_match", "no permit matched" },
+    [RECORD_FORBIDDEN] = { "forbidden", "a forbid rule matched" },
+    [RECORD_POLICY_PENDING] = { "policy_pending", "the complete policy bundle is not installed" },
+    [RECORD_ENFORCEMENT] = { "enforcement", NULL },
+    [RECORD_PERMITTED] = { "permitted", NULL },
+};
+
+static const char *or_empty(const char *text)
+{
+    return text ? text : "";
+}
+
+/* A query can hold a credential, and is never recorded. */
+static int length_before_query(const char *text)
+{
+    size_t len = strcspn(text, "?");
+    return len > ATTRIBUTE_BYTES_MAX ? ATTRIBUTE_BYTES_MAX : (int)len;
+}
+
+static void add_identity(struct record *record, const char *action, const char *category,
+                         const char *resource)
+{
+    record->name = action;
+    attribute_add(&record->attributes, POLICY_KEY("principal"), "agent:self");
+    attribute_add(&record->attributes, POLICY_KEY("action"), action);
+    attribute_add(&record->attributes, POLICY_KEY("category"), category);
+    attribute_add(&record->attributes, POLICY_KEY("resource"), or_empty(resource));
+}
+
+static void add_server(struct record *record, const char *host, int64_t port, const char *method)
+{
+    attribute_add(&record->attributes, KEY_HOST, host);
+    if (host)
+        attribute_add_integer(&record->attributes, KEY_PORT, port);
+    attribute_add(&record->attributes, KEY_HTTP_METHOD, method);
+}
+
+static char *format_destination(const char *host, int64_t port, const char *path)
+{
+    bool needs_brackets = host[0] != '[' && strchr(host, ':');
+    return string_format(needs_brackets ? "[%s]:%" PRId64 "%.*s" : "%s:%" PRId64 "%.*s", host, port,
+                         length_before_query(path), path);
+}
+
+static void describe_file(const struct request *request, struct record *record)
+{
+    add_identity(record, action_name(request->action), "fs", request->fs.path);
+    attribute_add(&record->attributes, POLICY_KEY("operation"),
+                  fs_operation_name(request->fs.operation));
+    attribute_add(&record->attributes, "file.path", request->fs.path);
+}
+
+static void describe_connection(const struct net_input *net, struct record *record)
+{
+    AUTO_FREE char *resource = format_destination(or_empty(net->host), net->port, "");
+    add_identity(record, action_name(ACTION_NET_CONNECT), "net", resource);
+    add_server(record, net->host, net->port, NULL);
+    attribute_add(&record->attributes, "network.peer.address", net->ip);
+}
+
+static void describe_request(const struct http_input *http, struct record *record)
+{
+    AUTO_FREE char *resource =
+        format_destination(or_empty(http->host), http->port, or_empty(http->path));
+    add_identity(record, action_name(ACTION_HTTP_REQUEST), "http", resource);
+    add_server(record, http->host, http->port, http->method);
+}
+
+static void add_arguments(struct buffer *list, const char *program,
+                          const struct record_details *details)
+{
+    size_t count = details->words && details->words->count > 0 ? details->words->count - 1 : 0;
+    char room[REDACTED_SIZE];
+    attribute_begin_array(list, KEY_WORDS);
+    attribute_add_element(list, program);
+    for (size_t i = 1; i <= count && i <= RECORDED_ARGUMENTS_MAX; i++)
+        attribute_add_element(
+            list, redact_argument(details->words->items[i], details->command_text, room));
+    if (count > RECORDED_ARGUMENTS_MAX) {
+        snprintf(room, sizeof(room), "%zu more… (truncated)", count - RECORDED_ARGUMENTS_MAX);
+        attribute_add_element(list, room);
+    }
+    attribute_end_array(list);
+}
+
+static void describe_command(const struct request *request, const struct record_details *details,
+                             struct record *record)
+{
+    const struct shell_input *shell = &request->shell;
+    add_identity(record, action_name(request->action), "shell",
+                 request->action == ACTION_SHELL_SPAWN ? shell->program_path : shell->program);
+    attribute_add(&record->attributes, KEY_PROGRAM, shell->program);
+    add_arguments(&record->attributes, or_empty(shell->program), details);
+    attribute_add(&record->attributes, "process.working_directory", shell->cwd);
+}
+
+static void describe_mcp(const struct request *request, const struct record_details *details,
+                         struct record *record)
+{
+    const struct mcp_input *mcp = &request->mcp;
+    const char *server = or_empty(mcp->server), *name = mcp->tool ? mcp->tool : mcp->prompt;
+    AUTO_FREE char *resource =
+        !name && mcp->uri
+            ? string_format("%s/%.*s", server, length_before_query(mcp->uri), mcp->uri)
+            : string_format("%s/%s", server, name ? name : or_empty(mcp->method));
+    if (request->action == ACTION_MCP_TOOL) {
+        AUTO_FREE char *namespace = catalog_namespace(server);
+        add_identity(record, or_empty(mcp->tool), namespace, resource);
+        attribute_add(&record->attributes, KEY_MCP_METHOD, "tools/call");
+    } else {
+        add_identity(record, action_name(ACTION_MCP_CALL), "mcp", resource);
+        attribute_add(&record->attributes, KEY_MCP_METHOD, mcp->method);
+    }
+    add_server(record, details->host, details->port, details->method);
+}
+
+static void describe_subject(const struct request *request, const struct record_details *details,
+                             struct record *record)
+{
+    switch (request->action) {
+    case ACTION_FS_READ:
+    case ACTION_FS_WRITE:
+    case ACTION_FS_DELETE:
+    case ACTION_FS_MOVE:
+    case ACTION_FS_OTHER:
+        describe_file(request, record);
+        break;
+    case ACTION_NET_CONNECT:
+        describe_connection(&request->net, record);
+        break;
+    case ACTION_HTTP_REQUEST:
+        describe_request(&request->http, record);
+        break;
+    case ACTION_SHELL_EXEC:
+    case ACTION_SHELL_SPAWN:
+        describe_command(request, details, record);
+        break;
+    case ACTION_MCP_CALL:
+    case ACTION_MCP_TOOL:
+        describe_mcp(request, details, record);
+        break;
+    }
+}
+
+static void add_verdict(struct record *record, enum record_kind kind, enum record_cause cause)
+{
+    record->kind = kind;
+    attribute_add(&record->attributes, POLICY_KEY("verdict"),
+                  kind == RECORD_KIND_PERMIT ? "permit" : "deny");
+    attribute_add(&record->attributes, POLICY_KEY("cause"), causes[cause].name);
+    attribute_add(&record->attributes, POLICY_KEY("reason"), causes[cause].reason);
+}
+
+static void add_gate(struct buffer *list, const char *gate, const char *reason)
+{
+    AUTO_FREE char *rule = string_format("enforcement:%s", or_empty(gate));
+    attribute_add(list, POLICY_KEY("reason"), reason);
+    attribute_add(list, POLICY_KEY("rule"), rule);
+}
+
+static void add_rules(struct buffer *list, const struct decision_record *decision)
+{
+    bool has_rule = decision->rule_count > 0 &&
+                    (decision->cause == RECORD_PERMITTED || decision->cause == RECORD_FORBIDDEN);
+    attribute_add(list, POLICY_KEY("rule"), has_rule ? decision->rule_ids[0] : "<default-deny>");
+    if (has_rule && *or_empty(decision->description))
+        attribute_add(list, POLICY_KEY("description"), decision->description);
+    if (decision->rule_count == 0)
+        return;
+    attribute_begin_array(list, POLICY_KEY("determining.ids"));
+    for (size_t i = 0; i < decision->rule_count && list->len < RECORD_BYTES_MAX / 2; i++)
+        attribute_add_element(list, decision->rule_ids[i]);
+    attribute_end_array(list);
+}
+
+static void add_request_id(struct buffer *list, const char *key, const char *id)
+{
+    if (!id)
+        return;
+    size_t len = strspn(id, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_.:/");
+    if (len > 0 && len <= REQUEST_ID_MAX && id[len] == '\0')
+        attribute_add(list, key, id);
+}
+
+void describe_decision(const struct decision_record *decision, struct record *record)
+{
+    static const struct record_details no_details;
+    const struct record_details *details = decision->details ? decision->details : &no_details;
+    struct buffer *list = &record->attributes;
+
+    describe_subject(decision->request, details, record);
+    add_verdict(record,
+                decision->cause == RECORD_PERMITTED ? RECORD_KIND_PERMIT : RECORD_KIND_DENIAL,
+                decision->cause);
+    if (decision->cause == RECORD_ENFORCEMENT)
+        add_gate(list, decision->gate, or_empty(decision->reason));
+    else
+        add_rules(list, decision);
+    record->failed = decision->cause == RECORD_INTERNAL_FAULT;
+    if (record->failed)
+        attribute_add(list, "error.type", POLICY_KEY("evaluation_error"));
+    add_request_id(list, BOX_KEY_PREFIX "request.id", details->request_id);
+    add_request_id(list, "jsonrpc.request.id", details->jsonrpc_id);
+}
+
+void describe_native_egress(const char *label, struct record *record)
+{
+    add_identity(record, "egress:native", "egress", label);
+    add_verdict(record, RECORD_KIND_PERMIT, RECORD_ENFORCEMENT);
+    add_gate(&record->attributes, "native-egress", NULL);
+}
+
+void describe_control(const char *operation, const char *subject, const char *detail,
+                      const char *refusal, struct record *record)
+{
+    record->kind = RECORD_KIND_CONTROL;
+    record->name = operation;
+    record->failed = refusal != NULL;
+    attribute_add(&record->attributes, CONTROL_KEY("operation"), operation);
+    attribute_add(&record->attributes, CONTROL_KEY("outcome"), refusal ? "refused" : "ok");
+    attribute_add(&record->attributes, CONTROL_KEY("subject"), subject);
+    attribute_add(&record->attributes, CONTROL_KEY("reason"), refusal);
+    attribute_add(&record->attributes, CONTROL_KEY("detail"), detail);
+}

@@ -1,0 +1,8 @@
+#pragma once
+
+#include "supervisor/records/sink.h"
+
+/* Opens the absolute `path` for appending, creating it and its directories for the user alone. It
+ * may not be a symbolic link, nor pass through one inside the canonical `box_dir`. */
+int file_sink_open(const char *path, const char *box_dir, struct sink **ret, struct error *err)
+    MUST_CHECK;

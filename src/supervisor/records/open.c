@@ -1,0 +1,169 @@
+/* Makes a run's targets from its configuration. */
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "config/config.h"
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "supervisor/records/assemble.h"
+#include "supervisor/records/collector_sink.h"
+#include "supervisor/records/file_sink.h"
+#include "supervisor/records/paths.h"
+
+enum {
+    SECRET_BYTES_MAX = 32768
+};
+
+static void secret_release(char **secret)
+{
+    if (*secret)
+        explicit_bzero(*secret, strlen(*secret));
+    free(*secret);
+}
+
+static const char *find_fault(const char *secret)
+{
+    if (!secret)
+        return "is not set";
+    if (secret[strspn(secret, " ")] == '\0')
+        return "is empty";
+    if (strlen(secret) > SECRET_BYTES_MAX)
+        return "is longer than 32 KiB";
+    for (struct slice rest = slice_of_string(secret); rest.len > 0;) {
+        uint32_t character;
+        if (!text_take_character(&rest, &character))
+            return "is not UTF-8";
+        if (text_is_unsafe(character))
+            return "holds a control character";
+    }
+    return NULL;
+}
+
+static int read_secret(const struct secret_binding *secret, const char **ret, struct error *err)
+{
+    const char *value = getenv(secret->name), *fault = find_fault(value);
+    if (fault)
+        return error_set(err, -EINVAL, "the variable %s %s", secret->name, fault);
+    *ret = value;
+    return 0;
+}
+
+static int check_file(const char *path, struct error *err)
+{
+    struct stat status;
+    AUTO_FREE char *nearest = string_copy(path);
+    while (lstat(nearest, &status) < 0 && errno == ENOENT) {
+        AUTO_FREE char *missing = nearest;
+        nearest = path_parent(missing);
+    }
+    if (access(nearest, W_OK) < 0)
+        return error_system(err, -errno, "cannot open %s", path);
+    if (text_equal(nearest, path) && !S_ISREG(status.st_mode) && !S_ISCHR(status.st_mode))
+        return error_set(err, -EINVAL, "%s is not a regular file", path);
+    return 0;
+}
+
+int telemetry_check(const struct config *config, struct error *err)
+{
+    for (size_t i = 0; i < config->target_count; i++) {
+        const struct telemetry_target *target = &config->targets[i];
+        const char *value;
+        int r = target->kind == TARGET_FILE ? check_file(target->destination, err) : 0;
+        if (target->secret.source != SECRET_NONE)
+            r = read_secret(&target->secret, &value, err);
+        if (r < 0)
+            return error_wrap(err, r, "telemetry setup failed: [telemetry.%s]", target->name);
+    }
+    return 0;
+}
+
+static int open_collector(const struct telemetry_target *target, struct sink **ret,
+                          struct error *err)
+{
+    AUTO(secret_release) char *secret = NULL;
+    if (target->secret.source != SECRET_NONE) {
+        const char *value;
+        int r = read_secret(&target->secret, &value, err);
+        if (r < 0)
+            return r;
+        /* A formatted string would grow, and leave copies behind. */
+        secret = memory_zeroed(strlen(target->secret.prefix) + strlen(value) + 1, 1);
+        stpcpy(stpcpy(secret, target->secret.prefix), value);
+    }
+    AUTO_BUFFER struct buffer authority = buffer_with_limit(CONFIG_BYTES_MAX);
+    buffer_printf(&authority, strchr(target->host, ':') ? "[%s]" : "%s", target->host);
+    if (target->port != (target->uses_tls ? 443 : 80))
+        buffer_printf(&authority, ":%u", target->port);
+
+    struct collector collector = { .uses_tls = target->uses_tls,
+                                   .host = target->host,
+                                   .port = target->port,
+                                   .authority = buffer_string(&authority),
+                                   .base_path = target->base_path,
+                                   .secret_header = target->secret.header,
+                                   .secret_value = secret };
+    return collector_sink_open(&collector, ret, err);
+}
+
+static int add_declared(struct telemetry *telemetry, const struct telemetry_target *target,
+                        const char *box_dir, struct error *err)
+{
+    AUTO_FREE char *title = string_format("[telemetry.%s]", target->name);
+    struct selection selection = { .denials = target->include & INCLUDE_DENY,
+                                   .permits = target->include & INCLUDE_PERMIT,
+                                   .trace = target->include & INCLUDE_TRACE };
+    struct sink *sink = NULL;
+    int r = target->kind == TARGET_FILE ? file_sink_open(target->destination, box_dir, &sink, err)
+                                        : open_collector(target, &sink, err);
+    if (r >= 0)
+        r = telemetry_add_target(telemetry, sink, title, selection, err);
+    return r < 0 ? error_wrap(err, r, "%s", title) : 0;
+}
+
+static int add_default(struct telemetry *telemetry, const char *box_dir, struct error *err)
+{
+    AUTO_FREE char *path = path_join(box_dir, DEFAULT_TARGET_FILE);
+    struct sink *sink;
+    int r = file_sink_open(path, box_dir, &sink, err);
+    if (r < 0)
+        return r;
+    return telemetry_add_target(telemetry, sink, path, (struct selection){ true, true, true }, err);
+}
+
+static int note_latest_run(const struct config *config, const char *box_dir, const char *run_id,
+                           struct error *err)
+{
+    bool is_needed = false;
+    for (size_t i = 0; i < config->target_count; i++)
+        is_needed |=
+            config->targets[i].kind == TARGET_FILE && !(config->targets[i].include & INCLUDE_TRACE);
+    AUTO_FREE char *path = path_join(box_dir, LATEST_RUN_FILE);
+    if (!is_needed) {
+        unlink(path);
+        return 0;
+    }
+    AUTO_FREE char *folder = path_parent(path);
+    mkdir(folder, 0700);
+    int r = file_replace(AT_FDCWD, path, slice_of_string(run_id), 0600, false);
+    return r < 0 ? error_system(err, r, "cannot write %s", path) : 0;
+}
+
+int telemetry_open(const struct config *config, const char *box_dir, struct telemetry **ret,
+                   struct error *err)
+{
+    struct telemetry *telemetry = telemetry_new(config->name);
+    int r = config->target_count == 0 ? add_default(telemetry, box_dir, err) : 0;
+    for (size_t i = 0; i < config->target_count && r >= 0; i++)
+        r = add_declared(telemetry, &config->targets[i], box_dir, err);
+    if (r >= 0)
+        r = note_latest_run(config, box_dir, telemetry_run_id(telemetry), err);
+    if (r < 0) {
+        telemetry_close(telemetry, NULL);
+        return error_wrap(err, r, "telemetry setup failed");
+    }
+    telemetry_begin(telemetry);
+    *ret = telemetry;
+    return 0;
+}

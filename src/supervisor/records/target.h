@@ -1,0 +1,24 @@
+/* Gathers records into lines, and feeds them to one sink in the background. Box's records and the
+ * workload's wait in separate queues. A local sink gets Box's first; a remote one gets both at
+ * once. */
+#pragma once
+
+#include "supervisor/records/sink.h"
+
+struct target;
+
+/* Takes the sink, even on failure. `name` is for warnings. `resource` is the JSON list of resource
+ * attributes without its brackets, and must outlive the target. */
+int target_new(struct sink *sink, const char *name, struct slice resource, struct target **ret,
+               struct error *err) MUST_CHECK;
+
+/* Adds one log record and, unless it is empty, its span. `scope` is a constant. */
+void target_add(struct target *target, const char *scope, struct slice log, struct slice span);
+/* Adds a line of the workload's. A local sink has written it when this returns. */
+void target_relay(struct target *target, const struct export_line *line);
+
+/* Starts the last flush, so that several targets can flush at once. */
+void target_begin_closing(struct target *target);
+/* Waits for that flush, though for a remote sink only until `deadline_ms` on the monotonic clock.
+ * Then warns of what was lost, and frees the target. */
+void target_close(struct target *target, int64_t deadline_ms);

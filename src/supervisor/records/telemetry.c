@@ -1,0 +1,195 @@
+#include "supervisor/records/telemetry.h"
+
+#include <stdatomic.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/memory.h"
+#include "lib/base/random.h"
+#include "supervisor/records/assemble.h"
+#include "supervisor/records/attributes.h"
+#include "supervisor/records/describe.h"
+#include "supervisor/records/keys.h"
+#include "supervisor/records/relay.h"
+#include "supervisor/records/target.h"
+
+enum {
+    /* Leaves a tenth of the promised two seconds for ending the exporters. */
+    LAST_FLUSH_MS = 1800,
+    USUAL_RECORD_BYTES = 1000,
+};
+
+struct outlet {
+    struct target *target;
+    struct selection selection;
+};
+
+struct telemetry {
+    char *box_name;
+    char run_id[RUN_ID_DIGITS + 1];
+    struct buffer resource;
+    struct outlet *outlets;
+    size_t outlet_count;
+    struct relay *relay;
+
+    struct trace_ids ids;
+    struct trace_position control_root;
+    bool has_begun;
+    _Atomic uint64_t denials;
+};
+
+struct telemetry *telemetry_new(const char *box_name)
+{
+    struct telemetry *telemetry = NEW(struct telemetry);
+    telemetry->box_name = string_copy(box_name);
+    random_hex(telemetry->run_id, sizeof(telemetry->run_id));
+    trace_ids_init(&telemetry->ids);
+    telemetry->resource = buffer_with_limit(RECORD_BYTES_MAX);
+    attribute_add(&telemetry->resource, "service.name", "strands-box");
+    attribute_add(&telemetry->resource, KEY_BOX_NAME, box_name);
+    attribute_add(&telemetry->resource, KEY_SOURCE, "box");
+    attribute_add(&telemetry->resource, KEY_RUN_ID, telemetry->run_id);
+    return telemetry;
+}
+
+int telemetry_add_target(struct telemetry *telemetry, struct sink *sink, const char *name,
+                         struct selection selection, struct error *err)
+{
+    struct outlet outlet = { .selection = selection };
+    int r = target_new(sink, name, buffer_slice(&telemetry->resource), &outlet.target, err);
+    if (r == 0)
+        *ARRAY_APPEND(telemetry->outlets, telemetry->outlet_count) = outlet;
+    return r;
+}
+
+const char *telemetry_run_id(const struct telemetry *telemetry)
+{
+    return telemetry->run_id;
+}
+
+static struct buffer buffer_with_room(size_t len)
+{
+    struct buffer buffer = buffer_with_limit(2 * RECORD_BYTES_MAX);
+    (void)buffer_reserve(&buffer, len);
+    return buffer;
+}
+
+static struct record record_at(struct trace_position trace)
+{
+    return (struct record){ .time_ns = clock_wall_ns(),
+                            .trace = trace,
+                            .attributes = buffer_with_room(USUAL_RECORD_BYTES) };
+}
+
+static bool is_selected(struct selection selection, enum record_kind kind)
+{
+    return kind == RECORD_KIND_DENIAL   ? selection.denials
+           : kind == RECORD_KIND_PERMIT ? selection.permits
+                                        : selection.trace;
+}
+
+/* Consumes the record. */
+static void publish(struct telemetry *telemetry, struct record *record, bool has_span)
+{
+    AUTO_BUFFER struct buffer log = buffer_with_room(record->attributes.len + USUAL_RECORD_BYTES);
+    AUTO_BUFFER struct buffer span = buffer_with_limit(log.max_len);
+    record_write_log(record, &log);
+    if (has_span)
+        record_write_span(record, &span);
+    for (size_t i = 0; i < telemetry->outlet_count; i++)
+        if (is_selected(telemetry->outlets[i].selection, record->kind))
+            target_add(telemetry->outlets[i].target, record_scope(record->kind), buffer_slice(&log),
+                       buffer_slice(&span));
+    buffer_done(&record->attributes);
+}
+
+static bool concerns_a_file(enum action action)
+{
+    return action >= ACTION_FS_READ && action <= ACTION_FS_OTHER;
+}
+
+void telemetry_record_decision(struct telemetry *telemetry, const struct decision_record *decision)
+{
+    if (!telemetry)
+        return;
+    const char *traceparent = decision->details ? decision->details->traceparent : NULL;
+    struct record record = record_at(trace_join(&telemetry->ids, traceparent));
+    describe_decision(decision, &record);
+    if (record.kind == RECORD_KIND_DENIAL)
+        telemetry->denials++;
+    /* These come by the thousand, and a span of one would be a trace with nothing else in it. */
+    bool is_routine = record.kind == RECORD_KIND_PERMIT && !record.trace.has_parent &&
+                      concerns_a_file(decision->request->action);
+    publish(telemetry, &record, !is_routine);
+}
+
+void telemetry_record_native_egress(struct telemetry *telemetry, const char *label,
+                                    const char *traceparent)
+{
+    if (!telemetry)
+        return;
+    struct record record = record_at(trace_join(&telemetry->ids, traceparent));
+    describe_native_egress(label, &record);
+    publish(telemetry, &record, true);
+}
+
+void telemetry_record_control(struct telemetry *telemetry, const char *operation,
+                              const char *subject, const char *detail, const char *refusal)
+{
+    if (!telemetry)
+        return;
+    struct record record = record_at(trace_child(&telemetry->ids, &telemetry->control_root));
+    describe_control(operation, subject, detail, refusal, &record);
+    publish(telemetry, &record, true);
+}
+
+void telemetry_begin(struct telemetry *telemetry)
+{
+    telemetry->has_begun = true;
+    telemetry->control_root = trace_join(&telemetry->ids, NULL);
+    struct record record = record_at(telemetry->control_root);
+    describe_control("box_started", telemetry->box_name, NULL, NULL, &record);
+    publish(telemetry, &record, true);
+}
+
+uint64_t telemetry_count_denials(const struct telemetry *telemetry)
+{
+    return telemetry ? telemetry->denials : 0;
+}
+
+void telemetry_discount_denial(struct telemetry *telemetry)
+{
+    if (telemetry)
+        telemetry->denials--;
+}
+
+static void relay_to_targets(void *context, const struct export_line *line)
+{
+    struct telemetry *telemetry = context;
+    for (size_t i = 0; i < telemetry->outlet_count; i++)
+        if (line->signal != OTLP_TRACES || telemetry->outlets[i].selection.trace)
+            target_relay(telemetry->outlets[i].target, line);
+}
+
+int telemetry_connect_receiver(struct telemetry *telemetry)
+{
+    struct otlp_origin origin = { telemetry->box_name, telemetry->run_id };
+    return relay_start(&origin, relay_to_targets, telemetry, &telemetry->relay);
+}
+
+void telemetry_close(struct telemetry *telemetry, const char *failure)
+{
+    if (!telemetry)
+        return;
+    int64_t deadline_ms = clock_monotonic_ms() + LAST_FLUSH_MS;
+    relay_stop(telemetry->relay);
+    if (telemetry->has_begun)
+        telemetry_record_control(telemetry, "box_stopped", telemetry->box_name, NULL, failure);
+    for (size_t i = 0; i < telemetry->outlet_count; i++)
+        target_begin_closing(telemetry->outlets[i].target);
+    for (size_t i = 0; i < telemetry->outlet_count; i++)
+        target_close(telemetry->outlets[i].target, deadline_ms);
+    free(telemetry->outlets);
+    buffer_done(&telemetry->resource);
+    free(telemetry->box_name);
+    free(telemetry);
+}

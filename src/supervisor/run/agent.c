@@ -1,0 +1,120 @@
+#include "supervisor/run/agent.h"
+
+#include <errno.h>
+#include <poll.h>
+
+#include "lib/base/memory.h"
+#include "supervisor/run/input_pipe.h"
+#include "supervisor/sandbox/process_view.h"
+
+int agent_prepare(struct agent *agent, struct runtime *runtime, struct error *err)
+{
+    *agent = (struct agent){ .runtime = runtime };
+    int r = runtime_request_network(runtime, &agent->network, err);
+    if (r < 0)
+        return r;
+    view_add_agent(&agent->view, runtime);
+    r = broker_new(runtime, &agent->view, &agent->broker, err);
+    if (r < 0)
+        return r;
+    view_finish(&agent->view, runtime->landlock_abi);
+    r = runtime_connect_network(runtime, &agent->network, err);
+    if (r < 0)
+        return r;
+    struct sandbox_plan plan = { .view = &agent->view,
+                                 .network = &agent->network.network,
+                                 .directory = runtime->processes->agent.workspace };
+    return workload_prepare(&agent->workload, runtime->launcher, &plan, err);
+}
+
+static int start(struct agent *agent, struct job *job, const struct strings *arguments,
+                 const struct inheritance *inheritance, struct error *err)
+{
+    struct runtime *runtime = agent->runtime;
+    const struct process *process = &runtime->processes->agent;
+    AUTO_STRINGS struct strings variables = { 0 };
+    AUTO_STRINGS struct strings environment = { 0 };
+    AUTO_STRINGS struct strings argv = { 0 };
+    runtime_add_variables(runtime, NULL, &variables);
+    process_environment(process, &runtime->placeholders, &variables, process->workspace,
+                        &environment);
+    if (!strings_lookup(&environment, "SHELL"))
+        strings_assign(&environment, "SHELL", runtime->shim);
+    config_expand_command(process->table, &variables, &argv);
+    strings_extend(&argv, arguments, 0);
+    free(argv.items[0]);
+    argv.items[0] = string_copy(process->program.path);
+
+    struct program program = { .path = process->program.path,
+                               .argv = &argv,
+                               .environment = &environment,
+                               .session = job_choose_session(job),
+                               .inheritance = *inheritance };
+    return workload_start(&agent->workload, &program,
+                          (struct mediator_setup){ .rules = &runtime->rules }, err);
+}
+
+static int serve(struct agent *agent, struct job *job, struct input_pipe *input, struct error *err)
+{
+    enum {
+        LAUNCHER,
+        GATEWAY,
+        SANDBOX,
+        SIGNALS,
+        BROKER,
+        INPUT,
+        SOURCES = INPUT + INPUT_PIPE_EVENTS
+    };
+    struct runtime *runtime = agent->runtime;
+    struct sandbox *sandbox = agent->workload.sandbox;
+    struct pollfd events[SOURCES] = {
+        [LAUNCHER] = { launcher_fd(runtime->launcher), POLLIN, 0 },
+        [GATEWAY] = { egress_failure_fd(runtime->egress), POLLIN, 0 },
+        [SANDBOX] = { sandbox_fd(sandbox), POLLIN, 0 },
+        [SIGNALS] = { job->signals, POLLIN, 0 },
+        [BROKER] = { broker_fd(agent->broker), POLLIN, 0 },
+    };
+    for (int r = 0;;) {
+        input_pipe_watch(input, &events[INPUT]);
+        if (poll(events, SOURCES, -1) < 0)
+            continue;
+        if (events[LAUNCHER].revents)
+            return error_set(err, -ECONNRESET, "the launcher died, and every sandbox with it");
+        if (events[GATEWAY].revents)
+            return egress_describe_failure(runtime->egress, err);
+        if (events[SANDBOX].revents) {
+            struct sandbox_event event;
+            r = sandbox_next_event(sandbox, &event, err);
+            if (r < 0 || event.has_ended)
+                return r < 0 ? r : sandbox_exit_status(event.value);
+            job_handle_stop(job, sandbox, event.value);
+        }
+        if (events[INPUT].revents || events[INPUT + 1].revents)
+            input_pipe_advance(input);
+        if (events[SIGNALS].revents)
+            job_handle_signal(job, sandbox);
+        if (events[BROKER].revents && (r = broker_accept(agent->broker, err)) < 0)
+            return r;
+    }
+}
+
+int agent_run(struct agent *agent, struct job *job, const struct strings *arguments,
+              const struct inheritance *inheritance, struct error *err)
+{
+    struct inheritance given = *inheritance;
+    AUTO(input_pipe_done) struct input_pipe input;
+    int r = input_pipe_init(&input, &given, err);
+    if (r == 0)
+        r = start(agent, job, arguments, &given, err);
+    return r < 0 ? r : serve(agent, job, &input, err);
+}
+
+void agent_done(struct agent *agent)
+{
+    if (!agent->runtime)
+        return;
+    workload_done(&agent->workload);
+    broker_free(agent->broker);
+    runtime_close_network(agent->runtime, &agent->network);
+    view_done(&agent->view);
+}

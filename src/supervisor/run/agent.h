@@ -1,0 +1,22 @@
+/* Starts the agent, and serves it until it ends. */
+#pragma once
+
+#include "supervisor/commands/broker.h"
+#include "supervisor/commands/workload.h"
+#include "supervisor/run/job.h"
+
+struct agent {
+    struct runtime *runtime;
+    struct box_network network;
+    struct view view;
+    struct broker *broker;
+    struct workload workload;
+};
+
+/* Binds the broker's socket and starts to build the sandbox. Call agent_done() either way. */
+int agent_prepare(struct agent *agent, struct runtime *runtime, struct error *err) MUST_CHECK;
+/* Returns its exit status. `arguments` follow the table's command. */
+int agent_run(struct agent *agent, struct job *job, const struct strings *arguments,
+              const struct inheritance *inheritance, struct error *err) MUST_CHECK;
+/* Accepts a zeroed agent. */
+void agent_done(struct agent *agent);

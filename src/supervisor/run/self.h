@@ -1,0 +1,9 @@
+/* Makes this process fit to supervise sandboxes. Call these before any thread starts. */
+#pragma once
+
+#include "supervisor/sandbox/sandbox.h"
+
+/* Notes in `inheritance` how Box was started, starts the launcher, and drops every capability. */
+int self_prepare(struct inheritance *inheritance, struct launcher **ret_launcher, struct error *err)
+    MUST_CHECK;
+int self_drop_capabilities(struct error *err) MUST_CHECK;

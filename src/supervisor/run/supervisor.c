@@ -1,0 +1,204 @@
+#include "supervisor/run/supervisor.h"
+
+#include <inttypes.h>
+
+#include "config/disclosure.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/memory.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "mcp/discovery.h"
+#include "supervisor/commands/shell.h"
+#include "supervisor/decide/history/store.h"
+#include "supervisor/run/agent.h"
+#include "supervisor/run/self.h"
+#include "supervisor/run/sources.h"
+#include "supervisor/sandbox/process_view.h"
+
+#define HISTORY_NAME "history.db"
+
+struct supervisor {
+    struct inheritance inheritance; /* the agent's, as Box was started */
+    struct job job;
+    struct sources sources;
+    struct box_dir *box_dir;
+    struct processes processes;
+    struct runtime runtime;
+    struct agent agent;
+};
+
+static int judge_host(const struct config *config, struct processes *processes, struct error *err)
+{
+    int r = processes_judge(config, processes, err);
+    if (r == 0)
+        r = shell_check(config, processes, err);
+    if (r == 0)
+        disclose_credential_stores(processes);
+    return r;
+}
+
+static int open_box(struct supervisor *supervisor, const char *config_file, struct error *err)
+{
+    int r = sources_load(&supervisor->sources, config_file, err);
+    if (r < 0)
+        return r;
+    const struct config *config = supervisor->sources.config;
+    if (!config->agent)
+        return processes_judge(config, &supervisor->processes, err);
+    r = box_dir_open(config, &supervisor->box_dir, err);
+    if (r < 0)
+        return r;
+    box_dir_announce(supervisor->box_dir, config);
+    r = judge_host(config, &supervisor->processes, err);
+    if (r < 0)
+        return r;
+
+    struct runtime *runtime = &supervisor->runtime;
+    runtime->config = config;
+    runtime->processes = &supervisor->processes;
+    runtime->box_dir = supervisor->box_dir;
+    runtime->operator_umask = supervisor->inheritance.umask;
+    return telemetry_open(config, supervisor->box_dir->root.path, &runtime->telemetry, err);
+}
+
+static int install_policy(struct supervisor *supervisor, struct error *err)
+{
+    struct runtime *runtime = &supervisor->runtime;
+    const char *policy_path = runtime->config->policy.path;
+    const char *subject = policy_path ? path_last_name(policy_path) : "<no authored policy>";
+    AUTO_FREE char *history = path_join(supervisor->box_dir->private.path, HISTORY_NAME);
+    struct enforcer_options options = { .policy = supervisor->sources.policy,
+                                        .history_path = history,
+                                        .record_is_committed = supervisor->box_dir->is_committed,
+                                        .telemetry = runtime->telemetry };
+    int r = enforcer_new(&options, &runtime->enforcer, err);
+    if (r == 0)
+        r = box_dir_commit(supervisor->box_dir, err);
+    if (r < 0) {
+        telemetry_record_control(runtime->telemetry, "policy_refused", subject, NULL, err->text);
+        return r;
+    }
+    sources_print_warnings(&supervisor->sources);
+    telemetry_record_control(runtime->telemetry, "policy_installed", subject, NULL, NULL);
+    return discovery_new(runtime->config, runtime->enforcer, runtime->telemetry,
+                         &runtime->discovery, err);
+}
+
+static int start_services(struct supervisor *supervisor, struct error *err)
+{
+    struct runtime *runtime = &supervisor->runtime;
+    AUTO_CLOSE int receiver = telemetry_connect_receiver(runtime->telemetry);
+    if (receiver < 0)
+        return error_system(err, receiver, "telemetry setup failed");
+    int r = egress_configure(runtime->egress, runtime->config, runtime->enforcer,
+                             runtime->discovery, supervisor->box_dir->trust.fd, receiver, err);
+    if (r == 0)
+        r = runtime_init(runtime, err);
+    if (r == 0)
+        r = launcher_wait_ready(runtime->launcher, err);
+    if (r == 0)
+        r = agent_prepare(&supervisor->agent, runtime, err);
+    if (r == 0)
+        r = box_dir_mark_live(supervisor->box_dir, runtime->ports[PORT_PROXY], err);
+    return r < 0 ? r : egress_wait_ready(runtime->egress, err);
+}
+
+static void disclose(const struct runtime *runtime)
+{
+    AUTO_STRINGS struct strings lines = { 0 };
+    log_notice("starting workload");
+    egress_add_disclosures(runtime->egress, &lines);
+    for (size_t i = 0; i < lines.count; i++)
+        log_notice("%s", lines.items[i]);
+    disclose_sandboxes(runtime->processes);
+}
+
+static void mention_denials(uint64_t count, const char *config_file)
+{
+    if (count == 0)
+        return;
+    AUTO_BUFFER struct buffer file = buffer_with_limit(ERROR_TEXT_MAX);
+    text_append_shell_word(&file, config_file);
+    log_notice("%" PRIu64 " denial%s; to see %s: box log --config %s --denied", count,
+               count == 1 ? "" : "s", count == 1 ? "it" : "them", buffer_string(&file));
+}
+
+static void tear_down(struct supervisor *supervisor, const char *config_file, const char *failure)
+{
+    struct runtime *runtime = &supervisor->runtime;
+    agent_done(&supervisor->agent);
+    job_done(&supervisor->job);
+    runtime_done(runtime);
+    egress_dismiss(runtime->egress);
+    launcher_dismiss(runtime->launcher);
+    discovery_free(runtime->discovery);
+    enforcer_free(runtime->enforcer);
+    if (runtime->telemetry) {
+        uint64_t denials = telemetry_count_denials(runtime->telemetry);
+        /* Before the lock goes, so that the next run's records come after these. */
+        telemetry_close(runtime->telemetry, failure);
+        mention_denials(denials, config_file);
+    }
+    egress_stop(runtime->egress);
+    launcher_stop(runtime->launcher);
+    box_dir_free(supervisor->box_dir);
+    processes_done(&supervisor->processes);
+    sources_done(&supervisor->sources);
+}
+
+int supervisor_run(const char *config_file, const struct strings *arguments, struct error *err)
+{
+    struct supervisor supervisor = { .job = JOB_NONE };
+    int r = self_prepare(&supervisor.inheritance, &supervisor.runtime.launcher, err);
+    if (r == 0)
+        r = egress_start(&supervisor.runtime.egress, err);
+    if (r == 0)
+        r = job_init(&supervisor.job, err);
+    if (r == 0)
+        r = open_box(&supervisor, config_file, err);
+    if (r == 0)
+        r = install_policy(&supervisor, err);
+    if (r == 0)
+        r = start_services(&supervisor, err);
+    if (r == 0) {
+        disclose(&supervisor.runtime);
+        r = agent_run(&supervisor.agent, &supervisor.job, arguments, &supervisor.inheritance, err);
+    }
+    tear_down(&supervisor, config_file, r < 0 ? err->text : NULL);
+    return r;
+}
+
+int supervisor_check(const char *config_file, struct error *err)
+{
+    AUTO(sources_done) struct sources sources = { 0 };
+    /* Root must see the files as a run would. */
+    int r = self_drop_capabilities(err);
+    if (r >= 0)
+        r = sources_load(&sources, config_file, err);
+    if (r < 0)
+        return r;
+
+    const struct config *config = sources.config;
+    AUTO(processes_done) struct processes processes = { 0 };
+    AUTO_FREE char *history = string_format("%s/private/" HISTORY_NAME, config->box_dir);
+    AUTO_STRINGS struct strings notices = { 0 };
+    bool is_committed = false;
+    r = box_dir_check(config, &is_committed, err);
+    if (r == 0)
+        r = judge_host(config, &processes, err);
+    if (r == 0)
+        r = telemetry_check(config, err);
+    if (r == 0 && (r = store_find(history, is_committed, NULL, err)) < 0)
+        error_prepend(err, "policy staging failed");
+    if (r == 0)
+        r = egress_check(config, &notices, err);
+    if (r < 0)
+        return r;
+
+    sources_print_warnings(&sources);
+    for (size_t i = 0; i < notices.count; i++)
+        log_notice("%s", notices.items[i]);
+    disclose_sandboxes(&processes);
+    return 0;
+}

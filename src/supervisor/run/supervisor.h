@@ -1,0 +1,15 @@
+/* The supervisor runs one box from start to end.
+ *
+ * It holds the operator's file access, the policy and the history, and no capability. It distrusts
+ * every sandbox and the gateway, and takes from them only paths and small typed messages. */
+#pragma once
+
+#include "lib/base/error.h"
+#include "lib/base/string_list.h"
+
+/* Returns the agent's exit status, or a negative errno if Box refused or failed. */
+int supervisor_run(const char *config_file, const struct strings *arguments, struct error *err)
+    MUST_CHECK;
+
+/* Makes the checks of supervisor_run() and prints its disclosure. Creates and starts nothing. */
+int supervisor_check(const char *config_file, struct error *err) MUST_CHECK;

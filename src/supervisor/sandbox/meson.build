@@ -1,0 +1,9 @@
+supervisor_sources += files(
+  'elf_needs.c',
+  'host_path.c',
+  'libraries.c',
+  'process_view.c',
+  'sandbox.c',
+  'spares.c',
+  'system_view.c',
+)

@@ -1,0 +1,171 @@
+#include "supervisor/sandbox/process_view.h"
+
+#include "config/disclosure.h"
+#include "lib/base/memory.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "supervisor/sandbox/host_path.h"
+#include "supervisor/sandbox/system_view.h"
+
+static bool is_library_root(const char *path)
+{
+    static const char *const roots[] = { "/lib", "/lib64", "/usr/lib", "/usr/lib64" };
+    for (size_t i = 0; i < ARRAY_LEN(roots); i++)
+        if (text_equal(path, roots[i]))
+            return true;
+    return false;
+}
+
+static unsigned access_of(const struct grant *grant, bool runs_what_it_reads)
+{
+    switch (grant->list) {
+    case LIST_READ:
+    case LIST_READ_FILE:
+        return ACCESS_READ_TREE |
+               (runs_what_it_reads || is_library_root(grant->path) ? ACCESS_EXEC : 0);
+    case LIST_WRITE:
+    case LIST_WRITE_FILE:
+        return ACCESS_STAT | ACCESS_WRITE;
+    case LIST_LIST:
+        return ACCESS_STAT | ACCESS_LIST;
+    case LIST_METADATA:
+        return ACCESS_STAT;
+    case LIST_EXEC:
+        return ACCESS_RUN_FILE;
+    default:
+        return 0;
+    }
+}
+
+static void add_grants(struct view *view, const struct process *process, bool runs_what_it_reads,
+                       struct strings *libraries_seen)
+{
+    bool decided = process->table->native_policy;
+    for (size_t i = 0; i < process->grant_count; i++) {
+        const struct grant *grant = &process->grants[i];
+        bool is_denied = grant->list == LIST_DENY;
+        view_add(view, (struct region){ .path = grant->path,
+                                        .kind = is_denied ? REGION_DENIED : REGION_HOST,
+                                        .is_directory = grant->is_directory,
+                                        .access = access_of(grant, runs_what_it_reads),
+                                        .decided = decided && !is_denied,
+                                        .is_granted = true });
+        if (grant->list == LIST_EXEC && !grant->is_directory)
+            view_add_libraries(view, grant->path, libraries_seen);
+    }
+    for (size_t i = 0; i < process->read_only.count; i++)
+        view_add(view, (struct region){ .path = process->read_only.items[i],
+                                        .access = ACCESS_STAT,
+                                        .decided = decided,
+                                        .stays_read_only = true });
+}
+
+void view_add_program(struct view *view, const struct program_file *program,
+                      struct strings *libraries_seen)
+{
+    /* The links only lead there: what runs is the file that was judged. */
+    free(view_add_links_to(view, program->path));
+    view_add(view, (struct region){ .path = program->canonical,
+                                    .access = ACCESS_RUN_FILE,
+                                    .survives_deny = true });
+    if (libraries_seen)
+        view_add_libraries(view, program->canonical, libraries_seen);
+}
+
+/* Harnesses run /bin/sh by name, and would miss the policy if the real one were there. */
+static void add_aliases(struct view *view, const struct runtime *runtime)
+{
+    const char *bin = runtime->box_dir->bin.path;
+    view_add(view, (struct region){ .path = (char *)bin,
+                                    .is_directory = true,
+                                    .access = ACCESS_READ_TREE | ACCESS_EXEC,
+                                    .survives_deny = true });
+    view_add(view, (struct region){ .path = runtime->broker_socket,
+                                    .access = ACCESS_STAT | ACCESS_CONNECT,
+                                    .survives_deny = true });
+    static const char *const names[] = { "sh", "bash" };
+    AUTO_FREE char *system_bin = view_add_links_to(view, "/bin");
+    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+        AUTO_FREE char *path = path_join(system_bin ? system_bin : "/bin", names[i]);
+        AUTO_FREE char *alias = path_join(bin, names[i]);
+        view_add_link(view, path, alias);
+    }
+}
+
+void view_add_agent(struct view *view, const struct runtime *runtime)
+{
+    const struct process *agent = &runtime->processes->agent;
+    AUTO_STRINGS struct strings libraries_seen = { 0 };
+    add_grants(view, agent, false, &libraries_seen);
+    view_add_program(view, &agent->program, &libraries_seen);
+    for (size_t i = 0; i < agent->interpreter_count; i++)
+        view_add_program(view, &agent->interpreters[i], &libraries_seen);
+    add_aliases(view, runtime);
+    view_add_entry(view, agent->workspace);
+    view_add_minimum(view, &(struct minimum){ .certificate = runtime->certificate,
+                                              .home = agent->home,
+                                              .login_shell = runtime->shim,
+                                              .shares_tmp = true });
+}
+
+void view_add_public_system(struct view *view, struct runtime *runtime)
+{
+    view_add_all(view, runtime_system_view(runtime));
+
+    const struct mediator_rules *rules = &runtime->rules;
+    const char *trees[] = { rules->operator_home, runtime->processes->agent.canonical_home,
+                            rules->workspace, rules->box_dir };
+    for (size_t i = 0; i < ARRAY_LEN(trees); i++)
+        if (trees[i]) /* generate-schema has no agent */
+            view_conceal(view, trees[i]);
+    const struct strings *lists[] = { &rules->authority_paths, &rules->secret_paths,
+                                      &runtime->processes->credential_stores };
+    for (size_t i = 0; i < ARRAY_LEN(lists); i++)
+        for (size_t j = 0; j < lists[i]->count; j++)
+            view_conceal(view, lists[i]->items[j]);
+}
+
+static void add_tool_program(struct view *view, const struct program_file *program,
+                             struct strings *libraries_seen)
+{
+    bool has_system_libraries = path_is_within(program->canonical, "/usr/bin");
+    view_add_program(view, program, has_system_libraries ? NULL : libraries_seen);
+}
+
+void view_add_tool(struct view *view, struct runtime *runtime, const struct process *process,
+                   const struct program_file *program, const char *directory)
+{
+    AUTO_STRINGS struct strings libraries_seen = { 0 };
+    add_grants(view, process, true, &libraries_seen);
+    /* The workload may have built a program that no table names, to need any library at all. */
+    bool has_table = program == &process->program;
+    add_tool_program(view, program, has_table ? &libraries_seen : NULL);
+    for (size_t i = 0; has_table && i < process->interpreter_count; i++)
+        add_tool_program(view, &process->interpreters[i], &libraries_seen);
+    view_add_public_system(view, runtime);
+    view_add_entry(view, directory);
+    view_add_minimum(view,
+                     &(struct minimum){ .certificate = runtime->certificate,
+                                        .home = process->home,
+                                        .login_shell = "/bin/sh",
+                                        .shares_host_network = process->table->native_egress });
+}
+
+static void disclose(const struct process *process)
+{
+    AUTO_STRINGS struct strings lines = { 0 };
+    system_view_describe(process->table->kind != PROCESS_AGENT, &lines);
+    for (size_t i = 0; i < process->interpreter_count; i++)
+        disclosure_add_entry(&lines, "exec", process->interpreters[i].canonical, "interpreter");
+    disclosure_add_entry(&lines, "enter", process->workspace, "workspace, entry only");
+    disclose_process(process, &lines);
+}
+
+void disclose_sandboxes(const struct processes *processes)
+{
+    for (size_t i = 0; i < processes->tool_count; i++)
+        disclose(&processes->tools[i]);
+    for (size_t i = 0; i < processes->server_count; i++)
+        disclose(&processes->servers[i]);
+    disclose(&processes->agent);
+}

@@ -1,0 +1,366 @@
+#include "supervisor/sandbox/sandbox.h"
+
+#include <fcntl.h>
+#include <linux/landlock.h>
+#include <pthread.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/memory.h"
+#include "lib/sys/helper.h"
+#include "lib/wire/launcher.h"
+#include "lib/wire/run_limits.h"
+#include "supervisor/sandbox/spares.h"
+
+#define SETUP_FAILED "containment setup failed during containment apply"
+
+struct launcher {
+    pid_t pid;
+    int socket;
+    pthread_mutex_t send_lock;
+    struct spares spares;
+};
+
+struct sandbox {
+    struct launcher *launcher;
+    struct build_order order;
+    bool is_repeated;
+    int socket;       /* to its init */
+    int start_socket; /* to its first process, until that has its program */
+    pthread_mutex_t send_lock;
+    bool has_ended;
+};
+
+int sandbox_landlock_abi(void)
+{
+    long abi = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
+    const char *asked = getenv("BOX_LANDLOCK_ABI");
+    long most = asked ? strtol(asked, NULL, 10) : abi;
+    return (int)(most < abi ? most : abi);
+}
+
+int sandbox_exit_status(int wait_status)
+{
+    return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
+static int open_pair(int *ours, int *theirs)
+{
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+        return or_errno(-1);
+    *ours = pair[0];
+    *theirs = pair[1];
+    return 0;
+}
+
+static int send_locked(pthread_mutex_t *lock, int socket, enum wire_type type,
+                       const struct buffer *body, const int *fds, size_t fd_count)
+{
+    pthread_mutex_lock(lock);
+    int r = message_send(socket, type, body, fds, fd_count);
+    pthread_mutex_unlock(lock);
+    return r;
+}
+
+/* Receives the next answer, turning WIRE_FAILED into an error. */
+static int receive(int socket, struct message *answer, struct error *err)
+{
+    int r = message_receive(socket, WIRE_MESSAGE_MAX, answer);
+    if (r < 0)
+        return error_system(err, r, "lost contact with a sandbox");
+    if (answer->type == WIRE_FAILED)
+        return error_set(err, -EPERM, "%s", message_get_string(&answer->reader));
+    return 0;
+}
+
+static int expect(int socket, enum wire_type type, struct message *answer, struct error *err)
+{
+    int r = receive(socket, answer, err);
+    if (r == 0 && answer->type != type)
+        return error_set(err, -EPROTO, SETUP_FAILED ": its process ended early");
+    return r;
+}
+
+static int spawn_launcher(const char *path, struct run_limits limits, int socket, pid_t *ret_pid)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, socket, LAUNCHER_FD);
+    posix_spawn_file_actions_addclosefrom_np(&actions, LAUNCHER_FD + 1);
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
+
+    /* A process group of its own keeps the terminal's signals away from it. */
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+
+    AUTO_FREE char *processes = string_format("%lld", (long long)limits.processes);
+    AUTO_FREE char *tmp_bytes = string_format("%lld", (long long)limits.tmp_bytes);
+    char *argv[] = { "box-launcher", processes, tmp_bytes, NULL }, *environment[] = { NULL };
+    int r = -posix_spawn(ret_pid, path, &actions, &attributes, argv, environment);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return r;
+}
+
+int launcher_start(struct launcher **ret, struct error *err)
+{
+    struct run_limits limits;
+    int r = run_limits_read(&limits, err);
+    if (r < 0)
+        return r;
+    AUTO_FREE char *path = NULL;
+    r = helper_locate("launcher", "box-launcher", &path, err);
+    if (r < 0)
+        return r;
+
+    AUTO_CLOSE int ours = -1;
+    AUTO_CLOSE int theirs = -1;
+    pid_t pid = 0;
+    r = open_pair(&ours, &theirs);
+    if (r == 0)
+        r = spawn_launcher(path, limits, theirs, &pid);
+    if (r < 0)
+        return error_system(err, r, "cannot start %s", path);
+
+    *ret = NEW(struct launcher);
+    **ret = (struct launcher){ pid, take_fd(&ours), PTHREAD_MUTEX_INITIALIZER, SPARES_NONE };
+    return 0;
+}
+
+int launcher_wait_ready(struct launcher *launcher, struct error *err)
+{
+    if (sandbox_landlock_abi() < LANDLOCK_ABI_REFER)
+        return error_set(err, -ENOSYS,
+                         SETUP_FAILED ": this kernel has no Landlock, or one older than version %d",
+                         LANDLOCK_ABI_REFER);
+    AUTO_MESSAGE struct message answer = { 0 };
+    int r = expect(launcher->socket, WIRE_READY, &answer, err);
+    if (r == 0 && !message_get_number(&answer.reader))
+        log_warning("the number of processes is not limited: for root, that needs Linux 6.14");
+    return r;
+}
+
+int launcher_fd(const struct launcher *launcher)
+{
+    return launcher->socket;
+}
+
+void launcher_dismiss(struct launcher *launcher)
+{
+    if (!launcher)
+        return;
+    spares_done(&launcher->spares);
+    fd_close(&launcher->socket);
+}
+
+void launcher_stop(struct launcher *launcher)
+{
+    if (!launcher)
+        return;
+    launcher_dismiss(launcher);
+    TEMP_FAILURE_RETRY(waitpid(launcher->pid, NULL, 0));
+    free(launcher);
+}
+
+/* Has the launcher make a process, and returns the socket to it. */
+static int ask_launcher(struct launcher *launcher, enum wire_type type, const struct buffer *body,
+                        struct error *err)
+{
+    AUTO_CLOSE int ours = -1;
+    AUTO_CLOSE int theirs = -1;
+    int r = open_pair(&ours, &theirs);
+    if (r == 0)
+        r = send_locked(&launcher->send_lock, launcher->socket, type, body, &theirs, 1);
+    return r < 0 ? error_system(err, r, "cannot reach the launcher") : take_fd(&ours);
+}
+
+int network_request(struct launcher *launcher, const uint16_t *ports, size_t port_count,
+                    struct network *network, struct error *err)
+{
+    AUTO_BUFFER struct buffer body = buffer_with_limit(NETWORK_LISTENERS_MAX * sizeof(int64_t));
+    for (size_t i = 0; i < port_count; i++)
+        message_put_number(&body, ports[i]);
+    *network = NETWORK_NONE;
+    network->pending = ask_launcher(launcher, WIRE_NEW_NETWORK, &body, err);
+    return network->pending < 0 ? network->pending : 0;
+}
+
+int network_wait_ready(struct network *network, struct error *err)
+{
+    AUTO_CLOSE int pending = take_fd(&network->pending);
+    AUTO_MESSAGE struct message answer = { 0 };
+    int r = expect(pending, WIRE_READY, &answer, err);
+    if (r < 0)
+        return r;
+    for (size_t i = 0; i < answer.fd_count && i <= NETWORK_LISTENERS_MAX; i++)
+        *(i == 0 ? &network->namespace : &network->listeners[i - 1]) = take_fd(&answer.fds[i]);
+    return 0;
+}
+
+void network_done(struct network *network)
+{
+    fd_close(&network->pending);
+    fd_close(&network->namespace);
+    for (size_t i = 0; i < NETWORK_LISTENERS_MAX; i++)
+        fd_close(&network->listeners[i]);
+}
+
+/* A failed send shows as the answer that follows it: the init's own error, or its absence. */
+static void tell(struct sandbox *sandbox, enum wire_type type, const struct buffer *body,
+                 const int *fds, size_t fd_count)
+{
+    if (send_locked(&sandbox->send_lock, sandbox->socket, type, body, fds, fd_count) < 0)
+        shutdown(sandbox->socket, SHUT_WR);
+}
+
+static int build(struct launcher *launcher, const struct build_order *order, struct spare *ret,
+                 struct error *err)
+{
+    AUTO_CLOSE int socket = ask_launcher(launcher, WIRE_NEW_SANDBOX, NULL, err);
+    if (socket < 0)
+        return socket;
+    AUTO_CLOSE int theirs = -1;
+    AUTO_CLOSE int ours = -1;
+    int r = open_pair(&ours, &theirs);
+    if (r < 0)
+        return error_system(err, r, SETUP_FAILED);
+    int fds[] = { theirs, order->network };
+    r = message_send(socket, WIRE_BUILD, &order->body, fds, order->network < 0 ? 1 : 2);
+    /* If the other end has closed, its answer says why. */
+    if (r < 0 && r != -EPIPE && r != -ECONNRESET)
+        return error_system(err, r, SETUP_FAILED ": cannot send the view");
+    *ret = (struct spare){ .socket = take_fd(&socket), .start_socket = take_fd(&ours) };
+    return 0;
+}
+
+int sandbox_new(struct launcher *launcher, const struct sandbox_plan *plan, struct sandbox **ret,
+                struct error *err)
+{
+    AUTO(build_order_done) struct build_order order = build_order_for(plan);
+    struct spare built = { -1, -1 };
+    if (!plan->is_repeated || !spares_take(&launcher->spares, &order, &built)) {
+        int r = build(launcher, &order, &built, err);
+        if (r < 0)
+            return r;
+    }
+    *ret = NEW(struct sandbox);
+    **ret = (struct sandbox){ .launcher = launcher,
+                              .order = order,
+                              .is_repeated = plan->is_repeated,
+                              .socket = built.socket,
+                              .start_socket = built.start_socket,
+                              .send_lock = PTHREAD_MUTEX_INITIALIZER };
+    order = (struct build_order){ 0 };
+    return 0;
+}
+
+void sandbox_build_spare(struct sandbox *sandbox)
+{
+    struct launcher *launcher = sandbox->launcher;
+    struct spare spare = { -1, -1 };
+    /* If this fails, the next launch builds its own, and says why if that fails too. */
+    struct error ignored;
+    if (sandbox->is_repeated && build(launcher, &sandbox->order, &spare, &ignored) == 0)
+        spares_keep(&launcher->spares, &sandbox->order, spare);
+    build_order_done(&sandbox->order);
+}
+
+int sandbox_start(struct sandbox *sandbox, const struct program *program, struct confinement *ret,
+                  struct error *err)
+{
+    AUTO_BUFFER struct buffer body = buffer_with_limit(WIRE_MESSAGE_MAX);
+    wire_put_program(&body, program);
+    int sent = message_send(sandbox->start_socket, WIRE_START, &body, program->inheritance.fds,
+                            program->inheritance.fd_count);
+    fd_close(&sandbox->start_socket);
+    if (sent < 0 && sent != -EPIPE && sent != -ECONNRESET)
+        return error_system(err, sent, SETUP_FAILED ": cannot send the program");
+
+    AUTO_MESSAGE struct message answer = { 0 };
+    int r = expect(sandbox->socket, WIRE_CONFINED, &answer, err);
+    if (r < 0)
+        return r;
+    if (sent < 0 || answer.fd_count < 2)
+        return error_system(err, sent < 0 ? sent : -EPROTO, "lost contact with a sandbox");
+    ret->root = take_fd(&answer.fds[0]);
+    ret->listener = take_fd(&answer.fds[1]);
+    ret->uncovered_root = answer.fd_count > 2 ? take_fd(&answer.fds[2]) : -1;
+    return 0;
+}
+
+int sandbox_fd(const struct sandbox *sandbox)
+{
+    return sandbox->socket;
+}
+
+int sandbox_next_event(struct sandbox *sandbox, struct sandbox_event *ret, struct error *err)
+{
+    AUTO_MESSAGE struct message answer = { 0 };
+    int r = receive(sandbox->socket, &answer, err);
+    if (r < 0)
+        return r;
+    sandbox->has_ended = answer.type == WIRE_ENDED;
+    *ret = (struct sandbox_event){ sandbox->has_ended, (int)message_get_number(&answer.reader) };
+    return 0;
+}
+
+void sandbox_signal(struct sandbox *sandbox, int signal_number)
+{
+    AUTO_BUFFER struct buffer body = buffer_with_limit(sizeof(int64_t));
+    message_put_number(&body, signal_number);
+    tell(sandbox, WIRE_SIGNAL, &body, NULL, 0);
+}
+
+void sandbox_terminate(struct sandbox *sandbox)
+{
+    tell(sandbox, WIRE_TERMINATE, NULL, NULL, 0);
+}
+
+void sandbox_give_terminal(struct sandbox *sandbox, int terminal)
+{
+    tell(sandbox, WIRE_FOREGROUND, NULL, &terminal, 1);
+}
+
+int sandbox_cover(struct sandbox *sandbox, const char *path)
+{
+    AUTO_CLOSE int ours = -1;
+    int theirs = -1;
+    int r = open_pair(&ours, &theirs);
+    if (r < 0)
+        return r;
+    AUTO_BUFFER struct buffer body = buffer_with_limit(WIRE_MESSAGE_MAX);
+    message_put_string(&body, path);
+    tell(sandbox, WIRE_COVER, &body, &theirs, 1);
+    fd_close(&theirs);
+
+    AUTO_MESSAGE struct message answer = { 0 };
+    r = message_receive(ours, sizeof(int64_t), &answer);
+    return r < 0 ? r : (int)message_get_number(&answer.reader);
+}
+
+void sandbox_kill(struct sandbox *sandbox)
+{
+    shutdown(sandbox->socket, SHUT_WR);
+    AUTO_MESSAGE struct message answer = { 0 };
+    while (!sandbox->has_ended)
+        sandbox->has_ended = message_receive(sandbox->socket, WIRE_MESSAGE_MAX, &answer) < 0 ||
+                             answer.type == WIRE_ENDED;
+}
+
+void sandbox_free(struct sandbox *sandbox)
+{
+    if (!sandbox)
+        return;
+    sandbox_kill(sandbox);
+    fd_close(&sandbox->socket);
+    fd_close(&sandbox->start_socket);
+    build_order_done(&sandbox->order);
+    free(sandbox);
+}

@@ -1,0 +1,215 @@
+#include "supervisor/sandbox/system_view.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "config/disclosure.h"
+#include "config/protected.h"
+#include "lib/base/memory.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "supervisor/sandbox/host_path.h"
+
+#define TMP "/tmp"
+
+static const char *const time_zone_paths[] = { "/usr/share/zoneinfo", "/etc/localtime" };
+static const char *const system_trees[] = { "/usr", "/bin", "/sbin", "/lib", "/lib64" };
+/* Not all of /etc/ssl or /etc/pki: both hold private keys, which root could read. */
+static const char *const public_paths[] = {
+    "/etc/alternatives",    "/etc/ld.so.cache",  "/etc/os-release",    "/etc/ssl/certs",
+    "/etc/ssl/openssl.cnf", "/etc/pki/ca-trust", "/etc/pki/tls/certs", "/etc/pki/tls/openssl.cnf",
+    "/etc/crypto-policies", "/etc/mime.types",   "/etc/protocols",     "/etc/services",
+};
+static const char *const resolver_paths[] = { "/etc/hosts", "/etc/resolv.conf" };
+
+void view_add_entry(struct view *view, const char *path)
+{
+    if (!text_equal(path, "/"))
+        view_add(view, (struct region){ .path = (char *)path,
+                                        .kind = REGION_EMPTY,
+                                        .is_directory = true,
+                                        .access = ACCESS_STAT,
+                                        .is_fallback = true });
+}
+
+void view_add_link(struct view *view, const char *path, const char *target)
+{
+    view_add(view, (struct region){ .path = (char *)path,
+                                    .kind = REGION_LINK,
+                                    .source = (char *)target,
+                                    .access = ACCESS_STAT,
+                                    .is_fallback = true });
+}
+
+static struct region text_region(const char *path, const char *text)
+{
+    return (struct region){ .path = (char *)path,
+                            .kind = REGION_TEXT,
+                            .source = (char *)text,
+                            .access = ACCESS_STAT | ACCESS_READ };
+}
+
+void view_add_text(struct view *view, const char *path, const char *text)
+{
+    view_add(view, text_region(path, text));
+}
+
+static void add_default_text(struct view *view, const char *path, const char *text)
+{
+    struct region region = text_region(path, text);
+    region.is_fallback = true;
+    view_add(view, region);
+}
+
+void view_add_borrowed(struct view *view, const char *path, const char *source, unsigned access)
+{
+    view_add(view, (struct region){ .path = (char *)path,
+                                    .kind = REGION_BORROWED,
+                                    .source = (char *)source,
+                                    .access = ACCESS_STAT | access,
+                                    .survives_deny = true });
+}
+
+static void add_tree(struct view *view, const char *path, enum region_kind kind, unsigned access)
+{
+    view_add(view, (struct region){ .path = (char *)path,
+                                    .kind = kind,
+                                    .is_directory = true,
+                                    .access = ACCESS_STAT | access });
+}
+
+static void add_host_paths(struct view *view, const char *const *paths, size_t count,
+                           unsigned access)
+{
+    for (size_t i = 0; i < count; i++)
+        view_add_host_path(view, paths[i], (struct region){ .access = access });
+}
+
+static void add_devices(struct view *view)
+{
+    static const char *const devices[] = { "/dev/null",   "/dev/zero",    "/dev/full",
+                                           "/dev/random", "/dev/urandom", "/dev/tty" };
+    static const char *const links[][2] = {
+        { "/dev/fd", "/proc/self/fd" },       { "/dev/stdin", "/proc/self/fd/0" },
+        { "/dev/stdout", "/proc/self/fd/1" }, { "/dev/stderr", "/proc/self/fd/2" },
+        { "/dev/ptmx", "pts/ptmx" },
+    };
+    view_add_entry(view, "/dev");
+    for (size_t i = 0; i < ARRAY_LEN(devices); i++)
+        view_add_borrowed(view, devices[i], devices[i], ACCESS_READ | ACCESS_WRITE);
+    for (size_t i = 0; i < ARRAY_LEN(links); i++)
+        view_add_link(view, links[i][0], links[i][1]);
+    add_tree(view, "/dev/pts", REGION_TERMINALS, ACCESS_READ_TREE | ACCESS_WRITE);
+    add_tree(view, "/dev/shm", REGION_SCRATCH, ACCESS_READ_TREE | ACCESS_WRITE);
+}
+
+static void add_accounts(struct view *view, const struct minimum *minimum)
+{
+    /* A colon or a line break would end the field, and passwd(5) has no way to quote one. */
+    const char *home = strpbrk(minimum->home, ":\n") ? "/" : minimum->home;
+    const char *shell = strpbrk(minimum->login_shell, ":\n") ? "/bin/bash" : minimum->login_shell;
+    AUTO_FREE char *users = string_format("strands-box:x:%u:%u::%s:%s\nroot:x:0:0::/:/bin/false\n",
+                                          geteuid(), getegid(), home, shell);
+    AUTO_FREE char *groups = string_format("strands-box:x:%u:\nroot:x:0:\n", getegid());
+    add_default_text(view, "/etc/passwd", users);
+    add_default_text(view, "/etc/group", groups);
+}
+
+void view_add_minimum(struct view *view, const struct minimum *minimum)
+{
+    add_devices(view);
+    add_tree(view, "/proc", REGION_PROC, ACCESS_READ_TREE);
+    add_tree(view, TMP, minimum->shares_tmp ? REGION_SHARED : REGION_SCRATCH,
+             ACCESS_READ_TREE | ACCESS_WRITE | ACCESS_CONNECT);
+    view_add_entry(view, "/etc");
+    view_add_entry(view, "/var");
+    add_host_paths(view, time_zone_paths, ARRAY_LEN(time_zone_paths), ACCESS_READ_TREE);
+    view_add_borrowed(view, minimum->certificate, minimum->certificate, ACCESS_READ);
+    add_accounts(view, minimum);
+
+    if (minimum->shares_host_network)
+        add_host_paths(view, resolver_paths, ARRAY_LEN(resolver_paths), ACCESS_READ_TREE);
+    add_default_text(view, "/etc/hosts", "127.0.0.1 localhost\n::1 localhost\n");
+    add_default_text(view, "/etc/nsswitch.conf",
+                     minimum->shares_host_network ? "hosts: files dns\n" : "hosts: files\n");
+}
+
+void view_add_system(struct view *view)
+{
+    add_host_paths(view, system_trees, ARRAY_LEN(system_trees), ACCESS_READ_TREE | ACCESS_EXEC);
+    add_host_paths(view, public_paths, ARRAY_LEN(public_paths), ACCESS_READ_TREE);
+}
+
+void view_pin_shared_names(struct view *view, const struct view *other)
+{
+    for (size_t i = 0, count = other->count; i < count; i++) {
+        const struct region *region = &other->regions[i];
+        if (!path_is_beneath(region->path, TMP))
+            continue;
+        const char *end = strchrnul(region->path + sizeof(TMP), '/');
+        AUTO_FREE char *name = string_copy_n(region->path, (size_t)(end - region->path));
+        bool is_directory = *end != '\0' || region->is_directory;
+        bool is_closed = region->kind == REGION_HOST && !region->survives_deny;
+        if (is_directory || region->kind == REGION_HOST)
+            view_add(view, (struct region){ .path = name,
+                                            .kind = is_directory ? REGION_EMPTY : REGION_BORROWED,
+                                            .source = is_directory ? NULL : "/dev/null",
+                                            .is_directory = is_directory,
+                                            .access = ACCESS_STAT,
+                                            .is_fallback = true,
+                                            .conceals = is_closed });
+    }
+}
+
+static bool is_shown_without_grant(const struct view *view, const char *path)
+{
+    bool is_shown = false;
+    for (size_t i = 0; i < view->count; i++) {
+        const struct region *region = &view->regions[i];
+        if (!path_is_within(path, region->path))
+            continue;
+        if (region->is_granted)
+            return false;
+        is_shown |= region->kind == REGION_HOST && (region->access & ACCESS_LIST);
+    }
+    return is_shown;
+}
+
+void view_conceal(struct view *view, const char *path)
+{
+    /* Some accounts have a system root, such as /usr/sbin, for their home. */
+    if (!is_shown_without_grant(view, path) || protected_system_reason(path, LIST_WRITE))
+        return;
+    AUTO_FREE char *canonical = realpath(path, NULL);
+    struct stat status;
+    if (!canonical || !text_equal(canonical, path) || stat(path, &status) < 0)
+        return;
+    bool is_directory = S_ISDIR(status.st_mode);
+    view_add(view, (struct region){ .path = canonical,
+                                    .kind = is_directory ? REGION_EMPTY : REGION_DENIED,
+                                    .is_directory = is_directory,
+                                    .access = is_directory ? ACCESS_STAT : 0,
+                                    .conceals = true });
+}
+
+static void describe(struct strings *lines, const char *list, const char *const *paths,
+                     size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (access(paths[i], F_OK) == 0)
+            disclosure_add_entry(lines, list, paths[i], NULL);
+}
+
+void system_view_describe(bool has_system, struct strings *lines)
+{
+    static const char *const entries[] = { "/", "/etc", "/var" };
+    describe(lines, "read", time_zone_paths, ARRAY_LEN(time_zone_paths));
+    disclosure_add_entry(lines, "read", "/dev/null", NULL);
+    if (has_system) {
+        describe(lines, "read", system_trees, ARRAY_LEN(system_trees));
+        describe(lines, "read", public_paths, ARRAY_LEN(public_paths));
+    }
+    disclosure_add_entry(lines, "write", "/dev/null", NULL);
+    for (size_t i = 0; i < ARRAY_LEN(entries); i++)
+        disclosure_add_entry(lines, "metadata", entries[i], "entry only");
+}

@@ -1,0 +1,6 @@
+supervisor_sources += files(
+  'aliases.c',
+  'box_dir.c',
+  'directory.c',
+  'record.c',
+)

@@ -1,0 +1,43 @@
+"""CPython's own tests of files give the same results in a permitted workspace as outside."""
+
+import importlib.util
+import re
+import subprocess
+
+import pytest
+
+from support.harness import PERMIT_FILES, PERMIT_SHELL, SYSTEM_PATH
+
+# Tests that pass outside and need what a box refuses. docs/file-policy.md has each rule.
+DIFFERENCES = {
+    "test_os.MakedirTests.test_exist_ok_s_isgid_directory": "sets a set-group-ID bit",
+    "test_os.Pep383Tests.test_listdir": "lists /",
+    "test_shutil.TestArchives.test_unzip_zipfile": "runs unzip, which no table names",
+    "test_shutil.TestArchives.test_zipfile_vs_zip": "runs zip, which no table names",
+    "test_shutil.TestCopy.test_copy2_xattr": "as root, writes a trusted.* attribute",
+    "test_shutil.TestCopy.test_copyxattr": "as root, writes a trusted.* attribute",
+    "test_shutil.TestCopy.test_copyxattr_symlinks": "as root, writes a trusted.* attribute",
+    "test_shutil.TestMove.test_move_dir_permission_denied": "as root, needs a capability",
+}
+
+
+def with_result(report, result):
+    return set(re.findall(rf"\(test\.(\S+)\)(?:\n.*)? \.\.\. {result}$", report, re.MULTILINE))
+
+
+@pytest.mark.parametrize("module",
+                         ["test_os", "test_shutil", "test_pathlib", "test_tempfile", "test_glob"])
+def test_what_passes_outside_passes_inside(box, module):
+    if not importlib.util.find_spec(f"test.{module}"):
+        pytest.skip("needs CPython's test suite")
+    box.policy = PERMIT_SHELL + PERMIT_FILES
+    script = f"TMPDIR=$PWD python3 -m unittest -v test.{module}"
+    outside = subprocess.run(["bash", "-c", script], cwd=box.project, stdin=subprocess.DEVNULL,
+                             capture_output=True, text=True, errors="backslashreplace",
+                             env={"PATH": SYSTEM_PATH, "HOME": str(box.home)}).stderr
+    inside = box.shell(script, timeout=150).stderr
+
+    assert len(with_result(outside, "ok")) >= 10
+    lost = with_result(outside, "ok") - with_result(inside, "ok")
+    broken = with_result(inside, "(?:FAIL|ERROR)") - with_result(outside, "(?:FAIL|ERROR)")
+    assert (lost | broken) <= DIFFERENCES.keys(), inside[-8000:]

@@ -1,0 +1,222 @@
+"""Runs a real agent, in the box that `box init` writes for it, against a scripted model."""
+
+import contextlib
+import json
+import re
+import shlex
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from support.harness import BOX, NODE_MODULES, SYSTEM_PATH, wait_until
+
+KEY = "made-up-key-7c1f0b9e"
+
+
+def git(box, *words, directory=None):
+    """Runs git outside the box, as the operator."""
+    return subprocess.run(["git", *map(str, words)], cwd=directory or box.project, check=True,
+                          env=box.environment, capture_output=True, text=True).stdout
+
+
+def make_repository(box, directory=None):
+    directory = directory or box.project
+    directory.mkdir(parents=True, exist_ok=True)
+    (box.home / ".gitconfig").write_text("[user]\nname = Operator\nemail = operator@api.test\n")
+    (directory / "a.txt").write_text("hello\n")
+    (directory / ".gitignore").write_text(".env\n")
+    for words in (["init", "-b", "main"], ["add", "a.txt", ".gitignore"], ["commit", "-mFirst"]):
+        git(box, *words, directory=directory)
+
+
+def init(box, *words):
+    """Runs `box init` in the project, and points `box` at the files that it wrote."""
+    result = box.verb("init", *words, cwd=box.project)
+    assert result.returncode == 0, result.stderr
+    command = shlex.split(result.stdout.splitlines()[-1])
+    assert command[:3] == ["box", "run", "--config"]
+    box.config_file = Path(command[3])
+    box.config_dir = box.config_file.parent
+    box.policy_file = box.config_dir / "policy.dw"
+    box.box_dir = box.config_dir / "state"
+    return result
+
+
+def run_as_written(box, *arguments, **options):
+    return box.verb("run", "--config", box.config_file, "--", *arguments, **options)
+
+
+def shell(box, script):
+    """For a box from `box init shell`."""
+    return run_as_written(box, "-c", script)
+
+
+class Model:
+    """What the scripted server has seen."""
+
+    def __init__(self, folder):
+        self.log, self.bodies = folder / "model.jsonl", folder / "bodies"
+
+    def requests(self):
+        return [json.loads(line) for line in self.log.read_text().split("\n")[:-1]]
+
+    def all_text(self):
+        return "".join(path.read_text() for path in self.bodies.iterdir())
+
+
+@contextlib.contextmanager
+def scripted_model(box, network, steps, port=443, tls=True):
+    model = Model(box.root)
+    script = box.root / "steps.json"
+    script.write_text(json.dumps(steps))
+    secure = ["--cert", network.certificates.chain, "--key", network.certificates.key,
+              "--require-key", KEY]
+    with subprocess.Popen(
+            [*network.enter, sys.executable, "-IS", Path(__file__).with_name("mock_model.py"),
+             script, f"--port={port}", "--log", model.log, "--bodies", model.bodies,
+             *(secure if tls else [])], stdout=subprocess.PIPE) as server:
+        try:
+            assert int(server.stdout.readline()) == port
+            yield model
+        finally:
+            server.kill()
+
+
+class Agent:
+    """A subclass spells the steps of a script as its agent's tools want them."""
+
+    def __init__(self, box, network):
+        self.box, self.network = box, network
+        network.attach(box)
+        box.launcher = [*network.enter, "env", f"--chdir={box.project}"]
+        box.environment.update({"PATH": f"{NODE_MODULES / '.bin'}:{SYSTEM_PATH}",
+                                self.url_variable: "https://api.test" + self.url_path,
+                                self.key_variable: KEY})
+        make_repository(box)
+
+    def init(self):
+        return init(self.box, self.name)
+
+    def play(self, steps, *arguments, **server):
+        """`steps` maps names to steps. Returns the Model, whose `results` has the same names."""
+        script = [*steps.values(), {"text": "DONE"}]
+        with scripted_model(self.box, self.network, script, **server) as model:
+            model.run = run_as_written(self.box, *self.batch_arguments, *arguments, timeout=170)
+        assert model.run.returncode == 0, model.run.stdout + model.run.stderr
+        by_step = {request.get("step"): request.get("result") for request in model.requests()}
+        assert len(steps) in by_step, model.run.stdout + model.run.stderr
+        model.results = {name: by_step[number] for number, name in enumerate(steps, 1)}
+        return model
+
+
+class Claude(Agent):
+    name = "claude"
+    url_variable, url_path, key_variable = "ANTHROPIC_BASE_URL", "", "ANTHROPIC_API_KEY"
+    credentials = {"x-api-key": KEY}
+    batch_arguments = ["-p", "go"]
+
+    def call(self, tool, **arguments):
+        return {"tool": tool, "input": arguments}
+
+    def shell(self, command, **options):
+        return self.call("Bash", command=command, **options)
+
+    def read(self, name):
+        return self.call("Read", file_path=str(self.box.project / name))
+
+    def edit(self, name, old, new):
+        return self.call("Edit", file_path=str(self.box.project / name), old_string=old,
+                         new_string=new)
+
+    def mcp(self, server, tool, **arguments):
+        return self.call(f"mcp__{server}__{tool}", **arguments)
+
+    def mcp_arguments(self, server, program):
+        return ["--mcp-config", json.dumps({"mcpServers": {server: {"command": program}}})]
+
+    def remote_mcp_arguments(self, server, url):
+        return ["--mcp-config", json.dumps({"mcpServers": {server: {"type": "http", "url": url}}})]
+
+
+class Codex(Agent):
+    name = "codex"
+    url_variable, url_path, key_variable = "OPENAI_BASE_URL", "/v1", "OPENAI_API_KEY"
+    credentials = {"authorization": f"Bearer {KEY}"}
+    batch_arguments = ["exec", "go"]
+
+    def call(self, tool, argument):
+        source = json.dumps(argument).replace('"$1"', "$1")
+        return {"tool": "exec", "input": f"text(await tools.{tool}({source}))"}
+
+    def shell(self, command, **options):
+        return self.call("exec_command", {"cmd": command, "yield_time_ms": 30000, **options})
+
+    def type(self, text, wait_ms):
+        """Into the command that the step before left running."""
+        step = self.call("write_stdin",
+                         {"session_id": "$1", "chars": text, "yield_time_ms": wait_ms})
+        return {**step, "capture": r'"session_id":(\d+)'}
+
+    def patch(self, name, old, new):
+        return f"*** Begin Patch\n*** Update File: {name}\n@@\n-{old}\n+{new}\n*** End Patch"
+
+    def read(self, name):
+        """Its only tool that reads a file without the shell."""
+        return self.call("view_image", {"path": name})
+
+    def edit(self, name, old, new):
+        return self.call("apply_patch", self.patch(name, old, new))
+
+    def mcp(self, server, tool, **arguments):
+        return self.call(f"mcp__{server}__{tool}", arguments)
+
+    def mcp_arguments(self, server, program):
+        return ["-c", f'mcp_servers.{server}={{command="{program}",required=true}}']
+
+    def remote_mcp_arguments(self, server, url):
+        return ["-c", f'mcp_servers.{server}={{url="{url}",required=true}}']
+
+
+class Screen:
+    """`box run` in a tmux of the test's own, which also reports the exit status."""
+
+    def __init__(self, box):
+        self.box = box
+        self.tmux = ["tmux", "-u", "-f", "/dev/null", "-S", box.root / "tmux"]
+        command = shlex.join(map(str, [*box.launcher, BOX, "run", "--config", box.config_file]))
+        self.send("new-session", "-d", "-x", 120, "-y", 40,
+                  f"trap : INT; {command}; echo status=$?; stty -a; while :; do sleep 1; done")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.send("kill-server")
+
+    def send(self, *words):
+        return subprocess.run([*self.tmux, *map(str, words)], check=True, capture_output=True,
+                              encoding="utf-8",
+                              env={**self.box.environment, "SHELL": "/bin/sh"}).stdout
+
+    def text(self):
+        return self.send("capture-pane", "-p")
+
+    def expect(self, pattern, seconds=60):
+        deadline = time.monotonic() + seconds
+        while not (found := re.search(pattern, text := self.text(), re.MULTILINE)):
+            assert time.monotonic() < deadline, f"no {pattern!r} in:\n{text}"
+            time.sleep(0.1)
+        return found
+
+    def press(self, *keys):
+        self.send("send-keys", *keys)
+
+    def press_until(self, pattern, *keys):
+        """A screen that has just appeared may drop keys."""
+        def has_appeared():
+            if not (found := re.search(pattern, self.text(), re.MULTILINE)):
+                self.press(*keys)
+                time.sleep(0.5)
+            return found
+        return wait_until(has_appeared, 60)

@@ -1,0 +1,61 @@
+"""An operator at a terminal: an interactive bash on a pty, from which `box run` is typed."""
+
+import fcntl
+import os
+import re
+import select
+import shlex
+import signal
+import struct
+import subprocess
+import termios
+import time
+
+from support.harness import BOX
+
+
+class Terminal:
+    def __init__(self, box):
+        self.box = box
+        self.master, slave = os.openpty()
+        self.resize(24, 80)
+        self.unread = ""
+        self.shell = subprocess.Popen(
+            ["/usr/bin/bash", "--norc", "--noediting", "-i"], stdin=slave, stdout=slave,
+            stderr=slave, env={**box.environment, "PS1": "outside> ", "HISTFILE": "/dev/null"},
+            start_new_session=True, preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
+        os.close(slave)
+        self.expect("outside> ")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.shell.send_signal(signal.SIGHUP)
+        os.close(self.master)
+        self.shell.wait()
+
+    def resize(self, rows, columns):
+        fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
+
+    def type(self, text):
+        os.write(self.master, text.encode())
+
+    def run_box(self, *arguments, before="", after=""):
+        self.box.write()
+        words = [BOX, "run", "--config", self.box.config_file, "--", *arguments]
+        self.type(before + shlex.join(map(str, words)) + after + "\n")
+
+    def expect(self, pattern, seconds=30):
+        deadline = time.monotonic() + seconds
+        while not (found := re.search(pattern, self.unread)):
+            left = deadline - time.monotonic()
+            assert left > 0 and select.select([self.master], [], [], left)[0], self.unread
+            self.unread += os.read(self.master, 4096).decode(errors="replace")
+        self.unread = self.unread[found.end():]
+        return found
+
+    def expect_status(self, status):
+        self.expect("outside> ")
+        self.type("echo status=$?\n")
+        assert int(self.expect(r"status=(\d+)")[1]) == status

@@ -1,0 +1,4 @@
+unit_tests += {
+  'test_base': [],
+  'test_view': [],
+}

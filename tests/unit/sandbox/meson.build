@@ -1,1 +1,0 @@
-unit_tests += {'test_view': view_dep}
