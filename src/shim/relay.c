@@ -6,10 +6,10 @@
 #include <sys/socket.h>
 
 #include "lib/base/file.h"
+#include "lib/sys/thread.h"
 
 enum {
     CHUNK_BYTES = 64 * KIB,
-    THREAD_STACK_BYTES = 256 * KIB,
 };
 
 static int broker;
@@ -59,14 +59,7 @@ int relay_start(int socket)
 {
     broker = socket;
     signal(SIGPIPE, SIG_IGN);
-    pthread_t input_thread;
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
-    int code = pthread_create(&output_thread, &attributes, copy_output, NULL)
-                   ?: pthread_create(&input_thread, &attributes, copy_input, NULL);
-    pthread_attr_destroy(&attributes);
-    return -code;
+    return thread_start(&output_thread, copy_output, NULL) ?: thread_start(NULL, copy_input, NULL);
 }
 
 void relay_finish(void)

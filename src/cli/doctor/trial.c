@@ -1,17 +1,13 @@
 #include <fcntl.h>
-#include <poll.h>
-#include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
 #include "cli/doctor/probes.h"
-#include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/sys/spawn.h"
 #include "supervisor/commands/shell_programs.h"
 
 #define OPEN_TEXT "the open file's content"
@@ -59,53 +55,14 @@ static int write_files(const char *root)
     return r;
 }
 
-static int start_box(const char *root, int output, pid_t *ret_pid)
-{
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    AUTO_FREE char *config = path_join(root, "box.toml");
-    AUTO_FREE char *home = string_format("HOME=%s/home", root);
-    char *argv[] = { "box", "run", "--config", config, NULL };
-    char *environment[] = { home, "PATH=/usr/bin:/bin", NULL };
-    int r = -posix_spawn(ret_pid, "/proc/self/exe", &actions, NULL, argv, environment);
-    posix_spawn_file_actions_destroy(&actions);
-    return r;
-}
-
-static int read_until_closed(int fd, struct buffer *output)
-{
-    int64_t deadline_ms = clock_monotonic_ms() + TRIAL_SECONDS_MAX * 1000;
-    for (;;) {
-        int64_t left_ms = deadline_ms - clock_monotonic_ms();
-        if (left_ms <= 0 || poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, (int)left_ms) == 0)
-            return -ETIMEDOUT;
-        char bytes[4 * KIB];
-        int len = or_errno(read(fd, bytes, sizeof(bytes)));
-        if (len <= 0)
-            return len;
-        buffer_append(output, bytes, (size_t)len);
-    }
-}
-
 static int run_box(const char *root, struct buffer *output)
 {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return -errno;
-    AUTO_CLOSE int reading = ends[0];
-    pid_t box = 0;
-    int r = start_box(root, ends[1], &box);
-    close(ends[1]);
-    if (r < 0)
-        return r;
-    r = read_until_closed(reading, output);
-    if (r < 0)
-        kill(box, SIGKILL);
-    waitpid(box, NULL, 0);
-    return r;
+    AUTO_FREE char *config = path_join(root, "box.toml");
+    AUTO_FREE char *home = string_format("HOME=%s/home", root);
+    struct spawn box = { .path = "/proc/self/exe",
+                         .argv = (char *[]){ "box", "run", "--config", config, NULL },
+                         .environment = (char *[]){ home, "PATH=/usr/bin:/bin", NULL } };
+    return spawn_capture(&box, SPAWN_ERRORS_CAPTURED, TRIAL_SECONDS_MAX * 1000, output);
 }
 
 /* Box's own error if there is one, or else the first line that is not part of its disclosure. */

@@ -5,7 +5,6 @@
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/wait.h>
 
 #include "cli/init/survey.h"
@@ -13,6 +12,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/sys/spawn.h"
 
 enum {
     ANSWER_BYTES_MAX = 16 * MIB,
@@ -35,17 +35,6 @@ static void repository_done(struct repository *repository)
     free(repository->common_directory);
 }
 
-static int start_git(const struct strings *argv, int output, pid_t *ret)
-{
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-    int r = -posix_spawn(ret, argv->items[0], &actions, NULL, argv->items, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    return r;
-}
-
 /* Returns git's exit status. `question` is words between spaces; none of them runs a hook. */
 static int ask(const struct repository *repository, const char *question, struct buffer *answer)
 {
@@ -54,24 +43,10 @@ static int ask(const struct repository *repository, const char *question, struct
     strings_add(&argv, "-C");
     strings_add(&argv, repository->directory);
     strings_split(&argv, question, ' ');
-    int ends[2] = { -1, -1 }, status = 0;
-    int r = or_errno(pipe2(ends, O_CLOEXEC));
-    AUTO_CLOSE int output = ends[0];
-    pid_t pid = 0;
-    if (r == 0)
-        r = start_git(&argv, ends[1], &pid);
-    fd_close(&ends[1]);
-    if (r < 0)
-        return error_system(repository->err, r, "cannot run %s", repository->git);
-
+    struct spawn git = { .argv = argv.items, .environment = environ };
     /* A FIFO in place of one of its files would hold git for ever. */
-    r = poll(&(struct pollfd){ output, POLLIN, 0 }, 1, ANSWER_WAIT_MS) > 0
-            ? file_read_all(output, answer)
-            : -ETIMEDOUT;
-    if (r < 0)
-        kill(pid, SIGKILL);
-    if (waitpid(pid, &status, 0) < 0 || !WIFEXITED(status))
-        r = r < 0 ? r : -EIO;
+    int status = spawn_capture(&git, SPAWN_ERRORS_DROPPED, ANSWER_WAIT_MS, answer);
+    int r = status < 0 || WIFEXITED(status) ? status : -EIO;
     if (r < 0)
         return error_system(repository->err, r, "git gave no answer in %s", repository->directory);
     return WEXITSTATUS(status);

@@ -12,6 +12,7 @@
 #include "lib/base/log.h"
 #include "lib/otlp/codec.h"
 #include "lib/otlp/link.h"
+#include "lib/sys/thread.h"
 #include "lib/url/address.h"
 
 enum {
@@ -159,8 +160,7 @@ int exporter_main(void)
         return 1;
     struct exporter relayed = own;
     relayed.link = description.fds[0];
-    pthread_t thread;
-    if (pthread_create(&thread, NULL, serve_link, &relayed) == 0)
+    if (thread_start(NULL, serve_link, &relayed) == 0)
         serve_link(&own);
     return 1;
 }

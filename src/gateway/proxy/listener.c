@@ -8,9 +8,9 @@
 
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
+#include "lib/sys/thread.h"
 
 enum {
-    THREAD_STACK_SIZE = 512 * KIB,
     /* Without a pause, a lack of descriptors would make the accepting loop spin. */
     SHORTAGE_PAUSE_MS = 50,
 };
@@ -90,13 +90,7 @@ static void *serve_connection(void *argument)
 
 static bool start_thread(struct connection *connection)
 {
-    pthread_attr_t attributes;
-    pthread_t thread;
-    pthread_attr_init(&attributes);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_attr_setstacksize(&attributes, THREAD_STACK_SIZE);
-    bool started = pthread_create(&thread, &attributes, serve_connection, connection) == 0;
-    pthread_attr_destroy(&attributes);
+    bool started = thread_start(NULL, serve_connection, connection) == 0;
     if (!started)
         dismiss(connection);
     return started;

@@ -1,3 +1,5 @@
 lib_sources += files(
   'helper.c',
+  'spawn.c',
+  'thread.c',
 )

@@ -5,9 +5,8 @@
 
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
+#include "lib/sys/thread.h"
 #include "supervisor/commands/shim_request.h"
-
-#define THREAD_STACK_BYTES MIB
 
 struct connection {
     struct connections *owner;
@@ -69,13 +68,7 @@ static int start_thread(struct connections *connections, int socket, bool is_ref
     AUTO_FREE struct connection *connection = NEW(struct connection);
     *connection = (struct connection){ connections, connections->first, socket, is_refused };
 
-    pthread_t thread;
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
-    int r = -pthread_create(&thread, &attributes, serve_and_leave, connection);
-    pthread_attr_destroy(&attributes);
+    int r = thread_start(NULL, serve_and_leave, connection);
     if (r == 0)
         connections->first = take_ptr(&connection);
     return r;

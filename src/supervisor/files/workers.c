@@ -8,6 +8,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
+#include "lib/sys/thread.h"
 #include "supervisor/files/caller.h"
 #include "supervisor/files/dispatch.h"
 #include "supervisor/files/names.h"
@@ -15,8 +16,6 @@
 /* Linux 6.6: the caller and the mediator hand one CPU back and forth. */
 #define NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
 #define SYNC_WAKE_UP 1UL
-
-#define STACK_BYTES MIB /* the policy's evaluator recurses */
 
 enum {
     WORKERS_MAX = 256,        /* so one less call can be waiting at once */
@@ -76,6 +75,11 @@ static bool answer_one(struct mediator *mediator, struct caller_cache *cache)
 
 static void *work(void *argument)
 {
+    sigset_t interruption;
+    sigemptyset(&interruption);
+    sigaddset(&interruption, SIGRTMIN);
+    pthread_sigmask(SIG_UNBLOCK, &interruption, NULL);
+
     struct workers *workers = argument;
     struct caller_cache cache = { .pidfd = -1 };
     bool goes_on = become_receiver(workers, true);
@@ -90,16 +94,7 @@ static int add_worker(struct workers *workers)
 {
     if (workers->count == WORKERS_MAX || workers->stopping)
         return -EAGAIN;
-    sigset_t blocked;
-    sigfillset(&blocked);
-    sigdelset(&blocked, SIGRTMIN);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    int r = -pthread_attr_setsigmask_np(&attributes, &blocked);
-    if (r == 0)
-        r = -pthread_create(&workers->threads[workers->count], &attributes, work, workers);
-    pthread_attr_destroy(&attributes);
+    int r = thread_start(&workers->threads[workers->count], work, workers);
     if (r < 0)
         return r;
     workers->count++;

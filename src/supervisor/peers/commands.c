@@ -8,6 +8,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/random.h"
 #include "lib/base/text.h"
+#include "lib/sys/thread.h"
 #include "lib/wire/gateway.h"
 
 enum {
@@ -72,17 +73,13 @@ static void *print_all(void *argument)
     return NULL;
 }
 
-/* The new thread inherits the caller's blocked signals, SIGPIPE among them. */
 static void printer_add(struct printer *printer, struct slice line)
 {
     pthread_mutex_lock(&printer->lock);
     if (line.len <= UNPRINTED_MAX - printer->unprinted.len)
         buffer_append(&printer->unprinted, line.ptr, line.len);
-    pthread_t thread;
-    if (!printer->is_running && pthread_create(&thread, NULL, print_all, printer) == 0) {
-        printer->is_running = true;
-        pthread_detach(thread);
-    }
+    if (!printer->is_running)
+        printer->is_running = thread_start(NULL, print_all, printer) == 0;
     pthread_mutex_unlock(&printer->lock);
 }
 

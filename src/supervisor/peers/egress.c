@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
@@ -13,6 +12,8 @@
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/sys/helper.h"
+#include "lib/sys/spawn.h"
+#include "lib/sys/thread.h"
 #include "supervisor/peers/answers.h"
 #include "supervisor/peers/setup.h"
 
@@ -77,22 +78,7 @@ static int create_certificate_file(struct egress *egress, int trust_dir, struct 
     return 0;
 }
 
-/* Each source is first moved above the targets, so that placing one cannot close another. */
-static void place_descriptors(posix_spawn_file_actions_t *actions, const int *sources, int count)
-{
-    int spare = GATEWAY_CONTROL_FD + count;
-    for (int i = 0; i < count; i++)
-        spare = sources[i] < spare ? spare : sources[i] + 1;
-    for (int i = 0; i < count; i++)
-        posix_spawn_file_actions_adddup2(actions, sources[i], spare + i);
-    for (int i = 0; i < count; i++)
-        posix_spawn_file_actions_adddup2(actions, spare + i, GATEWAY_CONTROL_FD + i);
-    posix_spawn_file_actions_addclosefrom_np(actions, GATEWAY_CONTROL_FD + count);
-    posix_spawn_file_actions_addopen(actions, STDIN_FILENO, "/dev/null", O_RDWR, 0);
-    posix_spawn_file_actions_adddup2(actions, STDIN_FILENO, STDOUT_FILENO);
-}
-
-static int spawn(struct egress *egress, const int *fds, int fd_count, struct error *err)
+static int spawn(struct egress *egress, int control, int questions, struct error *err)
 {
     AUTO_FREE char *program = NULL;
     int r = helper_locate("gateway", "box-gateway", &program, err);
@@ -101,22 +87,16 @@ static int spawn(struct egress *egress, const int *fds, int fd_count, struct err
     AUTO_STRINGS struct strings environment = { 0 };
     setup_add_gateway_environment(&environment);
 
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    place_descriptors(&actions, fds, fd_count);
-    posix_spawnattr_t attributes;
-    sigset_t none;
-    sigemptyset(&none);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
-    pid_t pid;
-    r = -posix_spawn(&pid, program, &actions, &attributes, (char *[]){ program, NULL },
-                     environment.items ?: (char *[]){ NULL });
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    if (r < 0)
-        return error_system(err, r, "cannot start the gateway %s", program);
+    struct spawn gateway = { .argv = (char *[]){ program, NULL },
+                             .environment = environment.items,
+                             .has_own_session = true };
+    int fds[] = {
+        SPAWN_DEV_NULL, SPAWN_DEV_NULL,
+        STDERR_FILENO, [GATEWAY_CONTROL_FD] = control, [GATEWAY_QUESTIONS_FD] = questions
+    };
+    pid_t pid = spawn_start(&gateway, fds, ARRAY_LEN(fds));
+    if (pid < 0)
+        return error_system(err, pid, "cannot start the gateway %s", program);
     egress->pid = pid;
     return 0;
 }
@@ -132,7 +112,7 @@ static int connect_and_spawn(struct egress *egress, struct error *err)
     AUTO_CLOSE int their_questions = questions[1];
     if (!is_connected)
         return error_system(err, -errno, "cannot create the gateway's sockets");
-    return spawn(egress, (int[]){ their_control, their_questions }, 2, err);
+    return spawn(egress, their_control, their_questions, err);
 }
 
 int egress_start(struct egress **ret, struct error *err)
@@ -164,13 +144,7 @@ static void *answer_until_failure(void *argument)
 
 static int start_thread(struct egress *egress, struct error *err)
 {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setsigmask_np(&attributes, &all);
-    int r = -pthread_create(&egress->thread, &attributes, answer_until_failure, egress);
-    pthread_attr_destroy(&attributes);
+    int r = thread_start(&egress->thread, answer_until_failure, egress);
     egress->has_thread = r == 0;
     return r < 0 ? error_system(err, r, "cannot start the thread that answers the gateway") : 0;
 }

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdatomic.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -10,6 +9,7 @@
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/sys/helper.h"
+#include "lib/sys/spawn.h"
 
 struct collector_sink {
     struct sink sink;
@@ -68,23 +68,11 @@ static int spawn_exporter(char *program, int link)
             strings_assign(&environment, kept[i], value);
     }
 
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, link, STDIN_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-    /* Its own session keeps the terminal's Ctrl-C from it. */
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
-
-    pid_t pid;
-    char *arguments[] = { program, LINK_EXPORTER_FLAG, NULL }, *nothing[] = { NULL };
-    int failure = posix_spawn(&pid, program, &actions, &attributes, arguments,
-                              environment.items ? environment.items : nothing);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    return failure ? -failure : pid;
+    struct spawn spawn = { .argv = (char *[]){ program, LINK_EXPORTER_FLAG, NULL },
+                           .environment = environment.items,
+                           .has_own_session = true };
+    int fds[] = { link, SPAWN_DEV_NULL, STDERR_FILENO };
+    return spawn_start(&spawn, fds, ARRAY_LEN(fds));
 }
 
 static int describe_collector(struct collector_sink *sink, const struct collector *collector)

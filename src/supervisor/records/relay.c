@@ -6,7 +6,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
 #include "lib/otlp/scan.h"
-#include "supervisor/records/thread.h"
+#include "lib/sys/thread.h"
 
 struct relay {
     int link;
@@ -69,7 +69,7 @@ int relay_start(const struct otlp_origin *origin, relay_handler *handle, void *c
 
     AUTO_FREE struct relay *relay = NEW(struct relay);
     *relay = (struct relay){ .link = ours, .handle = handle, .context = context };
-    r = thread_start_without_signals(&relay->thread, run, relay);
+    r = thread_start(&relay->thread, run, relay);
     if (r < 0)
         return r;
     take_fd(&ours);

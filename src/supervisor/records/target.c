@@ -7,7 +7,7 @@
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/otlp/emit.h"
-#include "supervisor/records/thread.h"
+#include "lib/sys/thread.h"
 
 enum {
     SETTLE_DELAY_MS = 1000,
@@ -264,7 +264,7 @@ static void *run_relayed(void *argument)
 
 static int start_thread(struct target *target, void *(*body)(void *))
 {
-    int r = thread_start_without_signals(&target->threads[target->thread_count], body, target);
+    int r = thread_start(&target->threads[target->thread_count], body, target);
     target->thread_count += r == 0;
     return r;
 }

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <linux/landlock.h>
 #include <pthread.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -12,6 +11,7 @@
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/sys/helper.h"
+#include "lib/sys/spawn.h"
 #include "lib/wire/launcher.h"
 #include "lib/wire/run_limits.h"
 #include "supervisor/sandbox/spares.h"
@@ -88,25 +88,15 @@ static int expect(int socket, enum wire_type type, struct message *answer, struc
 
 static int spawn_launcher(const char *path, struct run_limits limits, int socket, pid_t *ret_pid)
 {
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, socket, LAUNCHER_FD);
-    posix_spawn_file_actions_addclosefrom_np(&actions, LAUNCHER_FD + 1);
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
-
-    /* A process group of its own keeps the terminal's signals away from it. */
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-
     AUTO_FREE char *processes = string_format("%lld", (long long)limits.processes);
     AUTO_FREE char *tmp_bytes = string_format("%lld", (long long)limits.tmp_bytes);
-    char *argv[] = { "box-launcher", processes, tmp_bytes, NULL }, *environment[] = { NULL };
-    int r = -posix_spawn(ret_pid, path, &actions, &attributes, argv, environment);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    return r;
+    char *argv[] = { "box-launcher", processes, tmp_bytes, NULL };
+    struct spawn spawn = { .path = path, .argv = argv, .has_own_session = true };
+    int fds[] = { SPAWN_DEV_NULL, SPAWN_DEV_NULL, SPAWN_DEV_NULL, [LAUNCHER_FD] = socket };
+    pid_t pid = spawn_start(&spawn, fds, ARRAY_LEN(fds));
+    if (pid > 0)
+        *ret_pid = pid;
+    return pid < 0 ? pid : 0;
 }
 
 int launcher_start(struct launcher **ret, struct error *err)

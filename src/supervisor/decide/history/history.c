@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 
 #include "lib/base/file.h"
+#include "lib/sys/thread.h"
 #include "supervisor/decide/history/mark.h"
 #include "supervisor/decide/history/store.h"
 
@@ -130,14 +131,10 @@ static void *run_timer(void *argument)
 
 static void start_timer(struct history *history)
 {
-    sigset_t all, own;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &own);
-    int code = pthread_create(&history->timer, NULL, run_timer, history);
-    pthread_sigmask(SIG_SETMASK, &own, NULL);
-    history->has_timer = code == 0;
-    if (code != 0)
-        fail(history, "sync", strerrordesc_np(code));
+    int r = thread_start(&history->timer, run_timer, history);
+    history->has_timer = r == 0;
+    if (r < 0)
+        fail(history, "sync", strerrordesc_np(-r));
 }
 
 static void set_timer(struct history *history)

@@ -1,0 +1,22 @@
+#include "lib/sys/thread.h"
+
+#include <signal.h>
+
+/* The policy's evaluator recurses. Only the pages that are touched take memory. */
+#define STACK_BYTES MIB
+
+int thread_start(pthread_t *ret_thread, void *(*run)(void *), void *argument)
+{
+    sigset_t all;
+    sigfillset(&all);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    if (!ret_thread)
+        pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_t detached;
+    int code = pthread_attr_setsigmask_np(&attributes, &all)
+                   ?: pthread_create(ret_thread ?: &detached, &attributes, run, argument);
+    pthread_attr_destroy(&attributes);
+    return -code;
+}

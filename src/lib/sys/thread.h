@@ -1,0 +1,9 @@
+#pragma once
+
+#include <pthread.h>
+
+#include "lib/base/macros.h"
+
+/* Starts a thread with every signal blocked, so that the main thread takes them all and a write to
+ * a closed pipe only fails. With no `ret_thread` it is detached. Returns a negative errno. */
+int thread_start(pthread_t *ret_thread, void *(*run)(void *), void *argument) MUST_CHECK;
