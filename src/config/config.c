@@ -41,23 +41,6 @@ static int read_features(const struct reader *reader, const struct toml_node *ta
     return r;
 }
 
-static int read_shell(const struct reader *reader, const struct toml_node *table)
-{
-    static const struct key_rule rules[] = { { "programs", TOML_ARRAY, false }, { 0 } };
-    int r = reader_check_keys(reader, table, rules);
-    const struct toml_node *programs = table_get(table, "programs");
-    for (size_t i = 0; r == 0 && programs && i < programs->count; i++) {
-        const char *program = programs->children[i].string;
-        if (!*program || (program[0] != '/' && strchr(program, '/')))
-            return refuse(reader, &programs->children[i],
-                          "invalid `[shell]` table: `programs` entry \"%s\" must be an absolute "
-                          "path or a bare name%s",
-                          program, tilde_hint(program));
-        strings_add(&reader->config->shell_programs, program);
-    }
-    return r;
-}
-
 static int read_server(const struct reader *outer, const struct toml_node *table)
 {
     AUTO_FREE char *opening = string_format("invalid MCP server \"%s\"", table->key);
@@ -156,6 +139,7 @@ void config_free(struct config *config)
     source_file_done(&config->file);
     source_file_done(&config->policy);
     strings_done(&config->shell_programs);
+    path_list_done(&config->toolchains);
     free(config->agent);
     free(config->tools);
     free(config->servers);

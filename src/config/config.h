@@ -13,6 +13,7 @@ enum {
     CONFIG_POLICY_BYTES_MAX = 4 * MIB,
     CONFIG_TABLES_MAX = 256, /* of each of tool, mcp, egress and telemetry */
     CONFIG_DESTINATIONS_MAX = 4096,
+    CONFIG_TOOLCHAINS_MAX = 1024,
     CONFIG_VARIABLES_MAX = 4096, /* in one `env` */
 };
 
@@ -153,6 +154,8 @@ struct config {
     struct telemetry_target *targets; /* none: the default file */
     size_t target_count;
     struct strings shell_programs; /* bare names or absolute paths */
+    bool runs_any_program;         /* programs = "any" */
+    struct path_list toolchains;
     bool native_policy;
 };
 

@@ -79,3 +79,18 @@ void disclose_process(const struct process *process, const struct strings *runti
     for (size_t i = 0; i < process->warnings.count; i++)
         log_warning("%s", process->warnings.items[i]);
 }
+
+void disclose_toolchains(const struct processes *processes)
+{
+    if (!processes->runs_any_program)
+        return;
+    AUTO_STRINGS struct strings lines = { 0 };
+    for (size_t i = 0; i < processes->toolchain_count; i++) {
+        const struct toolchain *toolchain = &processes->toolchains[i];
+        disclosure_add_entry(&lines, "toolchain", toolchain->canonical ?: toolchain->entry->path,
+                             toolchain->canonical ? NULL : "not there, so left out");
+    }
+    log_notice("[shell] runs any program that the policy permits%s",
+               lines.count ? ", and reads these paths with no policy decision:" : "");
+    print_lines(&lines);
+}

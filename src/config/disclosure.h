@@ -12,3 +12,5 @@ void disclosure_add_entry(struct strings *lines, const char *list, const char *p
 
 /* The grants, `runtime_minimum` (made by disclosure_add_entry), HOME and PATH, and warnings. */
 void disclose_process(const struct process *process, const struct strings *runtime_minimum);
+/* Prints nothing unless `[shell] programs` is "any". */
+void disclose_toolchains(const struct processes *processes);

@@ -18,6 +18,9 @@ int judge_grants(const struct judge *judge, struct process *process) MUST_CHECK;
 /* Fills in the program, its interpreters and the warnings. Comes after the grants. */
 int judge_program(const struct judge *judge, struct process *process) MUST_CHECK;
 
+/* Fills in the toolchains. Comes after every process. */
+int judge_toolchains(const struct judge *judge, struct processes *processes) MUST_CHECK;
+
 /* Refuses all but an executable regular file with no set-id bit. -ENOEXEC leaves `err` unset. */
 int check_runnable(const char *path, const struct stat *status, struct error *err) MUST_CHECK;
 

@@ -13,8 +13,10 @@ config_sources = files(
   'reader.c',
   'route.c',
   'script.c',
+  'shell_table.c',
   'target.c',
   'toml_limits.c',
+  'toolchains.c',
   'variables.c',
 )
 

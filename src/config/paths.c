@@ -1,6 +1,9 @@
 #include "config/paths.h"
 
+#include <errno.h>
 #include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
@@ -62,4 +65,55 @@ char *path_resolve_existing(const char *absolute)
     AUTO_FREE char *resolved_parent = path_resolve_existing(parent);
     const char *name = path_last_name(tidy);
     return text_equal(name, "..") ? path_parent(resolved_parent) : path_join(resolved_parent, name);
+}
+
+/* The kernel's MAXSYMLINKS. */
+enum {
+    LINKS_MAX = 40
+};
+
+static void replace(char **owner, char *text)
+{
+    free(*owner);
+    *owner = text;
+}
+
+char *path_resolve_noting_links(const char *absolute, struct strings *links)
+{
+    AUTO_FREE char *resolved = string_copy("/");
+    AUTO_FREE char *rest = string_copy(absolute);
+    int followed = 0;
+    for (const char *next = rest; *(next += strspn(next, "/"));) {
+        AUTO_FREE char *name = string_copy_n(next, strcspn(next, "/"));
+        next += strlen(name);
+        if (text_equal(name, "."))
+            continue;
+        AUTO_FREE char *path =
+            text_equal(name, "..") ? path_parent(resolved) : path_join(resolved, name);
+        char target[PATH_MAX];
+        ssize_t len = readlink(path, target, sizeof(target) - 1);
+        if (len < 0 && errno == EINVAL) {
+            replace(&resolved, take_ptr(&path));
+            continue;
+        }
+        if (len < 0 || ++followed > LINKS_MAX)
+            return NULL;
+        target[len] = '\0';
+        strings_add(links, path);
+        if (target[0] == '/')
+            replace(&resolved, string_copy("/"));
+        replace(&rest, string_format("%s/%s", target, next));
+        next = rest;
+    }
+    return take_ptr(&resolved);
+}
+
+bool path_is_public(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) < 0 || !(status.st_mode & S_IROTH) ||
+        (S_ISDIR(status.st_mode) && !(status.st_mode & S_IXOTH)))
+        return false;
+    AUTO_FREE char *parent = path_parent(path);
+    return text_equal(parent, "/") || path_is_public(parent);
 }

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "lib/base/macros.h"
+#include "lib/base/string_list.h"
 
 /* An absolute path without `.` components and doubled or trailing slashes. */
 char *path_tidy(const char *absolute) MUST_CHECK;
@@ -16,3 +16,7 @@ int path_compare(const char *a, const char *b);
 
 /* Resolves as much of the path as exists on the host, and keeps the rest. */
 char *path_resolve_existing(const char *absolute) MUST_CHECK;
+/* Like realpath(3), and adds the canonical path of each symbolic link on the way to `links`. */
+char *path_resolve_noting_links(const char *absolute, struct strings *links) MUST_CHECK;
+/* Whether every user may read canonical `path`, and reach it. */
+bool path_is_public(const char *path);

@@ -110,6 +110,7 @@ static int judge_all(const struct config *config, bool only_servers, struct proc
 {
     credential_stores_find(config, &processes->credential_stores);
     processes->operator_home = config->home;
+    processes->runs_any_program = config->runs_any_program;
     struct judge judge = { .config = config,
                            .credential_stores = &processes->credential_stores,
                            .err = err };
@@ -127,6 +128,8 @@ static int judge_all(const struct config *config, bool only_servers, struct proc
     for (size_t i = 0; r == 0 && i < config->server_count; i++)
         r = judge_process(&judge, &config->servers[i], workspace,
                           ARRAY_APPEND(processes->servers, processes->server_count));
+    if (r == 0 && !only_servers)
+        r = judge_toolchains(&judge, processes);
     for (size_t i = 0; r == 0 && i < config->target_count; i++)
         r = judge_target(config, &config->targets[i], err);
     strings_done(&judge.server_search_path);
@@ -178,6 +181,11 @@ void processes_done(struct processes *processes)
         process_done(&processes->tools[i]);
     for (size_t i = 0; i < processes->server_count; i++)
         process_done(&processes->servers[i]);
+    for (size_t i = 0; i < processes->toolchain_count; i++) {
+        free(processes->toolchains[i].canonical);
+        strings_done(&processes->toolchains[i].way);
+    }
+    free(processes->toolchains);
     free(processes->tools);
     free(processes->servers);
     strings_done(&processes->credential_stores);

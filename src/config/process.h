@@ -34,12 +34,23 @@ struct process {
     struct strings warnings;
 };
 
+/* An entry of `[shell] toolchains`. */
+struct toolchain {
+    const struct path_entry *entry;
+    char *canonical; /* NULL if nothing is there */
+    /* Each link on the way, and where they lead: all that must stay as it is. */
+    struct strings way;
+};
+
 struct processes {
     struct process agent;
     struct process *tools; /* in the order of config->tools */
     size_t tool_count;
     struct process *servers;
     size_t server_count;
+    struct toolchain *toolchains;
+    size_t toolchain_count;
+    bool runs_any_program;
     struct strings credential_stores; /* for credential_store_holding() */
     const char *operator_home;
 };

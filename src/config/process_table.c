@@ -345,15 +345,19 @@ void config_alias_names(const struct config *config, struct strings *names)
         strings_add(names, config->servers[i].command.items[0]);
 }
 
+void path_list_done(struct path_list *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        free(list->entries[i].spelling);
+        free(list->entries[i].path);
+    }
+    free(list->entries);
+}
+
 void process_table_done(struct process_table *table)
 {
-    for (size_t list = 0; list < LIST_COUNT; list++) {
-        for (size_t i = 0; i < table->lists[list].count; i++) {
-            free(table->lists[list].entries[i].spelling);
-            free(table->lists[list].entries[i].path);
-        }
-        free(table->lists[list].entries);
-    }
+    for (size_t list = 0; list < LIST_COUNT; list++)
+        path_list_done(&table->lists[list]);
     strings_done(&table->command);
     strings_done(&table->env);
     free(table->name);

@@ -53,12 +53,14 @@ const char *tilde_hint(const char *path);
 
 /* Each adds what the named `table` declares to the configuration. */
 int read_agent(const struct reader *outer, const struct toml_node *table) MUST_CHECK;
+int read_shell(const struct reader *outer, const struct toml_node *table) MUST_CHECK;
 int read_tool(const struct reader *outer, const struct toml_node *table) MUST_CHECK;
 int read_stdio_server(const struct reader *reader, const struct toml_node *table) MUST_CHECK;
 int read_http_server(const struct reader *reader, const struct toml_node *table) MUST_CHECK;
 int read_egress(const struct reader *outer, const struct toml_node *table) MUST_CHECK;
 int read_target(const struct reader *outer, const struct toml_node *table) MUST_CHECK;
 
+void path_list_done(struct path_list *list);
 void process_table_done(struct process_table *table);
 void route_done(struct route *route);
 void secret_binding_done(struct secret_binding *secret);

@@ -167,5 +167,6 @@ void disclose_sandboxes(const struct processes *processes)
         disclose(&processes->tools[i]);
     for (size_t i = 0; i < processes->server_count; i++)
         disclose(&processes->servers[i]);
+    disclose_toolchains(processes);
     disclose(&processes->agent);
 }

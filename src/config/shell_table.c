@@ -1,0 +1,74 @@
+/* The shape of [shell]. */
+#include <limits.h>
+
+#include "config/paths.h"
+#include "config/reader.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
+
+static int read_programs(const struct reader *reader, const struct toml_node *programs)
+{
+    if (programs->type == TOML_STRING) {
+        reader->config->runs_any_program = text_equal(programs->string, "any");
+        return reader->config->runs_any_program
+                   ? 0
+                   : refuse(reader, programs, "`programs` must be \"any\" or a list of programs");
+    }
+    for (size_t i = 0; i < programs->count; i++) {
+        const char *program = programs->children[i].string;
+        if (!*program || (program[0] != '/' && strchr(program, '/')))
+            return refuse(reader, &programs->children[i],
+                          "`programs` entry \"%s\" must be an absolute path or a bare name%s",
+                          program, tilde_hint(program));
+        strings_add(&reader->config->shell_programs, program);
+    }
+    return 0;
+}
+
+static const char *toolchain_problem(const struct path_entry *entry)
+{
+    if (!entry->path)
+        return "must be absolute or start with `~/`";
+    if (has_control_character(entry->spelling))
+        return "must contain no control character";
+    if (path_climbs(entry->spelling))
+        return "carries `..`; name the path it means";
+    return strlen(entry->path) >= PATH_MAX ? "is longer than a path can be" : NULL;
+}
+
+static int read_toolchains(const struct reader *reader, const struct toml_node *array)
+{
+    struct config *config = reader->config;
+    if (array->count > 0 && !config->runs_any_program)
+        return refuse(reader, array, "`toolchains` needs `programs = \"any\"`");
+    if (array->count > CONFIG_TOOLCHAINS_MAX)
+        return refuse(reader, array, "`toolchains` has more than %d entries",
+                      CONFIG_TOOLCHAINS_MAX);
+    for (size_t i = 0; i < array->count; i++) {
+        const struct toml_node *node = &array->children[i];
+        struct path_entry entry = { string_copy(node->string),
+                                    path_expand(node->string, config->home), node->line };
+        *ARRAY_APPEND(config->toolchains.entries, config->toolchains.count) = entry;
+        const char *problem = toolchain_problem(&entry);
+        if (problem)
+            return refuse(reader, node, "`toolchains` entry \"%.1024s\" %s", entry.spelling,
+                          problem);
+    }
+    return 0;
+}
+
+int read_shell(const struct reader *outer, const struct toml_node *table)
+{
+    const struct toml_node *programs = table_get(table, "programs");
+    const struct key_rule rules[] = {
+        { "programs", programs && programs->type == TOML_STRING ? TOML_STRING : TOML_ARRAY, false },
+        { "toolchains", TOML_ARRAY, false },
+        { 0 },
+    };
+    const struct reader reader = { outer->config, outer->err, "invalid `[shell]` table" };
+    int r = reader_check_keys(outer, table, rules);
+    if (r == 0 && programs)
+        r = read_programs(&reader, programs);
+    const struct toml_node *toolchains = table_get(table, "toolchains");
+    return r == 0 && toolchains ? read_toolchains(&reader, toolchains) : r;
+}

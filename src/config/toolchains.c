@@ -1,0 +1,137 @@
+/* `[shell] toolchains`, checked against the host. Commands read a toolchain with no decision, so
+ * it must hold nothing private, and no sandbox may change what it is. */
+#include <errno.h>
+
+#include "config/judge.h"
+#include "config/paths.h"
+#include "config/protected.h"
+#include "lib/base/memory.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+
+static bool overlap(const char *a, const char *b)
+{
+    return path_is_within(a, b) || path_is_within(b, a);
+}
+
+/* Files in which a toolchain's own manager keeps a token. */
+static char *find_token_file(const char *directory)
+{
+    static const char *const names[] = {
+        "credentials", "credentials.toml", ".npmrc", ".pypirc", ".netrc", ".git-credentials",
+    };
+    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+        AUTO_FREE char *path = path_join(directory, names[i]);
+        struct stat status;
+        if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0)
+            return take_ptr(&path);
+    }
+    return NULL;
+}
+
+static int check_content(const struct judge *judge, const char *path)
+{
+    const struct config *config = judge->config;
+    /* What lies in /usr is there anyway, and other programs are kept in /opt. */
+    bool is_for_programs = path_is_within(path, "/usr") || path_is_within(path, "/opt");
+    const char *reason = is_for_programs ? NULL : protected_system_reason(path, LIST_READ);
+    if (reason)
+        return error_set(judge->err, -EPERM, "%s: %s", path, reason);
+    if (overlap(path, "/proc") || overlap(path, "/dev"))
+        return error_set(judge->err, -EPERM, "each sandbox has a /proc and a /dev of its own");
+    const char *store = credential_store_holding(judge->credential_stores, path);
+    if (store)
+        return error_set(judge->err, -EPERM, "it is in the credential store %s", store);
+    AUTO_FREE char *token_file = find_token_file(path);
+    store = credential_store_beneath(judge->credential_stores, path) ?: token_file;
+    if (store)
+        return error_set(judge->err, -EPERM,
+                         "it holds a credential store, %s; name only the folders needed", store);
+    const char *own[] = { config->box_dir, config->file.path, config->policy.path };
+    for (size_t i = 0; i < ARRAY_LEN(own); i++)
+        if (own[i] && overlap(path, own[i]))
+            return error_set(judge->err, -EPERM, "it would expose this box's own %s", own[i]);
+    return 0;
+}
+
+static int check_kind(const char *path, struct error *err)
+{
+    struct stat status;
+    if (stat(path, &status) < 0)
+        return error_system(err, -errno, "%s", path);
+    if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode))
+        return error_set(err, -EINVAL, "%s is neither a folder nor a regular file", path);
+    if (path_is_within(path, "/etc") && !path_is_public(path))
+        return error_set(err, -EPERM, "only some users may read %s", path);
+    return 0;
+}
+
+static int check_grants(const struct process *processes, size_t count, const char *path,
+                        struct error *err)
+{
+    for (const struct process *process = processes; count-- > 0; process++) {
+        for (size_t i = 0; i < process->grant_count; i++) {
+            const struct grant *grant = &process->grants[i];
+            if (list_writes(grant->list) && overlap(path, grant->path))
+                return error_set(err, -EPERM, "`%s` can write %s, and so change %s",
+                                 process->table->title, grant->path, path);
+        }
+    }
+    return 0;
+}
+
+static int check_unwritable(const struct judge *judge, const struct processes *processes,
+                            const char *path)
+{
+    const struct process *agent = &processes->agent;
+    if (overlap(path, agent->workspace))
+        return error_set(judge->err, -EPERM,
+                         "commands can write the workspace %s, and so change %s; programs there "
+                         "run without an entry",
+                         agent->workspace, path);
+    if (!text_equal(agent->canonical_home, judge->config->home) &&
+        overlap(path, agent->canonical_home))
+        return error_set(judge->err, -EPERM,
+                         "commands can write the agent's home %s, and so change %s; programs there "
+                         "run without an entry",
+                         agent->canonical_home, path);
+    int r = check_grants(agent, 1, path, judge->err);
+    if (r == 0)
+        r = check_grants(processes->tools, processes->tool_count, path, judge->err);
+    return r < 0 ? r : check_grants(processes->servers, processes->server_count, path, judge->err);
+}
+
+static int judge_toolchain(const struct judge *judge, const struct processes *processes,
+                           struct toolchain *toolchain)
+{
+    const char *spelled = toolchain->entry->path;
+    toolchain->canonical = path_resolve_noting_links(spelled, &toolchain->way);
+    /* One that is missing today is checked too, or a sandbox could make it for the next run. */
+    AUTO_FREE char *path = path_resolve_existing(spelled);
+    int r = check_content(judge, path);
+    if (r == 0 && toolchain->canonical)
+        r = check_kind(path, judge->err);
+    strings_add(&toolchain->way, path);
+    for (size_t i = 0; r == 0 && i < toolchain->way.count; i++)
+        r = check_unwritable(judge, processes, toolchain->way.items[i]);
+    return r;
+}
+
+int judge_toolchains(const struct judge *judge, struct processes *processes)
+{
+    const struct path_list *list = &judge->config->toolchains;
+    for (size_t i = 0; i < list->count; i++) {
+        struct toolchain *toolchain =
+            ARRAY_APPEND(processes->toolchains, processes->toolchain_count);
+        toolchain->entry = &list->entries[i];
+        int r = judge_toolchain(judge, processes, toolchain);
+        if (r < 0) {
+            struct error reason = *judge->err;
+            return error_set(judge->err, r,
+                             "`[shell]` toolchain \"%.1024s\" is refused: %s (%s:%u)",
+                             toolchain->entry->spelling, reason.text, judge->config->file_as_typed,
+                             toolchain->entry->line);
+        }
+    }
+    return 0;
+}
