@@ -73,10 +73,10 @@ static void write_agent(struct buffer *out, const struct plan *plan)
 
 static void write_model(struct buffer *out, const struct model *model)
 {
-    AUTO_FREE char *destination = strchr(model->host, ':')
-                                      ? string_format("[%s]:%u", model->host, model->port)
-                                      : string_format("%s:%u", model->host, model->port);
-    buffer_append_string(out, "\n# The gateway adds your key to requests for this host. Nothing in "
+    AUTO_FREE char *destination =
+        strchr(model->host, ':') ? string_format("[%s]:%u%s", model->host, model->port, model->path)
+                                 : string_format("%s:%u%s", model->host, model->port, model->path);
+    buffer_append_string(out, "\n# The gateway adds your key to requests for this URL. Nothing in "
                               "the box ever holds it.\n[egress.model]\ndestinations = [");
     text_append_toml_string(out, destination);
     buffer_printf(out, "]\nsecret.ref = \"env://%s\"\n", model->key_variable);

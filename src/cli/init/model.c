@@ -26,6 +26,7 @@ static int read_url(struct model *model, const char *variable, const char *text,
         return error_set(err, -EINVAL, "%s must be a base URL, such as https://host:8443/path",
                          variable);
     model->host = take_ptr(&parts.host);
+    model->path = take_ptr(&parts.path);
     model->is_local = text_equal(model->host, "localhost") || text_equal(model->host, "127.0.0.1");
     model->port = parts.port ? parts.port : model->uses_tls ? 443 : 80;
     model->url = string_format("%s%s", scheme, address);

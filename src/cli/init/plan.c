@@ -13,7 +13,7 @@ void plan_done(struct plan *plan)
                       plan->directory,      plan->box_dir,          plan->agent_home,
                       plan->tool_home,      plan->model.url,        plan->model.host,
                       plan->agent.settings, plan->tools.git_ignore, plan->git.outer_directory,
-                      plan->git.user_name,  plan->git.user_email };
+                      plan->git.user_name,  plan->git.user_email,   plan->model.path };
     struct strings *lists[] = {
         &plan->search_path,     &plan->agent.command,    &plan->agent.env,
         &plan->agent.read,      &plan->agent.exec,       &plan->agent.shell_programs,

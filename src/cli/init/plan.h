@@ -12,6 +12,7 @@ struct model {
     char *url;  /* as the agent must spell it */
     char *host; /* as the policy sees it */
     uint16_t port;
+    char *path; /* the key goes only to this and what is beneath it; "" for all */
     bool uses_tls;
     bool is_local; /* Box's NO_PROXY would send the agent to the box's own loopback */
     const char *key_variable;

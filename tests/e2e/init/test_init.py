@@ -7,7 +7,7 @@ import tomllib
 
 import pytest
 
-from support.agents import KEY, git, init, make_repository, run_as_written, shell
+from support.agents import KEY, git, init, make_repository, run_as_written, scripted_model, shell
 from support.harness import SYSTEM_PATH, Box
 
 
@@ -140,12 +140,12 @@ def test_a_launcher_script_gives_way_to_the_native_program(box):
 
 
 @pytest.mark.parametrize("agent, variable, host", [
-    ("claude", "ANTHROPIC_API_KEY", "api.anthropic.com"),
-    ("codex", "OPENAI_API_KEY", "api.openai.com")])
+    ("claude", "ANTHROPIC_API_KEY", "api.anthropic.com:443"),
+    ("codex", "OPENAI_API_KEY", "api.openai.com:443/v1")])
 def test_an_unset_key_is_named_and_a_set_one_is_written_nowhere(box, agent, variable, host):
     install(box, f"bin/{agent}")
     assert f"export {variable}=" in init(box, agent).stdout
-    assert written(box)["egress"]["model"]["destinations"] == [f"{host}:443"]
+    assert written(box)["egress"]["model"]["destinations"] == [host]
     assert variable in run_as_written(box).stderr.splitlines()[-1]
 
     box.environment[variable] = KEY
@@ -156,7 +156,7 @@ def test_an_unset_key_is_named_and_a_set_one_is_written_nowhere(box, agent, vari
 
 @pytest.mark.parametrize("url, destination", [
     ("https://Models.Test/", "models.test:443"),
-    (" HTTPS://models.test:8443/a/v1/\r\n", "models.test:8443"),
+    (" HTTPS://models.test:8443/a/v1/\r\n", "models.test:8443/a/v1"),
     ("https://[fd00::1]:444", "[fd00::1]:444"),
     ("", "api.anthropic.com:443")])
 def test_the_base_url_names_the_route(box, url, destination):
@@ -164,6 +164,17 @@ def test_the_base_url_names_the_route(box, url, destination):
     box.environment["ANTHROPIC_BASE_URL"] = url
     init(box)
     assert written(box)["egress"]["model"]["destinations"] == [destination]
+
+
+def test_the_key_goes_only_beneath_the_base_urls_path(box, network):
+    install(box, "bin/claude", '#!/bin/sh\nexec bash -c "$2"\n')
+    box.environment.update(ANTHROPIC_BASE_URL="https://api.test/v1/mine", ANTHROPIC_API_KEY=KEY)
+    init(box)
+    network.attach(box)
+    with scripted_model(box, network, []) as model:
+        run_as_written(box, "curl -s https://api.test/v1/{mine/models,theirs,mine2}")
+    assert {request["path"]: request["credentials"] for request in model.requests()} == {
+        "/v1/mine/models": {"x-api-key": KEY}, "/v1/theirs": {}, "/v1/mine2": {}}
 
 
 @pytest.mark.parametrize("url", ["models.test", "ftp://models.test", "https://", "https://*.test",
