@@ -44,8 +44,8 @@ static void write_lists(struct buffer *out, const struct plan *plan, const char 
 {
     AUTO_STRINGS struct strings paths = { 0 };
     strings_add(&paths, plan->project);
-    if (plan->git.outer_directory)
-        strings_add(&paths, plan->git.outer_directory);
+    if (plan->protection.outer_directory)
+        strings_add(&paths, plan->protection.outer_directory);
     strings_add(&paths, own_home);
     write_array(out, "write", &paths, plan->home);
     strings_extend(&paths, only_read, 0);

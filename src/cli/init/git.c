@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <sys/wait.h>
 
+#include "cli/init/host.h"
 #include "cli/init/survey.h"
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
@@ -21,7 +22,7 @@ enum {
 };
 
 struct repository {
-    struct plan *plan;
+    struct protection *protection;
     const char *git;
     const char *directory;
     char *top, *git_directory, *common_directory;
@@ -66,10 +67,10 @@ static int ask_path(const struct repository *repository, const char *question, c
     return 0;
 }
 
-static bool is_writable(const struct plan *plan, const char *path)
+static bool is_writable(const struct protection *protection, const char *path)
 {
-    const char *outer = plan->git.outer_directory;
-    return path_is_beneath(path, plan->project) || (outer && path_is_beneath(path, outer));
+    const char *outer = protection->outer_directory;
+    return path_is_beneath(path, protection->project) || (outer && path_is_beneath(path, outer));
 }
 
 static void add_once(struct strings *list, const char *path)
@@ -79,18 +80,19 @@ static void add_once(struct strings *list, const char *path)
 }
 
 /* The policy closes these names in any case. */
-static bool is_git_name(const struct plan *plan, const char *path)
+static bool is_git_name(const struct protection *protection, const char *path)
 {
     AUTO_FREE char *parent = path_parent(path);
     const char *name = path_last_name(path);
-    return strings_contain(&plan->git.directories, path) ||
-           (strings_contain(&plan->git.directories, parent) &&
+    return strings_contain(&protection->directories, path) ||
+           (strings_contain(&protection->directories, parent) &&
             (text_starts_with(name, "config") || text_equal(name, "hooks")));
 }
 
 /* Resolves `path` from `base` as the kernel would, closing each name on the way: to replace any of
  * them would make the path lead elsewhere. Returns the heap path that it comes to. */
-static char *close_route(struct plan *plan, const char *base, const char *path, int *links)
+static char *close_route(struct protection *protection, const char *base, const char *path,
+                         int *links)
 {
     AUTO_STRINGS struct strings names = { 0 };
     strings_split(&names, path, '/');
@@ -101,29 +103,30 @@ static char *close_route(struct plan *plan, const char *base, const char *path, 
             continue;
         AUTO_FREE char *parent = here;
         here = text_equal(name, "..") ? path_parent(parent) : path_join(parent, name);
-        if (is_writable(plan, here) && !is_git_name(plan, here))
-            add_once(&plan->git.closed_names, here);
+        if (is_writable(protection, here) && !is_git_name(protection, here))
+            add_once(&protection->closed_names, here);
         char text[PATH_MAX] = "";
         if (readlink(here, text, sizeof(text) - 1) > 0 && ++*links <= LINKS_MAX) {
             free(here);
-            here = close_route(plan, parent, text, links);
+            here = close_route(protection, parent, text, links);
         }
     }
     return here;
 }
 
 /* Returns the heap path that was closed. */
-static char *close_tree(struct plan *plan, const char *base, const char *path)
+static char *close_tree(struct protection *protection, const char *base, const char *path)
 {
-    char *end = close_route(plan, base, path, &(int){ 0 });
+    char *end = close_route(protection, base, path, &(int){ 0 });
     AUTO_FREE char *parent = path_parent(end);
-    if (is_writable(plan, end) && !is_git_name(plan, end) && !is_git_name(plan, parent))
-        add_once(&plan->git.closed_trees, end);
+    if (is_writable(protection, end) && !is_git_name(protection, end) &&
+        !is_git_name(protection, parent))
+        add_once(&protection->closed_trees, end);
     return end;
 }
 
 /* A hook is often a link to a script that is kept in the project. */
-static void close_linked_hooks(struct plan *plan, const char *hooks)
+static void close_linked_hooks(struct protection *protection, const char *hooks)
 {
     DIR *directory = opendir(hooks);
     if (!directory)
@@ -131,23 +134,23 @@ static void close_linked_hooks(struct plan *plan, const char *hooks)
     for (const struct dirent *entry; (entry = readdir(directory));) {
         char byte;
         if (readlinkat(dirfd(directory), entry->d_name, &byte, 1) > 0)
-            free(close_tree(plan, hooks, entry->d_name));
+            free(close_tree(protection, hooks, entry->d_name));
     }
     closedir(directory);
 }
 
 static int close_hooks(const struct repository *repository, const char *base, const char *path)
 {
-    struct plan *plan = repository->plan;
-    AUTO_FREE char *hooks = close_tree(plan, base, path);
-    if (text_equal(hooks, plan->project))
+    struct protection *protection = repository->protection;
+    AUTO_FREE char *hooks = close_tree(protection, base, path);
+    if (text_equal(hooks, protection->project))
         return error_set(repository->err, -EINVAL,
                          "git takes its hooks from the project's top directory, so the project "
                          "cannot be made writable; give core.hooksPath a directory of its own");
-    close_linked_hooks(plan, hooks);
+    close_linked_hooks(protection, hooks);
     /* Husky's hooks, in .husky/_, each run the script of the same name one level up. */
     if (text_equal(path_last_name(hooks), "_"))
-        free(close_tree(plan, hooks, ".."));
+        free(close_tree(protection, hooks, ".."));
     return 0;
 }
 
@@ -180,15 +183,15 @@ static void replace(char **text, const char *value)
 
 static void use_any_setting(const struct repository *repository, const struct setting *setting)
 {
-    struct plan *plan = repository->plan;
+    struct protection *protection = repository->protection;
     if (setting->file)
-        free(close_tree(plan, repository->top, setting->file));
-    if (!text_equal(repository->directory, plan->project))
+        free(close_tree(protection, repository->top, setting->file));
+    if (!text_equal(repository->directory, protection->project))
         return;
     if (text_equal(setting->key, "user.name"))
-        replace(&plan->git.user_name, setting->value);
+        replace(&protection->user_name, setting->value);
     if (text_equal(setting->key, "user.email"))
-        replace(&plan->git.user_email, setting->value);
+        replace(&protection->user_email, setting->value);
 }
 
 /* A file that is included counts even while it is missing, or its condition is false. */
@@ -201,7 +204,7 @@ static int use_path_setting(const struct repository *repository, const struct se
     const char *file = setting->file ? setting->file : "";
     AUTO_FREE char *beside =
         string_format("%.*s%s", (int)(path_last_name(file) - file), file, setting->value);
-    free(close_tree(repository->plan, repository->top,
+    free(close_tree(repository->protection, repository->top,
                     setting->value[0] == '/' ? setting->value : beside));
     return 0;
 }
@@ -243,13 +246,13 @@ static int warn_of_tracked_secrets(const struct repository *repository)
     AUTO_STRINGS struct strings paths = { 0 };
     for (struct slice name, rest = buffer_slice(&names); slice_take_until(&rest, '\0', &name);) {
         AUTO_FREE char *path = path_join(repository->directory, (const char *)name.ptr);
-        if (is_named_as_secret(repository->plan, path))
+        if (is_named_as_secret(repository->protection, path))
             strings_add(&paths, path);
     }
     if (paths.count == 0)
         return 0;
     AUTO_FREE char *others = string_format(" and %zu more like it", paths.count - 1);
-    strings_add_owned(&repository->plan->warnings,
+    strings_add_owned(&repository->protection->warnings,
                       string_format("git tracks %s%s, so the agent can read what was committed",
                                     paths.items[0], paths.count > 1 ? others : ""));
     return 0;
@@ -257,32 +260,37 @@ static int warn_of_tracked_secrets(const struct repository *repository)
 
 static void add_git_directories(const struct repository *repository)
 {
-    struct plan *plan = repository->plan;
+    struct protection *protection = repository->protection;
     const char *common = repository->common_directory;
-    if (!path_is_within(repository->top, plan->project)) {
-        strings_add_owned(&plan->warnings,
+    if (!path_is_within(repository->top, protection->project)) {
+        strings_add_owned(&protection->warnings,
                           string_format("git is left out, because the repository starts above the "
                                         "project; run `box init` in %s to have it",
                                         repository->top));
         return;
     }
     /* Only the project's own .git is believed when it points outside. */
-    if (text_equal(repository->top, plan->project) && !path_is_within(common, plan->project))
-        replace(&plan->git.outer_directory, common);
+    if (text_equal(repository->top, protection->project) &&
+        !path_is_within(common, protection->project))
+        replace(&protection->outer_directory, common);
     const char *directories[] = { common, repository->git_directory };
     for (size_t i = 0; i < ARRAY_LEN(directories); i++) {
-        const char *outer = plan->git.outer_directory;
-        if (is_writable(plan, directories[i]) || (outer && text_equal(outer, directories[i]))) {
-            add_once(&plan->git.directories, directories[i]);
-            plan->git.has_repository = true;
+        const char *outer = protection->outer_directory;
+        if (is_writable(protection, directories[i]) ||
+            (outer && text_equal(outer, directories[i]))) {
+            add_once(&protection->directories, directories[i]);
+            protection->has_repository = true;
         }
     }
 }
 
-int git_examine(struct plan *plan, const char *git, const char *directory, struct error *err)
+int git_examine(struct protection *protection, const char *git, const char *directory,
+                struct error *err)
 {
     AUTO(repository_done)
-    struct repository repository = { .plan = plan, .git = git, .directory = directory, .err = err };
+    struct repository repository = {
+        .protection = protection, .git = git, .directory = directory, .err = err
+    };
     int r = ask_path(&repository, "rev-parse --show-toplevel", &repository.top);
     if (r == 0 && repository.top)
         r = ask_path(&repository, "rev-parse --git-dir", &repository.git_directory);
@@ -292,7 +300,7 @@ int git_examine(struct plan *plan, const char *git, const char *directory, struc
         return r;
     if (!repository.common_directory) {
         if (has_entry(directory, ".git"))
-            strings_add_owned(&plan->warnings,
+            strings_add_owned(&protection->warnings,
                               string_format("git does not accept %s/.git, so it is read-only in "
                                             "the box; `git status` there says why",
                                             directory));
@@ -302,10 +310,10 @@ int git_examine(struct plan *plan, const char *git, const char *directory, struc
     char byte;
     AUTO_FREE char *entry = path_join(repository.top, ".git");
     if (readlink(entry, &byte, 1) > 0)
-        free(close_route(plan, repository.top, ".git", &(int){ 0 }));
+        free(close_route(protection, repository.top, ".git", &(int){ 0 }));
     r = close_hooks(&repository, repository.common_directory, "hooks");
     if (r == 0)
         r = read_settings(&repository);
-    bool is_in_project = path_is_within(repository.top, plan->project);
+    bool is_in_project = path_is_within(repository.top, protection->project);
     return r == 0 && is_in_project ? warn_of_tracked_secrets(&repository) : r;
 }

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "cli/init/plan.h"
+#include "cli/init/protection.h"
 
-/* Asks `git` about the repository that `directory` is in, if any, and adds to the plan its git
+/* Asks `git` about the repository that `directory` is in, if any, and notes its git
  * directories and whatever else it would run or take configuration from. */
-int git_examine(struct plan *plan, const char *git, const char *directory, struct error *err)
-    MUST_CHECK;
+int git_examine(struct protection *protection, const char *git, const char *directory,
+                struct error *err) MUST_CHECK;

@@ -122,8 +122,12 @@ static int make_plan(struct plan *plan, const char *directory, struct error *err
         r = plan_model(plan, err);
     if (r == 0)
         r = plan_agent(plan, err);
+    plan->protection = (struct protection){ .project = plan->project,
+                                            .home = plan->home,
+                                            .box_home = plan->tool_home };
     if (r == 0)
-        r = plan_survey(plan, err);
+        r = protection_survey(&plan->protection, err);
+    strings_extend(&plan->warnings, &plan->protection.warnings, 0);
     if (r == 0)
         plan_tools(plan);
     return r;
@@ -186,8 +190,11 @@ static int make_files(const struct plan *plan, struct strings *made, struct erro
     if (r == 0 && plan->agent.settings)
         r = make_settings(plan->agent_home, plan->agent.settings_name, plan->agent.settings, made,
                           err);
-    if (r == 0 && plan->tools.git_ignore)
-        r = make_settings(plan->tool_home, ".config/git/ignore", plan->tools.git_ignore, made, err);
+    const struct strings *files = &plan->protection.files;
+    for (size_t i = 0; r == 0 && i < files->count; i++) {
+        AUTO_FREE char *name = string_copy_n(files->items[i], strcspn(files->items[i], "="));
+        r = make_settings(plan->tool_home, name, strings_lookup(files, name), made, err);
+    }
     if (r == 0)
         r = make_file(plan->directory, POLICY_NAME, buffer_slice(&policy), made, err);
     return r < 0 ? r : make_file(plan->directory, CONFIG_NAME, buffer_slice(&config), made, err);
@@ -222,8 +229,8 @@ static void print_result(const struct plan *plan, const char *config_file)
     printf("Wrote " CONFIG_NAME " and " POLICY_NAME " for %s.\n\n", plan->kind->name);
     print_item("in", plan->directory);
     print_item("project", plan->project);
-    if (plan->git.outer_directory)
-        print_item("repository", plan->git.outer_directory);
+    if (plan->protection.outer_directory)
+        print_item("repository", plan->protection.outer_directory);
     AUTO_STRINGS struct strings names = { 0 };
     for (size_t i = 0; i < plan->tools.programs.count; i++)
         strings_add(&names, path_last_name(plan->tools.programs.items[i]));

@@ -4,6 +4,8 @@
 
 #include <stdint.h>
 
+#include "cli/init/host.h"
+#include "cli/init/protection.h"
 #include "lib/base/buffer.h"
 #include "lib/base/error.h"
 #include "lib/base/string_list.h"
@@ -33,16 +35,6 @@ struct tool_plan {
     struct strings programs;
     struct strings env;
     struct strings read;
-    char *git_ignore; /* as it starts out in their home, or NULL */
-};
-
-struct git_plan {
-    bool has_repository;          /* at the project's top, or beneath it */
-    char *outer_directory;        /* the repository of a linked worktree or submodule, or NULL */
-    struct strings directories;   /* the git directories that stay usable */
-    struct strings closed_trees;  /* hooks and configuration that lie elsewhere */
-    struct strings closed_names;  /* the directories and links that lead to those */
-    char *user_name, *user_email; /* NULL if unset */
 };
 
 struct plan {
@@ -53,27 +45,20 @@ struct plan {
     struct model model; /* no `host` for an agent without one */
     struct agent_plan agent;
     struct tool_plan tools;
-    struct git_plan git;
-    struct strings secret_files; /* where links with a secret's name lead */
+    struct protection protection;
     struct strings warnings;
 };
 
 void plan_done(struct plan *plan);
 
-/* The operator's variable, or NULL if it is unset or blank. */
-const char *operator_variable(const char *name);
-/* The heap path of `name` on the operator's PATH, or NULL. `avoided` is a tree or NULL. */
-char *find_program(const char *name, const char *avoided);
 /* Puts the directory of `program` on the box's PATH. */
 void plan_add_to_path(struct plan *plan, const char *program);
 /* Adds what `path` resolves to, unless that is missing or covered already. */
 void plan_add_grant(const struct plan *plan, struct strings *list, const char *path);
-bool has_entry(const char *directory, const char *name);
 
 /* These fill in the plan, in this order. */
 int plan_model(struct plan *plan, struct error *err) MUST_CHECK;
 int plan_agent(struct plan *plan, struct error *err) MUST_CHECK;
-int plan_survey(struct plan *plan, struct error *err) MUST_CHECK;
 void plan_tools(struct plan *plan);
 
 void plan_write_config(const struct plan *plan, struct buffer *out);

@@ -1,6 +1,5 @@
 /* The tools that the project uses, and the toolchains that they need. */
 #include "cli/init/plan.h"
-#include "cli/init/survey.h"
 #include "config/paths.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
@@ -42,46 +41,13 @@ static void add_toolchain_in(struct plan *plan, const char *directory, const cha
     add_toolchain(plan, path);
 }
 
-static void append_ignore_lines(struct buffer *out, const char *sign, const char *const *endings)
-{
-    for (; *endings; endings++)
-        buffer_printf(out, "%s%s%s\n", sign, **endings == '/' ? "**" : "*", *endings);
-}
-
-/* `git add -A` gives up at the first file that it cannot read. */
-static char *ignore_secrets(void)
-{
-    AUTO_BUFFER struct buffer text = buffer_with_limit(KIB);
-    buffer_append_string(&text, "# The files that the policy closes.\n");
-    append_ignore_lines(&text, "", secret_patterns);
-    append_ignore_lines(&text, "!", public_patterns);
-    return buffer_take_string(&text);
-}
-
 static void add_git(struct plan *plan)
 {
     AUTO_FREE char *git = add_tool(plan, "git");
     /* Agents also run git themselves, for the status and the diffs that they show. */
     if (git && plan->model.host)
         plan_add_grant(plan, &plan->agent.exec, git);
-    struct strings *env = &plan->tools.env;
-    plan->tools.git_ignore = ignore_secrets();
-    /* Checking out a remote branch would stop halfway, at recording its upstream in the read-only
-     * configuration. Maintenance in the background would be killed when its command ends. */
-    strings_assign(env, "GIT_CONFIG_COUNT", "2");
-    strings_assign(env, "GIT_CONFIG_KEY_0", "branch.autoSetupMerge");
-    strings_assign(env, "GIT_CONFIG_VALUE_0", "false");
-    strings_assign(env, "GIT_CONFIG_KEY_1", "maintenance.auto");
-    strings_assign(env, "GIT_CONFIG_VALUE_1", "false");
-    /* The operator's own git configuration stays outside, since it can hold credentials. */
-    if (plan->git.user_name) {
-        strings_assign(env, "GIT_AUTHOR_NAME", plan->git.user_name);
-        strings_assign(env, "GIT_COMMITTER_NAME", plan->git.user_name);
-    }
-    if (plan->git.user_email) {
-        strings_assign(env, "GIT_AUTHOR_EMAIL", plan->git.user_email);
-        strings_assign(env, "GIT_COMMITTER_EMAIL", plan->git.user_email);
-    }
+    strings_extend(&plan->tools.env, &plan->protection.env, 0);
 }
 
 static void configure_npm(struct plan *plan, const char *npm)
@@ -168,7 +134,7 @@ void plan_tools(struct plan *plan)
     } else {
         strings_assign(&plan->tools.env, "TERM", strings_lookup(&plan->agent.env, "TERM"));
     }
-    if (plan->git.has_repository)
+    if (plan->protection.has_repository)
         add_git(plan);
     for (size_t i = 0; i < ARRAY_LEN(build_tools); i++) {
         const char *const *sign = build_tools[i].signs;

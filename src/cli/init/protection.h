@@ -1,0 +1,29 @@
+/* What in a project must stay closed or read-only, and what git needs in order to work there. */
+#pragma once
+
+#include "lib/base/buffer.h"
+#include "lib/base/error.h"
+#include "lib/base/string_list.h"
+
+struct protection {
+    /* Set by the caller, and canonical. */
+    const char *project, *home;
+    const char *box_home; /* the HOME of the box's commands */
+
+    /* For the caller to use. */
+    bool has_repository;   /* at the project's top, or beneath it */
+    char *outer_directory; /* the repository of a linked worktree or submodule, or NULL */
+    struct strings env;    /* NAME=value */
+    struct strings files;  /* name=content, relative to `box_home` */
+    struct strings warnings;
+
+    struct strings secret_files;  /* where links with a secret's name lead */
+    struct strings directories;   /* the git directories that stay usable */
+    struct strings closed_trees;  /* hooks and configuration that lie elsewhere */
+    struct strings closed_names;  /* the directories and links that lead to those */
+    char *user_name, *user_email; /* NULL if unset */
+};
+
+int protection_survey(struct protection *protection, struct error *err) MUST_CHECK;
+void protection_write_policy(const struct protection *protection, struct buffer *out);
+void protection_done(struct protection *protection);
