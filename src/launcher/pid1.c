@@ -1,6 +1,8 @@
 /* Process 1 of a sandbox. It builds the view, starts the program, passes signals on, and reports
  * how the program ended once nothing else is left. It reads nothing from the workload. */
+#include <fcntl.h>
 #include <linux/capability.h>
+#include <linux/openat2.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
@@ -18,6 +20,14 @@ struct init {
     int wait_status;
     int64_t kill_at_ms; /* 0 until something has been told to terminate */
 };
+
+/* The path was canonical when it was decided on. A link there now would lead somewhere else. */
+static void enter_directory(const char *path)
+{
+    AUTO_CLOSE int directory = file_open(AT_FDCWD, path, O_PATH, 0, RESOLVE_NO_SYMLINKS);
+    if (directory < 0 || fchdir(directory) < 0)
+        fail(STEP_ENVIRONMENT, "cannot enter %s", path);
+}
 
 static struct enclosure build(void)
 {
@@ -46,8 +56,8 @@ static struct enclosure build(void)
     /* A process with any capability that the workload lacks cannot be traced or rescheduled by it.
      * CAP_LEASE allows nothing in a user namespace. The shell's init mounts stand-ins. */
     capabilities_keep_only(1U << (is_shell ? CAP_SYS_ADMIN : CAP_LEASE));
-    if (!is_shell && chdir(directory) < 0)
-        fail(STEP_ENVIRONMENT, "cannot enter %s", directory);
+    if (!is_shell)
+        enter_directory(directory);
     return enclosure;
 }
 

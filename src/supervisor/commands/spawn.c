@@ -71,12 +71,14 @@ static int run_tool(const struct spawn *spawn, struct error *err)
         .process = process,
         .program = has_table ? &process->program : &unlisted,
         .arguments = &arguments,
-        .directory = tool_directory(spawn->runtime->processes, process, spawn->directory),
+        .directory = spawn->directory,
         .inheritance = spawn->request->inheritance,
         .traceparent = spawn->command->traceparent,
     };
     AUTO_TOOL struct tool tool = { 0 };
     int r = check_interpreter(spawn, err);
+    if (r == 0)
+        r = tool_check_directory(spawn->runtime->processes, process, spawn->directory, err);
     if (r == 0)
         r = tool_start(&tool, spawn->runtime, &launch, err);
     shim_request_close_fds(spawn->request);
@@ -170,6 +172,8 @@ void spawn_serve(void *context, int socket)
     spawn.program =
         (struct spawned_program){ path, checked_typed_path(&spawn, path), &request.argv };
     spawn.choice = tool_choose(spawn.runtime->processes, &spawn.program);
+    if (spawn.choice.process)
+        spawn.directory = tool_directory(spawn.choice.process, directory);
     AUTO_CLOSE int content = file_reopen_to_read(file);
     spawn.is_script = content >= 0 && script_read_line(content, &spawn.script);
     if (is_script_for_the_shell(&spawn))

@@ -38,14 +38,27 @@ bool agent_may_run(const struct process *agent, const char *path)
     return is_granted(agent, path, 1U << LIST_EXEC);
 }
 
-const char *tool_directory(const struct processes *processes, const struct process *process,
-                           const char *directory)
+const char *tool_directory(const struct process *process, const char *directory)
 {
-    if (process != &processes->agent && process->table->workspace)
-        return process->workspace;
+    bool is_fixed = process->table->kind != PROCESS_AGENT && process->table->workspace;
+    return is_fixed ? process->workspace : directory;
+}
+
+int tool_check_directory(const struct processes *processes, const struct process *process,
+                         const char *directory, struct error *err)
+{
     const char *workspace = processes->agent.workspace;
-    return path_is_within(directory, workspace) || is_granted(process, directory, ~0U) ? directory
-                                                                                       : workspace;
+    /* A tool's /tmp has the shell's name and other files. */
+    bool leads_to_workspace =
+        path_is_within(workspace, directory) && !path_is_within(directory, "/tmp");
+    if (text_equal(directory, process->workspace) || path_is_within(directory, workspace) ||
+        leads_to_workspace || path_is_within(directory, "/usr") ||
+        is_granted(process, directory, ~0U))
+        return 0;
+    return error_set(err, -EACCES,
+                     "`%s` cannot run in %s, which is outside the workspace and its `filesystem` "
+                     "lists; start it from %s",
+                     process->table->title, directory, workspace);
 }
 
 /* The heap path by which `name`, in one of the directories of `search_path`, is the file `path`. */

@@ -29,9 +29,11 @@ struct tool_choice tool_choose(const struct processes *processes,
 bool tool_names_program(const struct processes *processes, const char *path);
 /* Whether canonical `path` lies under one of the agent's `exec` entries, and under no `deny`. */
 bool agent_may_run(const struct process *agent, const char *path);
-/* Where a tool starts, when the shell is in canonical `directory`. */
-const char *tool_directory(const struct processes *processes, const struct process *process,
-                           const char *directory);
+/* Where a tool runs, when it is started in canonical `directory`. */
+const char *tool_directory(const struct process *process, const char *directory);
+/* Refuses a directory that the tool's sandbox has no place for. */
+int tool_check_directory(const struct processes *processes, const struct process *process,
+                         const char *directory, struct error *err) MUST_CHECK;
 
 /* Appends why no tool runs the program, and a table that would. The text is safe to show. */
 void tool_explain_refusal(const struct processes *processes, const struct spawned_program *program,

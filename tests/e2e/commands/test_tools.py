@@ -139,14 +139,29 @@ def test_each_name_of_one_file_needs_its_own_table(box):
     assert box.shell("second -c 'echo $0'").stdout == f"{directory}/second\n"
 
 
-def test_working_directory_follows_the_shell_where_it_may(box):
-    for directory in (box.project / "sub", box.home / "elsewhere", box.home / "fixed"):
+def test_tool_runs_where_it_was_started_or_where_its_table_says(box):
+    for directory in (box.project / "sub", box.home / "granted", box.home / "fixed"):
         directory.mkdir()
-    add_tool(box, "perl")
+    add_tool(box, "perl", filesystem={"read": [box.home / "granted"]})
     add_tool(box, "fixed", "perl", "-w", workspace=box.home / "fixed")
     where = "-l -MCwd -e 'print getcwd'"
-    result = box.shell(f"cd sub; perl {where}; perl -w {where}; cd ~/elsewhere; perl {where}")
-    assert result.stdout.split() == [f"{box.project}/sub", f"{box.home}/fixed", str(box.project)]
+    places = [f"{box.project}/sub", f"{box.home}/granted", str(box.home), "/", "/usr/share"]
+    result = box.shell(f"for d in {' '.join(places)}; do cd $d; perl {where}; done;"
+                       f"cd /tmp; perl -w {where}")
+    assert result.stdout.split() == [*places, f"{box.home}/fixed"]
+    box.policy += forbid("shell:spawn", 'context.input.cwd like "*/fixed"')
+    assert box.shell("perl -e1 && perl -w -e1; echo $?").stdout == "126\n"
+
+
+@pytest.mark.parametrize("copy", ["/tmp/copy", "~/copy"])
+def test_tool_started_in_a_copy_leaves_the_project_alone(box, repository, copy):
+    box.config["tool"]["git"]["filesystem"]["write"] = [box.project]
+    (box.project / "tracked").write_text("uncommitted\n")
+    result = box.shell(f"cp -r . {copy} && cd {copy} && git reset --hard")
+    assert (box.project / "tracked").read_text() == "uncommitted\n"
+    assert result.returncode == 126 and "`[tool.git]` cannot run in /" in result.stderr
+    assert box.shell("git reset --hard").returncode == 0
+    assert (box.project / "tracked").read_text() == "one\n"
 
 
 def test_credential_reads_reach_the_policy(box):
