@@ -4,7 +4,7 @@ if not cmocka.found()
 endif
 
 # Each folder's meson.build adds to `unit_tests`: file name without .c -> what it links with.
-foreach folder : ['lib', 'config', 'launcher', 'gateway', 'mcp', 'supervisor', 'records']
+foreach folder : ['lib', 'policy', 'config', 'launcher', 'gateway', 'mcp', 'supervisor', 'records']
   unit_tests = {}
   subdir('unit' / folder)
   foreach name, dependencies : unit_tests

@@ -297,6 +297,20 @@ static inline bool constraint_admits(const struct constraint *constraint, struct
            (constraint->op == SCOPE_ANY || value_equal(constraint->entities[0]->value, entity));
 }
 
+struct value expression_evaluate(const struct node *node, struct evaluation *evaluation)
+{
+    return evaluate(node, evaluation);
+}
+
+bool rule_scope_admits(const struct rule *rule, const struct event *request)
+{
+    bool admits = rule->action.op == SCOPE_ANY;
+    for (size_t i = 0; i < rule->action.count; i++)
+        admits |= value_equal(rule->action.entities[i]->value, request->action);
+    return admits && constraint_admits(&rule->principal, request->principal) &&
+           constraint_admits(&rule->resource, request->resource);
+}
+
 struct value rule_evaluate(const struct rule *rule, struct evaluation *evaluation)
 {
     struct value applies =

@@ -23,6 +23,12 @@ struct evaluation {
     struct value paths[PATH_SLOTS];
 };
 
+/* No value after an error. */
+struct value expression_evaluate(const struct node *node, struct evaluation *evaluation);
+
+/* Whether the rule's principal, action and resource are those of the request. */
+bool rule_scope_admits(const struct rule *rule, const struct event *request);
+
 /* Whether the rule applies, as a Bool; no value after an error. The caller has matched the action.
  */
 struct value rule_evaluate(const struct rule *rule, struct evaluation *evaluation);

@@ -26,6 +26,7 @@ struct server {
 struct policy {
     struct arena arena;
     const char *path;
+    const char *home; /* canonical; "/" if there is none */
     struct slice source;
     struct document document;
     struct map actions; /* of indexed_action, by entity */

@@ -16,6 +16,7 @@ policy_sources = files(
   'extension.c',
   'function.c',
   'map.c',
+  'outlook.c',
   'policy.c',
   'report.c',
   'schema.c',

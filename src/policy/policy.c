@@ -96,8 +96,7 @@ static void index_action(struct policy *policy, const struct rule *rule, struct 
     list_add(&policy->arena, &indexed->list, rule);
 }
 
-static void compile_rule(struct policy *policy, const struct rule *rule,
-                         struct request_paths *paths)
+static void compile_rule(struct policy *policy, struct rule *rule, struct request_paths *paths)
 {
     if (rule->action.op == SCOPE_ANY)
         list_add(&policy->arena, &policy->any_action, rule);
@@ -109,6 +108,7 @@ static void compile_rule(struct policy *policy, const struct rule *rule,
         note_servers(policy, rule, rule->conditions[i]);
         expression_prepare(rule->conditions[i], paths, &policy->arena);
     }
+    rule->names_server = policy->awaited_catalogs[rule->index] > 0;
     monitor_add_rule(policy->monitor, rule);
 }
 
@@ -147,6 +147,8 @@ int policy_load(const struct policy_source *source, struct strings *warnings,
     AUTO_POLICY struct policy *policy = NEW(struct policy);
     struct slice path = slice_of_string(source->path ? source->path : "");
     policy->path = (const char *)arena_copy(&policy->arena, path).ptr;
+    struct slice home = slice_of_string(source->canonical_home ? source->canonical_home : "/");
+    policy->home = (const char *)arena_copy(&policy->arena, home).ptr;
     declare_servers(policy, source->mcp_servers);
 
     int r = parse(policy, source->text, err);

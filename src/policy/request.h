@@ -108,5 +108,6 @@ struct outcome {
 
 /* "fs:read". ACTION_MCP_TOOL has no name of its own, and must not be passed. */
 const char *action_name(enum action action);
+enum action fs_operation_action(enum fs_operation operation);
 /* "read_content" */
 const char *fs_operation_name(enum fs_operation operation);

@@ -113,6 +113,15 @@ const char *action_name(enum action action)
     return (const char *)entity_id(schema_actions[action].entity).ptr;
 }
 
+enum action fs_operation_action(enum fs_operation operation)
+{
+    return operation <= FS_EXEC         ? ACTION_FS_READ
+           : operation <= FS_SYMLINK    ? ACTION_FS_WRITE
+           : operation <= FS_REMOVE_DIR ? ACTION_FS_DELETE
+           : operation == FS_RENAME     ? ACTION_FS_MOVE
+                                        : ACTION_FS_OTHER;
+}
+
 const char *fs_operation_name(enum fs_operation operation)
 {
     return (const char *)entity_id(schema_operations[operation]).ptr;

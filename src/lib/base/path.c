@@ -9,6 +9,14 @@ static bool is_root(const char *path)
     return path[0] == '/' && path[1] == '\0';
 }
 
+bool path_is_canonical(const char *path)
+{
+    const char *last = path_last_name(path);
+    return is_root(path) || (path[0] == '/' && !strstr(path, "//") && !strstr(path, "/./") &&
+                             !strstr(path, "/../") && last[0] != '\0' && strcmp(last, ".") != 0 &&
+                             strcmp(last, "..") != 0);
+}
+
 bool path_is_within(const char *path, const char *tree)
 {
     if (is_root(tree))

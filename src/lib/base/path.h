@@ -5,6 +5,8 @@
 
 #include "lib/base/macros.h"
 
+/* Whether `path` is absolute, with no name that is empty, `.` or `..`. */
+bool path_is_canonical(const char *path);
 /* Whether canonical `path` is `tree` or lies beneath it. */
 bool path_is_within(const char *path, const char *tree);
 /* Whether canonical `path` lies strictly beneath `tree`. */

@@ -105,6 +105,7 @@ struct rule {
     size_t condition_count;
     struct node **blocks; /* every NODE_TEMPORAL, once macros are expanded */
     size_t block_count;
+    bool names_server; /* some MCP server's action or type; set when it is compiled */
 };
 
 struct macro {
@@ -150,6 +151,19 @@ static inline bool node_is_aggregate(const struct node *node)
 static inline bool node_is_past_operator(const struct node *node)
 {
     return node->kind >= NODE_FORMERLY && node->kind <= NODE_SINCE;
+}
+
+/* `context.input` */
+static inline bool node_is_input(const struct node *node)
+{
+    return node->kind == NODE_ATTRIBUTE && node->children[0]->kind == NODE_CONTEXT &&
+           slice_is(node->name, "input");
+}
+
+/* `context.input.<name>` */
+static inline bool node_is_input_field(const struct node *node)
+{
+    return node->kind == NODE_ATTRIBUTE && node_is_input(node->children[0]);
 }
 
 /* For a part of a temporal formula. A call or parameter is neither until it is expanded. */

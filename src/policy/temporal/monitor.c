@@ -75,13 +75,27 @@ struct monitored_rule *const *monitor_rules(const struct monitor *monitor, size_
     return monitor->rules;
 }
 
-bool monitor_observes(const struct monitor *monitor, struct value action, const char *kind)
+static bool may_match(const struct predicate *predicate, const struct event_filter *filter)
+{
+    for (size_t i = 0; filter && i < predicate->pattern_count; i++) {
+        const struct pattern *pattern = &predicate->patterns[i];
+        if (pattern->term->kind == NODE_LITERAL &&
+            !filter->may_have(filter->context, pattern->path->entry.key, pattern->term->value))
+            return false;
+    }
+    return true;
+}
+
+bool monitor_observes(const struct monitor *monitor, struct value action, const char *kind,
+                      const struct event_filter *filter)
 {
     AUTO_BUFFER struct buffer name = buffer_with_limit(UNLIMITED);
     const struct channel *channel =
         map_find(&monitor->channels_by_name, channel_name(&name, action, slice_of_string(kind)));
-    return (channel && channel->source_count > 0) || monitor->every_event.source_count > 0 ||
-           monitor->previous_horizon_ns >= 0;
+    for (size_t i = 0; channel && i < channel->source_count; i++)
+        if (may_match(&channel->sources[i]->predicate, filter))
+            return true;
+    return monitor->every_event.source_count > 0 || monitor->previous_horizon_ns >= 0;
 }
 
 /* Raises *keep_ns to the horizon of each table that takes the latest event. */

@@ -20,8 +20,16 @@ void monitor_free(struct monitor *monitor);
 void monitor_add_rule(struct monitor *monitor, const struct rule *rule);
 struct monitored_rule *const *monitor_rules(const struct monitor *monitor, size_t *ret_count);
 
-/* Whether some rule can observe such events. This reads nothing that an event changes. */
-bool monitor_observes(const struct monitor *monitor, struct value action, const char *kind);
+/* Describes some events by the values that a field, such as "input.path", can have in them. */
+struct event_filter {
+    bool (*may_have)(const void *context, struct slice field, struct value value);
+    const void *context;
+};
+
+/* Whether some rule can observe such events; `filter` may be NULL. This reads nothing that an event
+ * changes. */
+bool monitor_observes(const struct monitor *monitor, struct value action, const char *kind,
+                      const struct event_filter *filter);
 
 /* Makes `event` the latest, and describes in `stored` what must be kept of it. Returns NULL, or why
  * the event could not be taken. */

@@ -60,8 +60,8 @@ int enforcer_new(const struct enforcer_options *options, struct enforcer **ret_e
     enforcer->keeps_time = temporal_rule_count > 0;
     for (size_t i = 0; i < FIXED_ACTION_COUNT; i++)
         enforcer->observes_outcomes[i] =
-            monitor_observes(monitor, schema_actions[i].entity, "response") ||
-            monitor_observes(monitor, schema_actions[i].entity, "error");
+            monitor_observes(monitor, schema_actions[i].entity, "response", NULL) ||
+            monitor_observes(monitor, schema_actions[i].entity, "error", NULL);
 
     if (options->history_path) {
         int r =
