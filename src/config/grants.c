@@ -280,6 +280,41 @@ int judge_grants(const struct judge *judge, struct process *process)
     return check_nesting(judge, process);
 }
 
+bool process_is_granted(const struct process *process, const char *path, unsigned lists)
+{
+    bool is_covered = false;
+    for (size_t i = 0; i < process->grant_count; i++) {
+        const struct grant *grant = &process->grants[i];
+        if (!path_is_within(path, grant->path))
+            continue;
+        if (grant->list == LIST_DENY)
+            return false;
+        is_covered |= (lists >> grant->list & 1) != 0;
+    }
+    return is_covered;
+}
+
+static bool any_may_write(const struct process *processes, size_t count, const char *path)
+{
+    for (size_t i = 0; i < count; i++)
+        if (process_is_granted(&processes[i], path, 1U << LIST_WRITE | 1U << LIST_WRITE_FILE))
+            return true;
+    return false;
+}
+
+bool processes_can_write(const struct processes *processes, const char *path)
+{
+    const struct process *agent = &processes->agent;
+    const char *trees[] = { agent->workspace, agent->canonical_home };
+    for (size_t i = 0; i < ARRAY_LEN(trees); i++)
+        if (trees[i] && !path_is_within(processes->operator_home, trees[i]) &&
+            path_is_within(path, trees[i]))
+            return true;
+    return any_may_write(agent, 1, path) ||
+           any_may_write(processes->tools, processes->tool_count, path) ||
+           any_may_write(processes->servers, processes->server_count, path);
+}
+
 int process_recheck(const struct process *process, struct error *err)
 {
     for (size_t i = 0; i < process->grant_count; i++) {

@@ -64,6 +64,12 @@ int processes_judge_servers(const struct config *config, struct processes *proce
                             struct error *err) MUST_CHECK;
 void processes_done(struct processes *processes);
 
+/* Whether canonical `path` lies under no `deny`, and under an entry of one of `lists`, which has a
+ * bit for each grant_list. */
+bool process_is_granted(const struct process *process, const char *path, unsigned lists);
+/* Whether canonical `path` lies in the agent's workspace, its own home, or anyone's write grant. */
+bool processes_can_write(const struct processes *processes, const char *path);
+
 /* Refuses if a granted path has become a link, changed kind or vanished. */
 int process_recheck(const struct process *process, struct error *err) MUST_CHECK;
 

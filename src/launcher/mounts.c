@@ -97,6 +97,10 @@ static int copy_from_host(const struct region *region)
         errno = region->is_directory ? ENOTDIR : EISDIR;
         fail(STEP_APPLY, "%s changed kind since the run judged it", path);
     }
+    if (region->inode && (status.st_dev != region->device || status.st_ino != region->inode)) {
+        errno = ESTALE;
+        fail(STEP_APPLY, "%s was replaced since the run judged it; start the box again", path);
+    }
 
     unsigned attributes = MOUNT_ATTR_NOSUID;
     /* A device is written through a read-only mount too, where its mode cannot change. */

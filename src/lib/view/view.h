@@ -6,6 +6,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/types.h>
 
 #include "lib/base/string_list.h"
 
@@ -36,6 +37,9 @@ struct region {
     enum region_kind kind;
     char *source;
     bool is_directory;
+    /* The file that was examined, where that is why it is shown. Zero takes what is there. */
+    dev_t device;
+    ino_t inode;
     unsigned access; /* what the process may do, inherited access included */
     bool decided;    /* each operation also needs a permit */
     /* What the kernel alone lets through here. A REGION_HOST is mounted writable if this holds

@@ -51,6 +51,13 @@ static void merge_into(struct region *kept, const struct region *twin)
     kept->conceals |= twin->conceals;
     if (kept->kind != REGION_HOST || twin->kind != REGION_HOST)
         return;
+    /* Any file may be there only if one of the two lets any file be read. */
+    if (twin->inode == 0 && (twin->access & ACCESS_READ)) {
+        kept->inode = 0;
+    } else if (!(kept->access & ACCESS_READ)) {
+        kept->device = twin->device;
+        kept->inode = twin->inode;
+    }
     kept->stays_read_only |= twin->stays_read_only;
     kept->is_granted |= twin->is_granted;
     kept->survives_deny |= twin->survives_deny;

@@ -11,6 +11,8 @@ void wire_put_view(struct buffer *body, const struct view *view)
         message_put_string(body, region->source ? region->source : "");
         message_put_number(body, region->kind);
         message_put_number(body, region->is_directory);
+        message_put_number(body, (int64_t)region->device);
+        message_put_number(body, (int64_t)region->inode);
         message_put_number(body, region->access);
         message_put_number(body, region->floor);
     }
@@ -25,6 +27,8 @@ void wire_get_view(struct message_reader *reader, struct view *view)
         region.source = (char *)message_get_string(reader);
         region.kind = (enum region_kind)message_get_number(reader);
         region.is_directory = message_get_number(reader);
+        region.device = (dev_t)message_get_number(reader);
+        region.inode = (ino_t)message_get_number(reader);
         region.access = (unsigned)message_get_number(reader);
         region.floor = (unsigned)message_get_number(reader);
         view_add(view, region);

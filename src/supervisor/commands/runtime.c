@@ -10,6 +10,7 @@
 #include "lib/base/random.h"
 #include "lib/sys/helper.h"
 #include "lib/wire/shim.h"
+#include "supervisor/sandbox/process_view.h"
 #include "supervisor/sandbox/system_view.h"
 
 /* Above the ports that the kernel hands out, and those that servers usually ask for. */
@@ -103,6 +104,7 @@ int runtime_init(struct runtime *runtime, struct error *err)
         runtime->ports[i] = (uint16_t)(PORT_FIRST + choice % PORT_CHOICES + i);
     egress_add_placeholders(runtime->egress, &runtime->placeholders);
     fill_rules(runtime, &status);
+    resolve_tool_views(runtime);
     pthread_mutex_init(&runtime->lock, NULL);
     runtime->shared_network = BOX_NETWORK_NONE;
     return 0;
@@ -114,6 +116,9 @@ void runtime_done(struct runtime *runtime)
         return;
     runtime_close_network(runtime, &runtime->shared_network);
     view_done(&runtime->system_view);
+    for (size_t i = 0; i < runtime->resolved_view_count; i++)
+        view_done(&runtime->resolved_views[i].view);
+    free(runtime->resolved_views);
     strings_done(&runtime->placeholders);
     strings_done(&runtime->rules.authority_paths);
     strings_done(&runtime->rules.secret_paths);

@@ -24,6 +24,12 @@ struct box_network {
 };
 #define BOX_NETWORK_NONE ((struct box_network){ .network = NETWORK_NONE })
 
+/* The part of a tool's or a server's view that resolve_tool_views() settles. */
+struct resolved_view {
+    const struct process *process; /* the agent's, for the programs under its `exec` */
+    struct view view;
+};
+
 struct runtime {
     const struct config *config;
     const struct processes *processes;
@@ -44,6 +50,8 @@ struct runtime {
     struct mediator_rules rules;
     int held_config;
     int held_policy;
+    struct resolved_view *resolved_views;
+    size_t resolved_view_count;
 
     /* Made when first needed. */
     pthread_mutex_t lock;

@@ -60,7 +60,7 @@ int shell_check(const struct config *config, const struct processes *processes, 
 static int add_extra_programs(struct shell *shell, struct error *err)
 {
     const struct strings *entries = &shell->runtime->config->shell_programs;
-    AUTO_STRINGS struct strings libraries_seen = { 0 };
+    AUTO_LIBRARY_SEARCH struct library_search search = { .processes = shell->runtime->processes };
     for (size_t i = 0; i < entries->count; i++) {
         AUTO(program_file_done) struct program_file program = { 0 };
         int r =
@@ -68,7 +68,7 @@ static int add_extra_programs(struct shell *shell, struct error *err)
         if (r < 0)
             return r;
         shell_programs_add(&shell->programs, path_last_name(program.path), program.canonical);
-        view_add_program(&shell->view, &program, &libraries_seen);
+        view_add_program(&shell->view, &program, &search);
     }
     return 0;
 }
@@ -111,9 +111,9 @@ int shell_init(struct shell *shell, struct runtime *runtime, struct view *agent_
                                     .is_directory = true,
                                     .access = ACCESS_STAT });
     add_spawnable_programs(view, runtime->processes);
-    AUTO_STRINGS struct strings libraries_seen = { 0 };
+    AUTO_LIBRARY_SEARCH struct library_search search = { .processes = shell->runtime->processes };
     if (agent->interpreter_count == 0)
-        view_add_program(view, &agent->program, &libraries_seen);
+        view_add_program(view, &agent->program, &search);
     int r = add_extra_programs(shell, err);
 
     view_pin_shared_names(view, agent_view);

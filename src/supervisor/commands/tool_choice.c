@@ -19,23 +19,9 @@ bool tool_names_program(const struct processes *processes, const char *path)
     return false;
 }
 
-static bool is_granted(const struct process *process, const char *path, unsigned lists)
-{
-    bool is_covered = false;
-    for (size_t i = 0; i < process->grant_count; i++) {
-        const struct grant *grant = &process->grants[i];
-        if (!path_is_within(path, grant->path))
-            continue;
-        if (grant->list == LIST_DENY)
-            return false;
-        is_covered |= (lists >> grant->list & 1) != 0;
-    }
-    return is_covered;
-}
-
 bool agent_may_run(const struct process *agent, const char *path)
 {
-    return is_granted(agent, path, 1U << LIST_EXEC);
+    return process_is_granted(agent, path, 1U << LIST_EXEC);
 }
 
 const char *tool_directory(const struct process *process, const char *directory)
@@ -53,7 +39,7 @@ int tool_check_directory(const struct processes *processes, const struct process
         path_is_within(workspace, directory) && !path_is_within(directory, "/tmp");
     if (text_equal(directory, process->workspace) || path_is_within(directory, workspace) ||
         leads_to_workspace || path_is_within(directory, "/usr") ||
-        is_granted(process, directory, ~0U))
+        process_is_granted(process, directory, ~0U))
         return 0;
     return error_set(err, -EACCES,
                      "`%s` cannot run in %s, which is outside the workspace and its `filesystem` "

@@ -9,7 +9,3 @@ char *view_add_links_to(struct view *view, const char *spelled) MUST_CHECK;
 
 /* The same, and adds what it finds as a region like `like`. Returns whether there was anything. */
 bool view_add_host_path(struct view *view, const char *spelled, struct region like);
-
-/* Adds the loader and the shared libraries that the ELF program at canonical `path` needs. Other
- * files add nothing. `seen` saves work between programs of one view. */
-void view_add_libraries(struct view *view, const char *path, struct strings *seen);

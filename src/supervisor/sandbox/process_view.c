@@ -37,8 +37,7 @@ static unsigned access_of(const struct grant *grant, bool runs_what_it_reads)
     }
 }
 
-static void add_grants(struct view *view, const struct process *process, bool runs_what_it_reads,
-                       struct strings *libraries_seen)
+static void add_grants(struct view *view, const struct process *process, bool runs_what_it_reads)
 {
     bool decided = process->table->native_policy;
     for (size_t i = 0; i < process->grant_count; i++) {
@@ -50,8 +49,6 @@ static void add_grants(struct view *view, const struct process *process, bool ru
                                         .access = access_of(grant, runs_what_it_reads),
                                         .decided = decided && !is_denied,
                                         .is_granted = true });
-        if (grant->list == LIST_EXEC && !grant->is_directory)
-            view_add_libraries(view, grant->path, libraries_seen);
     }
     for (size_t i = 0; i < process->read_only.count; i++)
         view_add(view, (struct region){ .path = process->read_only.items[i],
@@ -60,16 +57,63 @@ static void add_grants(struct view *view, const struct process *process, bool ru
                                         .stays_read_only = true });
 }
 
+static void add_program_file(struct view *view, const char *canonical)
+{
+    view_add(view, (struct region){ .path = (char *)canonical,
+                                    .access = ACCESS_RUN_FILE,
+                                    .survives_deny = true });
+}
+
 void view_add_program(struct view *view, const struct program_file *program,
-                      struct strings *libraries_seen)
+                      struct library_search *search)
 {
     /* The links only lead there: what runs is the file that was judged. */
     free(view_add_links_to(view, program->path));
-    view_add(view, (struct region){ .path = program->canonical,
-                                    .access = ACCESS_RUN_FILE,
-                                    .survives_deny = true });
-    if (libraries_seen)
-        view_add_libraries(view, program->canonical, libraries_seen);
+    add_program_file(view, program->canonical);
+    if (!search->maps_its_grants || !path_is_within(program->canonical, "/usr/bin"))
+        view_add_libraries(view, program->canonical, search);
+}
+
+/* Adds all of a view that takes following links or parsing files. */
+static void add_resolved(struct view *view, const struct runtime *runtime,
+                         const struct process *process, bool is_tool)
+{
+    const struct process *agent = &runtime->processes->agent;
+    AUTO_LIBRARY_SEARCH struct library_search search = { .processes = runtime->processes,
+                                                         .reader = process,
+                                                         .maps_its_grants = is_tool };
+    for (size_t i = 0; i < process->grant_count; i++)
+        if (process->grants[i].list == LIST_EXEC && !process->grants[i].is_directory)
+            view_add_libraries(view, process->grants[i].path, &search);
+    if (process != agent || !is_tool) {
+        view_add_program(view, &process->program, &search);
+        for (size_t i = 0; i < process->interpreter_count; i++)
+            view_add_program(view, &process->interpreters[i], &search);
+    }
+    /* The shell expands `~` and sets PWD by these spellings. */
+    const char *spellings[] = { runtime->config->home_as_given, agent->home, process->home,
+                                agent->table->workspace, process->table->workspace };
+    for (size_t i = 0; i < ARRAY_LEN(spellings); i++)
+        if (spellings[i])
+            free(view_add_links_to(view, spellings[i]));
+}
+
+static void resolve_each(struct runtime *runtime, const struct process *processes, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct resolved_view *resolved =
+            ARRAY_APPEND(runtime->resolved_views, runtime->resolved_view_count);
+        resolved->process = &processes[i];
+        add_resolved(&resolved->view, runtime, &processes[i], true);
+    }
+}
+
+void resolve_tool_views(struct runtime *runtime)
+{
+    const struct processes *processes = runtime->processes;
+    resolve_each(runtime, &processes->agent, 1);
+    resolve_each(runtime, processes->tools, processes->tool_count);
+    resolve_each(runtime, processes->servers, processes->server_count);
 }
 
 /* Harnesses run /bin/sh by name, and would miss the policy if the real one were there. */
@@ -95,11 +139,8 @@ static void add_aliases(struct view *view, const struct runtime *runtime)
 void view_add_agent(struct view *view, const struct runtime *runtime)
 {
     const struct process *agent = &runtime->processes->agent;
-    AUTO_STRINGS struct strings libraries_seen = { 0 };
-    add_grants(view, agent, false, &libraries_seen);
-    view_add_program(view, &agent->program, &libraries_seen);
-    for (size_t i = 0; i < agent->interpreter_count; i++)
-        view_add_program(view, &agent->interpreters[i], &libraries_seen);
+    add_grants(view, agent, false);
+    add_resolved(view, runtime, agent, false);
     add_aliases(view, runtime);
     view_add_entry(view, agent->workspace);
     view_add_minimum(view, &(struct minimum){ .certificate = runtime->certificate,
@@ -125,23 +166,15 @@ void view_add_public_system(struct view *view, struct runtime *runtime)
             view_conceal(view, lists[i]->items[j]);
 }
 
-static void add_tool_program(struct view *view, const struct program_file *program,
-                             struct strings *libraries_seen)
-{
-    bool has_system_libraries = path_is_within(program->canonical, "/usr/bin");
-    view_add_program(view, program, has_system_libraries ? NULL : libraries_seen);
-}
-
 void view_add_tool(struct view *view, struct runtime *runtime, const struct process *process,
                    const struct program_file *program, const char *directory)
 {
-    AUTO_STRINGS struct strings libraries_seen = { 0 };
-    add_grants(view, process, true, &libraries_seen);
-    /* The workload may have built a program that no table names, to need any library at all. */
-    bool has_table = program == &process->program;
-    add_tool_program(view, program, has_table ? &libraries_seen : NULL);
-    for (size_t i = 0; has_table && i < process->interpreter_count; i++)
-        add_tool_program(view, &process->interpreters[i], &libraries_seen);
+    add_grants(view, process, true);
+    /* The workload may have built a program that no table names, so it brings no library. */
+    add_program_file(view, program->canonical);
+    for (size_t i = 0; i < runtime->resolved_view_count; i++)
+        if (runtime->resolved_views[i].process == process)
+            view_add_all(view, &runtime->resolved_views[i].view);
     view_add_public_system(view, runtime);
     view_add_entry(view, directory);
     view_add_minimum(view,

@@ -2,6 +2,11 @@
 #pragma once
 
 #include "supervisor/commands/runtime.h"
+#include "supervisor/sandbox/libraries.h"
+
+/* Follows the links to each tool's and server's program and finds its libraries, once, before the
+ * workload can change any of them. */
+void resolve_tool_views(struct runtime *runtime);
 
 /* These add to an unfinished view. */
 void view_add_agent(struct view *view, const struct runtime *runtime);
@@ -13,7 +18,7 @@ void view_add_tool(struct view *view, struct runtime *runtime, const struct proc
 void view_add_public_system(struct view *view, struct runtime *runtime);
 /* Lets a program be run and read with no decision, with the libraries that it needs. */
 void view_add_program(struct view *view, const struct program_file *program,
-                      struct strings *libraries_seen);
+                      struct library_search *search);
 
 /* Prints the grants and the runtime minimum of each tool and server, then the agent's. */
 void disclose_sandboxes(const struct processes *processes);

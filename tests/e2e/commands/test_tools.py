@@ -330,3 +330,14 @@ def test_each_launch_sees_the_grants_as_they_are_then(box):
     result = box.shell(f"printf 1 > data/f; {show}; rm -r data; mkdir data; printf 2 > data/f;"
                        f"{show}; printf b > new; mv new one; {show}")
     assert result.stdout == "1a2a2b"
+
+
+def test_tool_takes_the_shells_spelling_of_a_home_behind_a_link(box):
+    (box.root / "link").symlink_to("home")
+    box.environment["HOME"] = str(box.root / "link")
+    (box.project / "file").write_text("found")
+    (box.home / "other").write_text("not granted")
+    add_tool(box, "perl", env={"HOME": box.project}, filesystem={"read": [box.project]})
+    box.agent["filesystem"] = {"read": [box.project]}
+    assert box.shell("perl -pe1 ~/project/file ~/other").stdout == "found"
+    assert box.run('read -r line < ~/project/file; echo "$line"').stdout == "found\n"
