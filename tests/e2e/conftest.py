@@ -1,3 +1,5 @@
+import contextlib
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -7,6 +9,14 @@ import pytest
 from support.harness import Box
 from support.network import Certificates, Network
 from support.probe import Site
+
+
+def pytest_configure():
+    """Under nohup or `&`, programs would inherit ignored signals. They do not inherit a handler."""
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+    for name in "SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGTSTP", "SIGTTIN", "SIGTTOU":
+        if signal.getsignal(signal.Signals[name]) == signal.SIG_IGN:
+            signal.signal(signal.Signals[name], lambda *_: None)
 
 
 def scratch_directory(parent):
@@ -24,14 +34,16 @@ def scratch():
 
 @pytest.fixture
 def box(scratch):
-    return Box(scratch)
+    with contextlib.closing(Box(scratch)) as made:
+        yield made
 
 
 @pytest.fixture(params=["/var/tmp", "/tmp"])
 def box_anywhere(request):
     """Also beneath /tmp, where the kernel alone cannot enforce the lists."""
     for root in scratch_directory(request.param):
-        yield Box(root)
+        with contextlib.closing(Box(root)) as made:
+            yield made
 
 
 @pytest.fixture(scope="session")

@@ -12,6 +12,7 @@ REPOSITORY = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("BOX_BUILD", REPOSITORY / "build")).resolve()
 BOX = BUILD / "box"
 NODE_MODULES = REPOSITORY / "tests" / "node" / "node_modules"
+CONDA = REPOSITORY / "build" / "conda"
 SYSTEM_PATH = "/usr/bin:/bin"
 
 PERMIT_SHELL = 'permit(principal, action == Box::Action::"shell:exec", resource);\n'
@@ -75,6 +76,15 @@ def attribute_value(value):
     return next(iter(value.values()))
 
 
+class Process(subprocess.Popen):
+    """A failing test does not wait for it."""
+
+    def __exit__(self, kind, *exception):
+        if kind:
+            self.kill()
+        return super().__exit__(kind, *exception)
+
+
 class Box:
     """An operator's home that holds `project`, with the configuration and state beside it."""
 
@@ -89,6 +99,7 @@ class Box:
         self.project.mkdir(parents=True)
         self.config_dir.mkdir()
         self.policy = ""
+        self.started = []
         self.launcher = []  # the words of a program that executes `box` in its own place
         # The agent is the real dash, in which `bash` is the alias.
         self.agent = {"command": ["/usr/bin/dash", "-c"], "workspace": self.project}
@@ -112,7 +123,14 @@ class Box:
         defaults = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE,
                     "stderr": subprocess.PIPE, "env": self.environment, "cwd": self.root,
                     "errors": "backslashreplace", "encoding": "utf-8"}
-        return subprocess.Popen([*self.launcher, BOX, *map(str, words)], **{**defaults, **options})
+        command = [*self.launcher, BOX, *map(str, words)]
+        self.started.append(Process(command, **{**defaults, **options}))
+        return self.started[-1]
+
+    def close(self):
+        for process in self.started:
+            process.kill()
+            process.wait()
 
     def verb(self, *words, input=None, timeout=60, **options):
         """Runs `box` with any words, on the files as they are."""
