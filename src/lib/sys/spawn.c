@@ -37,6 +37,7 @@ pid_t spawn_start(const struct spawn *spawn, const int *fds, size_t fd_count)
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK |
+                                              (spawn->has_own_group ? POSIX_SPAWN_SETPGROUP : 0) |
                                               (spawn->has_own_session ? POSIX_SPAWN_SETSID : 0));
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
@@ -100,7 +101,7 @@ int spawn_capture(const struct spawn *spawn, enum spawn_errors errors, int timeo
     if (r >= 0)
         r = wait_until_readable(process, deadline_ms);
     if (r < 0)
-        kill(spawn->has_own_session ? -pid : pid, SIGKILL);
+        kill(spawn->has_own_group || spawn->has_own_session ? -pid : pid, SIGKILL);
     int status = 0;
     if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 && r >= 0)
         r = -errno;

@@ -15,7 +15,8 @@ struct spawn {
     char *const *argv;
     char *const *environment; /* NULL for an empty one */
     const char *directory;    /* NULL for the caller's */
-    bool has_own_session;     /* which keeps the terminal's signals away from it */
+    bool has_own_group;       /* which keeps the terminal's signals away from it */
+    bool has_own_session;     /* the same, and it has no controlling terminal */
 };
 
 /* The program gets `fds` as its descriptors from 0 up, and no others. Returns its process id. */
