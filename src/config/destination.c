@@ -1,86 +1,33 @@
 #include "config/destination.h"
 
-#include <ctype.h>
 #include <errno.h>
 
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
-#include "lib/url/host.h"
+#include "lib/url/url.h"
 
 enum {
-    PATTERN_BYTES_MAX = 4096,
-    HTTP_PORT = 80,
-    HTTPS_PORT = 443,
+    PATTERN_BYTES_MAX = 4096
 };
 
 /* Each parse_ function returns what is wrong, or NULL. */
 
-static const char *parse_port(const char *digits, struct destination *destination)
+static const char *parse_authority(struct slice text, struct destination *destination)
 {
-    unsigned long port = strtoul(digits, NULL, 10);
-    if (digits[strspn(digits, "0123456789")] != '\0' || port == 0 || port > UINT16_MAX)
-        return "needs a port from 1 to 65535";
-    destination->port = (uint16_t)port;
-    return NULL;
-}
-
-static const char *parse_name(struct slice name, struct destination *destination, char *ret_host)
-{
-    if (slice_is(name, "*"))
+    struct slice rest = text;
+    if (slice_is(slice_take_before_any(&rest, ":"), "*"))
         return "matches every host";
-    destination->subdomains = slice_skip_prefix(&name, "*.");
-    if (name.len > 0 && memchr(name.ptr, '*', name.len))
+    destination->subdomains = slice_skip_prefix(&text, "*.");
+    if (memchr(text.ptr, '*', text.len) || (destination->subdomains && text.ptr[0] == '['))
         return "may have `*` in its host only as a leading `*.`";
-    const char *problem = host_parse_name(name, ret_host);
-    if (!problem && destination->subdomains && strlen(ret_host) > HOST_MAX - strlen("*."))
-        return "leaves no room for a subdomain in a host of 253 bytes";
-    return problem;
-}
-
-static const char *parse_authority(const char *authority, struct destination *destination)
-{
-    struct slice rest = slice_of_string(authority), host = rest;
-    char canonical[HOST_MAX + 1] = "";
-    const char *problem;
-    if (slice_skip_prefix(&rest, "[")) {
-        if (!slice_take_until(&rest, ']', &host))
-            return "has no closing `]`";
-        problem = host_parse_ipv6(host, canonical);
-    } else {
-        slice_take(&rest, strcspn(authority, ":"), &host);
-        problem = parse_name(host, destination, canonical);
-    }
-    destination->host = string_copy(canonical);
-    if (problem || rest.len == 0)
+    struct authority authority;
+    const char *problem = authority_read(text, 0, &authority);
+    if (problem)
         return problem;
-    if (!slice_skip_prefix(&rest, ":"))
-        return "has text after its address";
-    return parse_port((const char *)rest.ptr, destination);
-}
-
-/* Spells escapes as the gateway does (RFC 3986, section 6.2.2), or the pattern could never match.
- */
-static const char *parse_path_text(const char *text, struct buffer *path)
-{
-    for (size_t i = 0; text[i]; i++) {
-        unsigned char byte = (unsigned char)text[i];
-        if (byte <= ' ' || byte >= 0x7f || byte == '?' || byte == '#')
-            return "has a query, a fragment or an unescaped character in its path";
-        if (byte == '*')
-            return "may have `*` in its path only directly after the first `/`";
-        if (byte != '%') {
-            buffer_append_byte(path, byte);
-            continue;
-        }
-        if (!isxdigit((unsigned char)text[i + 1]) || !isxdigit((unsigned char)text[i + 2]))
-            return "has a malformed escape in its path";
-        byte = (unsigned char)strtoul((char[]){ text[i + 1], text[i + 2], '\0' }, NULL, 16);
-        i += 2;
-        if (isalnum(byte) || (byte && strchr("-._~", byte)))
-            buffer_append_byte(path, byte);
-        else
-            buffer_printf(path, "%%%02X", byte);
-    }
+    if (destination->subdomains && strlen(authority.host) > HOST_MAX - strlen("*."))
+        return "leaves no room for a subdomain in a host of 253 bytes";
+    destination->host = string_copy(authority.host);
+    destination->port = authority.port;
     return NULL;
 }
 
@@ -89,14 +36,13 @@ static const char *parse_path(const char *text, struct destination *destination)
     bool is_suffix = text_starts_with(text, "/*");
     if (is_suffix || text_equal(text, "/"))
         text = &text[is_suffix ? 2 : 1];
+    if (strchr(text, '*'))
+        return "may have `*` in its path only directly after the first `/`";
     AUTO_BUFFER struct buffer path = buffer_with_limit(PATTERN_BYTES_MAX);
-    const char *problem = parse_path_text(text, &path);
+    const char *problem = url_read_path(slice_of_string(text), &path);
     if (path.len > 0)
         destination->path_match = is_suffix ? PATH_MATCH_SUFFIX : PATH_MATCH_PREFIX;
     destination->path = string_copy(buffer_string(&path));
-    AUTO_FREE char *closed = string_format("%s/", destination->path);
-    if (!problem && (strstr(closed, "/./") || strstr(closed, "/../")))
-        return "has a `.` or `..` segment in its path";
     return problem;
 }
 
@@ -107,8 +53,7 @@ static const char *parse_pattern(const char *pattern, struct destination *destin
     size_t authority_len = strcspn(pattern, "/");
     if (authority_len > 0 && text_starts_with(&pattern[authority_len - 1], "://"))
         return "has a scheme; start with the host";
-    AUTO_FREE char *authority = string_copy_n(pattern, authority_len);
-    const char *problem = parse_authority(authority, destination);
+    const char *problem = parse_authority(slice_of(pattern, authority_len), destination);
     return problem ? problem : parse_path(&pattern[authority_len], destination);
 }
 

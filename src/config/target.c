@@ -1,12 +1,12 @@
 /* The shape of [telemetry.<label>]. */
 #include <arpa/inet.h>
-#include <strings.h>
 
 #include "config/paths.h"
 #include "config/reader.h"
 #include "config/variables.h"
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
+#include "lib/url/url.h"
 
 static int read_include(const struct reader *reader, const struct toml_node *array,
                         struct telemetry_target *target)
@@ -47,28 +47,18 @@ static int read_file_destination(const struct reader *reader, const struct toml_
 static int read_url(const struct reader *reader, const struct toml_node *node,
                     struct telemetry_target *target)
 {
-    const char *rest = node->string, *separator = strstr(rest, "://");
-    target->uses_tls = strncasecmp(rest, "https://", strlen("https://")) == 0;
-    if (separator && !target->uses_tls && strncasecmp(rest, "http://", strlen("http://")) != 0)
-        return refuse(reader, node, "`destination` must be an http or https URL");
-    if (separator)
-        rest = &separator[strlen("://")];
-    if (memchr(rest, '@', strcspn(rest, "/")))
-        return refuse(reader, node,
-                      "`destination` cannot hold a user name or password; use `secret`");
-    size_t len = strlen(rest);
-    while (len > 0 && rest[len - 1] == '/')
-        len--;
-    AUTO_FREE char *address = string_copy_n(rest, len);
-
-    AUTO(destination_done) struct destination parts = { 0 };
-    if (strchr(address, '*') || destination_parse(address, &parts, reader->err) < 0)
-        return refuse(reader, node,
-                      "`destination` must be a base URL, such as https://host:4318/path");
-    target->destination = string_format("%s://%s", target->uses_tls ? "https" : "http", address);
-    target->host = take_ptr(&parts.host);
-    target->base_path = take_ptr(&parts.path);
-    target->port = parts.port ? parts.port : target->uses_tls ? 443 : 80;
+    struct url url;
+    AUTO_BUFFER struct buffer path = buffer_with_limit(CONFIG_BYTES_MAX);
+    const char *problem = url_parse_base(slice_of_string(node->string), &url, &path);
+    if (problem)
+        return refuse(reader, node, "`destination` %s%s", problem,
+                      url.has_user ? "; use `secret`" : "");
+    target->uses_tls = url.uses_tls;
+    target->destination = string_format("%s://%.*s", url.uses_tls ? "https" : "http",
+                                        (int)url.after_scheme.len, url.after_scheme.ptr);
+    target->host = string_copy(url.authority.host);
+    target->base_path = string_copy(buffer_string(&path));
+    target->port = url.authority.port;
     return 0;
 }
 

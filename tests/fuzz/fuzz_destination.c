@@ -6,7 +6,7 @@
 #include "fuzz.h"
 #include "lib/base/path.h"
 #include "lib/url/percent.h"
-#include "lib/url/target.h"
+#include "lib/url/request_target.h"
 
 static bool has_dot_segment(const char *path)
 {
@@ -25,14 +25,14 @@ static bool parse_authority(struct slice text, struct authority *ret)
     return true;
 }
 
-static bool parse_target(struct slice text, struct target *ret)
+static bool parse_target(struct slice text, struct request_target *ret)
 {
-    if (!target_parse(text, ret))
+    if (!request_target_parse(text, ret))
         return false;
     const char *path = buffer_string(&ret->path);
     REQUIRE(path[0] == '/' && strlen(path) == ret->path.len && !has_dot_segment(path));
-    AUTO_TARGET struct target again = { 0 };
-    REQUIRE(target_parse(buffer_slice(&ret->path), &again));
+    AUTO_REQUEST_TARGET struct request_target again = { 0 };
+    REQUIRE(request_target_parse(buffer_slice(&ret->path), &again));
     REQUIRE(same_content(&ret->path, &again.path) && !again.has_query);
     return true;
 }
@@ -46,7 +46,7 @@ static void check_matches_itself(const struct destination *destination)
     struct slice path = slice_of_string(request), host = { 0 };
     slice_take(&path, strcspn(request, "/"), &host);
     struct authority authority;
-    AUTO_TARGET struct target target = { 0 };
+    AUTO_REQUEST_TARGET struct request_target target = { 0 };
     REQUIRE(parse_authority(host, &authority) && parse_target(path, &target));
     REQUIRE(destination_matches(destination, authority.host, authority.port,
                                 buffer_string(&target.path)));
@@ -87,7 +87,7 @@ static void check_file_path(struct slice text)
 void fuzz(struct slice input)
 {
     AUTO(destination_done) struct destination a = { 0 }, b = { 0 };
-    AUTO_TARGET struct target target = { 0 };
+    AUTO_REQUEST_TARGET struct request_target target = { 0 };
     struct authority authority;
     int parsed = parse_pattern(take_line(&input), &a);
     parsed += parse_pattern(take_line(&input), &b);

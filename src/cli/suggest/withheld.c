@@ -74,7 +74,7 @@ static const char *judge_host(const char *host)
                                          "instance-data", "instance-data.ec2.internal" };
     static const char *const addresses[] = { "169.254.*", "fe[89ab]?:*",     "fd00:ec2:*",
                                              "fd20:ce:*", "100.100.100.200", "168.63.129.16" };
-    struct address address;
+    struct ip_address address;
     bool is_address = address_parse(host, &address), is_metadata = false;
     for (size_t i = 0; is_address && i < ARRAY_LEN(addresses); i++)
         is_metadata |= fnmatch(addresses[i], address.text, 0) == 0;

@@ -89,7 +89,7 @@ static bool decodes_to(struct slice encoded, const char *text)
     return slice_is(buffer_slice(&decoded), text);
 }
 
-static bool attach_to_query(const struct credential *credential, struct target *target)
+static bool attach_to_query(const struct credential *credential, struct request_target *target)
 {
     bool is_due = credential->is_always_attached;
     AUTO_BUFFER struct buffer query = buffer_with_limit(SETUP_MAX);
@@ -112,7 +112,7 @@ static bool attach_to_query(const struct credential *credential, struct target *
 }
 
 int credential_attach(const struct credential *credential, struct http_head *head,
-                      struct target *target, struct error *err)
+                      struct request_target *target, struct error *err)
 {
     bool is_in_query = credential->placement == PLACEMENT_QUERY_PARAM;
     if (is_in_query ? attach_to_query(credential, target) : attach_to_head(credential, head))

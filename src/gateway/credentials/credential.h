@@ -4,7 +4,7 @@
 #include "config/aws_profile.h"
 #include "config/config.h"
 #include "lib/http/head.h"
-#include "lib/url/target.h"
+#include "lib/url/request_target.h"
 
 /* Its strings last as long as the process. */
 struct credential {
@@ -33,7 +33,7 @@ static inline bool credential_signs(const struct credential *credential)
 
 /* Fails, changing nothing, if the placeholder is required and is not where it belongs. */
 int credential_attach(const struct credential *credential, struct http_head *head,
-                      struct target *target, struct error *err) MUST_CHECK;
+                      struct request_target *target, struct error *err) MUST_CHECK;
 /* Fills the zeroed `keys` afresh. */
 int credential_fetch_keys(const struct credential *credential, struct aws_keys *keys,
                           struct error *err) MUST_CHECK;

@@ -8,7 +8,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
 #include "lib/url/percent.h"
-#include "lib/url/target.h"
+#include "lib/url/request_target.h"
 
 enum {
     CANONICAL_MAX = 4 * MIB, /* above what any permitted head expands to */
@@ -98,22 +98,22 @@ static void append_path(struct buffer *out, const struct sigv4_request *request)
         return;
     }
     AUTO_BUFFER struct buffer normal = buffer_with_limit(CANONICAL_MAX);
-    target_remove_dots(&normal, request->path, true);
+    url_path_remove_dots(&normal, request->path, true);
     percent_encode(out, buffer_slice(&normal), "/");
 }
 
-struct field {
+struct signed_field {
     char *name;
     char *value;
     size_t position;
 };
 
-struct fields {
-    struct field *items;
+struct signed_fields {
+    struct signed_field *items;
     size_t count;
 };
 
-static void fields_done(struct fields *fields)
+static void fields_done(struct signed_fields *fields)
 {
     for (size_t i = 0; i < fields->count; i++) {
         free(fields->items[i].name);
@@ -125,14 +125,14 @@ static void fields_done(struct fields *fields)
 /* Headers of one name keep their order. Parameters, which all have position zero, go by value. */
 static int compare_fields(const void *left, const void *right)
 {
-    const struct field *a = left, *b = right;
+    const struct signed_field *a = left, *b = right;
     int order = strcmp(a->name, b->name);
     if (order == 0)
         order = (a->position > b->position) - (a->position < b->position);
     return order != 0 ? order : strcmp(a->value, b->value);
 }
 
-static void fields_sort(struct fields *fields)
+static void fields_sort(struct signed_fields *fields)
 {
     if (fields->count > 1)
         qsort(fields->items, fields->count, sizeof(*fields->items), compare_fields);
@@ -149,20 +149,20 @@ static char *encode_again(struct slice text)
 
 static void append_query(struct buffer *out, struct slice query)
 {
-    AUTO(fields_done) struct fields parameters = { 0 };
+    AUTO(fields_done) struct signed_fields parameters = { 0 };
     for (struct slice whole, name, value; query_take_parameter(&query, &whole, &name, &value);)
         if (whole.len > 0)
             *ARRAY_APPEND(parameters.items, parameters.count) =
-                (struct field){ encode_again(name), encode_again(value), 0 };
+                (struct signed_field){ encode_again(name), encode_again(value), 0 };
     fields_sort(&parameters);
     for (size_t i = 0; i < parameters.count; i++)
         buffer_printf(out, "%s%s=%s", i > 0 ? "&" : "", parameters.items[i].name,
                       parameters.items[i].value);
 }
 
-static struct field canonical_header(const struct http_header *header, size_t position)
+static struct signed_field canonical_header(const struct http_header *header, size_t position)
 {
-    struct field field = { string_copy(header->name), string_copy(header->value), position };
+    struct signed_field field = { string_copy(header->name), string_copy(header->value), position };
     for (char *at = field.name; *at; at++)
         *at = (char)tolower((uint8_t)*at);
     size_t len = 0;
@@ -177,12 +177,12 @@ static struct field canonical_header(const struct http_header *header, size_t po
 
 static void append_headers(struct buffer *out, struct buffer *names, const struct http_head *head)
 {
-    AUTO(fields_done) struct fields headers = { 0 };
+    AUTO(fields_done) struct signed_fields headers = { 0 };
     for (size_t i = 0; i < head->header_count; i++)
         *ARRAY_APPEND(headers.items, headers.count) = canonical_header(&head->headers[i], i);
     fields_sort(&headers);
     for (size_t i = 0; i < headers.count; i++) {
-        const struct field *header = &headers.items[i];
+        const struct signed_field *header = &headers.items[i];
         if (i > 0 && text_equal(header->name, headers.items[i - 1].name)) {
             buffer_printf(out, ",%s", header->value);
             continue;

@@ -21,8 +21,8 @@ struct listener {
     struct service *service;
 };
 
-struct connection {
-    LIST_ENTRY(connection) link;
+struct accepted {
+    LIST_ENTRY(accepted) link;
     int64_t listener_id;
     int fd;
     struct service *service;
@@ -34,7 +34,7 @@ static int reserve = -1;
 
 /* Guards the list and each service's count. A connection leaves the list before it is closed. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static LIST_HEAD(, connection) connections;
+static LIST_HEAD(, accepted) connections;
 
 void listener_add(int64_t id, int fd, struct service *service)
 {
@@ -51,13 +51,13 @@ void listener_remove(int64_t id)
         }
     }
     pthread_mutex_lock(&lock);
-    for (struct connection *at = LIST_FIRST(&connections); at; at = LIST_NEXT(at, link))
+    for (struct accepted *at = LIST_FIRST(&connections); at; at = LIST_NEXT(at, link))
         if (at->listener_id == id)
             shutdown(at->fd, SHUT_RDWR);
     pthread_mutex_unlock(&lock);
 }
 
-static bool admit(struct connection *connection)
+static bool admit(struct accepted *connection)
 {
     struct service *service = connection->service;
     pthread_mutex_lock(&lock);
@@ -70,7 +70,7 @@ static bool admit(struct connection *connection)
     return has_room;
 }
 
-static void dismiss(struct connection *connection)
+static void dismiss(struct accepted *connection)
 {
     pthread_mutex_lock(&lock);
     connection->service->connection_count--;
@@ -80,7 +80,7 @@ static void dismiss(struct connection *connection)
 
 static void *serve_connection(void *argument)
 {
-    AUTO_FREE struct connection *connection = argument;
+    AUTO_FREE struct accepted *connection = argument;
     AUTO_STREAM struct stream client = stream_of(connection->fd);
     connection->service->serve(&client);
     stream_finish(&client);
@@ -88,7 +88,7 @@ static void *serve_connection(void *argument)
     return NULL;
 }
 
-static bool start_thread(struct connection *connection)
+static bool start_thread(struct accepted *connection)
 {
     bool started = thread_start(NULL, serve_connection, connection) == 0;
     if (!started)
@@ -114,9 +114,9 @@ static void accept_one(const struct listener *listener)
             poll(NULL, 0, SHORTAGE_PAUSE_MS);
         return;
     }
-    struct connection *connection = NEW(struct connection);
+    struct accepted *connection = NEW(struct accepted);
     *connection =
-        (struct connection){ .listener_id = listener->id, .fd = fd, .service = listener->service };
+        (struct accepted){ .listener_id = listener->id, .fd = fd, .service = listener->service };
     if (reserve < 0 || !admit(connection) || !start_thread(connection)) {
         turn_away(fd);
         free(connection);

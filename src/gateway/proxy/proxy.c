@@ -81,7 +81,7 @@ static uint16_t default_port(const struct session *session)
 
 static bool parse_target(struct proxy_request *request, struct slice text)
 {
-    if (!target_parse(text, &request->target))
+    if (!request_target_parse(text, &request->target))
         return refuse_as_malformed(request, "the path holds a % that starts no escape");
     request->traffic.path = buffer_string(&request->target.path);
     return true;
@@ -108,14 +108,16 @@ static bool locate_in_tunnel(struct proxy_request *request)
 
 static bool locate_by_url(struct proxy_request *request)
 {
-    struct slice authority, rest;
-    if (!target_split_url(slice_of_string(request->head.target), &authority, &rest))
+    struct url url;
+    const char *problem = url_parse(slice_of_string(request->head.target), &url);
+    if (!url.has_scheme || url.uses_tls)
         return refuse_as_malformed(request, "a proxy takes CONNECT, or a whole http:// URL");
-    if (!authority_parse(authority, HTTP_PORT, &request->session->destination))
+    if (problem || url.has_user)
         return refuse_as_malformed(request, "the URL's host or port is not valid");
+    request->session->destination = url.authority;
     if (http_head_count(&request->head, "Host") > 1)
         return refuse_as_malformed(request, "Host is repeated");
-    return parse_target(request, rest);
+    return parse_target(request, url.rest);
 }
 
 static bool locate(struct proxy_request *request)

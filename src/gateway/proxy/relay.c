@@ -18,7 +18,7 @@ enum {
     HALF_CLOSED_TIMEOUT_MS = 60 * 1000,
 };
 
-struct relay {
+struct http_relay {
     struct proxy_request *request;
     struct stream *client, *server;
     struct pollfd client_wait, server_wait;
@@ -45,7 +45,7 @@ struct relay {
     struct error *err;
 };
 
-static void relay_done(struct relay *relay)
+static void relay_done(struct http_relay *relay)
 {
     buffer_done(&relay->upload);
     reply_done(&relay->reply);
@@ -53,7 +53,7 @@ static void relay_done(struct relay *relay)
 
 /* With a reply, the whole length is reported even if the rest is still on its way: a budget on
  * bytes must not depend on how early a server answers. */
-static void tell_outcome(struct relay *relay)
+static void tell_outcome(struct http_relay *relay)
 {
     if (relay->outcome_is_told || !relay->request->decision.ruling.wants_outcome)
         return;
@@ -65,13 +65,13 @@ static void tell_outcome(struct relay *relay)
                    relay->has_head ? relay->reply.head.status : 0);
 }
 
-static int lose_client(struct relay *relay)
+static int lose_client(struct http_relay *relay)
 {
     relay->client_is_lost = true;
     return -ECONNABORTED;
 }
 
-static bool body_is_taken(const struct relay *relay)
+static bool body_is_taken(const struct http_relay *relay)
 {
     const struct proxy_request *request = relay->request;
     return request->is_spooled ? relay->body_len_taken == request->spool.len
@@ -79,7 +79,7 @@ static bool body_is_taken(const struct relay *relay)
 }
 
 /* Adds to `upload` whatever of the body is at hand. */
-static int take_body(struct relay *relay)
+static int take_body(struct http_relay *relay)
 {
     struct proxy_request *request = relay->request;
     size_t old_len = relay->upload.len;
@@ -96,7 +96,7 @@ static int take_body(struct relay *relay)
 }
 
 /* Each step returns 1 if it should be called again at once, or 0 to wait for what it has noted. */
-static int step_upload(struct relay *relay)
+static int step_upload(struct http_relay *relay)
 {
     if (relay->upload_is_over)
         return 0;
@@ -127,7 +127,7 @@ static int step_upload(struct relay *relay)
     return r < 0 ? r : 1;
 }
 
-static const char *accept_head(struct relay *relay, struct slice text)
+static const char *accept_head(struct http_relay *relay, struct slice text)
 {
     struct reply *reply = &relay->reply;
     const char *problem = http_reply_parse(text, &reply->head);
@@ -154,7 +154,7 @@ static const char *accept_head(struct relay *relay, struct slice text)
     return NULL;
 }
 
-static int consume_heads(struct relay *relay)
+static int consume_heads(struct http_relay *relay)
 {
     struct slice *input = &relay->server->input, text;
     while (!relay->has_head) {
@@ -171,13 +171,13 @@ static int consume_heads(struct relay *relay)
     return 0;
 }
 
-static int end_reply(struct relay *relay)
+static int end_reply(struct http_relay *relay)
 {
     relay->reply_is_read = true;
     return reply_add(&relay->reply, slice_of("", 0), SCRUB_ENDED, relay->err);
 }
 
-static int consume_input(struct relay *relay)
+static int consume_input(struct http_relay *relay)
 {
     struct reply *reply = &relay->reply;
     int r = consume_heads(relay);
@@ -193,7 +193,7 @@ static int consume_input(struct relay *relay)
 }
 
 /* Reads until there is a batch to write, or the server pauses. Returns 1 in the second case. */
-static int read_reply(struct relay *relay)
+static int read_reply(struct http_relay *relay)
 {
     struct reply *reply = &relay->reply;
     while (!relay->reply_is_read && reply->out.len < BATCH_LEN / 2) {
@@ -215,7 +215,7 @@ static int read_reply(struct relay *relay)
     return 0;
 }
 
-static int step_reply(struct relay *relay)
+static int step_reply(struct http_relay *relay)
 {
     bool server_paused = false;
     if (relay->unsent_reply.len == 0) {
@@ -240,7 +240,7 @@ static int step_reply(struct relay *relay)
 }
 
 /* Only an unfinished upload is timed: a reply may take as long as it likes. */
-static int wait_for_peers(struct relay *relay)
+static int wait_for_peers(struct http_relay *relay)
 {
     if (relay->upload_is_over && !relay->client_has_closed)
         relay->client_wait.events |= POLLRDHUP;
@@ -260,7 +260,7 @@ static int wait_for_peers(struct relay *relay)
     return 0;
 }
 
-static int run(struct relay *relay)
+static int run(struct http_relay *relay)
 {
     upstream_append_head(relay->request, &relay->upload);
     int r = take_body(relay);
@@ -279,7 +279,7 @@ static int run(struct relay *relay)
     return r;
 }
 
-static bool give_up(struct relay *relay, int code, bool server_was_reused)
+static bool give_up(struct http_relay *relay, int code, bool server_was_reused)
 {
     const struct proxy_request *request = relay->request;
     if (relay->client_is_lost)
@@ -301,12 +301,12 @@ bool relay_exchange(struct proxy_request *request)
     struct session *session = request->session;
     struct error err;
     AUTO(relay_done)
-    struct relay relay = { .request = request,
-                           .client = session->client,
-                           .server = &session->upstream.stream,
-                           .upload = buffer_with_limit(UPLOAD_BUFFER_MAX),
-                           .reply = reply_to(request),
-                           .err = &err };
+    struct http_relay relay = { .request = request,
+                                .client = session->client,
+                                .server = &session->upstream.stream,
+                                .upload = buffer_with_limit(UPLOAD_BUFFER_MAX),
+                                .reply = reply_to(request),
+                                .err = &err };
     bool server_was_reused = session->upstream.was_used;
     session->upstream.was_used = true;
     int r = upstream_secure(session, &err);

@@ -9,7 +9,7 @@
 #include "gateway/proxy/spool.h"
 #include "gateway/proxy/stream.h"
 #include "lib/url/address.h"
-#include "lib/url/target.h"
+#include "lib/url/request_target.h"
 
 enum {
     /* For a whole head, and for each part of a request's body. */
@@ -41,7 +41,7 @@ struct proxy_request {
     struct session *session;
     struct http_head head;
     struct http_body body; /* what is still to come from the client */
-    struct target target;
+    struct request_target target;
     struct traffic traffic;
     bool keeps_alive;
     bool awaits_invitation; /* Expect: 100-continue */

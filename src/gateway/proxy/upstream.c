@@ -62,7 +62,7 @@ static int dial_through(struct session *session, const struct outer_proxy *proxy
                       upstream->authority.host, upstream->authority.port);
 }
 
-static int dial_directly(struct upstream *upstream, const struct address *address,
+static int dial_directly(struct upstream *upstream, const struct ip_address *address,
                          struct error *err)
 {
     int fd = address_dial(address, connect_deadline());
@@ -78,7 +78,7 @@ static bool decide_and_dial(const struct proxy_request *request, struct traffic 
     struct session *session = request->session;
     struct upstream *upstream = &session->upstream;
     const struct outer_proxy *proxy = settings_proxy_for(&session->destination, session->is_tunnel);
-    struct addresses found = { .count = 1 };
+    struct ip_addresses found = { .count = 1 };
     struct error err;
     /* The operator's proxy resolves a name itself, so only a literal address is known here. */
     if (proxy)
@@ -151,7 +151,7 @@ bool upstream_ends_with(const struct proxy_request *request)
 void upstream_append_head(const struct proxy_request *request, struct buffer *out)
 {
     const struct outer_proxy *proxy = request->session->upstream.proxy;
-    const struct target *target = &request->target;
+    const struct request_target *target = &request->target;
     buffer_printf(out, "%s %s%s%s%s%s HTTP/1.1\r\n", request->head.method, proxy ? "http://" : "",
                   proxy ? http_head_single(&request->head, "Host") : "",
                   buffer_string(&target->path), target->has_query ? "?" : "",

@@ -49,6 +49,17 @@ static inline bool slice_take_until(struct slice *in, uint8_t delimiter, struct 
     return found && slice_take(in, (size_t)(found - in->ptr), ret) && slice_take(in, 1, &dropped);
 }
 
+/* Takes what comes before the first of the bytes in `stops`, or everything. */
+static inline struct slice slice_take_before_any(struct slice *in, const char *stops)
+{
+    size_t len = 0;
+    while (len < in->len && (!in->ptr[len] || !strchr(stops, in->ptr[len])))
+        len++;
+    struct slice taken = { 0 };
+    slice_take(in, len, &taken);
+    return taken;
+}
+
 static inline bool slice_skip_prefix(struct slice *in, const char *prefix)
 {
     struct slice rest = *in, head;

@@ -15,25 +15,20 @@ void outer_proxy_done(struct outer_proxy *proxy)
 
 int outer_proxy_parse(const char *url, struct outer_proxy *proxy, struct error *err)
 {
-    struct slice text = slice_trim(slice_of_string(url));
-    AUTO_FREE char *whole =
-        string_format("%s%.*s", strstr(url, "://") ? "" : "http://", (int)text.len, text.ptr);
-    struct slice authority, rest, user;
-    if (!target_split_url(slice_of_string(whole), &authority, &rest))
+    struct url parts;
+    const char *problem = url_parse(slice_trim(slice_of_string(url)), &parts);
+    if (parts.uses_tls || (parts.has_scheme && parts.after_scheme.len == 0))
         return error_set(err, -ENOTSUP, "only an http:// proxy is supported");
-
-    const uint8_t *at = memrchr(authority.ptr, '@', authority.len);
-    if (at && slice_take(&authority, (size_t)(at - authority.ptr), &user)) {
-        slice_skip_prefix(&authority, "@");
-        struct buffer credentials = buffer_with_limit(user.len + 1);
-        percent_decode(&credentials, user, false);
-        if (!memchr(user.ptr, ':', user.len))
+    if (problem || (parts.rest.len > 0 && !slice_is(parts.rest, "/")))
+        return error_set(err, -EINVAL, "not of the form http://[user:password@]host[:port]");
+    proxy->authority = parts.authority;
+    if (parts.has_user) {
+        struct buffer credentials = buffer_with_limit(parts.user.len + 1);
+        percent_decode(&credentials, parts.user, false);
+        if (!memchr(parts.user.ptr, ':', parts.user.len))
             buffer_append_byte(&credentials, ':');
         proxy->credentials = buffer_take_string(&credentials);
     }
-    if (!authority_parse(authority, HTTP_PORT, &proxy->authority) ||
-        (rest.len > 0 && !slice_is(rest, "/")))
-        return error_set(err, -EINVAL, "not of the form http://[user:password@]host[:port]");
     return 0;
 }
 

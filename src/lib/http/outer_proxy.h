@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/base/error.h"
-#include "lib/url/target.h"
+#include "lib/url/url.h"
 
 struct outer_proxy {
     struct authority authority;

@@ -25,9 +25,9 @@ static bool is_translated(const struct in6_addr *address)
     return memcmp(address->s6_addr, prefix, sizeof(prefix)) == 0;
 }
 
-static struct address address_of(const struct addrinfo *found, uint16_t port)
+static struct ip_address address_of(const struct addrinfo *found, uint16_t port)
 {
-    struct address address = { 0 };
+    struct ip_address address = { 0 };
     memcpy(&address.v6, found->ai_addr, found->ai_addrlen);
     struct in6_addr v6 = address.v6.sin6_addr;
     if (found->ai_family == AF_INET6 && (IN6_IS_ADDR_V4MAPPED(&v6) || IN6_IS_ADDR_V4COMPAT(&v6)))
@@ -52,7 +52,7 @@ static struct address address_of(const struct addrinfo *found, uint16_t port)
     return address;
 }
 
-static int look_up(const char *host, uint16_t port, int flags, struct addresses *ret)
+static int look_up(const char *host, uint16_t port, int flags, struct ip_addresses *ret)
 {
     struct addrinfo hints = { .ai_socktype = SOCK_STREAM, .ai_flags = flags }, *list = NULL;
     int code = getaddrinfo(host, NULL, &hints, &list);
@@ -66,7 +66,7 @@ static int look_up(const char *host, uint16_t port, int flags, struct addresses 
     return ret->count > 0 ? 0 : EAI_NODATA;
 }
 
-int address_resolve(const char *host, uint16_t port, struct addresses *ret, struct error *err)
+int address_resolve(const char *host, uint16_t port, struct ip_addresses *ret, struct error *err)
 {
     int code = look_up(host, port, 0, ret);
     if (code != 0)
@@ -74,16 +74,16 @@ int address_resolve(const char *host, uint16_t port, struct addresses *ret, stru
     return 0;
 }
 
-bool address_parse(const char *host, struct address *ret)
+bool address_parse(const char *host, struct ip_address *ret)
 {
-    struct addresses found;
+    struct ip_addresses found;
     if (look_up(host, 0, AI_NUMERICHOST, &found) != 0)
         return false;
     *ret = found.items[0];
     return true;
 }
 
-int address_dial(const struct address *address, int64_t deadline_ms)
+int address_dial(const struct ip_address *address, int64_t deadline_ms)
 {
     sa_family_t family = address->any.sa_family;
     AUTO_CLOSE int fd = or_errno(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
@@ -107,7 +107,7 @@ int address_dial(const struct address *address, int64_t deadline_ms)
 
 int address_dial_host(const char *host, uint16_t port, int64_t deadline_ms, struct error *err)
 {
-    struct addresses found;
+    struct ip_addresses found;
     int r = address_resolve(host, port, &found, err);
     if (r < 0)
         return r;

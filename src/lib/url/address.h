@@ -10,7 +10,7 @@ enum {
     ADDRESSES_MAX = 32 /* further addresses of one name are ignored */
 };
 
-struct address {
+struct ip_address {
     union {
         struct sockaddr any;
         struct sockaddr_in v4;
@@ -19,19 +19,19 @@ struct address {
     char text[INET6_ADDRSTRLEN];
 };
 
-struct addresses {
-    struct address items[ADDRESSES_MAX];
+struct ip_addresses {
+    struct ip_address items[ADDRESSES_MAX];
     size_t count;
 };
 
 /* Asks the system's resolver, once. */
-int address_resolve(const char *host, uint16_t port, struct addresses *ret, struct error *err)
+int address_resolve(const char *host, uint16_t port, struct ip_addresses *ret, struct error *err)
     MUST_CHECK;
 /* Whether `host` spells an address in any way that the resolver reads, such as 0x7f.1. No I/O. */
-bool address_parse(const char *host, struct address *ret);
+bool address_parse(const char *host, struct ip_address *ret);
 
 /* Returns a connected non-blocking socket. The deadline is a time on clock_monotonic_ms(). */
-int address_dial(const struct address *address, int64_t deadline_ms) MUST_CHECK;
+int address_dial(const struct ip_address *address, int64_t deadline_ms) MUST_CHECK;
 /* Resolves `host` and dials its addresses in turn, asking nobody. Not for the workload's traffic.
  */
 int address_dial_host(const char *host, uint16_t port, int64_t deadline_ms, struct error *err)

@@ -1,6 +1,6 @@
 lib_sources += files(
   'address.c',
-  'host.c',
   'percent.c',
-  'target.c',
+  'request_target.c',
+  'url.c',
 )

@@ -59,3 +59,24 @@ bool query_take_parameter(struct slice *query, struct slice *ret_whole, struct s
         slice_take(ret_value, ret_value->len, ret_name);
     return true;
 }
+
+/* A stray % is refused because decoding could complete it: %%32e would turn into %2e. */
+bool percent_normalise(struct slice path, struct buffer *out)
+{
+    while (path.len > 0) {
+        uint8_t byte = 0;
+        struct slice plain;
+        bool needs_escape = percent_take_escape(&path, &byte);
+        if (!needs_escape && slice_take(&path, 1, &plain)) {
+            byte = plain.ptr[0];
+            if (byte == '%')
+                return false;
+            needs_escape = !isgraph(byte);
+        }
+        if (needs_escape && !percent_is_unreserved(byte))
+            percent_append_escape(out, byte);
+        else
+            buffer_append_byte(out, byte);
+    }
+    return !out->overflowed;
+}

@@ -6,7 +6,7 @@
 
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "lib/url/target.h"
+#include "lib/url/url.h"
 #include "supervisor/peers/setup.h"
 
 enum {

@@ -3,6 +3,7 @@
 #include "lib/base/memory.h"
 #include "lib/http/outer_proxy.h"
 #include "lib/url/address.h"
+#include "lib/url/request_target.h"
 
 static void canonicalises_authorities(void **state)
 {
@@ -58,8 +59,8 @@ static void canonicalises_paths(void **state)
         { "/a#/../b?c", "/a", "" },
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
-        AUTO_TARGET struct target target = { 0 };
-        assert_true(target_parse(slice_of_string(cases[i][0]), &target));
+        AUTO_REQUEST_TARGET struct request_target target = { 0 };
+        assert_true(request_target_parse(slice_of_string(cases[i][0]), &target));
         assert_string_equal(buffer_string(&target.path), cases[i][1]);
         assert_string_equal(buffer_string(&target.query), cases[i][2]);
     }
@@ -77,12 +78,12 @@ static void a_canonical_path_is_its_own_canonical_form(void **state)
         buffer_append_byte(&text, '/');
         for (int i = rand_r(&seed) % 10; i > 0; i--)
             buffer_append_string(&text, parts[(size_t)rand_r(&seed) % ARRAY_LEN(parts)]);
-        AUTO_TARGET struct target once = { 0 };
-        AUTO_TARGET struct target twice = { 0 };
-        if (!target_parse(buffer_slice(&text), &once))
+        AUTO_REQUEST_TARGET struct request_target once = { 0 };
+        AUTO_REQUEST_TARGET struct request_target twice = { 0 };
+        if (!request_target_parse(buffer_slice(&text), &once))
             continue;
         accepted++;
-        assert_true(target_parse(buffer_slice(&once.path), &twice));
+        assert_true(request_target_parse(buffer_slice(&once.path), &twice));
         assert_string_equal(buffer_string(&once.path), buffer_string(&twice.path));
     }
     assert_in_range(accepted, 10000, 19999);
@@ -103,7 +104,7 @@ static void gives_an_address_one_spelling(void **state)
         { "::1", "::1" },
         { "2001:0DB8:0::1", "2001:db8::1" },
     };
-    struct address address;
+    struct ip_address address;
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         assert_true(address_parse(cases[i][0], &address));
         assert_string_equal(address.text, cases[i][1]);
