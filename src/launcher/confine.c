@@ -3,6 +3,7 @@
 #include <linux/capability.h>
 #include <linux/seccomp.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -11,6 +12,9 @@
 #include "launcher/launcher.h"
 #include "launcher/seccomp/filter.h"
 #include "lib/base/file.h"
+#include "lib/base/memory.h"
+#include "lib/base/path.h"
+#include "lib/wire/shim.h"
 
 void capabilities_keep_only(uint32_t mask)
 {
@@ -69,7 +73,9 @@ static void install_filter(const struct enclosure *enclosure)
     int root = must(open("/", O_PATH | O_CLOEXEC), "cannot open the view");
     /* A signal must not restart a call that the mediator has begun to perform. */
     unsigned flags = SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
-    struct sock_fprog filter = filter_program(enclosure->traps);
+    struct sock_fprog filter = filter_program(
+        enclosure->traps | (enclosure->untrapped & UNTRAPPED_METADATA ? FILTER_FREE_METADATA : 0) |
+        (enclosure->untrapped & UNTRAPPED_EXITS ? FILTER_FREE_EXITS : 0));
     int listener = must(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &filter),
                         "cannot install the seccomp filter");
     int fds[] = { root, listener, enclosure->uncovered_root };
@@ -88,11 +94,37 @@ static void apply_landlock(const struct enclosure *enclosure, const struct inher
     must(syscall(SYS_landlock_restrict_self, enclosure->ruleset, 0), "cannot apply Landlock");
 }
 
+/* Runs the program as a shell would, so a bare name is looked for on PATH. */
+static noreturn void run_command(const struct program *program)
+{
+    struct strings directories = { 0 };
+    bool is_bare = !strchr(program->path, '/');
+    strings_split(&directories, is_bare ? strings_lookup(program->environment, "PATH") ?: "" : "",
+                  ':');
+    /* A caller of /bin/sh need not have it on PATH. */
+    if (is_bare)
+        strings_split(&directories, "/usr/bin:/bin", ':');
+    int cause = ENOENT;
+    for (size_t i = 0; i < directories.count; i++) {
+        const char *directory = directories.items[i];
+        AUTO_FREE char *path =
+            *directory ? path_join(directory, program->path) : string_copy(program->path);
+        execve(path, program->argv->items, program->environment->items);
+        /* The broker has printed the decision. */
+        if (errno == EPERM)
+            _exit(STATUS_REFUSED);
+        cause = errno == ENOENT || errno == ENOTDIR ? cause : errno;
+    }
+    dprintf(STDERR_FILENO, "strands-shell: %s: %s\n", program->path,
+            cause == ENOENT ? "command not found" : strerror(cause));
+    _exit(cause == ENOENT ? STATUS_NOT_FOUND : STATUS_REFUSED);
+}
+
 void confine_and_run(const struct enclosure *enclosure)
 {
+    capabilities_keep_only(0);
     /* Init closed its memory. The mediator must read this process's, which holds no secret. */
     must(prctl(PR_SET_DUMPABLE, 1), "cannot open the process to the mediator");
-    capabilities_keep_only(0);
     /* The kernel takes long to compile a filter, so that is done before the program is known. */
     install_filter(enclosure);
 
@@ -113,6 +145,8 @@ void confine_and_run(const struct enclosure *enclosure)
     if ((enclosure->traps & FILTER_TRAP_SHELL) && chdir(program.directory) < 0)
         fail(STEP_ENVIRONMENT, "cannot enter %s", program.directory);
     reset_signals(program.inheritance.ignored_signals);
+    if (enclosure->profile == PROFILE_ENVIRONMENT)
+        run_command(&program);
     execve(program.path, argv.items, environment.items);
     fail("target exec", "%s", program.path);
 }

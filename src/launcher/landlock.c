@@ -19,6 +19,7 @@ struct ruleset_attributes {
     uint64_t scoped;
 };
 
+#define RIGHTS_TO_RUN_A_FILE (LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_EXECUTE)
 #define RIGHTS_TO_CHANGE_A_FILE (LANDLOCK_ACCESS_FS_WRITE_FILE | RIGHT_TRUNCATE)
 #define RIGHTS_TO_CHANGE_A_TREE                                                                 \
     (LANDLOCK_ACCESS_FS_REMOVE_DIR | LANDLOCK_ACCESS_FS_REMOVE_FILE |                           \
@@ -73,9 +74,17 @@ int landlock_build(const struct view *view, int abi, bool shares_host_network)
     int ruleset = must(syscall(SYS_landlock_create_ruleset, &attributes, sizeof(attributes), 0),
                        "cannot create a Landlock ruleset");
 
+    /* In an environment the mediator performs every open, and mounts say what can run. A rule on a
+     * host directory would also hold for a descriptor from another mount of it, and one on the
+     * made-up root does not. */
+    uint64_t granted_at_root = view->profile == PROFILE_ENVIRONMENT ? RIGHTS_TO_RUN_A_FILE : 0;
+    if (granted_at_root) {
+        AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
+        must(add_rule(ruleset, root, granted_at_root), "cannot add the Landlock rule for /");
+    }
     for (size_t i = 0; i < view->count; i++) {
         const struct region *region = &view->regions[i];
-        uint64_t rights = rights_of(region) & attributes.handled_access_fs;
+        uint64_t rights = rights_of(region) & attributes.handled_access_fs & ~granted_at_root;
         if (rights == 0 || region->kind == REGION_LINK)
             continue;
         AUTO_CLOSE int fd = file_open(AT_FDCWD, region->path, O_PATH, 0, RESOLVE_NO_SYMLINKS);

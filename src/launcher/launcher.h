@@ -22,6 +22,8 @@ extern int control_socket;
 
 /* Sends "containment setup failed during <step>: <text>: <errno>" and exits. */
 noreturn void fail(const char *step, const char *format, ...) PRINTF_LIKE(2);
+/* Sends the same on `socket`, with `cause` as the errno, and returns. */
+void report_failure(int socket, const char *step, const char *what, int cause);
 /* Yields `result`, or fails if it is negative. */
 #define must(result, ...)                  \
     __extension__({                        \
@@ -39,10 +41,11 @@ noreturn void network_main(struct message_reader *ports);
 
 /* mounts.c */
 void mounts_build_stage(int64_t scratch_bytes);
-/* Builds the view and makes it the root. If `wants_copy`, returns a copy of it that later mounts
- * do not reach; otherwise -1. */
-int mounts_enter_view(const struct view *view, bool wants_copy);
+/* Builds the view and makes it the root. For commands, returns a copy of it that later mounts do
+ * not reach; otherwise -1. */
+int mounts_enter_view(const struct view *view);
 int mounts_cover_with_shim(const char *path) MUST_CHECK;
+int mounts_let_run(int file) MUST_CHECK;
 
 /* scratch.c */
 enum {
@@ -62,16 +65,26 @@ bool process_limit_apply(int64_t most);
 int landlock_build(const struct view *view, int abi, bool shares_host_network);
 void landlock_allow_reopening(int ruleset, int abi, int fd);
 
-/* init.c */
+/* pid1.c */
 noreturn void init_main(int children);
+/* What an init does for any program that it has started. */
+void program_signal(pid_t program, int number);
+void program_report_stop(int socket, int wait_status);
+/* Carries out WIRE_COVER or WIRE_LET_RUN. False for any other order. */
+bool obey_mount_order(struct message *order);
 
 /* confine.c */
 struct enclosure {
     int landlock_abi;
     int ruleset;
+    enum sandbox_profile profile;
     unsigned traps;
+    unsigned untrapped; /* of enum untrapped_calls */
     int uncovered_root;
     int start_socket;
 };
 void capabilities_keep_only(uint32_t mask);
 noreturn void confine_and_run(const struct enclosure *enclosure);
+
+/* environment.c */
+noreturn void environment_main(const struct enclosure *enclosure, int children);

@@ -24,7 +24,7 @@
 int control_socket = LAUNCHER_FD;
 static struct run_limits limits;
 
-static void report_failure(int socket, const char *step, const char *what, int cause)
+void report_failure(int socket, const char *step, const char *what, int cause)
 {
     AUTO_BUFFER struct buffer body = buffer_with_limit(2 * (size_t)ERROR_TEXT_MAX);
     buffer_printf(&body, "containment setup failed during %s: %s: ", step, what);

@@ -2,6 +2,7 @@ subdir('seccomp')
 
 launcher_sources = files(
   'confine.c',
+  'environment.c',
   'landlock.c',
   'main.c',
   'mounts.c',

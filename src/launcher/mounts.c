@@ -74,6 +74,12 @@ static int copy_from_stage(const char *staged, unsigned attributes)
     return copy_tree(source, attributes, staged);
 }
 
+static int allow_exec(int mount)
+{
+    struct mount_attr change = { .attr_clr = MOUNT_ATTR_NOEXEC };
+    return mount_setattr(mount, "", AT_EMPTY_PATH, &change, sizeof(change));
+}
+
 /* With no file left to make, a command must still start, if only to remove some. */
 static int new_private_tree(void)
 {
@@ -196,6 +202,8 @@ static void place(struct builder *builder, const struct region *region)
         return;
 
     AUTO_CLOSE int mount = make_mount(builder, region);
+    if (region_is_private_tree(region) && (region->access & ACCESS_EXEC))
+        must(allow_exec(mount), "cannot let programs run in %s", region->path);
     AUTO_CLOSE int target =
         must(open_path(builder->root, region->path), "cannot find %s in the view", region->path);
     must(attach(mount, target), "cannot mount %s", region->path);
@@ -218,7 +226,24 @@ static void attach_at(int mount, const char *path)
          path);
 }
 
-int mounts_enter_view(const struct view *view, bool wants_copy)
+/* An exec can be raced to another file, and a program that runs can be read out of memory. So in an
+ * environment nothing runs from a decided tree until mounts_let_run(). Libraries can still be
+ * mapped, since the mediator opens files in the copy, which is made before this. */
+static void close_decided_trees(int root, const struct view *view)
+{
+    struct mount_attr no_exec = { .attr_set = MOUNT_ATTR_NOEXEC };
+    for (size_t i = 0; i < view->count; i++) {
+        const struct region *region = &view->regions[i];
+        if (!region->decided || region->kind != REGION_HOST)
+            continue;
+        AUTO_CLOSE int tree =
+            must(open_path(root, region->path), "cannot find %s in the view", region->path);
+        must(mount_setattr(tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &no_exec, sizeof(no_exec)),
+             "cannot restrict %s", region->path);
+    }
+}
+
+int mounts_enter_view(const struct view *view)
 {
     AUTO_CLOSE int root = new_made_up_tree(false);
     attach_at(root, STAGE_VIEW);
@@ -227,7 +252,13 @@ int mounts_enter_view(const struct view *view, bool wants_copy)
     for (size_t i = 0; i < view->count; i++)
         place(&builder, &view->regions[i]);
     seal(&builder);
-    int copy = wants_copy ? copy_tree(root, MOUNT_ATTR_NOEXEC, "the view") : -1;
+    int copy = -1;
+    if (view->profile == PROFILE_SHELL)
+        copy = copy_tree(root, MOUNT_ATTR_NOEXEC, "the view");
+    if (view->profile == PROFILE_ENVIRONMENT) {
+        copy = copy_tree(root, 0, "the view");
+        close_decided_trees(root, view);
+    }
 
     /* pivot_root(2), NOTES: this stacks the old root on the new one, from where it is detached. */
     must(fchdir(root), "cannot enter the view");
@@ -270,4 +301,10 @@ int mounts_cover_with_shim(const char *path)
         return target;
     AUTO_CLOSE int shim = open_tree(AT_FDCWD, VIEW_SHIM_PATH, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
     return or_errno(shim < 0 ? shim : attach(shim, target));
+}
+
+int mounts_let_run(int file)
+{
+    AUTO_CLOSE int mount = open_tree(file, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH);
+    return or_errno(mount < 0 || allow_exec(mount) < 0 ? -1 : attach(mount, file));
 }

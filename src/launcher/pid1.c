@@ -37,7 +37,7 @@ static struct enclosure build(void)
         order.fd_count == 0)
         _exit(0);
     struct enclosure enclosure = { .landlock_abi = (int)message_get_number(&order.reader) };
-    bool is_shell = message_get_number(&order.reader);
+    enclosure.untrapped = (unsigned)message_get_number(&order.reader);
     const char *directory = message_get_string(&order.reader);
     wire_get_view(&order.reader, &view);
     errno = EPROTO;
@@ -48,15 +48,18 @@ static struct enclosure build(void)
     bool shares_host_network = order.fd_count == 1;
     if (!shares_host_network)
         must(setns(order.fds[1], CLONE_NEWNET), "cannot enter the network namespace");
-    enclosure.uncovered_root = mounts_enter_view(&view, is_shell);
+    bool runs_commands = profile_runs_commands(view.profile);
+    enclosure.profile = view.profile;
+    enclosure.uncovered_root = mounts_enter_view(&view);
     enclosure.ruleset = landlock_build(&view, enclosure.landlock_abi, shares_host_network);
     enclosure.traps = (view.mediates_connect ? FILTER_TRAP_CONNECT : 0) |
-                      (view.mediates_paths || is_shell ? FILTER_TRAP_PATHS : 0) |
-                      (is_shell ? FILTER_TRAP_SHELL : 0);
+                      (view.mediates_paths ? FILTER_TRAP_PATHS : 0) |
+                      (runs_commands ? FILTER_TRAP_SHELL : 0) |
+                      (view.profile == PROFILE_ENVIRONMENT ? FILTER_LIST_SOCKETS : 0);
     /* A process with any capability that the workload lacks cannot be traced or rescheduled by it.
      * CAP_LEASE allows nothing in a user namespace. The shell's init mounts stand-ins. */
-    capabilities_keep_only(1U << (is_shell ? CAP_SYS_ADMIN : CAP_LEASE));
-    if (!is_shell)
+    capabilities_keep_only(1U << (runs_commands ? CAP_SYS_ADMIN : CAP_LEASE));
+    if (!runs_commands)
         enter_directory(directory);
     return enclosure;
 }
@@ -84,11 +87,19 @@ static noreturn void finish(struct init *init)
     _exit(0);
 }
 
-/* The program has a process group of its own only just before its exec. */
-static void signal_group(const struct init *init, int number)
+/* Signals that stop or end a job go to its whole group, as a terminal sends them. The program has a
+ * group of its own only just before its exec. */
+void program_signal(pid_t program, int number)
 {
-    if (kill(-init->program, number) < 0 && !init->has_ended)
-        kill(init->program, number);
+    if (number == SIGUSR1 || number == SIGUSR2 || number == SIGALRM || kill(-program, number) < 0)
+        kill(program, number);
+}
+
+/* A program can stop faster than Box listens, and orders must still be taken. */
+void program_report_stop(int socket, int wait_status)
+{
+    if (poll(&(struct pollfd){ socket, POLLOUT, 0 }, 1, 0) > 0)
+        wire_send_number(socket, WIRE_STOPPED, WSTOPSIG(wait_status));
 }
 
 /* A stopped process handles SIGTERM only once it continues. */
@@ -99,7 +110,7 @@ static void terminate(struct init *init)
         if (init->has_ended)
             kill(-1, numbers[i]);
         else
-            signal_group(init, numbers[i]);
+            program_signal(init->program, numbers[i]);
     }
     if (init->kill_at_ms == 0)
         init->kill_at_ms = clock_monotonic_ms() + SANDBOX_GRACE_MS;
@@ -114,9 +125,7 @@ static void reap(struct init *init)
         if (child != init->program || init->has_ended)
             continue;
         if (WIFSTOPPED(status)) {
-            /* A program can stop faster than Box listens, and orders must still be taken. */
-            if (poll(&(struct pollfd){ control_socket, POLLOUT, 0 }, 1, 0) > 0)
-                wire_send_number(control_socket, WIRE_STOPPED, WSTOPSIG(status));
+            program_report_stop(control_socket, status);
             continue;
         }
         init->has_ended = true;
@@ -128,13 +137,16 @@ static void reap(struct init *init)
         terminate(init);
 }
 
-/* Signals that stop or end a job go to its whole group, as a terminal sends them. */
-static void pass_on_signal(const struct init *init, int number)
+bool obey_mount_order(struct message *order)
 {
-    if (number == SIGUSR1 || number == SIGUSR2 || number == SIGALRM)
-        kill(init->program, number);
+    if (order->type == WIRE_COVER && order->fd_count == 1)
+        wire_send_number(order->fds[0], WIRE_READY,
+                         mounts_cover_with_shim(message_get_string(&order->reader)));
+    else if (order->type == WIRE_LET_RUN && order->fd_count == 2)
+        wire_send_number(order->fds[0], WIRE_READY, mounts_let_run(order->fds[1]));
     else
-        signal_group(init, number);
+        return false;
+    return true;
 }
 
 static void obey(struct init *init)
@@ -143,21 +155,20 @@ static void obey(struct init *init)
     if (message_receive(control_socket, WIRE_MESSAGE_MAX, &order) < 0)
         finish(init);
     if (order.type == WIRE_SIGNAL)
-        pass_on_signal(init, (int)message_get_number(&order.reader));
+        program_signal(init->program, (int)message_get_number(&order.reader));
     else if (order.type == WIRE_TERMINATE)
         terminate(init);
     else if (order.type == WIRE_FOREGROUND && order.fd_count == 1)
         tcsetpgrp(order.fds[0], init->program);
-    else if (order.type == WIRE_COVER && order.fd_count == 1)
-        wire_send_number(order.fds[0], WIRE_READY,
-                         mounts_cover_with_shim(message_get_string(&order.reader)));
-    else
+    else if (!obey_mount_order(&order))
         finish(init);
 }
 
 void init_main(int children)
 {
     struct enclosure enclosure = build();
+    if (enclosure.profile == PROFILE_ENVIRONMENT)
+        environment_main(&enclosure, children);
     struct init init = { .program = start(&enclosure) };
     for (;;) {
         int64_t left_ms = init.kill_at_ms ? init.kill_at_ms - clock_monotonic_ms() : -1;

@@ -5,6 +5,7 @@
 
 #define ALLOWED(list) .names = (list), .treatment = TREAT_ALLOWED
 #define PATH_CALLS(list) ALLOWED(list), .trapped_by = FILTER_TRAP_PATHS
+#define METADATA_CALLS(list) PATH_CALLS(list), .freed_by = FILTER_FREE_METADATA
 #define TRAPPED(list) .names = (list), .treatment = TREAT_TRAPPED
 
 const struct call_class call_classes[] = {
@@ -60,10 +61,12 @@ const struct call_class call_classes[] = {
     { ALLOWED("seccomp"), .guard = &guard_seccomp },
     { ALLOWED("prctl"), .guard = &guard_prctl },
     { ALLOWED("connect"), .trapped_by = FILTER_TRAP_CONNECT },
-    { ALLOWED("exit_group"), .trapped_by = FILTER_TRAP_SHELL },
+    { ALLOWED("exit_group"), .trapped_by = FILTER_TRAP_SHELL, .freed_by = FILTER_FREE_EXITS },
 
-    { PATH_CALLS("stat lstat newfstatat statx statfs access faccessat faccessat2 readlink "
-                 "readlinkat chdir getxattr lgetxattr listxattr llistxattr inotify_add_watch "
+    { METADATA_CALLS("stat lstat newfstatat statx readlink readlinkat") },
+    { METADATA_CALLS("access"), .guard = &guard_access },
+    { METADATA_CALLS("faccessat faccessat2"), .guard = &guard_faccessat },
+    { PATH_CALLS("statfs chdir getxattr lgetxattr listxattr llistxattr inotify_add_watch "
                  "mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2 link linkat "
                  "symlink symlinkat bind execve execveat") },
     { PATH_CALLS("open"), .guard = &guard_open },

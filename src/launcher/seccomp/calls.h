@@ -16,6 +16,7 @@ struct call_class {
     const char *names; /* separated by spaces; `name=number` where libseccomp may not know it */
     enum treatment treatment;
     unsigned trapped_by;       /* the filter_traps that hand it to the mediator instead */
+    unsigned freed_by;         /* and those that take that back */
     const struct guard *guard; /* optional; looks at the arguments first */
 };
 

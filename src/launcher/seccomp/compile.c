@@ -51,7 +51,8 @@ static void emit(struct program *program, struct sock_filter instruction)
 
 static uint32_t class_action(const struct call_class *class, unsigned traps)
 {
-    if (class->treatment == TREAT_TRAPPED || (class->trapped_by & traps))
+    if (class->treatment == TREAT_TRAPPED ||
+        ((class->trapped_by & traps) && !(class->freed_by & traps)))
         return SECCOMP_RET_USER_NOTIF;
     if (class->treatment == TREAT_ALLOWED)
         return SECCOMP_RET_ALLOW;

@@ -10,7 +10,12 @@ enum filter_traps {
     FILTER_TRAP_PATHS = 1 << 1,
     /* Hands over exit_group and shell calls too. Needs FILTER_TRAP_PATHS. */
     FILTER_TRAP_SHELL = 1 << 2,
-    FILTER_COUNT = 1 << 3,
+    /* These two take back part of the above: stat, readlink and most of access; exit_group. */
+    FILTER_FREE_METADATA = 1 << 3,
+    FILTER_FREE_EXITS = 1 << 4,
+    /* Lets `ss` list the sockets of the sandbox's own network. */
+    FILTER_LIST_SOCKETS = 1 << 5,
+    FILTER_COUNT = 1 << 6,
 };
 
 /* The allow-list with the given traps, besides those that every sandbox has. */

@@ -25,6 +25,8 @@
 
 #define ALLOW_IF(...) { .conditions = { __VA_ARGS__ }, .action = SECCOMP_RET_ALLOW }
 #define TRAP_IF(...) { .conditions = { __VA_ARGS__ }, .action = SECCOMP_RET_USER_NOTIF }
+#define TRAP_IN(traps, ...) \
+    { .conditions = { __VA_ARGS__ }, .action = SECCOMP_RET_USER_NOTIF, .only_in = (traps) }
 #define FAIL_IF(code, ...) FAIL_IN(0, code, __VA_ARGS__)
 #define FAIL_IN(traps, code, ...) \
     { .conditions = { __VA_ARGS__ }, .action = SECCOMP_RET_ERRNO | (code), .only_in = (traps) }
@@ -93,6 +95,8 @@ GUARD(guard_socket,
       INTERNET_RULES(AF_INET),
       INTERNET_RULES(AF_INET6),
       ALLOW_IF(IS(0, AF_NETLINK), IS(2, NETLINK_ROUTE)), /* getifaddrs, getaddrinfo */
+      { .conditions = { IS(0, AF_NETLINK), IS(2, NETLINK_SOCK_DIAG) },
+        .action = SECCOMP_RET_ALLOW, .only_in = FILTER_LIST_SOCKETS },
       FAIL_IF(EAFNOSUPPORT, ALWAYS));
 
 /* Once the mediator's listener closed, a listener of the workload's could wave its calls on. */
@@ -100,8 +104,15 @@ GUARD(guard_seccomp,
       FAIL_IF(EBUSY, IS(0, SECCOMP_SET_MODE_FILTER), HAS(1, SECCOMP_FILTER_FLAG_NEW_LISTENER)));
 
 GUARD(guard_prctl,
-      { .conditions = { IS(0, SHELL_CALL_OPTION) }, .action = SECCOMP_RET_USER_NOTIF,
-        .only_in = FILTER_TRAP_SHELL });
+      TRAP_IF(IS(0, SHELL_CALL_OPTION)));
+
+/* The kernel would answer these by the view's mounts, which are read-only and noexec. */
+#define ACCESS_RULES(mode)                            \
+    TRAP_IN(FILTER_FREE_METADATA, HAS(mode, W_OK)),   \
+    TRAP_IN(FILTER_FREE_METADATA, HAS(mode, X_OK))
+
+GUARD(guard_access, ACCESS_RULES(1));
+GUARD(guard_faccessat, ACCESS_RULES(2));
 
 #define SET_ID_RULES(mode, ...)                       \
     FAIL_IF(EPERM, HAS(mode, S_ISUID), __VA_ARGS__),  \

@@ -9,6 +9,7 @@
 #include <sys/types.h>
 
 #include "lib/base/string_list.h"
+#include "lib/view/profile.h"
 
 enum access {
     ACCESS_STAT = 1 << 0,
@@ -58,6 +59,7 @@ struct region {
 struct view {
     struct region *regions; /* sorted, so that a region follows those that enclose it */
     size_t count;
+    enum sandbox_profile profile;
 
     /* The rest is set by view_finish(). */
     bool mediates_paths;

@@ -49,6 +49,7 @@ static void inherit(struct region *region, const struct region *outer)
 static void merge_into(struct region *kept, const struct region *twin)
 {
     kept->conceals |= twin->conceals;
+    kept->decided |= kept->kind == REGION_EMPTY && twin->kind == REGION_EMPTY && twin->decided;
     if (kept->kind != REGION_HOST || twin->kind != REGION_HOST)
         return;
     /* Any file may be there only if one of the two lets any file be read. */
@@ -172,7 +173,8 @@ static void close_leaks(struct view *view, size_t index)
 
 static void plan_enforcement(struct view *view, int landlock_abi)
 {
-    view->floor_holds_opens = true;
+    view->floor_holds_opens = view->profile != PROFILE_ENVIRONMENT;
+    view->mediates_paths = profile_runs_commands(view->profile);
     view->mediates_connect = landlock_abi < LANDLOCK_ABI_UNIX;
     for (size_t i = 0; i < view->count; i++) {
         struct region *region = &view->regions[i];
@@ -188,7 +190,7 @@ void view_finish(struct view *view, int landlock_abi)
 {
     AUTO_VIEW struct view wished = *view;
     AUTO_VIEW struct view unique = { 0 };
-    *view = (struct view){ 0 };
+    *view = (struct view){ .profile = wished.profile };
     if (wished.count > 0)
         qsort(wished.regions, wished.count, sizeof(*wished.regions), compare_regions);
     merge_twins(&unique, &wished);

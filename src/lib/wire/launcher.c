@@ -2,6 +2,7 @@
 
 void wire_put_view(struct buffer *body, const struct view *view)
 {
+    message_put_number(body, view->profile);
     message_put_number(body, view->mediates_paths);
     message_put_number(body, view->mediates_connect);
     message_put_number(body, (int64_t)view->count);
@@ -14,12 +15,14 @@ void wire_put_view(struct buffer *body, const struct view *view)
         message_put_number(body, (int64_t)region->device);
         message_put_number(body, (int64_t)region->inode);
         message_put_number(body, region->access);
+        message_put_number(body, region->decided);
         message_put_number(body, region->floor);
     }
 }
 
 void wire_get_view(struct message_reader *reader, struct view *view)
 {
+    view->profile = (enum sandbox_profile)message_get_number(reader);
     view->mediates_paths = message_get_number(reader);
     view->mediates_connect = message_get_number(reader);
     for (int64_t left = message_get_number(reader); left > 0 && !reader->failed; left--) {
@@ -30,6 +33,7 @@ void wire_get_view(struct message_reader *reader, struct view *view)
         region.device = (dev_t)message_get_number(reader);
         region.inode = (ino_t)message_get_number(reader);
         region.access = (unsigned)message_get_number(reader);
+        region.decided = message_get_number(reader);
         region.floor = (unsigned)message_get_number(reader);
         view_add(view, region);
     }

@@ -20,18 +20,28 @@ enum {
     LAUNCHER_FD = 3
 };
 
+/* The calls of a command that its mediator has no use for. */
+enum untrapped_calls {
+    UNTRAPPED_METADATA = 1 << 0,
+    UNTRAPPED_EXITS = 1 << 1,
+};
+
 enum wire_type {
     /* To the launcher. The first descriptor is the socket on which the new process answers. */
     WIRE_NEW_NETWORK = 1, /* ports */
     WIRE_NEW_SANDBOX,
 
     /* To an init. */
-    WIRE_BUILD,  /* Landlock ABI, whether it is the shell, directory, view; a socket, the network */
-    WIRE_START,  /* on that socket, to the first process: program; its descriptors */
-    WIRE_SIGNAL, /* signal number */
+    WIRE_BUILD,      /* Landlock ABI, what is untrapped, directory, view; a socket, the network */
+    WIRE_START,      /* on that socket, to the first process: program; its descriptors */
+    WIRE_SIGNAL,     /* signal number */
     WIRE_TERMINATE,  /* SIGTERM, then SIGKILL */
     WIRE_FOREGROUND, /* the terminal */
     WIRE_COVER,      /* path; a socket for the answer */
+    /* To an environment's init, which answers WIRE_BUILD with WIRE_READY. The command's socket
+     * then behaves as that of an init of its own. */
+    WIRE_NEW_COMMAND, /* what is untrapped; the command's socket, and one for WIRE_START */
+    WIRE_LET_RUN,     /* a socket for the answer, and a file of the view */
 
     /* Answers. */
     /* The launcher's, with whether it limits processes; a network's, with the namespace and its

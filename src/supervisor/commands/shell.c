@@ -103,6 +103,7 @@ int shell_init(struct shell *shell, struct runtime *runtime, struct view *agent_
     const struct process *agent = &runtime->processes->agent;
     *shell = (struct shell){ .runtime = runtime, .lock = PTHREAD_MUTEX_INITIALIZER };
     struct view *view = &shell->view;
+    view->profile = PROFILE_SHELL;
     add_reachable_tree(view, runtime->config->home_as_given);
     add_reachable_tree(view, agent->home);
     add_reachable_tree(view, agent->workspace);
@@ -189,7 +190,7 @@ int shell_prepare(struct shell *shell, struct workload *workload, struct error *
     int r = shell->is_complete ? 0 : complete(shell, err);
     pthread_mutex_unlock(&shell->lock);
 
-    struct sandbox_plan plan = { .view = &shell->view, .is_shell = true, .is_repeated = true };
+    struct sandbox_plan plan = { .view = &shell->view, .is_repeated = true };
     if (r == 0)
         r = runtime_shared_network(shell->runtime, &plan.network, err);
     return r < 0 ? r : workload_prepare(workload, shell->runtime->launcher, &plan, err);

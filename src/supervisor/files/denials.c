@@ -88,7 +88,7 @@ void denials_note(struct caller *caller, const char *path, const char *text)
     if (caller->denial || !is_first_for(mediator->denials, path))
         return;
     caller->denial = string_format(
-        "%s: %s: %s", mediator->is_shell ? "strands-shell" : "strands-box", program, text);
+        "%s: %s: %s", serves_commands(mediator) ? "strands-shell" : "strands-box", program, text);
 }
 
 struct output {
@@ -151,7 +151,7 @@ void denials_print(struct caller *caller)
     AUTO_CLOSE int fd = line ? caller_descriptor(caller, STDERR_FILENO) : -1;
     if (fd < 0)
         return;
-    if (!caller->mediator->is_shell && is_full_screen(fd)) {
+    if (!serves_commands(caller->mediator) && is_full_screen(fd)) {
         hold_back(caller->mediator->denials, line);
         return;
     }

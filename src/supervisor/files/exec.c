@@ -1,35 +1,145 @@
 /* exec cannot be performed for the caller. Whatever a race runs instead stays in this sandbox, and
  * must be something that the floor lets it run. */
+#include <stdio.h>
+#include <sys/statfs.h>
+#include <sys/statvfs.h>
+
+#include "config/script.h"
 #include "lib/base/file.h"
+#include "lib/base/path.h"
 #include "supervisor/files/calls.h"
 #include "supervisor/files/judge.h"
+#include "supervisor/files/live.h"
 #include "supervisor/files/names.h"
+#include "supervisor/files/own_fd.h"
+#include "supervisor/sandbox/elf_needs.h"
 
-static int exec_in_shell(struct caller *caller, const struct target *target, uint64_t argv)
+static int check_runnable_file(struct caller *caller, const struct target *target)
 {
+    if (target_is(target, S_IFREG) && (target->status.st_mode & 0111))
+        return 0;
     /* Why a file cannot run is something to know about it. */
-    if (!target_is(target, S_IFREG) || !(target->status.st_mode & 0111)) {
-        int r = judge_existing(caller, target, FS_READ_METADATA);
-        return r < 0 ? r : -EACCES;
-    }
-    if (!target_has_name(target))
-        return -EACCES;
+    int r = judge_existing(caller, target, FS_READ_METADATA);
+    return r < 0 ? r : -EACCES;
+}
 
-    names_release(caller);
-    AUTO_STRINGS struct strings words = { 0 };
-    int r = caller_read_strings(caller, argv, &words);
+static struct exec_call call_for(const struct target *target, const struct strings *words)
+{
+    return (struct exec_call){ .typed_path = target->typed[0] ? target->typed : target->path,
+                               .path = target->path,
+                               .region = target->region,
+                               .file = target->fd,
+                               .is_covered_by_stand_in = target->is_covered,
+                               .is_by_descriptor = !target->typed[0],
+                               .argv = words };
+}
+
+static int exec_in_shell(struct caller *caller, const struct target *target,
+                         const struct strings *words)
+{
+    const struct mediator_hooks *hooks = &caller->mediator->hooks;
+    struct exec_call call = call_for(target, words);
+    return target_has_name(target) ? hooks->exec(hooks->context, caller, &call) : -EACCES;
+}
+
+/* Whoever can run a file can read it, so this asks for both. */
+static int let_run(struct caller *caller, const struct target *target, int live)
+{
+    const struct mediator *mediator = caller->mediator;
+    int r = judge(caller, target, FS_EXEC);
+    if (r == 0 && judge_is_decided(mediator, target))
+        r = judge(caller, target, FS_READ_CONTENT);
     if (r < 0)
         return r;
-    const struct mediator_hooks *hooks = &caller->mediator->hooks;
-    struct exec_call call = {
-        .typed_path = target->typed[0] ? target->typed : target->path,
-        .path = target->path,
-        .region = target->region,
-        .file = target->fd,
-        .is_covered_by_stand_in = target->is_covered,
-        .argv = &words,
-    };
-    return hooks->exec(hooks->context, caller, &call);
+    struct stat status;
+    struct statfs mount;
+    if (live < 0 || fstat(live, &status) < 0 || fstatfs(live, &mount) < 0)
+        return live == -EMFILE ? live : CHANGED_MEANWHILE;
+    if (!(mount.f_flags & ST_NOEXEC))
+        return 0;
+    if (!same_file(&status, &target->status))
+        return CHANGED_MEANWHILE;
+    r = mediator->hooks.let_run(mediator->hooks.context, live);
+    return r == -ENOENT ? CHANGED_MEANWHILE : r < 0 ? -EACCES : 0;
+}
+
+static int find_interpreter(struct caller *caller, const char *path, struct target *target)
+{
+    if (snprintf(target->typed, PATH_MAX, "%s", path) >= PATH_MAX)
+        return -ENAMETOOLONG;
+    int r = target_find_typed(caller, (struct path_argument){ .dir = AT_FDCWD }, target);
+    names_release(caller);
+    return r < 0 ? r : check_runnable_file(caller, target);
+}
+
+/* A program from conda or Nix brings its own loader. */
+static int let_loader_run(struct caller *caller, int content)
+{
+    AUTO(elf_needs_done) struct elf_needs needs = { 0 };
+    if (!elf_needs_read(content, &needs) || !needs.interpreter || !needs.interpreter[0])
+        return 0;
+    AUTO_TARGET struct target loader = TARGET_INIT;
+    int r = find_interpreter(caller, needs.interpreter, &loader);
+    AUTO_CLOSE int live = r < 0 ? r : live_open(caller->mediator, loader.path);
+    return r < 0 ? r : let_run(caller, &loader, live);
+}
+
+static bool is_stand_in(const struct mediator *mediator, int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 && status.st_dev == mediator->rules->stand_in.device &&
+           status.st_ino == mediator->rules->stand_in.inode;
+}
+
+/* The kernel runs a script's interpreter with no further exec, so that is followed here. */
+static int exec_in_environment(struct caller *caller, const struct target *target,
+                               const struct strings *words, int depth)
+{
+    const struct mediator *mediator = caller->mediator;
+    struct exec_call call = call_for(target, words);
+    char description[PATH_MAX];
+    if (!target_has_name(target) && own_fd_describe(target->fd, description) > 0)
+        call.typed_path = call.path = description;
+    AUTO_CLOSE int live = live_open(mediator, target->path);
+    call.is_covered_by_stand_in = is_stand_in(mediator, live);
+    call.is_interpreter = depth > 0;
+    int r = mediator->hooks.exec(mediator->hooks.context, caller, &call);
+    if (r != EXEC_CONTINUES || !target_has_name(target))
+        return r;
+    r = let_run(caller, target, live);
+    if (r < 0)
+        return r;
+
+    AUTO_CLOSE int content = own_fd_reopen(target->fd, O_RDONLY);
+    struct script_line line;
+    if (!script_read_line(content, &line))
+        return path_is_within(target->path, "/usr/bin") ? 0 : let_loader_run(caller, content);
+    if (depth == SCRIPT_DEPTH_MAX)
+        return -ELOOP;
+    AUTO_TARGET struct target interpreter = TARGET_INIT;
+    r = find_interpreter(caller, line.interpreter, &interpreter);
+    if (r < 0)
+        return r;
+    AUTO_STRINGS struct strings its_words = { 0 };
+    strings_add(&its_words, line.interpreter);
+    if (line.argument[0])
+        strings_add(&its_words, line.argument);
+    strings_add(&its_words, call.typed_path);
+    strings_extend(&its_words, words, 1);
+    return exec_in_environment(caller, &interpreter, &its_words, depth + 1);
+}
+
+static int exec_for_command(struct caller *caller, const struct target *target, uint64_t argv)
+{
+    int r = check_runnable_file(caller, target);
+    names_release(caller);
+    AUTO_STRINGS struct strings words = { 0 };
+    if (r == 0)
+        r = caller_read_strings(caller, argv, &words);
+    if (r < 0)
+        return r;
+    return serves_environment(caller->mediator) ? exec_in_environment(caller, target, &words, 0)
+                                                : exec_in_shell(caller, target, &words);
 }
 
 static int exec_elsewhere(struct caller *caller, const struct target *target)
@@ -45,7 +155,7 @@ int call_exec(struct caller *caller, struct path_argument path, uint64_t argv)
     AUTO_TARGET struct target target = TARGET_INIT;
     int r = target_find(caller, path, &target);
     if (r == 0)
-        r = caller->mediator->is_shell ? exec_in_shell(caller, &target, argv)
-                                       : exec_elsewhere(caller, &target);
+        r = serves_commands(caller->mediator) ? exec_for_command(caller, &target, argv)
+                                              : exec_elsewhere(caller, &target);
     return r < 0 ? r : caller_continue(caller);
 }

@@ -74,14 +74,15 @@ int call_access(struct caller *caller, struct path_argument path, int mode)
         return -EACCES;
 
     /* The shell's mounts are also noexec, yet it can start what is there as a tool. */
-    bool is_shell_tree = caller->mediator->is_shell && target_is_in(&target, REGION_HOST);
+    bool is_shell_tree = serves_commands(caller->mediator) && target_is_in(&target, REGION_HOST);
     bool asks_host =
         ((mode & W_OK) && mounts_need_host(region)) || ((mode & X_OK) && is_shell_tree);
     AUTO_CLOSE int fd = asks_host ? mounts_open_on_host(&target) : take_fd(&target.fd);
     if (fd < 0)
         return fd;
-    if ((mode & X_OK) && caller->mediator->is_shell && region && region_is_private_tree(region) &&
-        S_ISREG(target.status.st_mode) && (target.status.st_mode & S_IXUSR))
+    if ((mode & X_OK) && serves_commands(caller->mediator) && region &&
+        region_is_private_tree(region) && S_ISREG(target.status.st_mode) &&
+        (target.status.st_mode & S_IXUSR))
         mode &= ~X_OK;
     return or_errno(syscall(SYS_faccessat2, fd, "", mode, AT_EMPTY_PATH | AT_EACCESS));
 }

@@ -82,7 +82,7 @@ void judge_report(struct caller *caller, bool failed)
 /* The view hides Box's state from the shell, which must still learn why, and leave a trace. */
 static bool is_hidden_state(const struct mediator *mediator, const struct target *target)
 {
-    return mediator->is_shell && (!target->region || target->region->kind == REGION_EMPTY) &&
+    return serves_commands(mediator) && (!target->region || target->region->kind == REGION_EMPTY) &&
            path_is_within(target->path, mediator->rules->box_dir);
 }
 

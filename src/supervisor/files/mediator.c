@@ -1,5 +1,7 @@
 #include "supervisor/files/mediator.h"
 
+#include <sys/epoll.h>
+
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "supervisor/files/denials.h"
@@ -13,11 +15,11 @@ int mediator_start(const struct mediator_setup *setup, struct mediator **ret, st
     *mediator = (struct mediator){
         .rules = setup->rules,
         .view = setup->view,
-        .is_shell = setup->hooks != NULL,
         .shares_host_network = setup->shares_host_network,
         .traceparent = setup->traceparent ? string_copy(setup->traceparent) : NULL,
         .listener = setup->listener,
-        .root = setup->root,
+        .root = setup->view->profile == PROFILE_ENVIRONMENT ? setup->uncovered_root : setup->root,
+        .live_root = setup->root,
         .uncovered_root = setup->uncovered_root,
         .denials = denials_new(),
     };
@@ -53,6 +55,16 @@ int mediator_resolve(struct mediator *mediator, const char *path, char **ret_pat
     return 0;
 }
 
+void mediator_wait_for_processes(const struct mediator *mediator)
+{
+    /* The listener hangs up once no process has the filter. Each call wakes a plain poll, and an
+     * epoll only for the events that it was asked about. */
+    AUTO_CLOSE int watch = epoll_create1(EPOLL_CLOEXEC);
+    struct epoll_event event = { .events = EPOLLHUP };
+    if (epoll_ctl(watch, EPOLL_CTL_ADD, mediator->listener, &event) == 0)
+        TEMP_FAILURE_RETRY(epoll_wait(watch, &event, 1, -1));
+}
+
 void mediator_free(struct mediator *mediator)
 {
     if (!mediator)
@@ -60,7 +72,7 @@ void mediator_free(struct mediator *mediator)
     workers_free(mediator->workers);
     denials_free(mediator->denials);
     fd_close(&mediator->listener);
-    fd_close(&mediator->root);
+    fd_close(&mediator->live_root);
     fd_close(&mediator->uncovered_root);
     strings_done(&mediator->search_path);
     free(mediator->traceparent);

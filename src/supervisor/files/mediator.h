@@ -55,14 +55,23 @@ struct exec_call {
     const struct region *region;
     int file; /* O_PATH; the host's file, even where a stand-in covers it */
     bool is_covered_by_stand_in;
+    bool is_interpreter; /* of a script that has just been permitted */
+    bool is_by_descriptor;
     const struct strings *argv;
+};
+
+enum exec_course {
+    EXEC_CONTINUES = 0,
+    EXEC_LANDS_ON_STAND_IN,
 };
 
 /* The shell's part. Hooks run on the mediator's threads, perhaps several at once. */
 struct mediator_hooks {
     void *context;
-    /* Returns 0 to let the exec continue, or a negative errno. */
+    /* Returns an exec_course, or a negative errno. */
     int (*exec)(void *context, struct caller *caller, const struct exec_call *call);
+    /* In an environment: lets the kernel run `file`, which is on a noexec mount. */
+    int (*let_run)(void *context, int file);
     /* A SHELL_CALL_OPTION prctl (lib/wire/shell_call.h); returns its result. */
     int64_t (*call)(void *context, struct caller *caller, uint64_t verb, uint64_t argument);
     /* The process is about to exit with `status`. */
@@ -95,6 +104,9 @@ int mediator_start(const struct mediator_setup *setup, struct mediator **ret, st
  * is raised. Gives an O_PATH of the file, as in `exec_call`, and its canonical heap path. */
 int mediator_resolve(struct mediator *mediator, const char *path, char **ret_path, int *ret_file)
     MUST_CHECK;
+
+/* Waits until all the processes that it answers have gone. Short of descriptors, it does not. */
+void mediator_wait_for_processes(const struct mediator *mediator);
 
 /* Call once the sandbox is dead. Interrupts calls still being performed. Accepts NULL. */
 void mediator_free(struct mediator *mediator);

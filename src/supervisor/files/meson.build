@@ -10,6 +10,7 @@ supervisor_sources += files(
   'exec.c',
   'inspect.c',
   'judge.c',
+  'live.c',
   'mediator.c',
   'mounts.c',
   'names.c',

@@ -20,16 +20,28 @@ struct mediator {
     const struct mediator_rules *rules;
     const struct view *view;
     struct mediator_hooks hooks; /* zeroed outside the shell */
-    bool is_shell;
     bool shares_host_network;
     char *traceparent;
     struct strings search_path;
     int listener;
-    int root;
+    int root; /* where paths are looked up */
+    /* The workload's own root. In an environment `root` is a copy in which any file can run, so a
+     * directory is handed over only from here. Elsewhere the two are the same. */
+    int live_root;
     int uncovered_root;
     struct workers *workers;
     struct denials *denials;
 };
+
+static inline bool serves_commands(const struct mediator *mediator)
+{
+    return profile_runs_commands(mediator->view->profile);
+}
+
+static inline bool serves_environment(const struct mediator *mediator)
+{
+    return mediator->view->profile == PROFILE_ENVIRONMENT;
+}
 
 /* A permitted request whose outcome some rule observes. */
 struct permit {

@@ -70,7 +70,7 @@ static void settle(const struct mediator *mediator, struct target *target)
 {
     target->region = view_find(mediator->view, target->path);
     const struct file_identity *stand_in = &mediator->rules->stand_in;
-    if (mediator->is_shell && target->fd >= 0 && target->status.st_dev == stand_in->device &&
+    if (serves_commands(mediator) && target->fd >= 0 && target->status.st_dev == stand_in->device &&
         target->status.st_ino == stand_in->inode &&
         (target_is_in(target, REGION_HOST) || target_is_in(target, REGION_SHARED))) {
         set_object(target, mounts_open_uncovered(mediator, target));

@@ -91,7 +91,7 @@ static int spawn_launcher(const char *path, struct run_limits limits, int socket
     AUTO_FREE char *processes = string_format("%lld", (long long)limits.processes);
     AUTO_FREE char *tmp_bytes = string_format("%lld", (long long)limits.tmp_bytes);
     char *argv[] = { "box-launcher", processes, tmp_bytes, NULL };
-    struct spawn spawn = { .path = path, .argv = argv, .has_own_session = true };
+    struct spawn spawn = { .path = path, .argv = argv, .has_own_group = true };
     int fds[] = { SPAWN_DEV_NULL, SPAWN_DEV_NULL, SPAWN_DEV_NULL, [LAUNCHER_FD] = socket };
     pid_t pid = spawn_start(&spawn, fds, ARRAY_LEN(fds));
     if (pid > 0)
@@ -251,6 +251,35 @@ int sandbox_new(struct launcher *launcher, const struct sandbox_plan *plan, stru
     return 0;
 }
 
+int sandbox_wait_ready(struct sandbox *environment, struct error *err)
+{
+    AUTO_MESSAGE struct message answer = { 0 };
+    fd_close(&environment->start_socket);
+    return expect(environment->socket, WIRE_READY, &answer, err);
+}
+
+int sandbox_new_command(struct sandbox *environment, unsigned untrapped, struct sandbox **ret,
+                        struct error *err)
+{
+    AUTO_CLOSE int ours = -1, theirs = -1, our_start = -1, their_start = -1;
+    AUTO_BUFFER struct buffer body = buffer_with_limit(sizeof(int64_t));
+    message_put_number(&body, untrapped);
+    int r = open_pair(&ours, &theirs);
+    if (r == 0)
+        r = open_pair(&our_start, &their_start);
+    if (r == 0)
+        r = send_locked(&environment->send_lock, environment->socket, WIRE_NEW_COMMAND, &body,
+                        (int[]){ theirs, their_start }, 2);
+    if (r < 0)
+        return error_system(err, r, "cannot reach the commands' sandbox");
+    *ret = NEW(struct sandbox);
+    **ret = (struct sandbox){ .launcher = environment->launcher,
+                              .socket = take_fd(&ours),
+                              .start_socket = take_fd(&our_start),
+                              .send_lock = PTHREAD_MUTEX_INITIALIZER };
+    return 0;
+}
+
 void sandbox_build_spare(struct sandbox *sandbox)
 {
     struct launcher *launcher = sandbox->launcher;
@@ -318,21 +347,33 @@ void sandbox_give_terminal(struct sandbox *sandbox, int terminal)
     tell(sandbox, WIRE_FOREGROUND, NULL, &terminal, 1);
 }
 
-int sandbox_cover(struct sandbox *sandbox, const char *path)
+/* The answer has a socket of its own, since several threads may be asking. `file` may be -1. */
+static int ask_init(struct sandbox *sandbox, enum wire_type type, const struct buffer *body,
+                    int file)
 {
     AUTO_CLOSE int ours = -1;
     int theirs = -1;
     int r = open_pair(&ours, &theirs);
     if (r < 0)
         return r;
-    AUTO_BUFFER struct buffer body = buffer_with_limit(WIRE_MESSAGE_MAX);
-    message_put_string(&body, path);
-    tell(sandbox, WIRE_COVER, &body, &theirs, 1);
+    tell(sandbox, type, body, (int[]){ theirs, file }, file < 0 ? 1 : 2);
     fd_close(&theirs);
 
     AUTO_MESSAGE struct message answer = { 0 };
     r = message_receive(ours, sizeof(int64_t), &answer);
     return r < 0 ? r : (int)message_get_number(&answer.reader);
+}
+
+int sandbox_cover(struct sandbox *sandbox, const char *path)
+{
+    AUTO_BUFFER struct buffer body = buffer_with_limit(WIRE_MESSAGE_MAX);
+    message_put_string(&body, path);
+    return ask_init(sandbox, WIRE_COVER, &body, -1);
+}
+
+int sandbox_let_run(struct sandbox *environment, int file)
+{
+    return ask_init(environment, WIRE_LET_RUN, NULL, file);
 }
 
 void sandbox_kill(struct sandbox *sandbox)

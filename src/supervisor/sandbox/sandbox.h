@@ -46,7 +46,7 @@ struct sandbox;
 struct sandbox_plan {
     const struct view *view;
     const struct network *network; /* NULL for the host's */
-    bool is_shell;                 /* traps exec, and can cover programs with the stand-in */
+    unsigned untrapped;            /* of enum untrapped_calls */
     const char *directory;         /* the program's, entered with no decision; NULL for the shell */
     bool is_repeated; /* the same plan is likely to come again, so a spare is built for it */
 };
@@ -54,6 +54,13 @@ struct sandbox_plan {
 /* Returns while the view is still being built. */
 int sandbox_new(struct launcher *launcher, const struct sandbox_plan *plan, struct sandbox **ret,
                 struct error *err) MUST_CHECK;
+
+/* For a PROFILE_ENVIRONMENT, which runs no program itself. Call it once, before the next. */
+int sandbox_wait_ready(struct sandbox *environment, struct error *err) MUST_CHECK;
+/* Makes a command in `environment`, from any thread. It is handled like any sandbox, but has ended
+ * when its first process has, and to kill it before that kills its session. */
+int sandbox_new_command(struct sandbox *environment, unsigned untrapped, struct sandbox **ret,
+                        struct error *err) MUST_CHECK;
 
 /* What a mediator needs. Every sandbox has one. The caller owns each descriptor. */
 struct confinement {
@@ -84,6 +91,8 @@ void sandbox_terminate(struct sandbox *sandbox);
 void sandbox_give_terminal(struct sandbox *sandbox, int terminal);
 /* Mounts the shim over the file at `path`. */
 int sandbox_cover(struct sandbox *sandbox, const char *path) MUST_CHECK;
+/* Mounts `file`, a descriptor from an environment's live view, over itself without noexec. */
+int sandbox_let_run(struct sandbox *environment, int file) MUST_CHECK;
 
 /* Kills whatever still runs, and waits for that. */
 void sandbox_kill(struct sandbox *sandbox);

@@ -30,7 +30,7 @@ struct build_order build_order_for(const struct sandbox_plan *plan)
                                  .network = plan->network ? plan->network->namespace : -1,
                                  .identities = buffer_with_limit(WIRE_MESSAGE_MAX) };
     message_put_number(&order.body, sandbox_landlock_abi());
-    message_put_number(&order.body, plan->is_shell);
+    message_put_number(&order.body, plan->untrapped);
     message_put_string(&order.body, plan->directory ? plan->directory : "");
     wire_put_view(&order.body, plan->view);
     if (!plan->is_repeated)

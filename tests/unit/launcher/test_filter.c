@@ -112,7 +112,7 @@ static void filters_follow_the_table(void **state)
             if (class && class->treatment == TREAT_REFUSED)
                 expected = FAIL(EPERM);
             if (class && class->treatment == TREAT_ALLOWED)
-                expected = class->trapped_by & traps ? TRAP : ALLOW;
+                expected = (class->trapped_by & traps) && !(class->freed_by & traps) ? TRAP : ALLOW;
             if (class && class->treatment == TREAT_TRAPPED)
                 expected = TRAP;
             if (!class || (class->guard != &guard_ioctl && class->guard != &guard_socket))
@@ -189,7 +189,10 @@ static void guards_look_at_arguments(void **state)
           { SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER },
           FAIL(EBUSY) },
         { SHELL, SYS_prctl, { SHELL_CALL_OPTION }, TRAP },
-        { FILTER_TRAP_PATHS, SYS_prctl, { SHELL_CALL_OPTION }, ALLOW },
+        { 0, SYS_prctl, { SHELL_CALL_OPTION }, TRAP },
+        { SHELL | FILTER_FREE_METADATA, SYS_faccessat, { 0, 0, R_OK }, ALLOW },
+        { SHELL | FILTER_FREE_METADATA, SYS_faccessat, { 0, 0, R_OK | W_OK }, TRAP },
+        { SHELL | FILTER_FREE_METADATA, SYS_faccessat, { 0, 0, X_OK }, TRAP },
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         struct seccomp_data data = native_call(cases[i].number);
