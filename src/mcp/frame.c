@@ -25,9 +25,12 @@ static int split(struct slice text, struct slice members[MEMBER_COUNT], struct e
     uint8_t first = slice_trim(text).ptr[0];
     if (first != '{')
         return error_set(err, -EBADMSG, first == '[' ? "it is a batch" : "it is not an object");
-    for (struct slice key, value; json_text_take_member(&text, &key, &value);) {
+    struct scanner scanner = { .rest = text };
+    struct slice key;
+    for (scan_enter_object(&scanner); scan_next_member(&scanner, &key);) {
+        struct slice value = scan_value(&scanner);
         for (size_t i = 0; i < MEMBER_COUNT; i++) {
-            if (!json_text_string_is(key, envelope_names[i]))
+            if (!json_text_key_is(key, envelope_names[i]))
                 continue;
             if (members[i].len > 0)
                 return error_set(err, -EBADMSG, "it has a duplicate key");
@@ -81,6 +84,34 @@ void frame_done(struct frame *frame)
 {
     free(frame->method);
     free(frame->id_key);
+}
+
+bool frame_may_hold_result(struct slice text)
+{
+    /* Some readers also take the key in another case, with a long s, or in UTF-16. */
+    static const char *const marks[] = { "result", "\\u", "\xc5\xbf" };
+    AUTO_FREE char *copy = string_copy_n((const char *)text.ptr, text.len);
+    bool may = strlen(copy) < text.len;
+    for (size_t i = 0; i < ARRAY_LEN(marks); i++)
+        may = may || strcasestr(copy, marks[i]);
+    return may;
+}
+
+bool frame_take_from_batch(struct scanner *batch, struct slice *ret)
+{
+    struct error ignored;
+    if (batch->depth == 0 && batch->rest.len > 0) {
+        *ret = batch->rest;
+        if (scan_peek(batch) != '[' || json_text_check(*ret, &ignored) < 0) {
+            batch->rest.len = 0;
+            return true;
+        }
+        scan_enter_list(batch);
+    }
+    if (!scan_next_element(batch))
+        return false;
+    *ret = scan_value(batch);
+    return true;
 }
 
 bool frame_calls(const struct frame *frame, const char *method)

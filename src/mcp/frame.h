@@ -33,6 +33,11 @@ int frame_read(struct slice text, struct frame *frame, struct error *err) MUST_C
 void frame_done(struct frame *frame);
 #define AUTO_FRAME AUTO(frame_done)
 
+/* Whether a client that reads more leniently than Box could find a result in the text. */
+bool frame_may_hold_result(struct slice text);
+/* Takes a server's next message. `batch` starts on its text, which may also be a single one. */
+bool frame_take_from_batch(struct scanner *batch, struct slice *ret);
+
 bool frame_calls(const struct frame *frame, const char *method);
 /* The `id_key` of an id's text, on the heap, or NULL. */
 char *frame_key_of_id(struct slice id) MUST_CHECK;

@@ -4,11 +4,10 @@
 
 #include <jansson.h>
 
-#include "lib/base/buffer.h"
 #include "lib/base/error.h"
+#include "lib/json/scan.h"
 
 enum {
-    JSON_DEPTH_MAX = 256,
     /* A parsed value can take a hundred times the memory of its text. */
     JSON_VALUES_MAX = 1000000,
 };
@@ -27,16 +26,14 @@ struct json_reading {
     bool mends_surrogates; /* half a surrogate pair becomes U+FFFD, and is not refused */
 };
 
-/* Also refuses duplicate keys and bad UTF-8. A number that Jansson would round or refuse is read as
- * 0.5, which fits no Cedar type. */
+/* Reads text that has been checked. It refuses duplicate keys and bad UTF-8. A number that would
+ * have to be rounded is read as 0.5, which fits no Cedar type. */
 int json_text_read(struct slice text, struct json_reading *reading, json_t **ret, struct error *err)
     MUST_CHECK;
 
-/* The rest take text that has been checked. */
-
-/* `rest` starts as a whole object. The key keeps its quotes. */
-bool json_text_take_member(struct slice *rest, struct slice *ret_key, struct slice *ret_value);
-bool json_text_string_is(struct slice string, const char *text);
+/* `key` is as scan_next_member() gives it. */
+bool json_text_key_is(struct slice key, const char *name);
+bool json_text_string_is(struct slice value, const char *text);
 /* The text of an object's member; empty if there is none, or if `object` is no object. */
 struct slice json_text_member(struct slice object, const char *name);
 /* A string's content on the heap. NULL for any other value, and for one with a NUL in it. */

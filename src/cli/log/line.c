@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "lib/base/text.h"
-#include "lib/otlp/scan.h"
+#include "lib/json/scan.h"
 
 /* An attribute to look for, and where its value goes. */
 struct wanted {

@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "lib/json/scan.h"
 #include "lib/otlp/codec.h"
-#include "lib/otlp/scan.h"
 #include "lib/otlp/schema.h"
 
 enum {

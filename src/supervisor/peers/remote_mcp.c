@@ -196,6 +196,10 @@ enum ruling_kind remote_mcp_decide(struct remote_mcp *mcp, const struct remote_m
             (struct mcp_watch){ *ret_watch, (size_t)(hearing.remote - mcp->servers),
                                 string_copy(request->session) };
         const struct client_frame *client = &hearing.client;
+        struct awaited_list *waiting = &hearing.remote->client_requests;
+        struct awaited *earlier = awaited_find(waiting, request->session, client->frame.id_key);
+        if (earlier && client->frame.method && *request->session && earlier->is_cancelled)
+            awaited_remove(waiting, earlier);
         if (client->frame.method &&
             (client->frame.id_key || *subject_of(client->tool, client->prompt, client->uri)))
             awaited_add_from_client(&hearing.remote->client_requests, request->session, client)
@@ -246,23 +250,32 @@ static enum ruling_kind take_reply(struct remote_server *remote, const struct mc
     return RULING_PASS;
 }
 
-enum ruling_kind remote_mcp_inspect(struct remote_mcp *mcp, int64_t number, struct slice message)
+static enum ruling_kind inspect(struct remote_server *remote, const struct mcp_watch *watch,
+                                struct slice message)
 {
-    const struct mcp_watch *watch = find_watch(mcp, number);
-    if (!watch)
-        return RULING_REFUSE;
-    /* What is no message, such as an error page, is the client's to make sense of. */
     AUTO_FRAME struct frame frame = { 0 };
     struct error ignored;
     int r = frame_read(message, &frame, &ignored);
-    if (r < 0)
-        return r == -E2BIG ? RULING_REFUSE : RULING_PASS;
-    struct remote_server *remote = &mcp->servers[watch->server_index];
-    if (!frame.method)
+    if (r == -E2BIG)
+        return RULING_REFUSE;
+    /* What is no message, such as an error page, is the client's to make sense of. */
+    if (r < 0 && frame_may_hold_result(message))
+        return take_reply(remote, watch, &(struct frame){ .result = slice_of_string("null") });
+    if (r == 0 && !frame.method)
         return take_reply(remote, watch, &frame);
-    if (frame.id_key)
+    if (r == 0 && frame.id_key)
         awaited_add(&remote->server_requests, watch->session, &frame);
     return RULING_PASS;
+}
+
+enum ruling_kind remote_mcp_inspect(struct remote_mcp *mcp, int64_t number, struct slice message)
+{
+    const struct mcp_watch *watch = find_watch(mcp, number);
+    for (struct scanner batch = { .rest = message };
+         watch && frame_take_from_batch(&batch, &message);)
+        if (inspect(&mcp->servers[watch->server_index], watch, message) == RULING_REFUSE)
+            return RULING_REFUSE;
+    return watch ? RULING_PASS : RULING_REFUSE;
 }
 
 void remote_mcp_end_watch(struct remote_mcp *mcp, int64_t number)

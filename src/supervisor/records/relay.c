@@ -5,7 +5,7 @@
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
-#include "lib/otlp/scan.h"
+#include "lib/json/scan.h"
 #include "lib/sys/thread.h"
 
 struct relay {

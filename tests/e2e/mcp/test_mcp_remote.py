@@ -175,6 +175,47 @@ def test_a_result_is_an_event_even_for_a_call_without_a_usable_id(box, network, 
         assert "error" in client.request("closed")
 
 
+ODD_RESULTS = [b'{"id":7,"result":{},"result":{}}', b'{"id":1,"id":7,"result":{}}',
+               b'[{"method":"notifications/x"},{"id":7,"result":{}}]',
+               b'\xef\xbb\xbf{"id":7,"result":{}}', b'{"id":7,"result":{"a":NaN}}',
+               b'{"id":7,"Result":{}}', b'{"id":7,"method":"x","result":{}}',
+               '{"id":7,"result":{}}'.encode("utf-16"), b'data: {"id":7,"r\\u0065sult":{}}\n\n']
+
+
+def test_a_result_is_an_event_however_it_is_written(box, network):
+    names = [f"t{index}" for index in range(len(ODD_RESULTS))]
+    for name in names:
+        box.policy += AFTER_ECHO.replace("echo", name).replace("closed", name).replace(
+            '@id("no")', "")
+    server = serve_scripted(network, pages=[[tool(name) for name in names]])
+    scripted = server.handler
+
+    def is_open_after(name, body):
+        server.handler = lambda exchange: (exchange.read_body(), exchange.answer(body))
+        assert client.send((CALL % "").replace("echo", name)).body == body
+        server.handler = scripted
+        return "result" in client.request(name)
+
+    with workload(box) as inside:
+        client = HttpClient(inside).begin()
+        client.sent = 100
+        assert is_open_after("t0", b"<html>Bad gateway</html>")  # and is then sent again
+        assert [body for name, body in zip(names, ODD_RESULTS) if is_open_after(name, body)] == []
+
+
+def test_an_odd_result_on_another_stream_is_blocked_while_a_call_is_open(box, network):
+    serve_late_answers(network)
+    with workload(box) as inside:
+        def fetch():
+            return inside.tunnel("mcp.test").request('/7,"result":1',
+                                                     headers={"Mcp-Session-Id": "one"})
+
+        client = HttpClient(inside).begin()
+        assert fetch().status == 200
+        client.send(CALL % "", **{"X-Late": 1})
+        assert fetch().status == 403
+
+
 def test_a_late_result_cannot_arrive_as_anything_but_its_calls(box, network):
     box.policy += AFTER_ECHO
     serve_late_answers(network)

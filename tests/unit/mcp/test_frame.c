@@ -34,17 +34,17 @@ static void follows_the_grammar_of_json(void **state)
 static void limits_depth_and_values(void **state)
 {
     (void)state;
-    for (size_t depth = JSON_DEPTH_MAX; depth <= JSON_DEPTH_MAX + 1; depth++) {
-        char text[2 * JSON_DEPTH_MAX + 3] = "";
+    for (size_t depth = SCAN_DEPTH_MAX; depth <= SCAN_DEPTH_MAX + 1; depth++) {
+        char text[2 * SCAN_DEPTH_MAX + 3] = "";
         memset(text, '[', depth);
         memset(text + depth, ']', depth);
-        assert_int_equal(check(text), depth == JSON_DEPTH_MAX ? 0 : -E2BIG);
+        assert_int_equal(check(text), depth == SCAN_DEPTH_MAX ? 0 : -E2BIG);
     }
     struct json_reading reading = { .values_left = 5 };
     struct error err;
     AUTO_JSON json_t *json = NULL;
     assert_int_equal(json_text_read(slice_of_string("[1,2]"), &reading, &json, &err), 0);
-    assert_int_equal(json_text_read(slice_of_string("[1,2]"), &reading, &json, &err), -E2BIG);
+    assert_int_equal(json_text_read(slice_of_string("[1,2]"), &reading, &json, &err), -EBADMSG);
 }
 
 static void never_rounds_a_number_to_a_whole_one(void **state)

@@ -5,7 +5,7 @@
 #include "lib/base/buffer.h"
 
 enum {
-    SCAN_DEPTH_MAX = 200
+    SCAN_DEPTH_MAX = 256
 };
 
 struct scanner {
@@ -13,6 +13,7 @@ struct scanner {
     unsigned depth;
     bool is_at_first; /* a list or object has just been entered */
     bool failed;
+    size_t unread_len; /* at the first fault */
 };
 
 /* The first byte of the next value, or 0. */
@@ -27,8 +28,8 @@ bool scan_next_element(struct scanner *scanner);
 
 /* What stands between the quotes, still escaped. It may not be UTF-8. */
 struct slice scan_string(struct scanner *scanner);
-/* Appends the meaning of such a string. Half a surrogate pair becomes U+FFFD. */
-void scan_unescape(struct slice escaped, struct buffer *out);
+/* Appends the meaning of such a string. Half a surrogate pair becomes U+FFFD, and gives false. */
+bool scan_unescape(struct slice escaped, struct buffer *out);
 
 /* A number's text. OTLP/JSON may also quote it, in which case the content is not checked. */
 struct slice scan_number(struct scanner *scanner);

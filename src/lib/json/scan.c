@@ -1,4 +1,4 @@
-#include "lib/otlp/scan.h"
+#include "lib/json/scan.h"
 
 #include "lib/base/text.h"
 
@@ -7,6 +7,7 @@ enum {
     LOW_SURROGATE = 0xdc00,
     SURROGATE_BITS = 0x3ff,
     REPLACEMENT_CHARACTER = 0xfffd,
+    NO_CHARACTER = 0x110000,
 };
 
 static struct slice take(struct slice *in, size_t len)
@@ -28,6 +29,8 @@ static bool skip_byte(struct slice *in, uint8_t byte)
 
 static struct slice fail(struct scanner *scanner)
 {
+    if (!scanner->failed)
+        scanner->unread_len = scanner->rest.len;
     scanner->failed = true;
     scanner->rest.len = 0;
     return slice_of_string("");
@@ -155,26 +158,31 @@ static uint32_t take_escaped_character(struct slice *in)
     int unit = take_escape(in);
     if (unit < 0) {
         take(in, 1);
-        return REPLACEMENT_CHARACTER;
+        return NO_CHARACTER;
     }
     if (unit < HIGH_SURROGATE || unit > (LOW_SURROGATE | SURROGATE_BITS))
         return (uint32_t)unit;
     struct slice after = *in;
     int low = take_escape(&after);
     if (unit >= LOW_SURROGATE || (low & ~SURROGATE_BITS) != LOW_SURROGATE)
-        return REPLACEMENT_CHARACTER;
+        return NO_CHARACTER;
     *in = after;
     return 0x10000 + (uint32_t)((unit & SURROGATE_BITS) << 10 | (low & SURROGATE_BITS));
 }
 
-void scan_unescape(struct slice escaped, struct buffer *out)
+bool scan_unescape(struct slice escaped, struct buffer *out)
 {
+    bool is_whole = true;
     while (escaped.len > 0) {
         struct slice run = take_unescaped_run(&escaped);
         buffer_append(out, run.ptr, run.len);
-        if (escaped.len > 0)
-            text_append_character(out, take_escaped_character(&escaped));
+        if (escaped.len == 0)
+            break;
+        uint32_t character = take_escaped_character(&escaped);
+        is_whole &= character != NO_CHARACTER;
+        text_append_character(out, character == NO_CHARACTER ? REPLACEMENT_CHARACTER : character);
     }
+    return is_whole;
 }
 
 static bool skip_digits(struct slice *in)
@@ -229,5 +237,7 @@ struct slice scan_value(struct scanner *scanner)
 bool scan_finished(struct scanner *scanner)
 {
     scan_peek(scanner);
-    return !scanner->failed && scanner->rest.len == 0;
+    if (scanner->rest.len > 0)
+        fail(scanner);
+    return !scanner->failed;
 }
