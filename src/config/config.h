@@ -54,9 +54,11 @@ struct process_table {
     char *name;  /* the label; "agent" for the agent */
     char *title; /* "[agent]", "[tool.git]", "[mcp.fetch]" */
     unsigned line;
-    struct strings command; /* never empty; see config_expand_command() */
-    char *workspace;        /* NULL if not declared */
-    struct strings env;     /* NAME=value */
+    struct strings command;     /* never empty; see config_expand_command() */
+    char *workspace;            /* NULL if not declared */
+    struct strings env;         /* NAME=value */
+    struct strings inherit_env; /* names, in which `*` stands for any text */
+    bool has_inherit_env;
     struct path_list lists[LIST_COUNT];
     bool native_egress; /* contain_egress = false */
     bool native_policy; /* the effective setting */

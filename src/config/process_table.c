@@ -19,10 +19,11 @@ static const struct key_rule list_rules[] = {
     [LIST_COUNT] = { 0 },
 };
 
-/* A server takes all of these, a tool those from the second on, the agent from the third. */
+/* A server takes all of these, a tool those from the second on, the agent from the fourth. */
 static const struct key_rule process_rules[] = {
     { "type", TOML_STRING, true },
     { "network", TOML_TABLE, false },
+    { "inherit_env", TOML_ARRAY, false },
     { "command", TOML_ARRAY, true },
     { "workspace", TOML_STRING, false },
     { "env", TOML_TABLE, false },
@@ -31,7 +32,7 @@ static const struct key_rule process_rules[] = {
     { 0 },
 };
 static const size_t first_rule[] = {
-    [PROCESS_SERVER] = 0, [PROCESS_TOOL] = 1, [PROCESS_AGENT] = 2
+    [PROCESS_SERVER] = 0, [PROCESS_TOOL] = 1, [PROCESS_AGENT] = 3
 };
 
 const char *grant_list_name(enum grant_list list)
@@ -149,6 +150,34 @@ static int read_env(const struct reader *reader, const struct toml_node *env,
     for (size_t i = 0; r == 0 && env && i < env->count; i++)
         r = read_variable(reader, &env->children[i], process);
     return r;
+}
+
+static int read_inherit_env(const struct reader *reader, const struct toml_node *array,
+                            struct process_table *process)
+{
+    if (!array)
+        return 0;
+    process->has_inherit_env = true;
+    if (array->count > CONFIG_VARIABLES_MAX)
+        return refuse(reader, array, "`inherit_env` has more than %d names", CONFIG_VARIABLES_MAX);
+    for (const struct toml_node *node = array->children; node < array->children + array->count;
+         node++) {
+        AUTO_FREE char *example = string_copy(node->string);
+        for (char *star = example; (star = strchr(star, '*'));)
+            *star = '_';
+        if (!variable_name_is_valid(example))
+            return refuse(reader, node,
+                          "`inherit_env` entry \"%s\" must be a variable's name, in which `*` may "
+                          "stand for any text",
+                          node->string);
+        if (!variable_can_be_inherited(node->string))
+            return refuse(reader, node,
+                          "`inherit_env` entry \"%s\" is a loader hook or a name that the box sets "
+                          "itself, so it is never passed on",
+                          node->string);
+        strings_add(&process->inherit_env, node->string);
+    }
+    return 0;
 }
 
 void config_refuse_entry(const struct config *config, const struct process_table *table,
@@ -274,6 +303,8 @@ static int read_process(const struct reader *reader, const struct toml_node *tab
     if (r == 0)
         r = read_env(reader, table_get(table, "env"), process);
     if (r == 0)
+        r = read_inherit_env(reader, table_get(table, "inherit_env"), process);
+    if (r == 0)
         r = read_filesystem(reader, table_get(table, "filesystem"), process);
     return r < 0 ? r : read_switches(reader, table, process);
 }
@@ -360,6 +391,7 @@ void process_table_done(struct process_table *table)
         path_list_done(&table->lists[list]);
     strings_done(&table->command);
     strings_done(&table->env);
+    strings_done(&table->inherit_env);
     free(table->name);
     free(table->title);
     free(table->workspace);

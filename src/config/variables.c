@@ -46,6 +46,13 @@ bool variable_is_set_by_box(const char *name)
            is_among(name, certificates) || is_among(name, others);
 }
 
+bool variable_can_be_inherited(const char *name)
+{
+    /* glibc's loader and iconv read the last two, though `env` may set them. */
+    static const char *const withheld[] = { "PATH", "GCONV_PATH", "GLIBC_TUNABLES", NULL };
+    return !variable_is_hook(name) && !variable_is_set_by_box(name) && !is_among(name, withheld);
+}
+
 bool variable_name_is_valid(const char *name)
 {
     static const char allowed[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_";

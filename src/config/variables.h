@@ -10,6 +10,8 @@ bool variable_name_is_valid(const char *name);
 /* Each takes a name, or a NAME=value entry. */
 bool variable_is_hook(const char *name); /* of a loader or an interpreter */
 bool variable_is_set_by_box(const char *name);
+/* Takes a name. */
+bool variable_can_be_inherited(const char *name);
 
 /* These add Box's own variables to a list of NAME=value. */
 void variables_add_gateway(struct strings *list, const char *proxy_url, const char *certificate);

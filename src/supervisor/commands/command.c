@@ -67,15 +67,15 @@ static int start(struct command *command, const struct alias *alias, struct shim
         return error_set(err, -ENOENT, "python3 is not installed");
 
     AUTO_STRINGS struct strings argv = { 0 };
-    AUTO_STRINGS struct strings environment = { 0 };
+    struct strings *environment = &command->environment;
     build_argv(alias, path, &request->argv, &argv);
-    build_environment(shell->runtime, request, requests, &environment);
+    build_environment(shell->runtime, request, requests, environment);
     /* bash sets PWD itself, and would check one that it was given with a call for each name. */
     if (alias->is_python)
-        strings_assign(&environment, "PWD", request->directory);
+        strings_assign(environment, "PWD", request->directory);
     struct program program = { .path = path,
                                .argv = &argv,
-                               .environment = &environment,
+                               .environment = environment,
                                .directory = request->directory,
                                .session =
                                    request->has_new_terminal ? SESSION_TERMINAL : SESSION_OWN,
@@ -127,6 +127,7 @@ static void run(struct shell *shell, const struct alias *alias, int socket,
     workload_done(&command.workload);
     /* A hook may still have been at work for a process that was killed. */
     outcomes_settle_all(&command.outcomes);
+    strings_done(&command.environment);
     free(command.text);
 }
 

@@ -11,8 +11,9 @@
 struct command {
     struct shell *shell;
     struct workload workload;
-    pthread_mutex_t starting; /* held until `workload` is complete */
-    char *text;               /* the alias's arguments */
+    pthread_mutex_t starting;   /* held until `workload` is complete */
+    char *text;                 /* the alias's arguments */
+    struct strings environment; /* that its program was started with */
     const char *traceparent;
     atomic_bool has_interpreter;
     struct outcomes outcomes;

@@ -17,5 +17,6 @@ supervisor_sources += files(
   'suspension.c',
   'tool.c',
   'tool_choice.c',
+  'tool_variables.c',
   'workload.c',
 )

@@ -190,14 +190,14 @@ static int converse(struct relay *relay, struct error *err)
 }
 
 static void run(struct runtime *runtime, const struct process *process, struct mcp_server *known,
-                int socket, const struct invocation *invocation, const char *traceparent)
+                int socket, const struct invocation *invocation, const struct strings *variables)
 {
     struct relay relay = { .alias = socket, .client = -1 };
     line_reader_init(&relay.from_client);
     outbox_init(&relay.to_client);
     dialogue_init(&relay.dialogue, known, &relay.to_client.bytes, &relay.server.input.bytes);
     struct error err;
-    int r = server_process_start(&relay.server, runtime, process, traceparent, &err);
+    int r = server_process_start(&relay.server, runtime, process, variables, &err);
     int status = r < 0 ? STATUS_REFUSED : STATUS_UNKNOWN;
     if (r < 0)
         error_prepend(&err, "MCP server \"%s\" cannot start", known->name);
@@ -221,8 +221,9 @@ static void run(struct runtime *runtime, const struct process *process, struct m
 }
 
 static void decide_and_run(struct runtime *runtime, const struct process *process, int socket,
-                           const char *traceparent)
+                           const struct strings *variables)
 {
+    const char *traceparent = strings_lookup(variables, "TRACEPARENT");
     const struct process_table *table = process->table;
     struct mcp_server *known = discovery_find(runtime->discovery, table->name);
     struct error err;
@@ -238,7 +239,7 @@ static void decide_and_run(struct runtime *runtime, const struct process *proces
     buffer_printf(&text, "strands-box: MCP server \"%s\" may not start: ", table->name);
     if (invocation_decide(invocation, runtime->enforcer, NULL, traceparent, &text) ==
         VERDICT_PERMIT)
-        run(runtime, process, known, socket, invocation, traceparent);
+        run(runtime, process, known, socket, invocation, variables);
     else
         shim_refuse_verbatim(socket, STATUS_BOX_FAILED, buffer_string(&text));
 }
@@ -250,8 +251,7 @@ bool server_run(struct runtime *runtime, int socket, struct shim_request *reques
         if (!text_equal(process->table->command.items[0], path_last_name(request->own_path)))
             continue;
         shim_request_close_fds(request);
-        decide_and_run(runtime, process, socket,
-                       strings_lookup(&request->environment, "TRACEPARENT"));
+        decide_and_run(runtime, process, socket, &request->environment);
         return true;
     }
     return false;

@@ -33,7 +33,8 @@ static int make_pipes(struct server_process *server, struct inheritance *inherit
 }
 
 int server_process_start(struct server_process *server, struct runtime *runtime,
-                         const struct process *process, const char *traceparent, struct error *err)
+                         const struct process *process, const struct strings *variables,
+                         struct error *err)
 {
     *server = (struct server_process){ .log = SERVER_LOG_NONE, .streams = { -1, -1, -1 } };
     outbox_init(&server->input);
@@ -43,7 +44,9 @@ int server_process_start(struct server_process *server, struct runtime *runtime,
                                   .arguments = &(struct strings){ 0 },
                                   .directory = process->workspace,
                                   .inheritance.umask = runtime->operator_umask,
-                                  .traceparent = traceparent };
+                                  .variables = { variables, variables, variables },
+                                  .traceparent =
+                                      variables ? strings_lookup(variables, "TRACEPARENT") : NULL };
     int r = server_log_open(&server->log, runtime->box_dir, process->table->name, err);
     if (r == 0)
         r = make_pipes(server, &launch.inheritance, err);

@@ -17,10 +17,11 @@ struct server_process {
     int wait_status;
 };
 
-/* Call server_process_done() either way. Nothing of an alias reaches the server. */
+/* Call server_process_done() either way. `variables` are the alias's, or NULL. Only those that the
+ * table's `inherit_env` names reach the server. */
 int server_process_start(struct server_process *server, struct runtime *runtime,
-                         const struct process *process, const char *traceparent, struct error *err)
-    MUST_CHECK;
+                         const struct process *process, const struct strings *variables,
+                         struct error *err) MUST_CHECK;
 /* Kills what still runs. */
 void server_process_done(struct server_process *server);
 

@@ -72,6 +72,8 @@ static int run_tool(const struct spawn *spawn, struct error *err)
         .program = has_table ? &process->program : &unlisted,
         .arguments = &arguments,
         .directory = spawn->directory,
+        .variables = { &spawn->runtime->processes->agent.table->env, &spawn->command->environment,
+                       &spawn->request->environment },
         .inheritance = spawn->request->inheritance,
         .traceparent = spawn->command->traceparent,
     };

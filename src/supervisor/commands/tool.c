@@ -72,6 +72,9 @@ int tool_start(struct tool *tool, struct runtime *runtime, const struct tool_lau
     else
         config_expand_command(process->table, &variables, &argv);
     strings_extend(&argv, launch->arguments, 0);
+    if (launch->variables.offered &&
+        (r = tool_inherit_variables(process->table, launch->variables, &environment, err)) < 0)
+        return r;
 
     struct program program = { .path = path_to_run(launch),
                                .argv = &argv,

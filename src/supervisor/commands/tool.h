@@ -2,6 +2,7 @@
 #pragma once
 
 #include "supervisor/commands/runtime.h"
+#include "supervisor/commands/tool_variables.h"
 #include "supervisor/commands/workload.h"
 
 struct tool_launch {
@@ -9,7 +10,8 @@ struct tool_launch {
     const struct program_file *program;
     /* What follows the table's command; or all of argv, for a program under `exec`. */
     const struct strings *arguments;
-    const char *directory; /* canonical */
+    const char *directory;            /* canonical */
+    struct shell_variables variables; /* optional */
     struct inheritance inheritance;
     const char *traceparent; /* optional */
 };

@@ -47,7 +47,7 @@ def test_tool_reaches_only_its_own_lists(box_anywhere):
 
 
 def test_tool_has_its_tables_environment_and_its_own_tmp(box):
-    add_tool(box, "perl", env={"OWN": "yes"})
+    add_tool(box, "perl", env={"OWN": "yes"}, inherit_env=[])
     result = box.shell("export SHELLS=yes; touch /tmp/shells;"
                        "perl -e 'print qq($ENV{OWN}|$ENV{SHELLS}|$ENV{PATH}|@{[</tmp/*>]})'")
     assert result.stdout == f"yes||{SYSTEM_PATH}|"
