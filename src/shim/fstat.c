@@ -1,4 +1,4 @@
-/* Loaded into every program of the shell sandbox. Some versions of glibc implement fstat with a
+/* Loaded into every dynamically linked program. Some versions of glibc implement fstat with a
  * call that also takes a path, which the filter must hand to the mediator. This one it lets by. */
 #undef _FILE_OFFSET_BITS
 #include <sys/stat.h>

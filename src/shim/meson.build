@@ -2,11 +2,13 @@ executable('box-shim', 'main.c', 'relay.c', 'terminal.c',
   dependencies: lib_unsanitized_dep,
   link_args: '-static-pie', override_options: unsanitized, install: true, install_dir: helper_dir)
 
-# Every program in the shell maps this, so it has as few segments as it can.
-shared_module('box-builtins', 'builtins.c', 'fstat.c', 'retry.c',
-  name_prefix: '', include_directories: source_root,
-  link_args: '-Wl,-z,noseparate-code', override_options: unsanitized,
-  install: true, install_dir: helper_dir)
+# Every program maps one of these, so they have as few segments as they can.
+every_sandbox = files('fstat.c', 'interruption.c', 'signals.c')
+foreach name, sources : { 'box-preload': every_sandbox, 'box-builtins': [every_sandbox, 'builtins.c'] }
+  shared_module(name, sources, name_prefix: '', include_directories: source_root,
+    link_args: '-Wl,-z,noseparate-code', override_options: unsanitized,
+    install: true, install_dir: helper_dir)
+endforeach
 
 import('fs').copyfile('sitecustomize.py', install: true,
   install_dir: helper_dir)

@@ -85,7 +85,10 @@ static int install_aliases(const struct runtime *runtime, struct error *err)
 
 int runtime_init(struct runtime *runtime, struct error *err)
 {
-    int r = install_aliases(runtime, err);
+    AUTO_FREE char *preloaded = NULL;
+    int r = helper_locate("shim", "box-preload.so", &preloaded, err);
+    if (r == 0)
+        r = install_aliases(runtime, err);
     if (r < 0)
         return r;
     /* The copy in box_dir is out of the workload's reach, and an upgrade does not replace it. */
@@ -95,6 +98,7 @@ int runtime_init(struct runtime *runtime, struct error *err)
         return error_system(err, -errno, "cannot examine %s", shim);
 
     runtime->shim = take_ptr(&shim);
+    runtime->preloaded = take_ptr(&preloaded);
     runtime->certificate = path_join(runtime->box_dir->trust.path, "cert.pem");
     runtime->broker_socket = path_join(runtime->box_dir->root.path, SHIM_SOCKET_PATH);
     runtime->landlock_abi = sandbox_landlock_abi();
@@ -127,6 +131,7 @@ void runtime_done(struct runtime *runtime)
     fd_close(&runtime->held_config);
     fd_close(&runtime->held_policy);
     free(runtime->shim);
+    free(runtime->preloaded);
     free(runtime->certificate);
     free(runtime->broker_socket);
 }

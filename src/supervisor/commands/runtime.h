@@ -42,6 +42,7 @@ struct runtime {
     uint32_t operator_umask;
 
     char *shim;
+    char *preloaded; /* the library that programs outside the shell load */
     char *certificate;
     char *broker_socket;
     int landlock_abi;

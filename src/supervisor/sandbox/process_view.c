@@ -144,6 +144,7 @@ void view_add_agent(struct view *view, const struct runtime *runtime)
     add_aliases(view, runtime);
     view_add_entry(view, agent->workspace);
     view_add_minimum(view, &(struct minimum){ .certificate = runtime->certificate,
+                                              .preloaded = runtime->preloaded,
                                               .home = agent->home,
                                               .login_shell = runtime->shim,
                                               .shares_tmp = true });
@@ -179,6 +180,7 @@ void view_add_tool(struct view *view, struct runtime *runtime, const struct proc
     view_add_entry(view, directory);
     view_add_minimum(view,
                      &(struct minimum){ .certificate = runtime->certificate,
+                                        .preloaded = runtime->preloaded,
                                         .home = process->home,
                                         .login_shell = "/bin/sh",
                                         .shares_host_network = process->table->native_egress });

@@ -11,6 +11,7 @@
 #include "supervisor/sandbox/host_path.h"
 
 #define TMP "/tmp"
+#define PRELOADED_PATH "/.box/preload.so"
 
 static const char *const time_zone_paths[] = { "/usr/share/zoneinfo", "/etc/localtime" };
 static const char *const system_trees[] = { "/usr", "/bin", "/sbin", "/lib", "/lib64" };
@@ -126,6 +127,11 @@ void view_add_minimum(struct view *view, const struct minimum *minimum)
     add_host_paths(view, time_zone_paths, ARRAY_LEN(time_zone_paths), ACCESS_READ_TREE);
     view_add_borrowed(view, minimum->certificate, minimum->certificate, ACCESS_READ);
     add_accounts(view, minimum);
+    if (minimum->preloaded) {
+        view_add_borrowed(view, PRELOADED_PATH, minimum->preloaded, ACCESS_READ);
+        /* Unlike LD_PRELOAD, this outlasts `env -i`. */
+        view_add_text(view, "/etc/ld.so.preload", PRELOADED_PATH "\n");
+    }
 
     if (minimum->shares_host_network)
         add_host_paths(view, resolver_paths, ARRAY_LEN(resolver_paths), ACCESS_READ_TREE);

@@ -10,6 +10,7 @@ enum {
 
 struct minimum {
     const char *certificate; /* trust/cert.pem */
+    const char *preloaded;   /* optional: a library for every dynamically linked program */
     const char *home;
     const char *login_shell;
     bool shares_tmp; /* the agent and the shell do */

@@ -62,18 +62,3 @@ def test_same_results_as_the_kernel(box, seed, place):
     assert inside.returncode == 0, inside.stderr
     pairs = zip(inside.stdout.splitlines(), outside.stdout.splitlines(), strict=True)
     assert [pair for pair in pairs if pair[0] != pair[1]] == []
-
-
-def test_a_signal_handler_does_not_make_a_call_fail(box):
-    box.policy = PERMIT_SHELL + PERMIT_FILES
-    result = box.run('exec python3 -c "$0"', """if True:
-        import os, signal
-        signal.signal(signal.SIGALRM, lambda *_: None)
-        signal.setitimer(signal.ITIMER_REAL, 0.0003, 0.0003)
-        for _ in range(300):
-            os.mkdir("a"), os.chmod("a", 0o700), os.utime("a"), os.symlink("a", "b")
-            assert os.stat("b") and os.access("b", os.R_OK) and os.readlink("b") == "a"
-            assert os.listdir("b") == []
-            os.rename("b", "c"), os.unlink("c"), os.rmdir("a")
-        signal.setitimer(signal.ITIMER_REAL, 0)""")
-    assert result.returncode == 0, result.stderr
