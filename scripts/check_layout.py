@@ -10,7 +10,7 @@ SOURCE = Path(__file__).resolve().parents[1] / "src"
 
 # The folders whose headers each folder may include, beside its own.
 MAY_INCLUDE = {
-    "lib": ["gateway"],
+    "lib": [],
     "policy": ["lib"],
     "config": ["lib"],
     "launcher": ["lib"],

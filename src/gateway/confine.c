@@ -47,7 +47,7 @@ static const char *const readable_trees[] = {
 
 /* clang-format off */
 static const uint32_t allowed_calls[] = {
-    SYS_read, SYS_write, SYS_readv, SYS_writev, SYS_pread64, SYS_lseek, SYS_close,
+    SYS_read, SYS_write, SYS_readv, SYS_writev, SYS_pread64, SYS_lseek, SYS_close, SYS_eventfd2,
     SYS_recvfrom, SYS_sendto, SYS_recvmsg, SYS_sendmsg, SYS_sendmmsg, SYS_ppoll,
     SYS_accept4, SYS_connect, SYS_bind, SYS_shutdown,
     SYS_getsockname, SYS_getpeername, SYS_getsockopt, SYS_setsockopt,
@@ -64,7 +64,8 @@ static const uint32_t allowed_calls[] = {
 };
 /* clang-format on */
 
-/* A call that is allowed when the masked low half of one argument has the given value. */
+/* A call that is allowed when the masked low half of one argument has the given value. There
+ * is no Unix socket: through the session bus or Docker's, it could run anything as the operator. */
 static const struct conditional_call {
     uint32_t number, argument, mask, value;
 } conditional_calls[] = {
@@ -72,7 +73,6 @@ static const struct conditional_call {
     { SYS_openat, 2, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY },
     { SYS_socket, 0, UINT32_MAX, AF_INET },
     { SYS_socket, 0, UINT32_MAX, AF_INET6 },
-    { SYS_socket, 0, UINT32_MAX, AF_UNIX },    /* credsd, and resolvers such as systemd's */
     { SYS_socket, 0, UINT32_MAX, AF_NETLINK }, /* getaddrinfo sorts by the local addresses */
     { SYS_ioctl, 1, UINT32_MAX, FIONREAD },
     { SYS_fcntl, 1, UINT32_MAX, F_GETFD },

@@ -28,12 +28,17 @@ static void answer_all(int socket)
     REQUIRE(policy_load(&source, &warnings, &policy, &err) == 0);
     struct answerer answerer = { .config = &config,
                                  .commands.lock = PTHREAD_MUTEX_INITIALIZER,
-                                 .socket = socket,
                                  .spool_dir = -1 };
     struct enforcer_options options = { .policy = policy };
     REQUIRE(enforcer_new(&options, &answerer.enforcer, &err) == 0);
-    int r = answerer_run(&answerer);
-    REQUIRE(r == -ECONNRESET || r == -EPROTO);
+    AUTO_MESSAGE struct message question = { 0 };
+    while (message_receive(socket, QUESTION_MAX, &question) == 0) {
+        AUTO_BUFFER struct buffer answer = buffer_with_limit(QUESTION_MAX);
+        int fd = -1;
+        if (answerer_answer(&answerer, &question, &answer, &fd) < 0)
+            break;
+        REQUIRE(fd < 0 && message_send(socket, question.type, &answer, NULL, 0) == 0);
+    }
     enforcer_free(answerer.enforcer);
 }
 
@@ -46,6 +51,9 @@ static void check_answer(struct slice *questions, struct message *answer)
     memcpy(&header, bytes.ptr, sizeof(header));
     REQUIRE(slice_take(questions, header.body_len, &question.rest));
     REQUIRE(answer->type == header.type && answer->fd_count == 0);
+    int64_t id;
+    REQUIRE(question_take_id(answer, &id));
+    REQUIRE(memcmp(&id, question.rest.ptr + question.rest.len - sizeof(id), sizeof(id)) == 0);
     if (header.type > ASK_REQUEST)
         return;
     struct traffic traffic;

@@ -1,10 +1,9 @@
 #include "gateway/credentials/credsd.h"
 
-#include <fcntl.h>
 #include <jansson.h>
-#include <sys/socket.h>
-#include <sys/un.h>
+#include <poll.h>
 
+#include "gateway/proxy/ask.h"
 #include "gateway/proxy/stream.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
@@ -15,25 +14,17 @@ enum {
     REPLY_MAX = MIB,
     STEP_TIMEOUT_MS = 5000,
     CALL_TIMEOUT_MS = 10000,
+    BUSY_PAUSE_MS = 10,
     PROTOCOL_VERSION = 1,
 };
 
-static int connect_to(const char *path)
+static int connect_to_daemon(void)
 {
-    struct sockaddr_un address = { .sun_family = AF_UNIX };
-    if (strlen(path) >= sizeof(address.sun_path))
-        return -ENAMETOOLONG;
-    memcpy(address.sun_path, path, strlen(path) + 1);
-    AUTO_CLOSE int fd = or_errno(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
-    if (fd < 0)
-        return fd;
-    /* Only a blocking connect waits for room in a busy daemon's backlog. */
-    struct timeval timeout = { .tv_sec = STEP_TIMEOUT_MS / 1000 };
-    if (setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) < 0 ||
-        connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
-        fcntl(fd, F_SETFL, O_NONBLOCK) < 0)
-        return or_errno(-1);
-    return take_fd(&fd);
+    int64_t deadline_ms = clock_monotonic_ms() + STEP_TIMEOUT_MS;
+    int fd;
+    while ((fd = ask_credsd_socket()) == -EAGAIN && clock_monotonic_ms() < deadline_ms)
+        poll(NULL, 0, BUSY_PAUSE_MS);
+    return fd;
 }
 
 static int64_t step_deadline(int64_t call_deadline_ms)
@@ -83,7 +74,7 @@ static int describe_refusal(json_t *reply, const char *environment, struct error
 static int call(const char *socket_path, const char *method, const char *environment,
                 json_t **ret_result, struct error *err)
 {
-    int fd = connect_to(socket_path);
+    int fd = connect_to_daemon();
     if (fd < 0)
         return error_system(err, fd, "cannot reach the credsd socket %s", socket_path);
     AUTO_STREAM struct stream daemon = stream_of(fd);

@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 
 #include "gateway/confine.h"
+#include "gateway/proxy/dial.h"
 #include "gateway/proxy/exchange.h"
 #include "gateway/tls/tls_client.h"
 #include "lib/base/clock.h"
@@ -13,7 +14,6 @@
 #include "lib/otlp/codec.h"
 #include "lib/otlp/link.h"
 #include "lib/sys/thread.h"
-#include "lib/url/address.h"
 
 enum {
     EXPORT_TIMEOUT_MS = 4000,
@@ -50,7 +50,7 @@ static int build_request(const struct exporter *exporter, const struct export_li
 
 static int connect_to_collector(struct exporter *exporter, int64_t deadline_ms, struct error *err)
 {
-    int fd = address_dial_host(exporter->host, exporter->port, deadline_ms, err);
+    int fd = dial_host(exporter->host, exporter->port, deadline_ms, err);
     if (fd < 0)
         return fd;
     exporter->connection = stream_of(fd);

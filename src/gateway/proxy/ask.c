@@ -1,26 +1,13 @@
 #include "gateway/proxy/ask.h"
 
-#include <pthread.h>
-
+#include "gateway/proxy/channel.h"
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 
-/* The supervisor decides one thing at a time anyway. With the asking thread reading its own answer,
- * a question costs two wake-ups and no more. */
-static void ask(enum question_type type, const struct buffer *question, struct message *answer)
-{
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    pthread_mutex_lock(&lock);
-    if (message_send(GATEWAY_QUESTIONS_FD, type, question, NULL, 0) < 0 ||
-        message_receive(GATEWAY_QUESTIONS_FD, QUESTION_MAX, answer) < 0 || answer->type != type)
-        _exit(EXIT_FAILURE);
-    pthread_mutex_unlock(&lock);
-}
-
-static void tell(enum question_type type, const struct buffer *statement)
+static void tell(enum question_type type, struct buffer *statement)
 {
     AUTO_MESSAGE struct message acknowledgement = { 0 };
-    ask(type, statement, &acknowledgement);
+    channel_ask(type, statement, &acknowledgement);
 }
 
 void decision_done(struct decision *decision)
@@ -29,10 +16,10 @@ void decision_done(struct decision *decision)
     decision->ruling = (struct ruling){ 0 };
 }
 
-static bool ask_for_ruling(enum question_type type, const struct buffer *question,
+static bool ask_for_ruling(enum question_type type, struct buffer *question,
                            struct decision *decision)
 {
-    ask(type, question, &decision->message);
+    channel_ask(type, question, &decision->message);
     ruling_get(&decision->message.reader, &decision->ruling);
     return message_reader_finished(&decision->message.reader) && ruling_permits(&decision->ruling);
 }
@@ -96,17 +83,24 @@ void tell_mcp_watch_ended(int64_t watch)
     tell(END_MCP_WATCH, &statement);
 }
 
-static int ask_for_file(enum question_type type, const struct buffer *question)
+static int ask_for_file(enum question_type type, struct buffer *question)
 {
     AUTO_MESSAGE struct message answer = { 0 };
-    ask(type, question, &answer);
+    channel_ask(type, question, &answer);
     int code = (int)message_get_number(&answer.reader);
     return answer.fd_count == 1 ? take_fd(&answer.fds[0]) : code < 0 ? code : -EIO;
 }
 
 int ask_spool_file(void)
 {
-    return ask_for_file(ASK_SPOOL_FILE, NULL);
+    AUTO_BUFFER struct buffer question = buffer_with_limit(QUESTION_MAX);
+    return ask_for_file(ASK_SPOOL_FILE, &question);
+}
+
+int ask_credsd_socket(void)
+{
+    AUTO_BUFFER struct buffer question = buffer_with_limit(QUESTION_MAX);
+    return ask_for_file(ASK_CREDSD_SOCKET, &question);
 }
 
 int ask_aws_file(enum aws_file file)

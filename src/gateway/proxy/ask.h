@@ -28,6 +28,7 @@ void tell_exchanged(const struct traffic *traffic, bool failed, int status);
 void tell_problem(enum question_type type, const struct traffic *traffic, const char *why);
 void tell_mcp_watch_ended(int64_t watch);
 
-/* The gateway can open neither itself. Each returns a descriptor or a negative errno. */
+/* The gateway can open none of these itself. Each returns a descriptor or a negative errno. */
 int ask_spool_file(void) MUST_CHECK;
 int ask_aws_file(enum aws_file file) MUST_CHECK;
+int ask_credsd_socket(void) MUST_CHECK;

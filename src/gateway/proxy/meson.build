@@ -1,5 +1,7 @@
 gateway_sources += files(
   'ask.c',
+  'channel.c',
+  'dial.c',
   'exchange.c',
   'http_body.c',
   'listener.c',

@@ -2,7 +2,6 @@
 #include "gateway/proxy/proxy.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <stdatomic.h>
 
 #include "gateway/credentials/base64.h"
@@ -195,12 +194,10 @@ static void release_ruling_text(struct proxy_request *request)
     message_done(&request->decision.message);
 }
 
-/* The lock keeps all but one of the messages on disk. */
 static bool decide_mcp(struct proxy_request *request)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     const struct ruling *ruling = &request->decision.ruling;
-    pthread_mutex_lock(&lock);
+    spool_begin_loading(&request->spool);
     struct buffer body = buffer_with_limit(MCP_MESSAGE_MAX);
     int r;
     while ((r = spool_read(&request->spool, body.len, MCP_MESSAGE_MAX, &body)) > 0)
@@ -209,7 +206,7 @@ static bool decide_mcp(struct proxy_request *request)
         r == 0 && ask_request(&request->traffic, http_head_single(&request->head, "Mcp-Session-Id"),
                               buffer_slice(&body), &request->decision);
     buffer_done(&body);
-    pthread_mutex_unlock(&lock);
+    spool_end_loading(&request->spool);
 
     if (is_permitted && ruling->kind == RULING_REPLACE) {
         spool_done(&request->spool);

@@ -1,5 +1,6 @@
 #include "gateway/proxy/spool.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include "gateway/proxy/ask.h"
@@ -52,4 +53,25 @@ int spool_read(const struct spool *spool, uint64_t offset, size_t max_len, struc
         return -EIO;
     buffer_commit(out, len);
     return (int)len;
+}
+
+static pthread_mutex_t loading_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t unloaded = PTHREAD_COND_INITIALIZER;
+static uint64_t loaded_len;
+
+void spool_begin_loading(const struct spool *spool)
+{
+    pthread_mutex_lock(&loading_lock);
+    while (spool->fd >= 0 && loaded_len + spool->len > 2 * MCP_MESSAGE_MAX)
+        pthread_cond_wait(&unloaded, &loading_lock);
+    loaded_len += spool->len;
+    pthread_mutex_unlock(&loading_lock);
+}
+
+void spool_end_loading(const struct spool *spool)
+{
+    pthread_mutex_lock(&loading_lock);
+    loaded_len -= spool->len;
+    pthread_cond_broadcast(&unloaded);
+    pthread_mutex_unlock(&loading_lock);
 }

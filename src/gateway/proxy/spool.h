@@ -25,3 +25,8 @@ int spool_append(struct spool *spool, struct slice bytes) MUST_CHECK;
 /* Appends to `out` the next bytes from `offset` on, at most `max_len`, and returns how many. */
 int spool_read(const struct spool *spool, uint64_t offset, size_t max_len, struct buffer *out)
     MUST_CHECK;
+
+/* Put these around the time for which the whole content is in memory. A large one waits while
+ * several others are loaded. */
+void spool_begin_loading(const struct spool *spool);
+void spool_end_loading(const struct spool *spool);

@@ -1,9 +1,9 @@
 #include "gateway/proxy/upstream.h"
 
 #include <errno.h>
-#include <stdio.h>
 
 #include "gateway/credentials/base64.h"
+#include "gateway/proxy/dial.h"
 #include "gateway/proxy/exchange.h"
 #include "gateway/proxy/refuse.h"
 #include "gateway/settings.h"
@@ -48,8 +48,7 @@ static int open_tunnel(struct upstream *upstream, const struct outer_proxy *prox
 static int dial_through(struct session *session, const struct outer_proxy *proxy, struct error *err)
 {
     struct upstream *upstream = &session->upstream;
-    int r =
-        address_dial_host(proxy->authority.host, proxy->authority.port, connect_deadline(), err);
+    int r = dial_host(proxy->authority.host, proxy->authority.port, connect_deadline(), err);
     if (r >= 0) {
         upstream->stream = stream_of(r);
         upstream->proxy = session->is_tunnel ? NULL : proxy;
@@ -62,44 +61,68 @@ static int dial_through(struct session *session, const struct outer_proxy *proxy
                       upstream->authority.host, upstream->authority.port);
 }
 
-static int dial_directly(struct upstream *upstream, const struct ip_address *address,
-                         struct error *err)
+/* The decisions on one connection's addresses. */
+struct dialling {
+    struct upstream *upstream;
+    struct dial_plan plan;
+    struct traffic traffic;
+    struct decision decision; /* the latest */
+    bool is_denied;
+};
+
+static void dialling_done(struct dialling *dialling)
 {
-    int fd = address_dial(address, connect_deadline());
-    if (fd < 0)
-        return error_system(err, fd, "connection to %s:%u failed", upstream->authority.host,
-                            upstream->authority.port);
-    upstream->stream = stream_of(fd);
-    return 0;
+    decision_done(&dialling->decision);
 }
 
-static bool decide_and_dial(const struct proxy_request *request, struct traffic *traffic)
+static bool may_dial(void *context, const struct ip_address *address)
+{
+    struct dialling *dialling = context;
+    dialling->traffic.ip = address->text;
+    dialling->is_denied = !ask_connect(ASK_DIAL, &dialling->traffic, &dialling->decision);
+    return !dialling->is_denied;
+}
+
+static void has_dialled(void *context, const struct ip_address *address, bool failed)
+{
+    struct dialling *dialling = context;
+    dialling->traffic.ip = address->text;
+    if (!failed)
+        memcpy(dialling->upstream->ip, address->text, sizeof(address->text));
+    if (dialling->decision.ruling.wants_outcome)
+        tell_dialled(&dialling->traffic, failed);
+}
+
+static bool decide_and_dial(const struct proxy_request *request, struct dialling *dialling)
 {
     struct session *session = request->session;
-    struct upstream *upstream = &session->upstream;
-    const struct outer_proxy *proxy = settings_proxy_for(&session->destination, session->is_tunnel);
-    struct ip_addresses found = { .count = 1 };
+    const struct authority *destination = &session->destination;
+    const struct outer_proxy *proxy = settings_proxy_for(destination, session->is_tunnel);
+    struct dial_plan *plan = &dialling->plan;
+    *plan =
+        (struct dial_plan){ .context = dialling, .may_dial = may_dial, .has_dialled = has_dialled };
     struct error err;
-    /* The operator's proxy resolves a name itself, so only a literal address is known here. */
-    if (proxy)
-        address_parse(traffic->host, &found.items[0]);
-    else if (address_resolve(traffic->host, session->destination.port, &found, &err) < 0)
-        return refuse_as_failed(request, TELL_REFUSED, err.text);
-
-    for (size_t i = 0; i < found.count; i++) {
-        snprintf(upstream->ip, sizeof(upstream->ip), "%s", found.items[i].text);
-        traffic->ip = upstream->ip;
-        AUTO_DECISION struct decision decision = { 0 };
-        if (!ask_connect(ASK_DIAL, traffic, &decision))
-            return refuse_as_ruled(request, &decision.ruling);
-        int r = proxy ? dial_through(session, proxy, &err)
-                      : dial_directly(upstream, &found.items[i], &err);
-        if (decision.ruling.wants_outcome)
-            tell_dialled(traffic, r < 0);
-        if (r == 0)
-            return true;
+    int r = -EACCES;
+    if (proxy) {
+        /* The operator's proxy resolves a name itself, so only a literal address is known here. */
+        address_parse(destination->host, &plan->addresses.items[0]);
+        if (may_dial(dialling, &plan->addresses.items[0])) {
+            r = dial_through(session, proxy, &err);
+            has_dialled(dialling, &plan->addresses.items[0], r < 0);
+        }
+    } else {
+        if (address_resolve(destination->host, destination->port, &plan->addresses, &err) < 0)
+            return refuse_as_failed(request, TELL_REFUSED, err.text);
+        plan->deadline_ms = connect_deadline();
+        r = dial(plan);
+        if (r >= 0)
+            session->upstream.stream = stream_of(r);
+        else
+            r = error_system(&err, r, "connection to %s:%u failed", destination->host,
+                             destination->port);
     }
-    return refuse_as_failed(request, TELL_FAILED, err.text);
+    return r >= 0 || (dialling->is_denied ? refuse_as_ruled(request, &dialling->decision.ruling)
+                                          : refuse_as_failed(request, TELL_FAILED, err.text));
 }
 
 /* A server has nothing to say between requests, except that it is leaving. */
@@ -118,13 +141,12 @@ bool upstream_connect(const struct proxy_request *request)
     stream_close(&upstream->stream);
     *upstream = (struct upstream){ .stream = upstream->stream, .authority = session->destination };
 
-    struct traffic traffic = request->traffic;
-    traffic.method = NULL;
-    traffic.ip = NULL;
-    AUTO_DECISION struct decision decision = { 0 };
-    if (!ask_connect(ASK_LOOKUP, &traffic, &decision))
-        return refuse_as_ruled(request, &decision.ruling);
-    return decide_and_dial(request, &traffic);
+    AUTO(dialling_done)
+    struct dialling dialling = { .upstream = upstream, .traffic = request->traffic };
+    dialling.traffic.method = dialling.traffic.ip = NULL;
+    if (!ask_connect(ASK_LOOKUP, &dialling.traffic, &dialling.decision))
+        return refuse_as_ruled(request, &dialling.decision.ruling);
+    return decide_and_dial(request, &dialling);
 }
 
 int upstream_secure(struct session *session, struct error *err)

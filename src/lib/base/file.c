@@ -4,6 +4,7 @@
 #include <ftw.h>
 #include <linux/openat2.h>
 #include <stdio.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -31,7 +32,7 @@ int file_reopen_to_read(int fd)
 
 int file_reserve(void)
 {
-    return socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    return eventfd(0, EFD_CLOEXEC);
 }
 
 int file_accept(int listener, int flags, int *reserve)

@@ -2,16 +2,7 @@
 
 #include <arpa/inet.h>
 #include <netdb.h>
-#include <netinet/tcp.h>
-#include <poll.h>
-
-#include "gateway/proxy/stream.h"
-#include "lib/base/clock.h"
-#include "lib/base/file.h"
-
-enum {
-    KEEPALIVE_AFTER_S = 60
-};
+#include <string.h>
 
 static struct in_addr embedded_ipv4(const struct in6_addr *address)
 {
@@ -81,43 +72,4 @@ bool address_parse(const char *host, struct ip_address *ret)
         return false;
     *ret = found.items[0];
     return true;
-}
-
-int address_dial(const struct ip_address *address, int64_t deadline_ms)
-{
-    sa_family_t family = address->any.sa_family;
-    AUTO_CLOSE int fd = or_errno(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-    if (fd < 0)
-        return fd;
-    int r = or_errno(
-        connect(fd, &address->any, family == AF_INET ? sizeof(address->v4) : sizeof(address->v6)));
-    if (r == -EINPROGRESS)
-        r = stream_wait(fd, POLLOUT, deadline_ms);
-    int failure = 0;
-    if (r == 0)
-        r = or_errno(getsockopt(fd, SOL_SOCKET, SO_ERROR, &failure, &(socklen_t){ sizeof(int) }));
-    if (r < 0 || failure != 0)
-        return r < 0 ? r : -failure;
-
-    /* A reply may take any time, so only this notices a server that has vanished. */
-    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){ 1 }, sizeof(int));
-    setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){ KEEPALIVE_AFTER_S }, sizeof(int));
-    return take_fd(&fd);
-}
-
-int address_dial_host(const char *host, uint16_t port, int64_t deadline_ms, struct error *err)
-{
-    struct ip_addresses found;
-    int r = address_resolve(host, port, &found, err);
-    if (r < 0)
-        return r;
-    for (size_t i = 0; i < found.count; i++) {
-        /* An address that never answers must leave time for the next. */
-        int64_t now_ms = clock_monotonic_ms();
-        int64_t share_ms = (deadline_ms - now_ms) / (i + 1 < found.count ? 2 : 1);
-        r = address_dial(&found.items[i], now_ms + share_ms);
-        if (r >= 0)
-            return r;
-    }
-    return error_system(err, r, "connection to %s:%u failed", host, port);
 }

@@ -29,10 +29,3 @@ int address_resolve(const char *host, uint16_t port, struct ip_addresses *ret, s
     MUST_CHECK;
 /* Whether `host` spells an address in any way that the resolver reads, such as 0x7f.1. No I/O. */
 bool address_parse(const char *host, struct ip_address *ret);
-
-/* Returns a connected non-blocking socket. The deadline is a time on clock_monotonic_ms(). */
-int address_dial(const struct ip_address *address, int64_t deadline_ms) MUST_CHECK;
-/* Resolves `host` and dials its addresses in turn, asking nobody. Not for the workload's traffic.
- */
-int address_dial_host(const char *host, uint16_t port, int64_t deadline_ms, struct error *err)
-    MUST_CHECK;

@@ -5,6 +5,16 @@ static void put_optional(struct buffer *body, const char *text)
     message_put_string(body, text ? text : "");
 }
 
+bool question_take_id(struct message *message, int64_t *ret)
+{
+    struct message_reader end = message->reader;
+    if (end.rest.len < sizeof(*ret) ||
+        !slice_take(&end.rest, end.rest.len - sizeof(*ret), &message->reader.rest))
+        return false;
+    *ret = message_get_number(&end);
+    return true;
+}
+
 void traffic_put(struct buffer *body, const struct traffic *traffic)
 {
     message_put_number(body, traffic->connection);

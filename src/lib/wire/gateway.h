@@ -31,21 +31,25 @@ enum control_type {
     CONTROL_FAILED, /* why */
 };
 
-/* The gateway asks one question at a time, and each gets one answer of the same type. */
+/* Each question gets one answer of the same type, in any order. Both end in the question's id. */
 enum question_type {
-    ASK_LOOKUP = 1,   /* traffic -> ruling */
-    ASK_DIAL,         /* traffic -> ruling */
-    ASK_REQUEST,      /* traffic, MCP session id, MCP body -> ruling */
-    TELL_DIALLED,     /* traffic, failed */
-    TELL_EXCHANGED,   /* traffic, failed, status or zero */
-    TELL_REFUSED,     /* traffic, why: one of the gateway's own refusals, for the record */
-    TELL_FAILED,      /* traffic, why: for the shell command's stderr only */
-    ASK_SPOOL_FILE,   /* -> zero and a descriptor, or a negative errno */
-    ASK_AWS_FILE,     /* enum aws_file -> the same */
-    SHOW_MCP_MESSAGE, /* watch, a message of the reply -> ruling */
-    END_MCP_WATCH,    /* watch */
+    ASK_LOOKUP = 1,    /* traffic -> ruling */
+    ASK_DIAL,          /* traffic -> ruling */
+    ASK_REQUEST,       /* traffic, MCP session id, MCP body -> ruling */
+    TELL_DIALLED,      /* traffic, failed */
+    TELL_EXCHANGED,    /* traffic, failed, status or zero */
+    TELL_REFUSED,      /* traffic, why: one of the gateway's own refusals, for the record */
+    TELL_FAILED,       /* traffic, why: for the shell command's stderr only */
+    ASK_SPOOL_FILE,    /* -> zero and a descriptor, or a negative errno */
+    ASK_AWS_FILE,      /* enum aws_file -> the same */
+    ASK_CREDSD_SOCKET, /* -> the same; -EAGAIN while the daemon is busy */
+    SHOW_MCP_MESSAGE,  /* watch, a message of the reply -> ruling */
+    END_MCP_WATCH,     /* watch */
     QUESTION_TYPE_END,
 };
+
+/* Takes the id off the end of a question or an answer. */
+bool question_take_id(struct message *message, int64_t *ret) MUST_CHECK;
 
 /* The connection or request that a question is about. An absent string is empty. */
 struct traffic {

@@ -21,14 +21,13 @@ struct turn {
     char request_id[24];
     char command_traceparent[TRACEPARENT_LEN + 1];
     struct buffer text;
-    struct buffer answer;
+    struct buffer *answer;
     int answer_fd;
 };
 
 static void turn_done(struct turn *turn)
 {
     buffer_done(&turn->text);
-    buffer_done(&turn->answer);
     fd_close(&turn->answer_fd);
 }
 
@@ -111,7 +110,7 @@ static bool answer_connect(struct turn *turn, bool is_dial)
         ruling.kind = RULING_PASS;
     ruling.text = buffer_slice(&turn->text);
     ruling.wants_outcome = enforcer_observes_outcomes(turn->answerer->enforcer, ACTION_NET_CONNECT);
-    ruling_put(&turn->answer, &ruling);
+    ruling_put(turn->answer, &ruling);
     return true;
 }
 
@@ -159,7 +158,7 @@ static bool answer_request(struct turn *turn)
     ruling.text = buffer_slice(&turn->text);
     ruling.wants_outcome =
         enforcer_observes_outcomes(turn->answerer->enforcer, ACTION_HTTP_REQUEST);
-    ruling_put(&turn->answer, &ruling);
+    ruling_put(turn->answer, &ruling);
     return true;
 }
 
@@ -217,7 +216,7 @@ static bool note_failed(struct turn *turn)
 static bool answer_with_file(struct turn *turn, int fd)
 {
     turn->answer_fd = fd;
-    message_put_number(&turn->answer, fd < 0 ? fd : 0);
+    message_put_number(turn->answer, fd < 0 ? fd : 0);
     return message_reader_finished(turn->reader);
 }
 
@@ -235,6 +234,12 @@ static bool answer_aws_file(struct turn *turn)
     return index < files->count && answer_with_file(turn, setup_open_aws_file(files->items[index]));
 }
 
+static bool answer_credsd_socket(struct turn *turn)
+{
+    const char *path = turn->answerer->credsd_socket;
+    return path && answer_with_file(turn, setup_connect_to_credsd(path));
+}
+
 static bool answer_mcp_message(struct turn *turn)
 {
     int64_t watch = message_get_number(turn->reader);
@@ -242,7 +247,7 @@ static bool answer_mcp_message(struct turn *turn)
     if (!message_reader_finished(turn->reader))
         return false;
     enum ruling_kind kind = remote_mcp_inspect(&turn->answerer->mcp, watch, message);
-    ruling_put(&turn->answer, &(struct ruling){ .kind = kind });
+    ruling_put(turn->answer, &(struct ruling){ .kind = kind });
     return true;
 }
 
@@ -266,33 +271,26 @@ static bool (*const handlers[QUESTION_TYPE_END])(struct turn *turn) = {
     [TELL_FAILED] = note_failed,
     [ASK_SPOOL_FILE] = answer_spool_file,
     [ASK_AWS_FILE] = answer_aws_file,
+    [ASK_CREDSD_SOCKET] = answer_credsd_socket,
     [SHOW_MCP_MESSAGE] = answer_mcp_message,
     [END_MCP_WATCH] = note_mcp_watch_ended,
 };
 
-static int answer_one(struct answerer *answerer)
+int answerer_answer(struct answerer *answerer, struct message *question, struct buffer *answer,
+                    int *ret_fd)
 {
-    AUTO_MESSAGE struct message question = { 0 };
-    int r = message_receive(answerer->socket, QUESTION_MAX, &question);
-    if (r < 0)
-        return r == -ECONNRESET ? r : -EPROTO;
     AUTO(turn_done)
     struct turn turn = { .answerer = answerer,
-                         .reader = &question.reader,
+                         .reader = &question->reader,
                          .text = buffer_with_limit(MCP_MESSAGE_MAX),
-                         .answer = buffer_with_limit(QUESTION_MAX),
+                         .answer = answer,
                          .answer_fd = -1 };
-    if (question.type >= ARRAY_LEN(handlers) || !handlers[question.type] || question.fd_count > 0 ||
-        !handlers[question.type](&turn))
+    int64_t id;
+    if (question->type >= ARRAY_LEN(handlers) || !handlers[question->type] ||
+        question->fd_count > 0 || !question_take_id(question, &id) ||
+        !handlers[question->type](&turn))
         return -EPROTO;
-    return message_send(answerer->socket, question.type, &turn.answer, &turn.answer_fd,
-                        turn.answer_fd >= 0);
-}
-
-int answerer_run(struct answerer *answerer)
-{
-    int r;
-    while ((r = answer_one(answerer)) == 0)
-        ;
-    return r;
+    message_put_number(answer, id);
+    *ret_fd = take_fd(&turn.answer_fd);
+    return 0;
 }

@@ -10,10 +10,13 @@ struct answerer {
     struct enforcer *enforcer;
     struct remote_mcp mcp;
     struct commands commands;
-    int socket;
     int spool_dir;
     struct strings aws_files; /* by enum aws_file; empty unless an aws:// route exists */
+    char *credsd_socket;      /* NULL unless a credsd:// route exists */
 };
 
-/* Runs until the gateway has gone, or gives -EPROTO as soon as it says something malformed. */
-int answerer_run(struct answerer *answerer) MUST_CHECK;
+/* Writes the body of the answer, and gives the descriptor that goes with it, or -1. It waits for as
+ * long as a decision is pending, and may be called from several threads at once. Gives -EPROTO if
+ * the question is malformed. */
+int answerer_answer(struct answerer *answerer, struct message *question, struct buffer *answer,
+                    int *ret_fd) MUST_CHECK;

@@ -4,8 +4,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdatomic.h>
-#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -13,8 +11,7 @@
 #include "lib/base/memory.h"
 #include "lib/sys/helper.h"
 #include "lib/sys/spawn.h"
-#include "lib/sys/thread.h"
-#include "supervisor/peers/answers.h"
+#include "supervisor/peers/answer_threads.h"
 #include "supervisor/peers/setup.h"
 
 #define CERTIFICATE_NAME "cert.pem"
@@ -29,15 +26,12 @@ struct egress {
     struct strings disclosures;
     pid_t pid; /* stays unreaped until egress_stop(), so it is always safe to signal */
     int certificate;
-    int failure;
+    int questions;
+    struct answer_threads *threads;
 
     pthread_mutex_t control_lock;
     int control;
     int listeners_added;
-
-    pthread_t thread;
-    bool has_thread;
-    _Atomic bool broke_protocol;
 };
 
 static bool holds_private_key(struct slice text)
@@ -107,7 +101,7 @@ static int connect_and_spawn(struct egress *egress, struct error *err)
     bool is_connected = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, control) == 0 &&
                         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, questions) == 0;
     egress->control = control[0];
-    egress->answerer.socket = questions[0];
+    egress->questions = questions[0];
     AUTO_CLOSE int their_control = control[1];
     AUTO_CLOSE int their_questions = questions[1];
     if (!is_connected)
@@ -119,9 +113,9 @@ int egress_start(struct egress **ret, struct error *err)
 {
     struct egress *egress = NEW(struct egress);
     *egress = (struct egress){
-        .answerer = { .commands.lock = PTHREAD_MUTEX_INITIALIZER, .socket = -1, .spool_dir = -1 },
+        .answerer = { .commands.lock = PTHREAD_MUTEX_INITIALIZER, .spool_dir = -1 },
         .certificate = -1,
-        .failure = -1,
+        .questions = -1,
         .control_lock = PTHREAD_MUTEX_INITIALIZER,
         .control = -1,
     };
@@ -131,22 +125,6 @@ int egress_start(struct egress **ret, struct error *err)
     else
         *ret = egress;
     return r;
-}
-
-static void *answer_until_failure(void *argument)
-{
-    struct egress *egress = argument;
-    egress->broke_protocol = answerer_run(&egress->answerer) == -EPROTO;
-    kill(egress->pid, SIGKILL);
-    eventfd_write(egress->failure, 1);
-    return NULL;
-}
-
-static int start_thread(struct egress *egress, struct error *err)
-{
-    int r = thread_start(&egress->thread, answer_until_failure, egress);
-    egress->has_thread = r == 0;
-    return r < 0 ? error_system(err, r, "cannot start the thread that answers the gateway") : 0;
 }
 
 int egress_configure(struct egress *egress, const struct config *config, struct enforcer *enforcer,
@@ -161,14 +139,16 @@ int egress_configure(struct egress *egress, const struct config *config, struct 
     if (r < 0)
         return r;
     egress_list_secret_files(config, &egress->answerer.aws_files);
+    egress->answerer.credsd_socket = setup_credsd_socket(config);
     egress->answerer.spool_dir = fcntl(trust_dir, F_DUPFD_CLOEXEC, 0);
-    egress->failure = eventfd(0, EFD_CLOEXEC);
-    if (egress->answerer.spool_dir < 0 || egress->failure < 0)
+    if (egress->answerer.spool_dir < 0)
         return error_system(err, -errno, "cannot start the gateway");
     if ((r = check_trust_dir(trust_dir, err)) < 0 ||
-        (r = create_certificate_file(egress, trust_dir, err)) < 0 ||
-        (r = start_thread(egress, err)) < 0)
+        (r = create_certificate_file(egress, trust_dir, err)) < 0)
         return r;
+    r = answer_threads_start(&egress->answerer, egress->questions, &egress->threads);
+    if (r < 0)
+        return error_system(err, r, "cannot start the thread that answers the gateway");
     setup_wipe_secrets(config);
     /* If the gateway has failed already, egress_wait_ready() will say why. */
     r = message_send(egress->control, CONTROL_SETUP, &setup, &receiver_socket,
@@ -191,10 +171,8 @@ void egress_add_disclosures(const struct egress *egress, struct strings *lines)
 int egress_wait_ready(struct egress *egress, struct error *err)
 {
     AUTO_MESSAGE struct message message = { 0 };
-    if (message_receive(egress->control, ERROR_TEXT_MAX, &message) < 0) {
-        kill(egress->pid, SIGKILL);
+    if (message_receive(egress->control, ERROR_TEXT_MAX, &message) < 0)
         return egress_describe_failure(egress, err);
-    }
     const char *text = message_get_string(&message.reader);
     if (message.type != CONTROL_READY)
         return error_set(err, -EIO, "%s", text);
@@ -249,14 +227,15 @@ void egress_unregister_command(struct egress *egress, struct egress_command *com
 
 int egress_failure_fd(const struct egress *egress)
 {
-    return egress->failure;
+    return answer_threads_failure_fd(egress->threads);
 }
 
 int egress_describe_failure(struct egress *egress, struct error *err)
 {
     siginfo_t end = { 0 };
+    kill(egress->pid, SIGKILL);
     TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)egress->pid, &end, WEXITED | WNOWAIT));
-    if (egress->broke_protocol)
+    if (answer_threads_saw_malformed(egress->threads))
         return error_set(err, -EPROTO,
                          "the gateway sent a malformed message, so the box was stopped");
     return error_set(err, -EPIPE, "the gateway died (%s %d), so the box was stopped",
@@ -269,10 +248,8 @@ void egress_dismiss(struct egress *egress)
         return;
     if (egress->pid > 0)
         kill(egress->pid, SIGKILL);
-    if (egress->has_thread) {
-        shutdown(egress->answerer.socket, SHUT_RDWR);
-        pthread_join(egress->thread, NULL);
-        egress->has_thread = false;
+    if (egress->threads) {
+        answer_threads_free(take_ptr(&egress->threads));
         remote_mcp_done(&egress->answerer.mcp);
     }
 }
@@ -284,13 +261,13 @@ void egress_stop(struct egress *egress)
     egress_dismiss(egress);
     if (egress->pid > 0)
         TEMP_FAILURE_RETRY(waitpid(egress->pid, NULL, 0));
-    fd_close(&egress->answerer.socket);
+    fd_close(&egress->questions);
+    free(egress->answerer.credsd_socket);
     fd_close(&egress->answerer.spool_dir);
     strings_done(&egress->answerer.aws_files);
     strings_done(&egress->placeholders);
     strings_done(&egress->disclosures);
     fd_close(&egress->certificate);
-    fd_close(&egress->failure);
     fd_close(&egress->control);
     free(egress);
 }

@@ -1,5 +1,5 @@
 /* The supervisor's side of the gateway: starts the `box-gateway` program and answers its questions
- * on a thread of its own. The gateway parses the workload's traffic, so nothing it says is trusted.
+ * on threads of its own. The gateway parses the workload's traffic, so nothing it says is trusted.
  * Once egress_configure() has returned, every function may be called from any thread. */
 #pragma once
 

@@ -1,4 +1,5 @@
 supervisor_sources += files(
+  'answer_threads.c',
   'answers.c',
   'commands.c',
   'egress.c',

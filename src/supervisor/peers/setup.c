@@ -1,6 +1,8 @@
 #include "supervisor/peers/setup.h"
 
 #include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 
 #include "config/aws_profile.h"
 #include "lib/base/file.h"
@@ -161,10 +163,10 @@ int setup_build(const struct config *config, struct buffer *message, struct stri
     int r = check_roots(disclosures, err);
     if (r < 0 || (r = put_proxies(message, disclosures, err)) < 0)
         return r;
-    const char *credsd_socket = variable_or("CREDSD_SOCKET", "/run/credsd/credsd.sock");
-    if (credsd_socket[0] != '/' && uses_source(config, SECRET_CREDSD))
+    AUTO_FREE char *credsd_socket = setup_credsd_socket(config);
+    if (credsd_socket && credsd_socket[0] != '/')
         return error_set(err, -EINVAL, "CREDSD_SOCKET must be an absolute path");
-    message_put_string(message, credsd_socket);
+    message_put_string(message, credsd_socket ?: "");
     for (size_t i = 0; i < config->route_count && r == 0; i++)
         r = put_route(message, &config->routes[i], placeholders, err);
     if (uses_source(config, SECRET_AWS) || uses_source(config, SECRET_CREDSD))
@@ -233,6 +235,25 @@ void egress_list_secret_files(const struct config *config, struct strings *paths
 int setup_open_aws_file(const char *path)
 {
     return or_errno(open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+}
+
+char *setup_credsd_socket(const struct config *config)
+{
+    return uses_source(config, SECRET_CREDSD)
+               ? string_copy(variable_or("CREDSD_SOCKET", "/run/credsd/credsd.sock"))
+               : NULL;
+}
+
+/* A connected Unix stream can never be given another peer. */
+int setup_connect_to_credsd(const char *path)
+{
+    struct sockaddr_un address = { .sun_family = AF_UNIX };
+    if (strlen(path) >= sizeof(address.sun_path))
+        return -ENAMETOOLONG;
+    memcpy(address.sun_path, path, strlen(path) + 1);
+    AUTO_CLOSE int fd = or_errno(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    int r = fd < 0 ? fd : or_errno(connect(fd, (struct sockaddr *)&address, sizeof(address)));
+    return r < 0 ? r : take_fd(&fd);
 }
 
 static int check_profile(const struct config *config, const char *profile, struct error *err)

@@ -14,5 +14,9 @@ void setup_add_gateway_environment(struct strings *environment);
 
 /* Opens one of the files of egress_list_secret_files(). */
 int setup_open_aws_file(const char *path) MUST_CHECK;
+/* The daemon's path as a heap string, or NULL if no route needs it. */
+char *setup_credsd_socket(const struct config *config) MUST_CHECK;
+/* Never waits: gives -EAGAIN while the daemon's backlog is full. */
+int setup_connect_to_credsd(const char *path) MUST_CHECK;
 /* The name of the remote MCP server on a canonical host, or NULL. */
 const char *setup_mcp_server_of(const struct config *config, const char *host);

@@ -48,6 +48,13 @@ static bool signals_its_parent(void)
     return kill(getppid(), 0) == 0;
 }
 
+static bool makes_a_unix_socket(void)
+{
+    int pair[2];
+    return socket(AF_UNIX, SOCK_STREAM, 0) >= 0 || socket(AF_UNIX, SOCK_DGRAM, 0) >= 0 ||
+           socketpair(AF_UNIX, SOCK_DGRAM, 0, pair) == 0;
+}
+
 static bool reads_its_roots(void)
 {
     return open("/etc/passwd", O_RDONLY) >= 0 && reads_a_file();
@@ -81,9 +88,9 @@ static bool succeeds(bool (*attempt)(void), bool is_confined)
 static void takes_away_files_and_processes(void **state)
 {
     (void)state;
-    bool (*const attempts[])(void) = { reads_a_file,      writes_a_file,  truncates_a_file,
-                                       changes_a_mode,    runs_a_program, forks,
-                                       signals_its_parent };
+    bool (*const attempts[])(void) = { reads_a_file,       writes_a_file,      truncates_a_file,
+                                       changes_a_mode,     runs_a_program,     forks,
+                                       signals_its_parent, makes_a_unix_socket };
     for (size_t i = 0; i < ARRAY_LEN(attempts); i++) {
         assert_true(succeeds(attempts[i], false));
         assert_false(succeeds(attempts[i], true));
