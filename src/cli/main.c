@@ -6,11 +6,17 @@
 #include "lib/base/text.h"
 
 static const struct verb *const verbs[] = {
-    &verb_init,          &verb_run,
-    &verb_check,         &verb_log,
-    &verb_policy_check,  &verb_policy_generate_schema,
-    &verb_policy_replay, &verb_policy_suggest,
-    &verb_doctor,        NULL,
+    &verb_init,
+    &verb_run,
+    &verb_check,
+    &verb_log,
+    &verb_policy_check,
+    &verb_policy_generate_schema,
+    &verb_policy_library,
+    &verb_policy_replay,
+    &verb_policy_suggest,
+    &verb_doctor,
+    NULL,
 };
 
 int verb_refuse_option(int option, char **argv, struct error *err)

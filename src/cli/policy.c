@@ -6,6 +6,7 @@
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
+#include "policy/library.h"
 #include "policy/trace.h"
 
 static int read_input(const char *kind, const char *path, struct buffer *text, struct error *err)
@@ -83,6 +84,22 @@ static int run_replay(int argc, char **argv, struct error *err)
     r = file_write_all(STDOUT_FILENO, buffer_slice(&results));
     return r < 0 ? error_system(err, r, "cannot write the results") : 0;
 }
+
+static int run_library(int argc, char **argv, struct error *err)
+{
+    if (argc > 1)
+        return error_set(err, -EINVAL_USAGE, "unexpected argument %s", argv[1]);
+    int r = file_write_all(STDOUT_FILENO, slice_of_string(policy_library));
+    return r < 0 ? error_system(err, r, "cannot write the library") : 0;
+}
+
+const struct verb verb_policy_library = {
+    .name = "policy library",
+    .arguments = "",
+    .summary = "Print the macros that every policy can call",
+    .details = "To change one, define a macro of the same name in your policy.\n",
+    .run = run_library,
+};
 
 const struct verb verb_policy_check = {
     .name = "policy check",

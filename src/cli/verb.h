@@ -26,6 +26,7 @@ extern const struct verb verb_check;
 extern const struct verb verb_log;
 extern const struct verb verb_policy_check;
 extern const struct verb verb_policy_generate_schema;
+extern const struct verb verb_policy_library;
 extern const struct verb verb_policy_replay;
 extern const struct verb verb_policy_suggest;
 extern const struct verb verb_doctor;

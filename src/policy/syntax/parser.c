@@ -3,23 +3,13 @@
 #include <stdio.h>
 
 #include "lib/base/text.h"
+#include "policy/library.h"
 #include "policy/map.h"
 #include "policy/syntax/binding.h"
 
 enum {
     MACRO_PARAMETERS_MAX = 64
 };
-
-static const char standard_library[] =
-    "def temporal count_within(?window, ?body) {"
-    "  count for ($t: Timepoint). where formerly within ?window (?body && tp($t)) };"
-    "def temporal sum_within(?variable, ?window, ?body) {"
-    "  sum ?variable for (?variable: Long), ($t: Timepoint)."
-    "  where formerly within ?window (?body && tp($t)) };"
-    "def temporal count_distinct_within(?key, ?window, ?body) {"
-    "  count for (?key: String). where formerly within ?window ?body };"
-    "def temporal bind(?name, ?aggregate, ?body) {"
-    "  exists (?name: Long). (?aggregate == ?name && ?body) };";
 
 struct node *parser_node(struct parser *parser, enum node_kind kind, uint32_t offset)
 {
@@ -279,7 +269,7 @@ bool document_parse(struct slice source, struct arena *arena, struct document *d
 {
     struct document library = { 0 };
     if (!parse_text(source, arena, document, report) ||
-        !parse_text(slice_of_string(standard_library), arena, &library, report) ||
+        !parse_text(slice_of_string(policy_library), arena, &library, report) ||
         !macros_expand(document, &library, arena, report))
         return false;
     for (size_t i = 0; i < document->rule_count; i++)

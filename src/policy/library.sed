@@ -1,0 +1,4 @@
+s/["?\\]/\\&/g
+s/.*/"&\\n"/
+1s/^/const char policy_library[] = /
+$s/$/;/
