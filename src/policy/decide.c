@@ -6,7 +6,7 @@
 #include "policy/loaded.h"
 #include "policy/temporal/monitor.h"
 
-struct tally {
+struct rule_tally {
     size_t forbid_count;
     size_t permit_count;
     struct buffer errors;
@@ -15,7 +15,7 @@ struct tally {
 /* A permit waits for the catalogs that it names. A forbid does not, or it would lapse at each start
  * while the history that it reads lives on. */
 static void try_rule(struct policy *policy, const struct rule *rule, struct evaluation *evaluation,
-                     struct tally *tally)
+                     struct rule_tally *tally)
 {
     if (!rule->is_forbid && policy->awaited_catalogs[rule->index] > 0)
         return;
@@ -29,7 +29,7 @@ static void try_rule(struct policy *policy, const struct rule *rule, struct eval
         policy->permits[tally->permit_count++] = rule;
 }
 
-static void try_rules(struct policy *policy, const struct event *request, struct tally *tally)
+static void try_rules(struct policy *policy, const struct event *request, struct rule_tally *tally)
 {
     const struct indexed_action *indexed = map_find(&policy->actions, value_bytes(request->action));
     struct rule_list own = indexed ? indexed->list : (struct rule_list){ 0 };
@@ -43,26 +43,26 @@ static void try_rules(struct policy *policy, const struct event *request, struct
     }
 }
 
-static void judge(struct policy *policy, const struct event *request, int64_t time_ns,
-                  struct decision *decision)
+static void decide(struct policy *policy, const struct event *request, int64_t time_ns,
+                   struct decision *decision)
 {
-    *decision = (struct decision){ .ruling = RULING_FAULT };
+    *decision = (struct decision){ .reason = REASON_FAULT };
     decision->fault = monitor_observe(policy->monitor, request, time_ns, &decision->stored);
     if (decision->fault)
         return;
 
-    struct tally tally = { .errors = buffer_with_limit(REPORT_TEXT_MAX) };
+    struct rule_tally tally = { .errors = buffer_with_limit(REPORT_TEXT_MAX) };
     try_rules(policy, request, &tally);
     if (tally.errors.len > 0) {
         decision->fault =
             (const char *)arena_copy(&policy->scratch, buffer_slice(&tally.errors)).ptr;
         buffer_done(&tally.errors);
     } else if (tally.forbid_count > 0) {
-        decision->ruling = RULING_FORBIDDEN;
+        decision->reason = REASON_FORBIDDEN;
         decision->rules = policy->forbids;
         decision->rule_count = tally.forbid_count;
     } else {
-        decision->ruling = tally.permit_count > 0 ? RULING_PERMITTED : RULING_NO_MATCH;
+        decision->reason = tally.permit_count > 0 ? REASON_PERMITTED : REASON_NO_MATCH;
         decision->rules = policy->permits;
         decision->rule_count = tally.permit_count;
     }
@@ -84,13 +84,14 @@ static void decide_tool(struct policy *policy, const struct mcp_input *call, int
         server && server->catalog ? catalog_find(server->catalog, slice_of_string(call->tool))
                                   : NULL;
     if (!tool) {
-        bool is_pending = server && !server->catalog && !server->was_withdrawn;
-        *decision = (struct decision){ .ruling = is_pending ? RULING_PENDING : RULING_NO_CATALOG };
+        bool is_awaited = server && !server->catalog && !server->was_withdrawn;
+        *decision =
+            (struct decision){ .reason = is_awaited ? REASON_CATALOG_AWAITED : REASON_NO_CATALOG };
         return;
     }
     struct value input = catalog_type_arguments(tool, call->arguments, &policy->scratch);
     struct event event = event_of_input(tool->entity, input, &policy->scratch);
-    judge(policy, &event, time_ns, decision);
+    decide(policy, &event, time_ns, decision);
 }
 
 void policy_decide(struct policy *policy, const struct request *request, int64_t time_ns,
@@ -102,14 +103,14 @@ void policy_decide(struct policy *policy, const struct request *request, int64_t
         return;
     }
     struct event event = event_of_request(request, NULL, &policy->scratch);
-    judge(policy, &event, time_ns, decision);
+    decide(policy, &event, time_ns, decision);
 }
 
 void policy_decide_event(struct policy *policy, const struct event *request, int64_t time_ns,
                          struct decision *decision)
 {
     arena_reset(&policy->scratch);
-    judge(policy, request, time_ns, decision);
+    decide(policy, request, time_ns, decision);
 }
 
 const char *policy_report(struct policy *policy, const struct request *request,

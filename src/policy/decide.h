@@ -8,24 +8,24 @@
 
 struct catalog;
 
-enum ruling {
-    RULING_FAULT = 0,
-    RULING_NO_MATCH, /* a denial, except of a tool's own action */
-    RULING_FORBIDDEN,
-    RULING_PERMITTED,
-    RULING_PENDING,    /* the tool's server has no catalog yet */
-    RULING_NO_CATALOG, /* its catalog was withdrawn, or lacks the tool */
+enum decision_reason {
+    REASON_FAULT = 0,
+    REASON_NO_MATCH, /* a denial, except of a tool's own action */
+    REASON_FORBIDDEN,
+    REASON_PERMITTED,
+    REASON_CATALOG_AWAITED, /* the tool's server has no catalog yet */
+    REASON_NO_CATALOG,      /* its catalog was withdrawn, or lacks the tool */
 };
 
 struct decision {
-    enum ruling ruling;
+    enum decision_reason reason;
     const struct rule *const *rules; /* that applied with the deciding effect, in file order */
     size_t rule_count;
     const char *fault;
     struct stored_event stored; /* to be stored before the verdict is given */
 };
 
-/* Adds the request to the history, then judges it. */
+/* Adds the request to the history, then decides it. */
 void policy_decide(struct policy *policy, const struct request *request, int64_t time_ns,
                    struct decision *decision);
 void policy_decide_event(struct policy *policy, const struct event *request, int64_t time_ns,

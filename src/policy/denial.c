@@ -128,12 +128,12 @@ void denial_append(struct buffer *out, const struct request *request,
     AUTO_BUFFER struct buffer text = buffer_with_limit(2 * DENIAL_BYTES_MAX);
     buffer_append_string(&text, "policy denied this operation");
     append_subject(&text, request);
-    if (decision->ruling == RULING_FORBIDDEN)
+    if (decision->reason == REASON_FORBIDDEN)
         append_forbids(&text, decision);
-    else if (decision->ruling == RULING_PENDING)
+    else if (decision->reason == REASON_CATALOG_AWAITED)
         buffer_append_string(&text,
                              " [policy-pending]: The complete policy bundle is not installed.");
-    else if (decision->ruling == RULING_FAULT)
+    else if (decision->reason == REASON_FAULT)
         buffer_append_string(&text, " because the request could not be evaluated.");
     else
         buffer_append_string(&text, " [default-deny]: No permit policy matched this request.");

@@ -7,23 +7,23 @@ enum {
 };
 
 /* A record under construction. Callers add fields in strcmp() order, which spares a sort. */
-struct builder {
+struct record_builder {
     struct field *fields;
     uint32_t count;
 };
 
-static struct builder builder_new(struct arena *arena, size_t capacity)
+static struct record_builder builder_new(struct arena *arena, size_t capacity)
 {
-    return (struct builder){ ARENA_ARRAY(arena, struct field, capacity), 0 };
+    return (struct record_builder){ ARENA_ARRAY(arena, struct field, capacity), 0 };
 }
 
-static inline void add(struct builder *record, const char *name, struct value value)
+static inline void add(struct record_builder *record, const char *name, struct value value)
 {
     if (value.kind)
         record->fields[record->count++] = (struct field){ slice_of_string(name), value };
 }
 
-static struct value finish(struct builder record)
+static struct value finish(struct record_builder record)
 {
     return (struct value){ .kind = VALUE_RECORD, .len = record.count, .fields = record.fields };
 }
@@ -48,7 +48,7 @@ static struct value texts(const struct strings *list, struct arena *arena)
     return value_of_set(items, list->count);
 }
 
-static void add_shell(struct builder *input, const struct shell_input *shell, bool is_spawn,
+static void add_shell(struct record_builder *input, const struct shell_input *shell, bool is_spawn,
                       struct arena *arena)
 {
     add(input, "arg1", text(shell->arg1));
@@ -63,7 +63,7 @@ static void add_shell(struct builder *input, const struct shell_input *shell, bo
 
 static struct value input_of(const struct request *request, bool is_outcome, struct arena *arena)
 {
-    struct builder input = builder_new(arena, FIELDS_MAX);
+    struct record_builder input = builder_new(arena, FIELDS_MAX);
     switch (request->action) {
     case ACTION_NET_CONNECT:
         add(&input, "host", text(request->net.host));
@@ -99,7 +99,7 @@ static struct value input_of(const struct request *request, bool is_outcome, str
 static struct value output_of(enum action action, const struct outcome *outcome,
                               struct arena *arena)
 {
-    struct builder output = builder_new(arena, 1);
+    struct record_builder output = builder_new(arena, 1);
     if (action <= ACTION_FS_OTHER)
         add(&output, "result", schema_results[outcome->result]);
     else if (outcome->has_status && action != ACTION_NET_CONNECT && action != ACTION_MCP_CALL)
@@ -110,7 +110,7 @@ static struct value output_of(enum action action, const struct outcome *outcome,
 static struct event assemble(struct value action, const char *kind, struct value input,
                              struct value output, struct arena *arena)
 {
-    struct builder fields = builder_new(arena, 4), context = builder_new(arena, 1);
+    struct record_builder fields = builder_new(arena, 4), context = builder_new(arena, 1);
     add(&fields, "callerPrincipal", schema_principal);
     add(&fields, "callerResource", schema_resource);
     add(&fields, "input", input);

@@ -1,6 +1,8 @@
 /* The inside of a loaded policy, for the files of this folder. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "policy/catalog.h"
 #include "policy/decide.h"
 #include "policy/report.h"
@@ -24,6 +26,7 @@ struct server {
 };
 
 struct policy {
+    atomic_size_t holders;
     struct arena arena;
     const char *path;
     const char *home; /* canonical; "/" if there is none */

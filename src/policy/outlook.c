@@ -176,7 +176,7 @@ static void range_init(struct path_range *range, const struct policy *policy,
 }
 
 /* Returns a set that holds the range's outlook alone. */
-static unsigned judge_range(struct path_range *range)
+static unsigned outlook_of_range(struct path_range *range)
 {
     bool may_permit = false, must_permit = false, may_deny = false;
     for (size_t i = 0; i < range->policy->document.rule_count; i++) {
@@ -225,7 +225,7 @@ static unsigned survey(const struct policy *policy, unsigned operations, const c
 enum outlook policy_outlook(const struct policy *policy, unsigned operations, const char *path,
                             enum extent extent)
 {
-    unsigned answers = survey(policy, operations, path, extent, judge_range);
+    unsigned answers = survey(policy, operations, path, extent, outlook_of_range);
     return answers == 1u << OUTLOOK_NEVER_PERMITTED    ? OUTLOOK_NEVER_PERMITTED
            : answers == 1u << OUTLOOK_ALWAYS_PERMITTED ? OUTLOOK_ALWAYS_PERMITTED
                                                        : OUTLOOK_DEPENDS;

@@ -145,6 +145,7 @@ int policy_load(const struct policy_source *source, struct strings *warnings,
                 struct policy **ret_policy, struct error *err)
 {
     AUTO_POLICY struct policy *policy = NEW(struct policy);
+    policy->holders = 1;
     struct slice path = slice_of_string(source->path ? source->path : "");
     policy->path = (const char *)arena_copy(&policy->arena, path).ptr;
     struct slice home = slice_of_string(source->canonical_home ? source->canonical_home : "/");
@@ -161,9 +162,15 @@ int policy_load(const struct policy_source *source, struct strings *warnings,
     return 0;
 }
 
+struct policy *policy_retain(struct policy *policy)
+{
+    policy->holders++;
+    return policy;
+}
+
 void policy_free(struct policy *policy)
 {
-    if (!policy)
+    if (!policy || --policy->holders > 0)
         return;
     for (size_t i = 0; i < policy->server_count; i++)
         catalog_free(policy->servers[i].catalog);

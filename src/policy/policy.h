@@ -24,6 +24,10 @@ struct policy_source {
  * reads "policy file <path> will not load: ...", followed by lines that show the place. */
 int policy_load(const struct policy_source *source, struct strings *warnings,
                 struct policy **ret_policy, struct error *err) MUST_CHECK;
+
+/* A policy is counted: it lasts until policy_free() has been called for its loading and for each
+ * policy_retain(). Its rules never change, so any holder may read them from any thread. */
+struct policy *policy_retain(struct policy *policy) MUST_CHECK;
 void policy_free(struct policy *policy);
 
 static inline void policy_release(struct policy **policy)

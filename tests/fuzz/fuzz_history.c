@@ -31,5 +31,5 @@ void fuzz(struct slice input)
         return;
     struct decision decision;
     policy_decide(policy, &(struct request){ ACTION_FS_READ, .fs.path = "a" }, 1, &decision);
-    REQUIRE(decision.ruling != RULING_FAULT);
+    REQUIRE(decision.reason != REASON_FAULT);
 }

@@ -78,10 +78,10 @@ static const char *ask_policy(struct suggestions *suggestions, const struct requ
     struct decision decision;
     policy_decide(suggestions->policy, request, (int64_t)suggestions->seen_count * QUESTION_GAP_NS,
                   &decision);
-    if (decision.ruling == RULING_NO_MATCH)
+    if (decision.reason == REASON_NO_MATCH)
         return NULL;
-    return decision.ruling == RULING_PERMITTED   ? "the policy has a permit for it"
-           : decision.ruling == RULING_FORBIDDEN ? "the policy forbids it"
+    return decision.reason == REASON_PERMITTED   ? "the policy has a permit for it"
+           : decision.reason == REASON_FORBIDDEN ? "the policy forbids it"
                                                  : "the policy cannot be evaluated on it";
 }
 

@@ -202,7 +202,7 @@ static struct typed check_has(struct checker *checker, const struct node *node)
 {
     size_t held = checker->guards.count;
     struct typed subject = check_value(checker, node->children[0]), result = certainly(true);
-    for (struct guard guard = { node, 1 }; guard.depth < node->count; guard.depth++) {
+    for (struct has_guard guard = { node, 1 }; guard.depth < node->count; guard.depth++) {
         if (!check_holder(checker, node->children[0], subject).type)
             return FAILED;
         const struct attribute *attribute =
@@ -475,7 +475,7 @@ static struct typed check(struct checker *checker, const struct node *node)
 
 void check_conditions(const struct validation *validation, const struct action_schema *action)
 {
-    AUTO_FREE struct guard *guards = memory_resize(NULL, GUARDS_MAX, sizeof(*guards));
+    AUTO_FREE struct has_guard *guards = memory_resize(NULL, GUARDS_MAX, sizeof(*guards));
     struct checker checker = { validation, action, { guards, 0, validation->arena } };
     check_all(&checker, validation->rule->conditions, validation->rule->condition_count);
 }

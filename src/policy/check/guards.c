@@ -1,7 +1,7 @@
 #include "policy/check/guards.h"
 
 /* Whether `subject` with the attribute `name` is what the guard vouches for. */
-static bool guard_covers(struct guard guard, const struct node *subject, struct slice name)
+static bool guard_covers(struct has_guard guard, const struct node *subject, struct slice name)
 {
     for (; slice_equal(value_bytes(guard.has->children[guard.depth]->value), name); guard.depth--) {
         if (guard.depth == 1)
@@ -24,7 +24,7 @@ bool guards_cover(const struct guards *guards, size_t first, const struct node *
 }
 
 /* The expression whose attribute the guard tests. */
-static const struct node *guard_subject(const struct guards *guards, struct guard guard)
+static const struct node *guard_subject(const struct guards *guards, struct has_guard guard)
 {
     struct node *subject = guard.has->children[0];
     for (size_t i = 1; i < guard.depth; i++) {
@@ -36,14 +36,14 @@ static const struct node *guard_subject(const struct guards *guards, struct guar
     return subject;
 }
 
-bool guards_hold(const struct guards *guards, size_t first, struct guard guard)
+bool guards_hold(const struct guards *guards, size_t first, struct has_guard guard)
 {
     return first < guards->count &&
            guards_cover(guards, first, guard_subject(guards, guard),
                         value_bytes(guard.has->children[guard.depth]->value));
 }
 
-void guards_add(struct guards *guards, struct guard guard)
+void guards_add(struct guards *guards, struct has_guard guard)
 {
     if (guards->count < GUARDS_MAX)
         guards->items[guards->count++] = guard;
@@ -52,8 +52,8 @@ void guards_add(struct guards *guards, struct guard guard)
 struct saved_guards guards_save(struct guards *guards, size_t first)
 {
     struct saved_guards saved = { NULL, guards->count - first };
-    saved.items = ARENA_ARRAY(guards->arena, struct guard, saved.count);
-    memcpy(saved.items, &guards->items[first], saved.count * sizeof(struct guard));
+    saved.items = ARENA_ARRAY(guards->arena, struct has_guard, saved.count);
+    memcpy(saved.items, &guards->items[first], saved.count * sizeof(struct has_guard));
     guards->count = first;
     return saved;
 }

@@ -120,7 +120,7 @@ static bool is_unconditional(const struct rule *rule)
     return true;
 }
 
-static void judge_pair(const struct rule *plain, const struct rule *cap, struct report *report,
+static void check_pair(const struct rule *plain, const struct rule *cap, struct report *report,
                        struct strings *warnings)
 {
     bool is_refused = is_unconditional(plain) && is_open_or_same(&plain->resource, &cap->resource);
@@ -156,7 +156,7 @@ static int check_caps(const struct policy *policy, struct strings *warnings, str
                                  "than the limit of %d steps",
                                  CAP_PAIRS_MAX);
             if (!plain->is_forbid && plain->block_count == 0 && overlaps(plain, cap, &budget))
-                judge_pair(plain, cap, &report, warnings);
+                check_pair(plain, cap, &report, warnings);
         }
     }
     if (report.count == 0)

@@ -12,10 +12,10 @@ enum position {
     POSITION_TERM,
     POSITION_WINDOW,
     POSITION_BINDER,
-    POSITION_ARGUMENT, /* of a temporal macro: judged where it is used */
+    POSITION_ARGUMENT, /* of a temporal macro: checked where it is used */
 };
 
-struct definition {
+struct macro_definition {
     struct map_entry entry;
     const struct macro *macro;
 };
@@ -123,7 +123,7 @@ static bool define(struct expander *expander, const struct macro *macro)
 {
     if (map_find(&expander->definitions, macro->name))
         return false;
-    struct definition *definition = ARENA_NEW(expander->arena, struct definition);
+    struct macro_definition *definition = ARENA_NEW(expander->arena, struct macro_definition);
     definition->macro = macro;
     map_insert(&expander->definitions, &definition->entry, macro->name);
     return true;
@@ -263,7 +263,7 @@ static void report_unknown(struct expander *expander, const struct node *call, b
 static const struct macro *find_callee(struct expander *expander, const struct node *call,
                                        enum position position)
 {
-    const struct definition *definition = map_find(&expander->definitions, call->name);
+    const struct macro_definition *definition = map_find(&expander->definitions, call->name);
     bool is_cedar = position == POSITION_CEDAR;
     if (!definition) {
         report_unknown(expander, call, is_cedar);

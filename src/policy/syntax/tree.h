@@ -75,7 +75,7 @@ struct node {
     struct value value; /* of a literal, or of a constant expression once compiled */
     union {
         const struct function *function;
-        const struct plan *plan; /* of a compiled NODE_TEMPORAL */
+        const struct block_plan *plan; /* of a compiled NODE_TEMPORAL */
     };
 };
 

@@ -111,8 +111,8 @@ static struct predicate compile_predicate(struct site *site, const struct node *
 }
 
 /* `anchor` is a predicate, or NULL to scan all events. */
-static struct scan *add_scan(struct site *site, const struct node *anchor, enum reach reach,
-                             int64_t window_ns)
+static struct table_scan *add_scan(struct site *site, const struct node *anchor, enum reach reach,
+                                   int64_t window_ns)
 {
     struct monitor *monitor = site->monitor;
     struct source *source = ARENA_NEW(&monitor->arena, struct source);
@@ -124,8 +124,8 @@ static struct scan *add_scan(struct site *site, const struct node *anchor, enum 
     struct channel *channel = anchor ? source->predicate.channel : &monitor->every_event;
     *ARENA_APPEND(&monitor->arena, channel->sources, channel->source_count) = source;
 
-    struct scan *scan = ARENA_NEW(&monitor->arena, struct scan);
-    *scan = (struct scan){ .source = source, .reach = reach, .window_ns = window_ns };
+    struct table_scan *scan = ARENA_NEW(&monitor->arena, struct table_scan);
+    *scan = (struct table_scan){ .source = source, .reach = reach, .window_ns = window_ns };
     add_step(site, STEP_SCAN)->scan = scan;
     return scan;
 }
@@ -157,12 +157,12 @@ static const struct node *hoist(struct site *site, struct conjuncts conjuncts)
 }
 
 /* Adds the steps that visit each event in reach at which `operand` holds, the latest first. */
-static struct scan *compile_operand(struct site *site, const struct node *operand, enum reach reach,
-                                    int64_t window_ns)
+static struct table_scan *compile_operand(struct site *site, const struct node *operand,
+                                          enum reach reach, int64_t window_ns)
 {
     struct conjuncts conjuncts = { 0 };
     flatten(&site->monitor->scratch, operand, &conjuncts);
-    struct scan *scan = add_scan(site, hoist(site, conjuncts), reach, window_ns);
+    struct table_scan *scan = add_scan(site, hoist(site, conjuncts), reach, window_ns);
     struct source *source = scan->source;
 
     struct site on_arrival = branch(site, &source->filter), per_row = *site;
@@ -196,7 +196,7 @@ static const struct node *negation_of(struct arena *arena, const struct node *no
 }
 
 /* A left side that reads none of the right side's variables is settled once for all rows. */
-static void compile_left(struct site *site, const struct node *left, struct scan *right,
+static void compile_left(struct site *site, const struct node *left, struct table_scan *right,
                          variable_set bound_before)
 {
     if (left->kind == NODE_AND) {
@@ -223,7 +223,7 @@ static void compile_past(struct site *site, const struct node *node)
     int64_t seconds = node->children[0]->value.number;
     int64_t window_ns = seconds > INT64_MAX / SECOND_NS ? INT64_MAX : seconds * SECOND_NS;
     variable_set bound_before = site->bound;
-    struct scan *scan =
+    struct table_scan *scan =
         compile_operand(site, node->children[1],
                         node->kind == NODE_PREVIOUS ? REACH_PREVIOUS : REACH_WINDOW, window_ns);
     if (node->kind == NODE_SINCE)
@@ -241,7 +241,7 @@ static void find_shortcut(struct aggregate *aggregate)
         step = step->next;
     if (step->kind != STEP_SCAN)
         return;
-    struct scan *scan = step->scan;
+    struct table_scan *scan = step->scan;
     struct source *source = scan->source;
     variable_set columns = source->predicate.columns;
     if (source->predicate.has_checks ||
@@ -328,10 +328,10 @@ static void compile(struct site *site, const struct node *node)
     }
 }
 
-const struct plan *plan_compile(struct monitor *monitor, const struct monitored_rule *owner,
-                                const struct node *block)
+const struct block_plan *plan_compile(struct monitor *monitor, const struct monitored_rule *owner,
+                                      const struct node *block)
 {
-    struct plan *plan = ARENA_NEW(&monitor->arena, struct plan);
+    struct block_plan *plan = ARENA_NEW(&monitor->arena, struct block_plan);
     struct site site = { monitor, owner, &monitor->now, 0, 0, &plan->chain };
     compile(&site, block->children[0]);
     arena_reset(&monitor->scratch);

@@ -71,7 +71,7 @@ enum shortcut {
     SHORTCUT_TUPLES, /* an aggregate over their distinct values */
 };
 
-struct scan {
+struct table_scan {
     struct source *source;
     enum reach reach;
     int64_t window_ns;
@@ -121,7 +121,7 @@ struct step {
     struct step *next;
     union {
         struct predicate predicate;
-        struct scan *scan;
+        struct table_scan *scan;
         struct aggregate *aggregate;
         struct {
             struct step *chain;
@@ -134,7 +134,7 @@ struct step {
     };
 };
 
-struct plan {
+struct block_plan {
     struct step *chain;
 };
 
@@ -165,8 +165,8 @@ struct monitor {
 /* Finds or adds the channel of a predicate. */
 struct channel *monitor_channel(struct monitor *monitor, const struct node *predicate);
 
-const struct plan *plan_compile(struct monitor *monitor, const struct monitored_rule *owner,
-                                const struct node *block);
+const struct block_plan *plan_compile(struct monitor *monitor, const struct monitored_rule *owner,
+                                      const struct node *block);
 
 /* Adds the latest event to the source's table if it belongs there, and says whether it did. */
 bool source_offer(struct monitor *monitor, struct source *source);

@@ -114,7 +114,7 @@ static const struct bucket *find_bucket(struct monitor *monitor, struct source *
     return table_find(&source->table, buffer_slice(&monitor->key), monitor->now.time_ns);
 }
 
-static bool load_row(struct monitor *monitor, struct scan *scan, const struct row *row)
+static bool load_row(struct monitor *monitor, struct table_scan *scan, const struct table_row *row)
 {
     const struct predicate *predicate = &scan->source->predicate;
     if (row_is_superseded(&scan->source->table, row))
@@ -137,7 +137,8 @@ static bool load_row(struct monitor *monitor, struct scan *scan, const struct ro
 }
 
 /* The earliest point that a scan from `from` may visit. */
-static struct point earliest(struct monitor *monitor, const struct scan *scan, struct point from)
+static struct point earliest(struct monitor *monitor, const struct table_scan *scan,
+                             struct point from)
 {
     struct point limit = { INT64_MIN, from.time_ns - scan->window_ns };
     if (scan->reach != REACH_WINDOW)
@@ -154,7 +155,7 @@ static struct point earliest(struct monitor *monitor, const struct scan *scan, s
 
 static bool run_scan(struct monitor *monitor, const struct step *step)
 {
-    struct scan *scan = step->scan;
+    struct table_scan *scan = step->scan;
     const struct bucket *bucket = find_bucket(monitor, scan->source);
     if (!bucket)
         return false;
@@ -254,7 +255,7 @@ static bool run(struct monitor *monitor, const struct step *step)
     return true;
 }
 
-struct value monitor_evaluate(struct monitor *monitor, const struct plan *plan,
+struct value monitor_evaluate(struct monitor *monitor, const struct block_plan *plan,
                               const struct event *request, const char **ret_error)
 {
     arena_reset(&monitor->scratch);

@@ -68,12 +68,12 @@ static void repack(struct table *table, struct bucket *bucket)
         else
             bucket->rows[count++] = bucket->rows[i];
     }
-    *table->bytes_used -= bucket->capacity * sizeof(struct row);
+    *table->bytes_used -= bucket->capacity * sizeof(struct table_row);
     bucket->first = 0;
     bucket->end = count;
     bucket->capacity = count ? 2 * count : 1;
-    bucket->rows = memory_resize(bucket->rows, bucket->capacity, sizeof(struct row));
-    *table->bytes_used += bucket->capacity * sizeof(struct row);
+    bucket->rows = memory_resize(bucket->rows, bucket->capacity, sizeof(struct table_row));
+    *table->bytes_used += bucket->capacity * sizeof(struct table_row);
 }
 
 static void drop_oldest_bucket(struct table *table)
@@ -82,14 +82,14 @@ static void drop_oldest_bucket(struct table *table)
     for (size_t i = bucket->first; i < bucket->end; i++)
         release_tuple(table, bucket, bucket->rows[i].tuple);
     *table->bytes_used -=
-        sizeof(*bucket) + bucket->entry.key.len + bucket->capacity * sizeof(struct row);
+        sizeof(*bucket) + bucket->entry.key.len + bucket->capacity * sizeof(struct table_row);
     unlink_bucket(table, bucket);
     map_remove(&table->buckets, &bucket->entry);
     free(bucket->rows);
     free(bucket);
 }
 
-static bool has_expired(const struct table *table, const struct row *row, int64_t now_ns)
+static bool has_expired(const struct table *table, const struct table_row *row, int64_t now_ns)
 {
     return now_ns - row->at.time_ns > table->horizon_ns;
 }
@@ -154,11 +154,11 @@ void table_add(struct table *table, struct slice key, struct slice columns, int6
     struct tuple *tuple = columns.len ? retain_tuple(table, bucket, columns, amount) : NULL;
     if (tuple)
         tuple->latest_timepoint = at.timepoint;
-    bucket->rows[bucket->end++] = (struct row){ at, tuple, bucket->total };
+    bucket->rows[bucket->end++] = (struct table_row){ at, tuple, bucket->total };
     bucket->total += amount;
 }
 
-static bool precedes(const struct row *row, struct point limit)
+static bool precedes(const struct table_row *row, struct point limit)
 {
     return row->at.timepoint < limit.timepoint || row->at.time_ns < limit.time_ns;
 }

@@ -21,7 +21,7 @@ struct tuple {
     uint8_t key[];
 };
 
-struct row {
+struct table_row {
     struct point at;
     struct tuple *tuple; /* NULL if the predicate has no variables */
     wide_sum total_before;
@@ -30,7 +30,7 @@ struct row {
 struct bucket {
     struct map_entry entry;
     struct bucket *older, *newer; /* by their last rows */
-    struct row *rows;             /* live from `first` to `end` */
+    struct table_row *rows;       /* live from `first` to `end` */
     size_t first, end, capacity;
     wide_sum total;
     size_t tuple_count;
@@ -66,7 +66,7 @@ static inline wide_sum bucket_total_before(const struct bucket *bucket, size_t i
     return index == bucket->end ? bucket->total : bucket->rows[index].total_before;
 }
 
-static inline bool row_is_superseded(const struct table *table, const struct row *row)
+static inline bool row_is_superseded(const struct table *table, const struct table_row *row)
 {
     return table->keeps_latest_only && row->tuple &&
            row->tuple->latest_timepoint != row->at.timepoint;

@@ -1,9 +1,12 @@
 #include "supervisor/decide/enforcer.h"
 
 #include <assert.h>
+#include <poll.h>
 #include <pthread.h>
+#include <sys/eventfd.h>
 
 #include "lib/base/clock.h"
+#include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "policy/decide.h"
 #include "policy/map.h"
@@ -12,38 +15,42 @@
 #include "supervisor/decide/history/history.h"
 #include "supervisor/records/telemetry.h"
 
-enum {
-    INLINE_RULES = 8
+/* A decision as it outlives the lock. It holds the generation of the policy that made it. */
+struct held_decision {
+    uint64_t sequence; /* 0 if it will not be recorded */
+    struct policy *policy;
+    enum decision_reason reason;
+    const struct rule **rules;
+    size_t rule_count;
+    bool is_of_tool; /* it is the second one about a tool call */
+    bool is_approved;
+    char *new_fault; /* to be told */
+};
+
+struct pending_decision {
+    struct pending_decision *next;
+    struct held_decision held;
+    int wake; /* an eventfd */
+    bool is_answered;
 };
 
 struct enforcer {
     struct telemetry *telemetry;
+    struct approver approver;
     int64_t (*clock_ns)(void);
     bool keeps_time; /* the policy has temporal rules */
     bool observes_outcomes[FIXED_ACTION_COUNT];
 
-    pthread_mutex_t lock; /* guards the rest */
+    pthread_mutex_t lock; /* guards the rest, and each pending decision that is listed */
     struct policy *policy;
     struct history *history;
     int64_t last_time_ns;
+    uint64_t last_sequence;
     uint64_t last_fault; /* a hash, so that a lasting fault is told once */
+    struct pending_decision *pending;
+    size_t pending_count;
+    bool waits_have_ended;
 };
-
-/* What is needed of a decision once the lock is released. */
-struct judgement {
-    enum record_cause cause;
-    const char **rule_ids; /* `inline_ids`, or on the heap */
-    size_t rule_count;
-    const char *description;
-    const char *inline_ids[INLINE_RULES];
-};
-
-static void judgement_done(struct judgement *judgement)
-{
-    if (judgement->rule_ids != judgement->inline_ids)
-        free(judgement->rule_ids);
-}
-#define AUTO_JUDGEMENT AUTO(judgement_done)
 
 int enforcer_new(const struct enforcer_options *options, struct enforcer **ret_enforcer,
                  struct error *err)
@@ -51,7 +58,7 @@ int enforcer_new(const struct enforcer_options *options, struct enforcer **ret_e
     AUTO_FREE struct enforcer *enforcer = NEW(struct enforcer);
     enforcer->telemetry = options->telemetry;
     enforcer->clock_ns = options->clock_ns ? options->clock_ns : clock_wall_ns;
-    enforcer->policy = options->policy;
+    enforcer->approver = options->approver;
     enforcer->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 
     struct monitor *monitor = policy_monitor(options->policy);
@@ -70,6 +77,7 @@ int enforcer_new(const struct enforcer_options *options, struct enforcer **ret_e
         if (r < 0)
             return error_wrap(err, r, "policy staging failed");
     }
+    enforcer->policy = policy_retain(options->policy);
     *ret_enforcer = take_ptr(&enforcer);
     return 0;
 }
@@ -79,6 +87,7 @@ void enforcer_free(struct enforcer *enforcer)
     if (!enforcer)
         return;
     history_close(enforcer->history, enforcer->clock_ns());
+    policy_free(enforcer->policy);
     free(enforcer);
 }
 
@@ -108,22 +117,123 @@ static bool fault_is_new(struct enforcer *enforcer, const char *fault)
     return enforcer->last_fault != earlier;
 }
 
-static void keep(const struct decision *decision, struct judgement *judgement)
+static void held_decision_done(struct held_decision *held)
+{
+    policy_free(take_ptr(&held->policy));
+    free(take_ptr(&held->rules));
+    free(take_ptr(&held->new_fault));
+}
+
+static bool is_tool_call(const struct question *question)
+{
+    return question->request.action == ACTION_MCP_CALL && question->request.mcp.tool;
+}
+
+static struct request request_of(const struct question *question, bool is_of_tool)
+{
+    struct request request = question->request;
+    if (is_of_tool)
+        request.action = ACTION_MCP_TOOL;
+    return request;
+}
+
+/* Under the lock. If no rule applies to a tool's own action, the decision before it stands. */
+static enum decision_reason decide(struct enforcer *enforcer, const struct question *question,
+                                   bool is_of_tool, struct held_decision *held)
+{
+    struct request request = request_of(question, is_of_tool);
+    struct decision decision;
+    const char *fault = stamp(enforcer, true);
+    if (!fault) {
+        policy_decide(enforcer->policy, &request, enforcer->last_time_ns, &decision);
+        fault = store(enforcer, &decision.stored);
+    }
+    if (fault)
+        decision = (struct decision){ .reason = REASON_FAULT, .fault = fault };
+    if (is_of_tool && decision.reason == REASON_NO_MATCH)
+        return REASON_PERMITTED;
+
+    held_decision_done(held);
+    *held = (struct held_decision){
+        .sequence = held->sequence,
+        .policy = policy_retain(enforcer->policy),
+        .reason = decision.reason,
+        .rules = memory_zeroed(decision.rule_count, sizeof(const struct rule *)),
+        .rule_count = decision.rule_count,
+        .is_of_tool = is_of_tool,
+    };
+    for (size_t i = 0; i < decision.rule_count; i++)
+        held->rules[i] = decision.rules[i];
+    if (decision.fault && fault_is_new(enforcer, decision.fault))
+        held->new_fault = string_copy(decision.fault);
+    return decision.reason;
+}
+
+/* Under the lock: what can still stop a request that has its permit. */
+static enum answer follow_permit(struct enforcer *enforcer, const struct question *question,
+                                 struct held_decision *held)
+{
+    if (question->overturn.gate)
+        return ANSWER_REFUSAL;
+    return is_tool_call(question) && decide(enforcer, question, true, held) != REASON_PERMITTED
+               ? ANSWER_TOOL_DENIAL
+               : ANSWER_PERMIT;
+}
+
+static uint64_t take_sequence(struct enforcer *enforcer)
+{
+    pthread_mutex_lock(&enforcer->lock);
+    uint64_t sequence = ++enforcer->last_sequence;
+    pthread_mutex_unlock(&enforcer->lock);
+    return sequence;
+}
+
+static void record_refusal(struct enforcer *enforcer, uint64_t sequence,
+                           const struct request *request, const struct record_details *details,
+                           struct refusal refusal)
+{
+    telemetry_record_decision(enforcer->telemetry,
+                              &(struct decision_record){ .sequence = sequence,
+                                                         .request = request,
+                                                         .details = details,
+                                                         .cause = RECORD_ENFORCEMENT,
+                                                         .gate = refusal.gate,
+                                                         .reason = refusal.reason });
+}
+
+void enforcer_record_refusal(struct enforcer *enforcer, const struct request *request,
+                             const struct record_details *details, struct refusal refusal)
+{
+    record_refusal(enforcer, take_sequence(enforcer), request, details, refusal);
+}
+
+static void record_decision(struct enforcer *enforcer, const struct request *request,
+                            const struct record_details *details, const struct held_decision *held)
 {
     static const enum record_cause causes[] = {
-        [RULING_FAULT] = RECORD_INTERNAL_FAULT,   [RULING_NO_MATCH] = RECORD_NO_MATCH,
-        [RULING_FORBIDDEN] = RECORD_FORBIDDEN,    [RULING_PERMITTED] = RECORD_PERMITTED,
-        [RULING_PENDING] = RECORD_POLICY_PENDING, [RULING_NO_CATALOG] = RECORD_NO_MATCH,
+        [REASON_FAULT] = RECORD_INTERNAL_FAULT,
+        [REASON_NO_MATCH] = RECORD_NO_MATCH,
+        [REASON_FORBIDDEN] = RECORD_FORBIDDEN,
+        [REASON_PERMITTED] = RECORD_PERMITTED,
+        [REASON_CATALOG_AWAITED] = RECORD_POLICY_PENDING,
+        [REASON_NO_CATALOG] = RECORD_NO_MATCH,
     };
-    judgement->cause = causes[decision->ruling];
-    judgement->rule_count = decision->rule_count;
-    judgement->rule_ids = decision->rule_count <= INLINE_RULES
-                              ? judgement->inline_ids
-                              : memory_zeroed(decision->rule_count, sizeof(const char *));
-    for (size_t i = 0; i < decision->rule_count; i++)
-        judgement->rule_ids[i] = decision->rules[i]->name;
-    if (decision->rule_count > 0 && decision->rules[0]->description.len > 0)
-        judgement->description = (const char *)decision->rules[0]->description.ptr;
+    AUTO_FREE const char **ids = memory_zeroed(held->rule_count + 1, sizeof(const char *));
+    for (size_t i = 0; i < held->rule_count; i++)
+        ids[i] = held->rules[i]->name;
+    if (held->is_approved)
+        ids[0] = "<approved>";
+    const uint8_t *description = held->rule_count > 0 ? held->rules[0]->description.ptr : NULL;
+    telemetry_record_decision(enforcer->telemetry,
+                              &(struct decision_record){
+                                  .sequence = held->sequence,
+                                  .request = request,
+                                  .details = details,
+                                  .cause = causes[held->reason],
+                                  .rule_ids = ids,
+                                  .rule_count = held->is_approved ? 1 : held->rule_count,
+                                  .description = (const char *)description,
+                              });
 }
 
 /* Requests whose effects reach beyond this machine's files, so that a power cut cannot undo them.
@@ -133,82 +243,168 @@ static bool needs_sync(enum action action)
     return action > ACTION_FS_OTHER && action != ACTION_SHELL_EXEC;
 }
 
-static bool is_permit(const struct request *request, enum ruling ruling)
+/* Turns a permit into a fault if what came before it cannot be made durable. */
+static enum answer secure_permit(struct enforcer *enforcer, const struct question *question,
+                                 struct held_decision *held)
 {
-    return ruling == RULING_PERMITTED ||
-           (ruling == RULING_NO_MATCH && request->action == ACTION_MCP_TOOL);
+    const char *fault = enforcer->history && needs_sync(question->request.action)
+                            ? history_sync(enforcer->history)
+                            : NULL;
+    if (!fault)
+        return ANSWER_PERMIT;
+    held_decision_done(held);
+    *held = (struct held_decision){ .sequence = held->sequence ?: take_sequence(enforcer),
+                                    .reason = REASON_FAULT,
+                                    .is_of_tool = is_tool_call(question),
+                                    .new_fault = string_copy(fault) };
+    return held->is_of_tool ? ANSWER_TOOL_DENIAL : ANSWER_DENIAL;
 }
 
-static void decide_locked(struct enforcer *enforcer, const struct request *request,
-                          struct decision *decision)
+/* Everything that may be slow happens here, without the lock. */
+static enum answer conclude(struct enforcer *enforcer, const struct question *question,
+                            struct held_decision *held, enum answer answer, struct buffer *denial)
 {
-    const char *fault = stamp(enforcer, true);
-    if (!fault) {
-        policy_decide(enforcer->policy, request, enforcer->last_time_ns, decision);
-        fault = store(enforcer, &decision->stored);
+    if (answer == ANSWER_REFUSAL) {
+        record_refusal(enforcer, held->sequence, &question->request, &question->details,
+                       question->overturn);
+        if (denial)
+            buffer_append_string(denial, question->overturn.reason);
+        return answer;
     }
-    if (fault)
-        *decision = (struct decision){ .ruling = RULING_FAULT, .fault = fault };
+    if (answer == ANSWER_PERMIT)
+        answer = secure_permit(enforcer, question, held);
+    if (held->new_fault)
+        log_plain("policy: warn: dogwood evaluation failed: %s; denying", held->new_fault);
+    struct request request = request_of(question, held->is_of_tool);
+    if (answer != ANSWER_PERMIT && denial)
+        denial_append(denial, &request,
+                      &(struct decision){ .reason = held->reason,
+                                          .rules = held->rules,
+                                          .rule_count = held->rule_count });
+    if (held->sequence > 0)
+        record_decision(enforcer, &request, &question->details, held);
+    return answer;
 }
 
-static bool judge(struct enforcer *enforcer, const struct request *request,
-                  struct judgement *judgement, struct buffer *denial)
+/* Under the lock. It takes `held`, or returns NULL if the decision cannot wait. */
+static struct pending_decision *pending_new(struct enforcer *enforcer, struct held_decision *held)
 {
-    struct decision decision;
-    AUTO_FREE char *warning = NULL;
+    bool has_room = !enforcer->waits_have_ended && enforcer->pending_count < PENDING_DECISIONS_MAX;
+    int wake = has_room ? eventfd(0, EFD_CLOEXEC) : -1;
+    if (wake < 0)
+        return NULL;
+    struct pending_decision *pending = NEW(struct pending_decision);
+    *pending = (struct pending_decision){ .next = enforcer->pending, .held = *held, .wake = wake };
+    *held = (struct held_decision){ 0 };
+    enforcer->pending = pending;
+    enforcer->pending_count++;
+    return pending;
+}
+
+enum answer enforcer_ask(struct enforcer *enforcer, const struct question *question,
+                         struct buffer *denial, struct pending_decision **ret_pending)
+{
+    assert(question->request.action != ACTION_MCP_TOOL);
+    AUTO(held_decision_done) struct held_decision held = { 0 };
+    bool may_wait = ret_pending && enforcer->approver.take && !question->overturn.gate;
     pthread_mutex_lock(&enforcer->lock);
-    decide_locked(enforcer, request, &decision);
-    keep(&decision, judgement);
-    bool permits = is_permit(request, decision.ruling);
-    if (!permits && denial)
-        denial_append(denial, request, &decision);
-    if (decision.fault && fault_is_new(enforcer, decision.fault))
-        warning = string_copy(decision.fault);
+    enum decision_reason reason = decide(enforcer, question, false, &held);
+    enum answer answer =
+        reason == REASON_PERMITTED ? follow_permit(enforcer, question, &held) : ANSWER_DENIAL;
+    if (answer != ANSWER_PERMIT || !question->permit_is_unrecorded)
+        held.sequence = ++enforcer->last_sequence;
+    uint64_t id = held.sequence;
+    struct pending_decision *pending =
+        may_wait && reason == REASON_NO_MATCH ? pending_new(enforcer, &held) : NULL;
     pthread_mutex_unlock(&enforcer->lock);
 
-    if (warning)
-        log_plain("policy: warn: dogwood evaluation failed: %s; denying", warning);
-    return permits;
+    if (!pending)
+        return conclude(enforcer, question, &held, answer, denial);
+    if (!enforcer->approver.take(enforcer->approver.context, id, question))
+        return enforcer_collect(enforcer, pending, question, denial);
+    *ret_pending = pending;
+    return ANSWER_PENDING;
 }
 
-/* Turns a permit into a fault if what came before it cannot be made durable. */
-static bool secure(struct enforcer *enforcer, const struct request *request,
-                   struct judgement *judgement, struct buffer *denial)
+int pending_decision_fd(const struct pending_decision *pending)
 {
-    const char *fault =
-        enforcer->history && needs_sync(request->action) ? history_sync(enforcer->history) : NULL;
-    if (!fault)
-        return true;
-    log_plain("policy: warn: dogwood evaluation failed: %s; denying", fault);
-    judgement->cause = RECORD_INTERNAL_FAULT;
-    judgement->rule_count = 0;
-    judgement->description = NULL;
-    if (denial)
-        denial_append(denial, request, &(struct decision){ .ruling = RULING_FAULT });
-    return false;
+    return pending->wake;
 }
 
-static void record(struct enforcer *enforcer, const struct request *request,
-                   const struct record_details *details, const struct judgement *judgement)
+bool enforcer_answer(struct enforcer *enforcer, uint64_t id, enum verdict verdict)
 {
-    telemetry_record_decision(enforcer->telemetry,
-                              &(struct decision_record){ .request = request,
-                                                         .details = details,
-                                                         .cause = judgement->cause,
-                                                         .rule_ids = judgement->rule_ids,
-                                                         .rule_count = judgement->rule_count,
-                                                         .description = judgement->description });
+    pthread_mutex_lock(&enforcer->lock);
+    struct pending_decision *pending = enforcer->pending;
+    while (pending && (pending->held.sequence != id || pending->is_answered))
+        pending = pending->next;
+    if (pending) {
+        pending->is_answered = true;
+        pending->held.is_approved = verdict == VERDICT_PERMIT;
+        eventfd_write(pending->wake, 1);
+    }
+    pthread_mutex_unlock(&enforcer->lock);
+    return pending != NULL;
 }
 
-void enforcer_record_refusal(struct enforcer *enforcer, const struct request *request,
-                             const struct record_details *details, struct refusal refusal)
+void enforcer_end_waits(struct enforcer *enforcer)
 {
-    telemetry_record_decision(enforcer->telemetry,
-                              &(struct decision_record){ .request = request,
-                                                         .details = details,
-                                                         .cause = RECORD_ENFORCEMENT,
-                                                         .gate = refusal.gate,
-                                                         .reason = refusal.reason });
+    if (!enforcer)
+        return;
+    pthread_mutex_lock(&enforcer->lock);
+    enforcer->waits_have_ended = true;
+    for (struct pending_decision *pending = enforcer->pending; pending; pending = pending->next) {
+        pending->is_answered = true;
+        eventfd_write(pending->wake, 1);
+    }
+    pthread_mutex_unlock(&enforcer->lock);
+}
+
+enum answer enforcer_collect(struct enforcer *enforcer, struct pending_decision *pending,
+                             const struct question *question, struct buffer *denial)
+{
+    pthread_mutex_lock(&enforcer->lock);
+    struct pending_decision **link = &enforcer->pending;
+    while (*link != pending)
+        link = &(*link)->next;
+    *link = pending->next;
+    enforcer->pending_count--;
+    AUTO(held_decision_done) struct held_decision held = pending->held;
+    enum answer answer = ANSWER_DENIAL;
+    if (held.is_approved) {
+        held.reason = REASON_PERMITTED;
+        answer = follow_permit(enforcer, question, &held);
+    }
+    pthread_mutex_unlock(&enforcer->lock);
+    fd_close(&pending->wake);
+    free(pending);
+    return conclude(enforcer, question, &held, answer, denial);
+}
+
+static enum answer ask_and_wait(struct enforcer *enforcer, const struct question *question,
+                                struct buffer *denial)
+{
+    struct pending_decision *pending = NULL;
+    enum answer answer = enforcer_ask(enforcer, question, denial, &pending);
+    if (!pending)
+        return answer;
+    struct pollfd wake = { .fd = pending->wake, .events = POLLIN };
+    (void)TEMP_FAILURE_RETRY(poll(&wake, 1, -1));
+    return enforcer_collect(enforcer, pending, question, denial);
+}
+
+enum verdict enforcer_decide(struct enforcer *enforcer, const struct question *question,
+                             struct buffer *denial)
+{
+    return ask_and_wait(enforcer, question, denial) == ANSWER_PERMIT ? VERDICT_PERMIT
+                                                                     : VERDICT_DENY;
+}
+
+enum tool_verdict enforcer_decide_tool_call(struct enforcer *enforcer,
+                                            const struct question *question, struct buffer *denial)
+{
+    static const enum tool_verdict verdicts[] = { TOOL_DENIED_AS_CALL, TOOL_DENIED_AS_TOOL,
+                                                  TOOL_DENIED_BY_OVERTURN, TOOL_PERMITTED };
+    return verdicts[ask_and_wait(enforcer, question, denial)];
 }
 
 void enforcer_discount_denial(struct enforcer *enforcer)
@@ -216,51 +412,12 @@ void enforcer_discount_denial(struct enforcer *enforcer)
     telemetry_discount_denial(enforcer->telemetry);
 }
 
-static void overturn(struct enforcer *enforcer, const struct question *question,
-                     struct buffer *denial)
+struct policy *enforcer_retain_policy(struct enforcer *enforcer)
 {
-    enforcer_record_refusal(enforcer, &question->request, &question->details, question->overturn);
-    if (denial)
-        buffer_append_string(denial, question->overturn.reason);
-}
-
-enum verdict enforcer_decide(struct enforcer *enforcer, const struct question *question,
-                             struct buffer *denial)
-{
-    const struct request *request = &question->request;
-    assert(request->action != ACTION_MCP_TOOL);
-    AUTO_JUDGEMENT struct judgement judgement = { 0 };
-    bool permits = judge(enforcer, request, &judgement, denial);
-    if (permits && question->overturn.gate) {
-        overturn(enforcer, question, denial);
-        return VERDICT_DENY;
-    }
-    permits = permits && secure(enforcer, request, &judgement, denial);
-    if (!permits || !question->permit_is_unrecorded)
-        record(enforcer, request, &question->details, &judgement);
-    return permits ? VERDICT_PERMIT : VERDICT_DENY;
-}
-
-enum tool_verdict enforcer_decide_tool_call(struct enforcer *enforcer,
-                                            const struct question *question, struct buffer *denial)
-{
-    AUTO_JUDGEMENT struct judgement as_call = { 0 }, as_tool = { 0 };
-    if (!judge(enforcer, &question->request, &as_call, denial)) {
-        record(enforcer, &question->request, &question->details, &as_call);
-        return TOOL_DENIED_AS_CALL;
-    }
-    if (question->overturn.gate) {
-        overturn(enforcer, question, denial);
-        return TOOL_DENIED_BY_OVERTURN;
-    }
-    struct request tool = { .action = ACTION_MCP_TOOL, .mcp = question->request.mcp };
-    bool permits =
-        judge(enforcer, &tool, &as_tool, denial) && secure(enforcer, &tool, &as_tool, denial);
-    if (permits && as_tool.cause == RECORD_NO_MATCH)
-        record(enforcer, &question->request, &question->details, &as_call);
-    else
-        record(enforcer, &tool, &question->details, &as_tool);
-    return permits ? TOOL_PERMITTED : TOOL_DENIED_AS_TOOL;
+    pthread_mutex_lock(&enforcer->lock);
+    struct policy *policy = policy_retain(enforcer->policy);
+    pthread_mutex_unlock(&enforcer->lock);
+    return policy;
 }
 
 bool enforcer_observes_outcomes(const struct enforcer *enforcer, enum action action)

@@ -9,34 +9,46 @@
 
 struct catalog;
 struct enforcer;
+struct pending_decision;
 struct policy;
+struct question;
 struct telemetry;
-
-struct enforcer_options {
-    struct policy *policy;    /* borrowed: it must outlive the enforcer, and serve no other */
-    const char *history_path; /* absolute; NULL keeps the history in memory alone */
-    /* Commit the box record only after enforcer_new() has succeeded: a committed record with no
-     * history is refused, while an unused history with no record is taken over. */
-    bool record_is_committed;
-    struct telemetry *telemetry; /* borrowed; NULL records nothing */
-    int64_t (*clock_ns)(void);   /* NULL for the wall clock */
-};
-
-/* Opens or creates the history, and names on stderr each rule whose history an edit has reset. The
- * first stored event starts a thread, so fork before any decision. */
-int enforcer_new(const struct enforcer_options *options, struct enforcer **ret_enforcer,
-                 struct error *err) MUST_CHECK;
-/* Syncs and closes the history. Accepts NULL. */
-void enforcer_free(struct enforcer *enforcer);
 
 enum verdict {
     VERDICT_DENY = 0,
     VERDICT_PERMIT
 };
 
+/* Whoever may permit a request that no rule applies to. `take` runs on the asker's thread with no
+ * lock held, and must not wait. If it returns true, it owes an enforcer_answer() for `id`, which is
+ * also the sequence number of the decision's record. `question` lasts only for the call. */
+struct approver {
+    bool (*take)(void *context, uint64_t id, const struct question *question);
+    void *context;
+};
+
+struct enforcer_options {
+    struct policy *policy;    /* retained; it must serve no other enforcer */
+    const char *history_path; /* absolute; NULL keeps the history in memory alone */
+    /* Commit the box record only after enforcer_new() has succeeded: a committed record with no
+     * history is refused, while an unused history with no record is taken over. */
+    bool record_is_committed;
+    struct telemetry *telemetry; /* borrowed; NULL records nothing */
+    int64_t (*clock_ns)(void);   /* NULL for the wall clock */
+    struct approver approver;    /* zeroed, no decision is ever pending */
+};
+
+/* Opens or creates the history, and names on stderr each rule whose history an edit has reset. The
+ * first stored event starts a thread, so fork before any decision. */
+int enforcer_new(const struct enforcer_options *options, struct enforcer **ret_enforcer,
+                 struct error *err) MUST_CHECK;
+/* Syncs and closes the history. Every pending decision must have been collected. Accepts NULL. */
+void enforcer_free(struct enforcer *enforcer);
+
 /* The denial text is cut to this many bytes, and a gate's reason may follow a path. */
 enum {
-    DENIAL_TEXT_MAX = 16384
+    DENIAL_TEXT_MAX = 16384,
+    PENDING_DECISIONS_MAX = 256 /* further questions are denied at once */
 };
 
 /* One of Box's fixed checks. It follows a permit and turns it into a denial. */
@@ -45,6 +57,7 @@ struct refusal {
     const char *reason;
 };
 
+/* An mcp:call that names a tool is also decided as the tool's own action, with no default deny. */
 struct question {
     struct request request;
     struct record_details details;
@@ -52,15 +65,48 @@ struct question {
     bool permit_is_unrecorded; /* a later decision settles the operation, and is recorded instead */
 };
 
-/* Decides, stores and records. On a denial it appends to `denial` (if not NULL) the policy's denial
- * text, or the reason of `overturn` if the policy permitted. Before a permit of net:connect,
- * http:request, shell:spawn or an MCP action is returned, the history is synced. */
+enum answer {
+    ANSWER_DENIAL = 0,  /* by the policy */
+    ANSWER_TOOL_DENIAL, /* by the tool's own action, or for want of a catalog that has it */
+    ANSWER_REFUSAL,     /* the policy permitted it, and the question's `overturn` refused */
+    ANSWER_PERMIT,
+    ANSWER_PENDING, /* the approver has it */
+};
+
+/* Decides and stores, and makes one record unless the answer is pending. A denial's text or a
+ * refusal's reason is appended to `denial`, if that is not NULL. Before a permit of net:connect,
+ * http:request, shell:spawn or an MCP action is returned, the history is synced.
+ *
+ * It never waits for the approver. ANSWER_PENDING sets *ret_pending, and is never the answer if
+ * that is NULL. The caller then serves others until pending_decision_fd() is readable. */
+enum answer enforcer_ask(struct enforcer *enforcer, const struct question *question,
+                         struct buffer *denial, struct pending_decision **ret_pending) MUST_CHECK;
+
+/* It becomes readable once the approver has answered. Only poll it: it is borrowed. */
+int pending_decision_fd(const struct pending_decision *pending);
+
+/* Ends a pending decision as enforcer_ask() ends the others, and frees it. Call it exactly once,
+ * with the same question, which the history does not count again. Called before the approver has
+ * answered, as when the asker has gone, it withdraws the question and gives a denial. */
+enum answer enforcer_collect(struct enforcer *enforcer, struct pending_decision *pending,
+                             const struct question *question, struct buffer *denial);
+
+/* Asks and waits, for a thread that serves one caller and holds no lock. */
 enum verdict enforcer_decide(struct enforcer *enforcer, const struct question *question,
                              struct buffer *denial) MUST_CHECK;
+
+/* The approver's answer. Returns false if the question was withdrawn or already answered. */
+bool enforcer_answer(struct enforcer *enforcer, uint64_t id, enum verdict verdict);
+
+/* Denies whatever is pending, and lets no later question wait. Accepts NULL. */
+void enforcer_end_waits(struct enforcer *enforcer);
 
 /* Adds the ::response or ::error event of a permitted request, if some rule can observe it. */
 void enforcer_report(struct enforcer *enforcer, const struct request *request,
                      const struct outcome *outcome);
+
+/* The generation of the policy that is in force, retained. Only its rules may be read. */
+struct policy *enforcer_retain_policy(struct enforcer *enforcer) MUST_CHECK;
 
 /* Whether some rule can observe outcomes of `action`; if not, they need not be collected. */
 bool enforcer_observes_outcomes(const struct enforcer *enforcer, enum action action);

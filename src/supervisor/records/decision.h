@@ -34,4 +34,5 @@ struct decision_record {
     const char *description; /* of the first of them; may be NULL */
     const char *gate;        /* RECORD_ENFORCEMENT: which check refused, */
     const char *reason;      /* and its text */
+    uint64_t sequence; /* a run's recorded decisions count from 1, in the order they were made */
 };

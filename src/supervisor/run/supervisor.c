@@ -127,6 +127,7 @@ static void mention_denials(uint64_t count, const char *config_file)
 static void tear_down(struct supervisor *supervisor, const char *config_file, const char *failure)
 {
     struct runtime *runtime = &supervisor->runtime;
+    enforcer_end_waits(runtime->enforcer);
     agent_done(&supervisor->agent);
     job_done(&supervisor->job);
     runtime_done(runtime);

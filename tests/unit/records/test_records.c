@@ -137,7 +137,7 @@ static void explains_each_cause(void **state)
     const char *rules[] = { "one", "two" };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         record_decision((struct decision_record){ &request, NULL, cases[i].cause, rules, 2, "why",
-                                                  "egress", "no route" });
+                                                  "egress", "no route", 1 });
         assert_string_equal(member(log_record, "severityText"), cases[i].severity);
         assert_string_equal(text_of(POLICY_KEY("verdict")), cases[i].severity);
         assert_string_equal(text_of(POLICY_KEY("rule")), cases[i].rule);

@@ -1,1 +1,2 @@
 unit_tests += {'test_enforcer': [supervisor_dep]}
+unit_tests += {'test_pending': [supervisor_dep]}

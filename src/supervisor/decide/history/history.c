@@ -65,9 +65,9 @@ const char *history_failure(const struct history *history)
     return history->failure;
 }
 
-static const char *fail(struct history *history, const char *verb, const char *cause)
+static const char *fail(struct history *history, const char *verb, const char *why)
 {
-    char *none = NULL, *text = string_format("cannot %s the history: %s", verb, cause);
+    char *none = NULL, *text = string_format("cannot %s the history: %s", verb, why);
     if (!atomic_compare_exchange_strong(&history->failure, &none, text))
         free(text);
     return history->failure;
@@ -152,7 +152,7 @@ static bool execute(struct history *history, sqlite3_stmt *statement)
 {
     bool is_done = sqlite3_step(statement) == SQLITE_DONE;
     if (!is_done)
-        fail(history, "write", store_cause(history->db));
+        fail(history, "write", store_failure_text(history->db));
     sqlite3_reset(statement);
     return is_done;
 }

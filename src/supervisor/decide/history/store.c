@@ -51,14 +51,14 @@ int store_refuse_damage(sqlite3 *db, const char *what, struct error *err)
                      sqlite3_db_filename(db, "main"), what);
 }
 
-const char *store_cause(sqlite3 *db)
+const char *store_failure_text(sqlite3 *db)
 {
-    int code = sqlite3_errcode(db), cause = sqlite3_system_errno(db);
+    int code = sqlite3_errcode(db), system_error = sqlite3_system_errno(db);
     /* SQLite then tries to open the file for reading, and keeps only that error. */
-    if (code == SQLITE_CANTOPEN && cause == ENOENT)
+    if (code == SQLITE_CANTOPEN && system_error == ENOENT)
         return "its -wal file cannot be created, as when the disk is full";
-    bool is_from_system = (code == SQLITE_IOERR || code == SQLITE_CANTOPEN) && cause > 0;
-    return is_from_system ? strerrordesc_np(cause) : sqlite3_errmsg(db);
+    bool is_from_system = (code == SQLITE_IOERR || code == SQLITE_CANTOPEN) && system_error > 0;
+    return is_from_system ? strerrordesc_np(system_error) : sqlite3_errmsg(db);
 }
 
 int store_fail(sqlite3 *db, struct error *err)
@@ -67,7 +67,7 @@ int store_fail(sqlite3 *db, struct error *err)
     if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR)
         return store_refuse_damage(db, sqlite3_errmsg(db), err);
     return error_set(err, -EIO, "cannot use the history %s: %s", sqlite3_db_filename(db, "main"),
-                     store_cause(db));
+                     store_failure_text(db));
 }
 
 int64_t event_checksum(const struct stored_event *event)

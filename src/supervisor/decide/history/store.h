@@ -33,7 +33,7 @@ bool store_query_number(sqlite3 *db, const char *sql, int64_t *ret) MUST_CHECK;
 struct slice store_column_bytes(sqlite3_stmt *statement, int column);
 
 /* Why SQLite's last call failed, in the system's words if that is where it failed. */
-const char *store_cause(sqlite3 *db);
+const char *store_failure_text(sqlite3 *db);
 /* These describe SQLite's last failure, or damage that we found, and yield a negative errno. */
 int store_fail(sqlite3 *db, struct error *err);
 int store_refuse_damage(sqlite3 *db, const char *what, struct error *err);
