@@ -87,7 +87,7 @@ static int run_verb(const struct verb *verb, int argc, char **argv)
             return 0;
         }
     }
-    struct error err = { "" };
+    struct error err = { 0 };
     int status = verb->run(argc, argv, &err);
     if (status >= 0)
         return status;

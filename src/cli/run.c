@@ -5,14 +5,6 @@
 #include "lib/base/text.h"
 #include "supervisor/run/supervisor.h"
 
-/* The launcher and the gateway report a failure as text alone. */
-static bool blames_the_machine(const struct error *err)
-{
-    return strstr(err->text, "failed during containment apply") ||
-           strstr(err->text, "the gateway cannot confine itself") ||
-           strstr(err->text, "Box is not fully installed");
-}
-
 static int run(int argc, char **argv, struct error *err)
 {
     static const struct option options[] = { { "config", required_argument, NULL, 'c' }, { 0 } };
@@ -36,7 +28,7 @@ static int run(int argc, char **argv, struct error *err)
         strings_add(&arguments, argv[i]);
     }
     int status = supervisor_run(config_file, &arguments, err);
-    if (status >= 0 || !blames_the_machine(err))
+    if (status >= 0 || !err->blames_machine)
         return status;
     log_error(err);
     log_notice("`box doctor` tells what this machine lacks, and the remedy");

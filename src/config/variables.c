@@ -2,6 +2,7 @@
 
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
+#include "lib/wire/launcher.h"
 
 /* In these lists a final `*` stands for any ending. */
 static const char *const hooks[] = {
@@ -68,7 +69,8 @@ static void assign_each(struct strings *list, const char *const *names, const ch
 void variables_add_gateway(struct strings *list, const char *proxy_url, const char *certificate)
 {
     assign_each(list, proxies, proxy_url);
-    assign_each(list, proxy_exceptions, "127.0.0.1,localhost");
+    /* Not `[::1]` as well: httpx would take that for a host with a bad port. */
+    assign_each(list, proxy_exceptions, "127.0.0.1,localhost,::1,0.0.0.0," BOX_HOST_NAME);
     strings_assign(list, "NODE_USE_ENV_PROXY", "1");
     assign_each(list, certificates, certificate);
 }

@@ -48,7 +48,9 @@ static int start(struct buffer *certificate, struct error *err)
 {
     static struct message setup;
     int r = confine_self(err);
-    if (r < 0 || (r = ca_create(certificate, err)) < 0)
+    if (r < 0)
+        return error_of_machine(err, r);
+    if ((r = ca_create(certificate, err)) < 0)
         return r;
     r = message_receive(GATEWAY_CONTROL_FD, SETUP_MAX, &setup);
     if (r < 0 || setup.type != CONTROL_SETUP)
@@ -66,6 +68,7 @@ static bool start_and_report(void)
     AUTO_BUFFER struct buffer report = buffer_with_limit(ERROR_TEXT_MAX);
     bool is_ready = start(&certificate, &err) >= 0;
     message_put_string(&report, is_ready ? buffer_string(&certificate) : err.text);
+    message_put_number(&report, !is_ready && err.blames_machine);
     int r = message_send(GATEWAY_CONTROL_FD, is_ready ? CONTROL_READY : CONTROL_FAILED, &report,
                          NULL, 0);
     if (r < 0 && r != -EPIPE && !is_ready)

@@ -135,7 +135,7 @@ void confine_and_run(const struct enclosure *enclosure)
         _exit(125);
     errno = EPROTO;
     if (!wire_get_program(&order, &program, &argv, &environment))
-        fail("config read", "the program is malformed");
+        fail(STEP_READ, "the program is malformed");
 
     apply_landlock(enclosure, &program.inheritance);
     enter_session(&program);
@@ -148,5 +148,5 @@ void confine_and_run(const struct enclosure *enclosure)
     if (enclosure->profile == PROFILE_ENVIRONMENT)
         run_command(&program);
     execve(program.path, argv.items, environment.items);
-    fail("target exec", "%s", program.path);
+    fail(STEP_EXEC, "%s", program.path);
 }

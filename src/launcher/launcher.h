@@ -17,13 +17,10 @@
 /* The socket to the supervisor, in whichever process this is. */
 extern int control_socket;
 
-#define STEP_APPLY "containment apply"
-#define STEP_ENVIRONMENT "target environment"
-
-/* Sends "containment setup failed during <step>: <text>: <errno>" and exits. */
-noreturn void fail(const char *step, const char *format, ...) PRINTF_LIKE(2);
+/* Sends WIRE_FAILED, with errno, and exits. */
+noreturn void fail(enum setup_step step, const char *format, ...) PRINTF_LIKE(2);
 /* Sends the same on `socket`, with `cause` as the errno, and returns. */
-void report_failure(int socket, const char *step, const char *what, int cause);
+void report_failure(int socket, enum setup_step step, const char *what, int cause);
 /* Yields `result`, or fails if it is negative. */
 #define must(result, ...)                  \
     __extension__({                        \

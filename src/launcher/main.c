@@ -24,17 +24,18 @@
 int control_socket = LAUNCHER_FD;
 static struct run_limits limits;
 
-void report_failure(int socket, const char *step, const char *what, int cause)
+void report_failure(int socket, enum setup_step step, const char *what, int cause)
 {
     AUTO_BUFFER struct buffer body = buffer_with_limit(2 * (size_t)ERROR_TEXT_MAX);
-    buffer_printf(&body, "containment setup failed during %s: %s: ", step, what);
-    message_put_string(&body, strerror(cause));
+    message_put_number(&body, step);
+    message_put_number(&body, cause);
+    message_put_string(&body, what);
     /* If this cannot be sent, the supervisor sees the socket close instead. */
     int ignored = message_send(socket, WIRE_FAILED, &body, NULL, 0);
     (void)ignored;
 }
 
-void fail(const char *step, const char *format, ...)
+void fail(enum setup_step step, const char *format, ...)
 {
     int cause = errno;
     char what[ERROR_TEXT_MAX];

@@ -4,6 +4,7 @@
 #include <linux/openat2.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 
 #include "launcher/launcher.h"
@@ -130,6 +131,17 @@ static int fill_later(struct builder *builder, int tree)
     return tree;
 }
 
+/* In a user namespace, the kernel mounts /proc only with the host's settings for access times. */
+static unsigned host_proc_atime(void)
+{
+    struct statvfs host;
+    must(statvfs(STAGE_HOST "/proc", &host), "cannot examine /proc");
+    return (host.f_flag & ST_NODIRATIME ? MOUNT_ATTR_NODIRATIME : 0) |
+           (host.f_flag & ST_NOATIME    ? MOUNT_ATTR_NOATIME
+            : host.f_flag & ST_RELATIME ? MOUNT_ATTR_RELATIME
+                                        : MOUNT_ATTR_STRICTATIME);
+}
+
 static int make_mount(struct builder *builder, const struct region *region)
 {
     static const char *const terminal_options[] = { "mode", "620", "ptmxmode", "666",
@@ -151,7 +163,7 @@ static int make_mount(struct builder *builder, const struct region *region)
         return copy_from_stage(STAGE_SHARED, INERT);
     case REGION_PROC:
         /* Read-only, since uid 0 needs no capability to write /proc/sys. */
-        return new_file_system("proc", NULL, INERT | MOUNT_ATTR_RDONLY);
+        return new_file_system("proc", NULL, INERT | MOUNT_ATTR_RDONLY | host_proc_atime());
     case REGION_TERMINALS:
         return new_file_system("devpts", terminal_options, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
     default:

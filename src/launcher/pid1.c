@@ -42,12 +42,14 @@ static struct enclosure build(void)
     wire_get_view(&order.reader, &view);
     errno = EPROTO;
     if (!message_reader_finished(&order.reader))
-        fail("config read", "the view is malformed");
+        fail(STEP_READ, "the view is malformed");
 
     enclosure.start_socket = take_fd(&order.fds[0]);
     bool shares_host_network = order.fd_count == 1;
-    if (!shares_host_network)
+    if (!shares_host_network) {
         must(setns(order.fds[1], CLONE_NEWNET), "cannot enter the network namespace");
+        must(sethostname(BOX_HOST_NAME, strlen(BOX_HOST_NAME)), "cannot set the host name");
+    }
     bool runs_commands = profile_runs_commands(view.profile);
     enclosure.profile = view.profile;
     enclosure.uncovered_root = mounts_enter_view(&view);

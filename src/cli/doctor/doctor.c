@@ -77,7 +77,7 @@ static bool is_met(const struct check *check, unsigned unmet)
             return false;
         }
     }
-    struct error finding = { "" };
+    struct error finding = { 0 };
     if (check->probe(&finding) >= 0) {
         print_finding("ok", check, finding.text);
         return true;

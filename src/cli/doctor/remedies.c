@@ -8,6 +8,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
 #include "lib/sys/helper.h"
+#include "supervisor/sandbox/sandbox.h"
 
 #define NEWER_KERNEL "Box needs Linux 6.1 or later"
 
@@ -155,7 +156,7 @@ void advise_on_authorities(struct buffer *out)
 
 void advise_on_trial(struct buffer *out)
 {
-    if (setting_is("kernel/yama/ptrace_scope", "3"))
+    if (sandbox_memory_is_closed())
         buffer_append_string(out, "Yama lets no process read another's memory, which Box does to "
                                   "see a call's paths.\nSet kernel.yama.ptrace_scope to 2 or less "
                                   "in /etc/sysctl.d, and restart.\n");

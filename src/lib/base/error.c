@@ -14,6 +14,7 @@ static void append(struct error *err, const char *text)
 
 void error_describe(struct error *err, const char *format, ...)
 {
+    err->blames_machine = false;
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(err->text, sizeof(err->text), format, arguments);

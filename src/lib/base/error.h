@@ -4,6 +4,7 @@
 #pragma once
 
 #include <errno.h>
+#include <stdbool.h>
 
 #include "lib/base/macros.h"
 
@@ -13,6 +14,7 @@ enum {
 
 struct error {
     char text[ERROR_TEXT_MAX];
+    bool blames_machine; /* for a kernel feature or a part of Box that it lacks */
 };
 
 void error_describe(struct error *err, const char *format, ...) PRINTF_LIKE(2);
@@ -34,3 +36,10 @@ void error_append_cause(struct error *err, int code);
     error_with_(code, (error_describe(err, __VA_ARGS__), error_append_cause(err, code_)))
 /* Puts "<context>: " before the text that a callee has set. */
 #define error_wrap(err, code, ...) error_with_(code, error_prepend(err, __VA_ARGS__))
+/* Marks the failure that `failure`, one of the above, has described as the machine's. */
+#define error_of_machine(err, failure) \
+    __extension__({                    \
+        int failure_ = (failure);      \
+        (err)->blames_machine = true;  \
+        failure_;                      \
+    })

@@ -18,7 +18,8 @@ int helper_locate(const char *folder, const char *name, char **ret_path, struct 
     if (!path)
         path = realpath(installed, NULL);
     if (!path)
-        return error_system(err, -errno, "Box is not fully installed: %s", installed);
+        return error_of_machine(
+            err, error_system(err, -errno, "Box is not fully installed: %s", installed));
     *ret_path = path;
     return 0;
 }

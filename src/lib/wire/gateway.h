@@ -28,7 +28,7 @@ enum control_type {
     CONTROL_REMOVE_LISTENER, /* id */
     /* From the gateway, once. */
     CONTROL_READY,  /* the CA's certificate */
-    CONTROL_FAILED, /* why */
+    CONTROL_FAILED, /* why, and whether the machine is to blame */
 };
 
 /* Each question gets one answer of the same type, in any order. Both end in the question's id. */

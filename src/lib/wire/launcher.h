@@ -26,6 +26,16 @@ enum untrapped_calls {
     UNTRAPPED_EXITS = 1 << 1,
 };
 
+/* The host name in a network of the box's. The machine's own name goes on meaning the machine. */
+#define BOX_HOST_NAME "strands-box"
+
+enum setup_step {
+    STEP_READ,
+    STEP_APPLY,
+    STEP_ENVIRONMENT,
+    STEP_EXEC,
+};
+
 enum wire_type {
     /* To the launcher. The first descriptor is the socket on which the new process answers. */
     WIRE_NEW_NETWORK = 1, /* ports */
@@ -48,7 +58,7 @@ enum wire_type {
      * listeners; a cover's. */
     WIRE_READY,
     WIRE_CONFINED, /* root, seccomp listener and a shell's uncovered root */
-    WIRE_FAILED,   /* text */
+    WIRE_FAILED,   /* setup_step, errno, text */
     WIRE_STOPPED,  /* signal number */
     WIRE_ENDED,    /* wait status */
 };

@@ -174,8 +174,11 @@ int egress_wait_ready(struct egress *egress, struct error *err)
     if (message_receive(egress->control, ERROR_TEXT_MAX, &message) < 0)
         return egress_describe_failure(egress, err);
     const char *text = message_get_string(&message.reader);
-    if (message.type != CONTROL_READY)
-        return error_set(err, -EIO, "%s", text);
+    if (message.type != CONTROL_READY) {
+        error_describe(err, "%s", text);
+        err->blames_machine = message_get_number(&message.reader);
+        return -EIO;
+    }
     if (holds_private_key(slice_of_string(text)))
         return error_set(err, -EPROTO,
                          "the gateway sent a PRIVATE KEY for trust/" CERTIFICATE_NAME);

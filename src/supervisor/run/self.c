@@ -63,6 +63,11 @@ static void raise_descriptor_limit(void)
 
 int self_prepare(struct inheritance *inheritance, struct launcher **ret_launcher, struct error *err)
 {
+    if (sandbox_memory_is_closed())
+        return error_of_machine(
+            err,
+            error_set(err, -EPERM,
+                      "Box cannot read its sandboxes' calls while kernel.yama.ptrace_scope is 3"));
     if (prctl(PR_SET_DUMPABLE, 0) < 0)
         return error_system(err, -errno, "cannot close Box's memory to other processes");
     *inheritance = inheritance_of_self();

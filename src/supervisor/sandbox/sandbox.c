@@ -43,6 +43,13 @@ int sandbox_landlock_abi(void)
     return (int)(most < abi ? most : abi);
 }
 
+bool sandbox_memory_is_closed(void)
+{
+    AUTO_BUFFER struct buffer scope = buffer_with_limit(KIB);
+    return file_read(AT_FDCWD, "/proc/sys/kernel/yama/ptrace_scope", &scope) >= 0 &&
+           slice_is(slice_trim(buffer_slice(&scope)), "3");
+}
+
 int sandbox_exit_status(int wait_status)
 {
     return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
@@ -67,22 +74,36 @@ static int send_locked(pthread_mutex_t *lock, int socket, enum wire_type type,
     return r;
 }
 
+static int describe_failure(struct message_reader *reader, struct error *err)
+{
+    static const char *const steps[] = { [STEP_READ] = "config read",
+                                         [STEP_APPLY] = "containment apply",
+                                         [STEP_ENVIRONMENT] = "target environment",
+                                         [STEP_EXEC] = "target exec" };
+    size_t step = (size_t)message_get_number(reader) % ARRAY_LEN(steps);
+    int code = (int)message_get_number(reader);
+    error_describe(err, "containment setup failed during %s: %s: %s", steps[step],
+                   message_get_string(reader), strerror(code));
+    /* A program that was found and judged fails so only if the mediator cannot read its path. */
+    err->blames_machine = step == STEP_APPLY ? code != ESTALE : step == STEP_EXEC && code == EPERM;
+    return -EPERM;
+}
+
 /* Receives the next answer, turning WIRE_FAILED into an error. */
 static int receive(int socket, struct message *answer, struct error *err)
 {
     int r = message_receive(socket, WIRE_MESSAGE_MAX, answer);
     if (r < 0)
         return error_system(err, r, "lost contact with a sandbox");
-    if (answer->type == WIRE_FAILED)
-        return error_set(err, -EPERM, "%s", message_get_string(&answer->reader));
-    return 0;
+    return answer->type == WIRE_FAILED ? describe_failure(&answer->reader, err) : 0;
 }
 
 static int expect(int socket, enum wire_type type, struct message *answer, struct error *err)
 {
     int r = receive(socket, answer, err);
     if (r == 0 && answer->type != type)
-        return error_set(err, -EPROTO, SETUP_FAILED ": its process ended early");
+        return error_of_machine(err,
+                                error_set(err, -EPROTO, SETUP_FAILED ": its process ended early"));
     return r;
 }
 
@@ -127,9 +148,11 @@ int launcher_start(struct launcher **ret, struct error *err)
 int launcher_wait_ready(struct launcher *launcher, struct error *err)
 {
     if (sandbox_landlock_abi() < LANDLOCK_ABI_REFER)
-        return error_set(err, -ENOSYS,
-                         SETUP_FAILED ": this kernel has no Landlock, or one older than version %d",
-                         LANDLOCK_ABI_REFER);
+        return error_of_machine(
+            err,
+            error_set(err, -ENOSYS,
+                      SETUP_FAILED ": this kernel has no Landlock, or one older than version %d",
+                      LANDLOCK_ABI_REFER));
     AUTO_MESSAGE struct message answer = { 0 };
     int r = expect(launcher->socket, WIRE_READY, &answer, err);
     if (r == 0 && !message_get_number(&answer.reader))

@@ -27,6 +27,8 @@ void launcher_dismiss(struct launcher *launcher);
 
 /* The Landlock features that Box uses: the kernel's, or fewer if BOX_LANDLOCK_ABI asks. */
 int sandbox_landlock_abi(void);
+/* Whether Yama keeps the mediator from reading the arguments of any call. */
+bool sandbox_memory_is_closed(void);
 
 /* A network namespace with only loopback. */
 struct network {

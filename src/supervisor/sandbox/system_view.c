@@ -8,6 +8,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/wire/launcher.h"
 #include "supervisor/sandbox/host_path.h"
 
 #define TMP "/tmp"
@@ -135,7 +136,7 @@ void view_add_minimum(struct view *view, const struct minimum *minimum)
 
     if (minimum->shares_host_network)
         add_host_paths(view, resolver_paths, ARRAY_LEN(resolver_paths), ACCESS_READ_TREE);
-    add_default_text(view, "/etc/hosts", "127.0.0.1 localhost\n::1 localhost\n");
+    add_default_text(view, "/etc/hosts", "127.0.0.1 localhost " BOX_HOST_NAME "\n::1 localhost\n");
     add_default_text(view, "/etc/nsswitch.conf",
                      minimum->shares_host_network ? "hosts: files dns\n" : "hosts: files\n");
 }

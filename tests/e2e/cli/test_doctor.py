@@ -1,5 +1,6 @@
 """Each feature is withheld from Box alone: by a seccomp filter, or in namespaces of the test's."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -83,6 +84,28 @@ def test_names_the_missing_feature_and_run_points_here(box, case):
     assert (status, list(failures(needs))) == (1, [need])
     assert remedy in failures(needs)[need]
     assert_run_points_to_doctor(box, prefix)
+
+
+def test_run_points_here_if_it_cannot_read_its_sandboxes(box):
+    """The setting is a stand-in file. A second, whole /proc lets sandboxes mount theirs."""
+    box.write()
+    for scope in 3, 2:
+        prefix = after("mkdir -p whole; mount --rbind /proc whole\n"
+                       "mount -t tmpfs none /proc/sys/kernel; mkdir /proc/sys/kernel/yama\n"
+                       f"echo {scope} >/proc/sys/kernel/yama/ptrace_scope")
+        result = launch(box, prefix, "run", "--config", box.config_file, "--", "echo started")
+        assert ("`box doctor`" in result.stderr) == (result.stdout == "") == (scope == 3)
+    box.config["experimental-features"] = {"native-filesystem-policy": True}
+    box.agent["filesystem"] = {"read": [box.project]}
+    assert_run_points_to_doctor(box, without_call("process_vm_readv"))
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can change how /proc is mounted")
+@pytest.mark.parametrize("option", ["noatime", "strictatime", "nodiratime"])
+def test_box_starts_however_proc_keeps_access_times(box, option):
+    box.launcher = ["unshare", "--mount", "sh", "-ec",
+                    f'mount -o remount,bind,{option} /proc; exec "$@"', "sh"]
+    assert box.run("test -e /proc/self/status").returncode == 0
 
 
 def test_run_does_not_blame_the_machine_for_a_bad_file(box):

@@ -341,3 +341,13 @@ def test_tool_takes_the_shells_spelling_of_a_home_behind_a_link(box):
     box.agent["filesystem"] = {"read": [box.project]}
     assert box.shell("perl -pe1 ~/project/file ~/other").stdout == "found"
     assert box.run('read -r line < ~/project/file; echo "$line"').stdout == "found\n"
+
+
+def test_every_name_of_the_loopback_reaches_a_server_in_the_box(box, network):
+    network.attach(box)
+    box.policy += forbid("net:connect", "context.input.port == 3000")
+    result = box.shell(
+        "read < <(exec python3 -um http.server --bind :: 3000 2> /dev/null);"
+        "for host in localhost '[::1]' 0.0.0.0 $(uname -n) elsewhere.test; do"
+        "  curl -so /dev/null -w '%{http_code} ' $host:3000; done")
+    assert result.stdout == "200 200 200 200 403 "

@@ -143,7 +143,7 @@ def test_the_environment_is_built_from_nothing(box):
     assert found == {
         "HOME": str(box.home), "PATH": f"{box.box_dir}/bin:/usr/bin:/bin", "MINE": "a=b c",
         "PWD": str(box.project), "USER": "strands-box", "SHELL": f"{box.box_dir}/bin/bash",
-        "NO_PROXY": "127.0.0.1,localhost", "no_proxy": "127.0.0.1,localhost",
+        **dict.fromkeys(["NO_PROXY", "no_proxy"], "127.0.0.1,localhost,::1,0.0.0.0,strands-box"),
         "NODE_USE_ENV_PROXY": "1", "OTEL_EXPORTER_OTLP_ENDPOINT": receiver,
         "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": f"{receiver}/v1/traces",
         "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",

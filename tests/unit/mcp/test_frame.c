@@ -99,7 +99,7 @@ static void refuses_what_a_server_might_read_differently(void **state)
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         AUTO_CLIENT_FRAME struct client_frame client = { 0 };
-        struct error err = { "" };
+        struct error err = { 0 };
         if (client_frame_read(slice_of_string(cases[i][0]), &client, &err) != -EBADMSG ||
             !strstr(err.text, cases[i][1]))
             fail_msg("%s: %s", cases[i][0], err.text);

@@ -116,7 +116,7 @@ static void refuses_bad_pages(void **state)
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         AUTO_LISTING struct listing listing = { 0 };
-        struct error err = { "" };
+        struct error err = { 0 };
         assert_int_equal(add_page(&listing, first, &err), 0);
         assert_int_equal(add_page(&listing, cases[i][0], &err), i == 0 ? 0 : -EBADMSG);
         assert_non_null(strstr(err.text, cases[i][1]));
