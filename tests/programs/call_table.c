@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "launcher/seccomp/calls.h"
+#include "lib/seccomp/table.h"
 
 int main(void)
 {

@@ -1,9 +1,7 @@
-#include "launcher/seccomp/calls.h"
-
+/* The class of every system call, for the workload. */
 #include "launcher/seccomp/filter.h"
-#include "lib/base/macros.h"
+#include "launcher/seccomp/guards.h"
 
-#define ALLOWED(list) .names = (list), .treatment = TREAT_ALLOWED
 #define PATH_CALLS(list) ALLOWED(list), .trapped_by = FILTER_TRAP_PATHS
 #define METADATA_CALLS(list) PATH_CALLS(list), .freed_by = FILTER_FREE_METADATA
 #define TRAPPED(list) .names = (list), .treatment = TREAT_TRAPPED
@@ -108,3 +106,4 @@ const struct call_class call_classes[] = {
 };
 
 const size_t call_class_count = ARRAY_LEN(call_classes);
+const unsigned filter_count = FILTER_COUNT;

@@ -1,7 +1,7 @@
 /* The seccomp filters, compiled when Box is built. */
 #pragma once
 
-#include <linux/filter.h>
+#include "lib/seccomp/table.h"
 
 enum filter_traps {
     /* Hands `connect` to the mediator and refuses Unix datagram sockets. */
@@ -17,6 +17,3 @@ enum filter_traps {
     FILTER_LIST_SOCKETS = 1 << 5,
     FILTER_COUNT = 1 << 6,
 };
-
-/* The allow-list with the given traps, besides those that every sandbox has. */
-struct sock_fprog filter_program(unsigned traps);

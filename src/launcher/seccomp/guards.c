@@ -6,35 +6,15 @@
 #include <linux/fs.h>
 #include <linux/netlink.h>
 #include <linux/sched.h>
-#include <linux/seccomp.h>
 #include <netinet/in.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "launcher/seccomp/filter.h"
-#include "lib/base/macros.h"
 #include "lib/wire/shell_call.h"
 
 /* clang-format off */
-#define MASKED(argument, mask, value) { (argument), (uint32_t)(mask), (uint32_t)(value) }
-#define IS(argument, value) MASKED(argument, UINT32_MAX, value)
-#define HAS(argument, bits) MASKED(argument, bits, bits)
-#define LACKS(argument, bits) MASKED(argument, bits, 0)
-#define ALWAYS MASKED(0, 0, 0)
-
-#define ALLOW_IF(...) { .conditions = { __VA_ARGS__ }, .action = SECCOMP_RET_ALLOW }
-#define TRAP_IF(...) { .conditions = { __VA_ARGS__ }, .action = SECCOMP_RET_USER_NOTIF }
-#define TRAP_IN(traps, ...) \
-    { .conditions = { __VA_ARGS__ }, .action = SECCOMP_RET_USER_NOTIF, .only_in = (traps) }
-#define FAIL_IF(code, ...) FAIL_IN(0, code, __VA_ARGS__)
-#define FAIL_IN(traps, code, ...) \
-    { .conditions = { __VA_ARGS__ }, .action = SECCOMP_RET_ERRNO | (code), .only_in = (traps) }
-
-#define GUARD(name, ...)                                             \
-    static const struct guard_rule name##_rules[] = { __VA_ARGS__ }; \
-    const struct guard name = { name##_rules, ARRAY_LEN(name##_rules) }
-
 #define NEW_NAMESPACES (CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | \
                         CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET)
 

@@ -1,8 +1,7 @@
-libseccomp = dependency('libseccomp', version: '>=2.5.4')
 seccomp_table_sources = files('calls.c', 'guards.c')
 
-filter_compiler = executable('compile-filters', 'compile.c', seccomp_table_sources,
-  include_directories: source_root, dependencies: libseccomp, override_options: unsanitized)
+filter_compiler = executable('compile-filters', seccomp_table_sources,
+  dependencies: filter_compiler_dep, override_options: unsanitized)
 filters = custom_target('filters', output: 'filters.c', command: filter_compiler, capture: true)
 
 seccomp_dep = declare_dependency(include_directories: source_root,

@@ -13,8 +13,8 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "launcher/seccomp/calls.h"
 #include "launcher/seccomp/filter.h"
+#include "launcher/seccomp/guards.h"
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/string_list.h"

@@ -1,4 +1,4 @@
-/* Runs at build time, and prints the filters as C.
+/* Runs at build time, and prints the filters of the table that it is linked with, as C.
  *
  * The kernel compiles a filter at each launch, in a time that grows with its length. So a filter is
  * a search tree over runs of call numbers that share an outcome. libseccomp, whose own filters are
@@ -11,8 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "launcher/seccomp/calls.h"
-#include "launcher/seccomp/filter.h"
+#include "lib/seccomp/table.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "guards read an argument's first half");
 
@@ -193,11 +192,11 @@ static void print_filter(unsigned traps)
 
 int main(void)
 {
-    printf("#include \"launcher/seccomp/filter.h\"\n\n");
-    for (unsigned traps = 0; traps < FILTER_COUNT; traps++)
+    printf("#include \"lib/seccomp/table.h\"\n\n");
+    for (unsigned traps = 0; traps < filter_count; traps++)
         print_filter(traps);
     printf("struct sock_fprog filter_program(unsigned traps)\n{\n    switch (traps) {\n");
-    for (unsigned traps = 0; traps < FILTER_COUNT; traps++)
+    for (unsigned traps = 0; traps < filter_count; traps++)
         printf("    case %u: return (struct sock_fprog){ sizeof(filter_%u) / sizeof(*filter_%u), "
                "(struct sock_filter *)filter_%u };\n",
                traps, traps, traps, traps);
