@@ -61,6 +61,10 @@ static void decide(struct policy *policy, const struct event *request, int64_t t
         decision->reason = REASON_FORBIDDEN;
         decision->rules = policy->forbids;
         decision->rule_count = tally.forbid_count;
+        decision->permit = tally.permit_count > 0 ? policy->permits[0] : NULL;
+        decision->marks = decision->permit ? ~0u : 0;
+        for (size_t i = 0; i < tally.forbid_count; i++)
+            decision->marks &= policy->forbids[i]->marks;
     } else {
         decision->reason = tally.permit_count > 0 ? REASON_PERMITTED : REASON_NO_MATCH;
         decision->rules = policy->permits;

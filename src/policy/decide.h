@@ -21,6 +21,8 @@ struct decision {
     enum decision_reason reason;
     const struct rule *const *rules; /* that applied with the deciding effect, in file order */
     size_t rule_count;
+    unsigned marks;            /* that every forbid has, if only they stand against `permit` */
+    const struct rule *permit; /* the first that applied, or NULL */
     const char *fault;
     struct stored_event stored; /* to be stored before the verdict is given */
 };

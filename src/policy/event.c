@@ -92,6 +92,7 @@ static struct value input_of(const struct request *request, bool is_outcome, str
     default:
         add(&input, "operation", schema_operations[request->fs.operation]);
         add(&input, "path", text(request->fs.path));
+        add(&input, "role", text(request->fs.role));
     }
     return finish(input);
 }

@@ -38,6 +38,7 @@ struct policy {
     size_t server_count;
     size_t *awaited_catalogs; /* by rule */
     struct monitor *monitor;
+    bool reads_roles;
 
     struct arena scratch; /* these last one decision */
     const struct rule **forbids, **permits;

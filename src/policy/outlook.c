@@ -33,9 +33,22 @@ static bool is_path(const struct node *node)
     return node_is_input_field(node) && slice_is(node->name, "path");
 }
 
+static bool may_have_role(const struct path_range *range)
+{
+    return range->operation == FS_READ_CONTENT ||
+           fs_operation_action(range->operation) != ACTION_FS_READ;
+}
+
+/* A checked policy tests for the role before it compares it. */
+static bool is_test_of_role(const struct node *node)
+{
+    return node_is_of_role(node) || (node->kind == NODE_EQUAL && node->children[1]->value.kind &&
+                                     node_is_of_role(node->children[0]));
+}
+
 static bool varies(const struct path_range *range, const struct node *node)
 {
-    if (node->kind == NODE_TEMPORAL)
+    if (node->kind == NODE_TEMPORAL || (node_is_of_role(node) && may_have_role(range)))
         return true;
     if (node->kind == NODE_CONTEXT || is_path(node))
         return range->is_prefix;
@@ -123,6 +136,8 @@ static unsigned results_of_test(struct path_range *range, const struct node *nod
         struct value value = expression_evaluate(node, &range->evaluation);
         return value.kind != VALUE_BOOL ? MAY_FAIL : value.number ? MAY_BE_TRUE : MAY_BE_FALSE;
     }
+    if (is_test_of_role(node))
+        return MAY_BE_FALSE | MAY_BE_TRUE;
     if (node->kind == NODE_LIKE && is_path(node->children[0]))
         return results_of_like(range, node);
     const struct value *other = compared_with_path(node), *set = searched_for_path(node);
@@ -158,15 +173,16 @@ static unsigned results_of_rule(struct path_range *range, const struct rule *rul
         return MAY_BE_FALSE;
     unsigned results =
         results_of_chain(range, rule->conditions, rule->condition_count, MAY_BE_TRUE);
-    /* Such a permit is skipped until its server has a catalog. */
-    return !rule->is_forbid && rule->names_server ? results | MAY_BE_FALSE : results;
+    /* Such a permit is skipped until its server has a catalog. A marked forbid needs the file. */
+    bool may_lapse = rule->is_forbid ? rule->marks != 0 : rule->names_server;
+    return may_lapse ? results | MAY_BE_FALSE : results;
 }
 
 static void range_init(struct path_range *range, const struct policy *policy,
                        enum fs_operation operation, const char *text, bool is_prefix,
                        struct arena *scratch)
 {
-    struct request request = { fs_operation_action(operation), .fs = { text, operation } };
+    struct request request = { fs_operation_action(operation), .fs = { text, operation, NULL } };
     *range = (struct path_range){ policy,
                                   operation,
                                   slice_of_string(text),

@@ -106,6 +106,7 @@ static void compile_rule(struct policy *policy, struct rule *rule, struct reques
     }
     for (size_t i = 0; i < rule->condition_count; i++) {
         note_servers(policy, rule, rule->conditions[i]);
+        policy->reads_roles |= node_contains(rule->conditions[i], node_is_of_role);
         expression_prepare(rule->conditions[i], paths, &policy->arena);
     }
     rule->names_server = policy->awaited_catalogs[rule->index] > 0;
@@ -179,4 +180,9 @@ void policy_free(struct policy *policy)
     arena_done(&policy->scratch);
     arena_done(&policy->arena);
     free(policy);
+}
+
+bool policy_reads_roles(const struct policy *policy)
+{
+    return policy->reads_roles;
 }

@@ -30,6 +30,9 @@ int policy_load(const struct policy_source *source, struct strings *warnings,
 struct policy *policy_retain(struct policy *policy) MUST_CHECK;
 void policy_free(struct policy *policy);
 
+/* If not, nobody need find out the role of a path. */
+bool policy_reads_roles(const struct policy *policy);
+
 static inline void policy_release(struct policy **policy)
 {
     policy_free(*policy);

@@ -43,6 +43,7 @@ enum fs_operation {
 struct fs_input {
     const char *path; /* resolved, and spelled ~/... under the operator's home */
     enum fs_operation operation;
+    const char *role; /* to programs outside the box; never given for a look at metadata */
 };
 
 struct net_input {

@@ -15,12 +15,13 @@
         .name = SLICE_INIT(text), .type = (its_type), .is_optional = true \
     }
 
-#define FS_ACTION(id, operation_type)                                                           \
-    {                                                                                           \
-        ENTITY_INIT("Box::Action", id),                                                         \
-            RECORD(REQUIRED("input", RECORD(REQUIRED("operation", ENTITY_TYPE(operation_type)), \
-                                            REQUIRED("path", &string))),                        \
-                   OPTIONAL("output", RECORD(REQUIRED("result", &fs_result))))                  \
+#define FS_ACTION(id, operation_type)                                                            \
+    {                                                                                            \
+        ENTITY_INIT("Box::Action", id),                                                          \
+            RECORD(                                                                              \
+                REQUIRED("input", RECORD(REQUIRED("operation", ENTITY_TYPE(operation_type)),     \
+                                         REQUIRED("path", &string), OPTIONAL("role", &string))), \
+                OPTIONAL("output", RECORD(REQUIRED("result", &fs_result))))                      \
     }
 #define ACTION_WITH_STATUS(id, ...)                                          \
     {                                                                        \

@@ -49,6 +49,15 @@ static inline bool slice_take_until(struct slice *in, uint8_t delimiter, struct 
     return found && slice_take(in, (size_t)(found - in->ptr), ret) && slice_take(in, 1, &dropped);
 }
 
+/* The same, but without a delimiter it takes everything. */
+static inline struct slice slice_take_field(struct slice *in, uint8_t delimiter)
+{
+    struct slice field = *in;
+    if (!slice_take_until(in, delimiter, &field))
+        slice_take(in, in->len, &field);
+    return field;
+}
+
 /* Takes what comes before the first of the bytes in `stops`, or everything. */
 static inline struct slice slice_take_before_any(struct slice *in, const char *stops)
 {

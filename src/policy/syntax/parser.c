@@ -93,6 +93,10 @@ static void parse_annotations(struct lexer *lexer, struct rule *rule)
             rule->id = text;
         else if (slice_is(name, "description"))
             rule->description = text;
+        else if (slice_is(name, "mask") && text.len == 0)
+            rule->marks |= MARK_MASK;
+        else if (slice_is(name, "unless_tracked") && text.len == 0)
+            rule->marks |= MARK_UNLESS_TRACKED;
     }
 }
 

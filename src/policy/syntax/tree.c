@@ -142,3 +142,11 @@ void rule_append_label(const struct rule *rule, struct buffer *out)
     literal_append_string(out, rule->id);
     buffer_append_byte(out, ')');
 }
+
+bool node_is_of_role(const struct node *node)
+{
+    if (node->kind == NODE_HAS)
+        return slice_is(value_bytes(node->children[node->count - 1]->value), "role");
+    return (node->kind == NODE_ATTRIBUTE && slice_is(node->name, "role")) ||
+           (node->kind == NODE_FIELD && slice_is(node->name, "input.role"));
+}

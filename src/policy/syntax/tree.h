@@ -93,10 +93,17 @@ struct constraint {
     uint32_t offset;
 };
 
+/* Annotations that soften a forbid. */
+enum rule_mark {
+    MARK_MASK = 1,           /* a read may be answered with a copy that holds no secret */
+    MARK_UNLESS_TRACKED = 2, /* it yields for a file whose content the workload could have anyway */
+};
+
 struct rule {
     size_t index;
     uint32_t offset;
     bool is_forbid;
+    unsigned marks;
     const char *name; /* the id, or else policy_<index> */
     struct slice id;  /* empty if absent or blank, as is `description`; a NUL follows each */
     struct slice description;
@@ -175,6 +182,9 @@ static inline size_t node_declaration_count(const struct node *node)
 {
     return node->count - (node->kind == NODE_SUM ? 2 : 1);
 }
+
+/* Whether it reads `context.input.role`, tests for it or matches it in an event. */
+bool node_is_of_role(const struct node *node);
 
 /* Whether two trees say the same. */
 bool node_equal(const struct node *a, const struct node *b);

@@ -22,6 +22,8 @@ struct held_decision {
     enum decision_reason reason;
     const struct rule **rules;
     size_t rule_count;
+    unsigned marks;
+    const struct rule *permit;
     bool is_of_tool; /* it is the second one about a tool call */
     bool is_approved;
     char *new_fault; /* to be told */
@@ -39,6 +41,7 @@ struct enforcer {
     struct approver approver;
     int64_t (*clock_ns)(void);
     bool keeps_time; /* the policy has temporal rules */
+    bool reads_roles;
     bool observes_outcomes[FIXED_ACTION_COUNT];
 
     pthread_mutex_t lock; /* guards the rest, and each pending decision that is listed */
@@ -65,6 +68,7 @@ int enforcer_new(const struct enforcer_options *options, struct enforcer **ret_e
     size_t temporal_rule_count;
     monitor_rules(monitor, &temporal_rule_count);
     enforcer->keeps_time = temporal_rule_count > 0;
+    enforcer->reads_roles = policy_reads_roles(options->policy);
     for (size_t i = 0; i < FIXED_ACTION_COUNT; i++)
         enforcer->observes_outcomes[i] =
             monitor_observes(monitor, schema_actions[i].entity, "response", NULL) ||
@@ -160,6 +164,8 @@ static enum decision_reason decide(struct enforcer *enforcer, const struct quest
         .reason = decision.reason,
         .rules = memory_zeroed(decision.rule_count, sizeof(const struct rule *)),
         .rule_count = decision.rule_count,
+        .marks = decision.marks,
+        .permit = decision.permit,
         .is_of_tool = is_of_tool,
     };
     for (size_t i = 0; i < decision.rule_count; i++)
@@ -260,10 +266,26 @@ static enum answer secure_permit(struct enforcer *enforcer, const struct questio
     return held->is_of_tool ? ANSWER_TOOL_DENIAL : ANSWER_DENIAL;
 }
 
+static enum answer soften_denial(const struct question *question, struct held_decision *held)
+{
+    struct softening *softening = question->softening;
+    softening->was_waived = (held->marks & MARK_UNLESS_TRACKED) && softening->is_known(softening);
+    if (!softening->was_waived) {
+        softening->may_mask = (held->marks & MARK_MASK) && !question->overturn.gate;
+        return ANSWER_DENIAL;
+    }
+    held->reason = REASON_PERMITTED;
+    held->rules[0] = held->permit;
+    held->rule_count = 1;
+    return question->overturn.gate ? ANSWER_REFUSAL : ANSWER_PERMIT;
+}
+
 /* Everything that may be slow happens here, without the lock. */
 static enum answer conclude(struct enforcer *enforcer, const struct question *question,
                             struct held_decision *held, enum answer answer, struct buffer *denial)
 {
+    if (held->marks && question->softening)
+        answer = soften_denial(question, held);
     if (answer == ANSWER_REFUSAL) {
         record_refusal(enforcer, held->sequence, &question->request, &question->details,
                        question->overturn);
@@ -423,6 +445,11 @@ struct policy *enforcer_retain_policy(struct enforcer *enforcer)
 bool enforcer_observes_outcomes(const struct enforcer *enforcer, enum action action)
 {
     return action != ACTION_MCP_TOOL && enforcer->observes_outcomes[action];
+}
+
+bool enforcer_reads_roles(const struct enforcer *enforcer)
+{
+    return enforcer->reads_roles;
 }
 
 void enforcer_report(struct enforcer *enforcer, const struct request *request,

@@ -57,11 +57,20 @@ struct refusal {
     const char *reason;
 };
 
+/* How a file's question deals with forbids that are all marked, when a permit applies as well. */
+struct softening {
+    /* Whether the workload could have the file's content anyway. It runs with no lock held. */
+    bool (*is_known)(struct softening *softening);
+    bool was_waived; /* set if that turned the denial into a permit */
+    bool may_mask;   /* set if the denial may be answered with a masked copy */
+};
+
 /* An mcp:call that names a tool is also decided as the tool's own action, with no default deny. */
 struct question {
     struct request request;
     struct record_details details;
     struct refusal overturn;
+    struct softening *softening; /* or NULL */
     bool permit_is_unrecorded; /* a later decision settles the operation, and is recorded instead */
 };
 
@@ -110,6 +119,9 @@ struct policy *enforcer_retain_policy(struct enforcer *enforcer) MUST_CHECK;
 
 /* Whether some rule can observe outcomes of `action`; if not, they need not be collected. */
 bool enforcer_observes_outcomes(const struct enforcer *enforcer, enum action action);
+
+/* Whether some rule reads `context.input.role`. */
+bool enforcer_reads_roles(const struct enforcer *enforcer);
 
 /* Records a refusal by one of Box's own checks, for which the policy is not asked. */
 void enforcer_record_refusal(struct enforcer *enforcer, const struct request *request,
