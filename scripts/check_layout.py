@@ -16,8 +16,8 @@ MAY_INCLUDE = {
     "launcher": ["lib"],
     "shim": ["lib"],
     "gateway": ["lib", "config"],
-    "mcp": ["lib", "policy", "config", "supervisor"],
-    "supervisor": ["lib", "policy", "config", "mcp"],
+    "mcp": ["lib", "policy"],
+    "supervisor": ["lib", "policy", "config"],
     "cli": ["lib", "policy", "config", "supervisor"],
 }
 

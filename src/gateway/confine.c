@@ -2,9 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <linux/landlock.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -13,9 +11,7 @@
 #include "lib/base/path.h"
 #include "lib/base/string_list.h"
 #include "lib/seccomp/table.h"
-
-/* Every right of Landlock's first version. Truncation, which came later, is left to the filter. */
-#define ALL_FILE_RIGHTS ((LANDLOCK_ACCESS_FS_MAKE_SYM << 1) - 1)
+#include "lib/sys/confine.h"
 
 /* A rule follows an inode, and the resolver's files are replaced whenever a VPN comes up, so these
  * are directories. The libraries are for NSS modules. */
@@ -71,13 +67,8 @@ static void allow_operators_roots(int ruleset)
         allow_certificate_directory(ruleset, directories.items[i]);
 }
 
-static int restrict_files(void)
+static void allow_files(int ruleset)
 {
-    struct landlock_ruleset_attr handled = { .handled_access_fs = ALL_FILE_RIGHTS };
-    AUTO_CLOSE int ruleset =
-        or_errno(syscall(SYS_landlock_create_ruleset, &handled, sizeof(handled), 0));
-    if (ruleset < 0)
-        return ruleset;
     for (size_t i = 0; i < ARRAY_LEN(readable_trees); i++)
         allow_reading(ruleset, AT_FDCWD, readable_trees[i]);
     AUTO_FREE char *resolver_file = realpath("/etc/resolv.conf", NULL);
@@ -86,29 +77,9 @@ static int restrict_files(void)
         allow_reading(ruleset, AT_FDCWD, parent);
     }
     allow_operators_roots(ruleset);
-    return or_errno(syscall(SYS_landlock_restrict_self, ruleset, 0));
-}
-
-static int drop_privileges(void)
-{
-    struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
-    if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
-        return -errno;
-    return or_errno(syscall(SYS_capset, &header, none));
 }
 
 int confine_self(struct error *err)
 {
-    int r = drop_privileges();
-    if (r < 0)
-        return error_system(err, r, "the gateway cannot drop its privileges");
-    r = restrict_files();
-    if (r < 0)
-        return error_system(err, r, "the gateway cannot confine itself with Landlock");
-    struct sock_fprog filter = filter_program(0);
-    r = or_errno(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter));
-    if (r < 0)
-        return error_system(err, r, "the gateway cannot confine itself with seccomp");
-    return 0;
+    return confine_process("the gateway", allow_files, filter_program(0), err);
 }

@@ -2,7 +2,6 @@
 
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
-#include "mcp/uri.h"
 
 enum envelope_member {
     MEMBER_VERSION,
@@ -157,6 +156,15 @@ static int refuse_lookalikes(json_t *object, const char *const *names, struct er
     return 0;
 }
 
+bool frame_has_envelope_key(json_t *object)
+{
+    struct error ignored;
+    for (size_t i = 0; i < MEMBER_COUNT; i++)
+        if (json_object_get(object, envelope_names[i]))
+            return true;
+    return refuse_lookalikes(object, envelope_names, &ignored) < 0;
+}
+
 static int read_field(json_t *params, const char *name, const char **ret, struct error *err)
 {
     const char *text = json_plain_string(json_object_get(params, name));
@@ -165,17 +173,22 @@ static int read_field(json_t *params, const char *name, const char **ret, struct
     if (strlen(text) > FRAME_FIELD_MAX)
         return error_set(err, -E2BIG, "`params.%s` is longer than %d bytes", name, FRAME_FIELD_MAX);
     *ret = text;
-    return refuse_lookalikes(params, (const char *const[]){ name, "arguments", NULL }, err);
+    return refuse_lookalikes(
+        params, (const char *const[]){ name, "arguments", "inputResponses", "requestState", NULL },
+        err);
 }
 
 static int read_tool_call(struct client_frame *client, json_t *params, struct error *err)
 {
-    client->arguments = json_object_get(params, "arguments");
-    /* These are decided as {}, but a server might take a string or a list apart. */
-    if (client->arguments && !json_is_object(client->arguments) &&
-        !json_is_null(client->arguments)) {
-        client->replaced = json_text_member(client->frame.params, "arguments");
+    const json_t *arguments = client->arguments = json_object_get(params, "arguments");
+    /* A server might take a string or a list apart. Some languages write {} as an empty one. */
+    bool is_empty = json_is_array(arguments) ? json_array_size(arguments) == 0
+                                             : slice_is(client->arguments_text, "\"\"");
+    if (is_empty) {
+        client->replaced = client->arguments_text;
         buffer_append_string(&client->replacement, "{}");
+    } else if (arguments && !json_is_object(arguments) && !json_is_null(arguments)) {
+        client->params_problem = "tools/call arguments must be an object";
     }
     return read_field(params, "name", &client->tool, err);
 }
@@ -186,12 +199,11 @@ static int read_resource(struct client_frame *client, json_t *params, struct err
     int r = read_field(params, "uri", &uri, err);
     if (r < 0)
         return r;
-    client->uri = uri_canonicalize(uri);
-    if (!client->uri)
+    if (!uri_read(uri, &client->uri))
         return error_set(err, -EBADMSG, "`params.uri` is not a valid URI");
-    if (!text_equal(client->uri, uri)) {
+    if (!text_equal(client->uri.sent, uri)) {
         client->replaced = json_text_member(client->frame.params, "uri");
-        json_text_append_string(&client->replacement, client->uri);
+        json_text_append_string(&client->replacement, client->uri.sent);
     }
     return 0;
 }
@@ -200,11 +212,12 @@ static int read_listing(struct client_frame *client, json_t *params, struct erro
 {
     const json_t *cursor = json_object_get(params, "cursor");
     if (params && !json_is_object(params) && !json_is_null(params))
-        client->listing_problem = "tools/list params must be an object";
+        client->params_problem = "tools/list params must be an object";
     else if (cursor && !json_is_string(cursor) && !json_is_null(cursor))
-        client->listing_problem = "tools/list cursor must be a string or null";
+        client->params_problem = "tools/list cursor must be a string or null";
     else if (json_string_length(cursor) > 0)
         return read_field(params, "cursor", &client->cursor, err);
+    client->cursor = json_string_value(cursor);
     return refuse_lookalikes(params, (const char *const[]){ "cursor", NULL }, err);
 }
 
@@ -219,7 +232,12 @@ int client_frame_read(struct slice text, struct client_frame *client, struct err
         return r;
 
     json_t *params = json_object_get(client->json, "params");
-    const json_t *meta = json_object_get(params, "_meta");
+    const json_t *meta = client->meta = json_object_get(params, "_meta");
+    const json_t *answers = json_object_get(params, "inputResponses");
+    client->state = json_plain_string(json_object_get(params, "requestState"));
+    client->has_answers = json_object_size(answers) > 0;
+    client->is_repeated = answers || client->state;
+    client->arguments_text = json_text_member(client->frame.params, "arguments");
     client->traceparent = json_plain_string(json_object_get(meta, "traceparent"));
     client->is_stateless = json_object_get(meta, "io.modelcontextprotocol/protocolVersion");
     if (frame_calls(&client->frame, "tools/call"))
@@ -235,7 +253,7 @@ void client_frame_done(struct client_frame *client)
 {
     frame_done(&client->frame);
     json_decref(client->json);
-    free(client->uri);
+    uri_readings_done(&client->uri);
     buffer_done(&client->replacement);
 }
 

@@ -1,10 +1,12 @@
 /* One JSON-RPC message, classified. Both transports use this. No I/O. */
 #pragma once
 
+#include "lib/wire/mcp.h"
 #include "mcp/json_text.h"
+#include "mcp/uri.h"
 
 enum {
-    FRAME_BYTES_MAX = 16 * MIB,
+    FRAME_BYTES_MAX = MCP_MESSAGE_MAX,
     FRAME_ID_MAX = 1024,        /* as written */
     FRAME_FIELD_MAX = 64 * KIB, /* a method, name, URI or cursor */
 };
@@ -13,6 +15,7 @@ enum {
     RPC_INVALID_REQUEST = -32600,
     RPC_NO_SUCH_METHOD = -32601,
     RPC_INVALID_PARAMS = -32602,
+    RPC_INTERNAL_ERROR = -32603,
     RPC_CONNECTION_ENDED = -32000,
     RPC_DENIED = -32001,
     RPC_DISCOVERY_FAILED = -32002,
@@ -38,6 +41,9 @@ bool frame_may_hold_result(struct slice text);
 /* Takes a server's next message. `batch` starts on its text, which may also be a single one. */
 bool frame_take_from_batch(struct scanner *batch, struct slice *ret);
 
+/* Whether the object has a key of JSON-RPC's own, in any case. */
+bool frame_has_envelope_key(json_t *object);
+
 bool frame_calls(const struct frame *frame, const char *method);
 /* The `id_key` of an id's text, on the heap, or NULL. */
 char *frame_key_of_id(struct slice id) MUST_CHECK;
@@ -50,10 +56,14 @@ struct client_frame {
     struct frame frame;
     json_t *json;
     const char *tool, *prompt, *cursor, *traceparent; /* each may be NULL */
-    char *uri;                                        /* canonical; may be NULL */
-    const json_t *arguments;
-    const char *listing_problem; /* of a tools/list with invalid params */
-    bool is_stateless;           /* it names its protocol revision, and so needs no handshake */
+    struct uri_readings uri;
+    json_t *arguments, *meta;
+    struct slice arguments_text;
+    const char *params_problem;
+    bool is_stateless; /* it names its protocol revision, and so needs no handshake */
+    /* Of a call that is repeated because its server wanted input. */
+    bool is_repeated, has_answers;
+    const char *state;
     /* The part of the text that the server must not get as it is, and what it gets instead. */
     struct slice replaced;
     struct buffer replacement;

@@ -1,110 +1,105 @@
 #include "mcp/gates.h"
 
-#include "lib/base/memory.h"
 #include "lib/base/text.h"
+#include "mcp/arguments.h"
+#include "mcp/supervisor.h"
+#include "policy/codec.h"
 
 enum {
     METHOD_SHOWN_MAX = 128 /* characters */
 };
 
-bool gates_apply(const struct mcp_server *server, const struct frame *frame, const char *method)
+static bool is_decided(const struct frame *request, bool is_remote)
 {
-    if (!frame->method)
-        return !text_equal(method, "ping");
-    if (text_starts_with(method, "notifications/"))
-        return frame->id.len > 0;
-    if (text_equal(method, "initialize"))
-        return server->is_remote;
-    return !text_equal(method, "ping") && !text_equal(method, "server/discover") &&
-           !text_equal(method, "subscriptions/listen");
+    if (text_starts_with(request->method, "notifications/"))
+        return request->id.len > 0;
+    if (frame_calls(request, "initialize"))
+        return is_remote;
+    return !frame_calls(request, "ping") && !frame_calls(request, "server/discover") &&
+           !frame_calls(request, "subscriptions/listen");
 }
 
-static enum tool_verdict decide_tool_call(struct mcp_server *server, struct question *question,
-                                          struct buffer *denial)
+static void add(struct hearing *hearing, struct mcp_question question)
 {
-    const char *reason = discovery_refuse_tool(server, question->request.mcp.tool);
-    if (reason && !server->is_remote) {
-        enforcer_record_refusal(server->enforcer, &question->request, &question->details,
-                                (struct refusal){ "mcp-catalog", reason });
-        buffer_append_string(denial, reason);
-        return TOOL_DENIED_BY_OVERTURN;
+    *ARRAY_APPEND(hearing->questions, hearing->question_count) = question;
+}
+
+void gates_list_questions(struct hearing *hearing, bool is_remote)
+{
+    const struct client_frame *client = &hearing->client;
+    const char *method = client->frame.method;
+    if (is_remote)
+        add(hearing, (struct mcp_question){ 0 });
+    if (method && !hearing->continues_call && is_decided(&client->frame, is_remote)) {
+        add(hearing, (struct mcp_question){ .method = method,
+                                            .tool = client->tool,
+                                            .prompt = client->prompt,
+                                            .uri = client->uri.decided });
+        if (client->uri.also_decided)
+            add(hearing,
+                (struct mcp_question){ .method = method, .uri = client->uri.also_decided });
     }
-    if (reason)
-        question->overturn = (struct refusal){ "mcp-refinement", reason };
-    return enforcer_decide_tool_call(server->enforcer, question, denial);
+    for (size_t i = 0; i < hearing->answered.count; i++)
+        if (method || !text_equal(hearing->answered.items[i], "ping"))
+            add(hearing, (struct mcp_question){ .method = hearing->answered.items[i] });
 }
 
-enum tool_verdict gates_decide(struct mcp_server *server, const struct client_frame *client,
-                               const char *method, struct record_details details,
-                               struct buffer *denial)
+enum mcp_verdict gates_ask(const struct hearing *hearing, const struct discovery *discovery,
+                           struct buffer *denial)
 {
-    const struct frame *frame = &client->frame;
+    const struct frame *frame = &hearing->client.frame;
+    struct mcp_question question = hearing->questions[hearing->permitted_count];
     AUTO_FREE char *as_written =
         frame->id_key ? string_copy_n((const char *)frame->id.ptr, frame->id.len) : NULL;
-    details.jsonrpc_id = as_written && as_written[0] == '"' ? frame->id_key + 1 : as_written;
-    details.traceparent = client->traceparent ?: details.traceparent;
-    struct question question = {
-        .request = { .action = ACTION_MCP_CALL,
-                     .mcp = { .server = server->name,
-                              .method = method,
-                              .tool = client->tool,
-                              .prompt = client->prompt,
-                              .uri = client->uri,
-                              .arguments = client->arguments } },
-        .details = details,
-    };
-    if (client->tool)
-        return decide_tool_call(server, &question, denial);
-    if (enforcer_decide(server->enforcer, &question, denial) == VERDICT_PERMIT)
-        return TOOL_PERMITTED;
-    if (frame_calls(&client->frame, "tools/list"))
-        discovery_note_denied_listing(server);
-    return TOOL_DENIED_AS_CALL;
+    question.id = as_written && as_written[0] == '"' ? frame->id_key + 1 : as_written;
+    question.traceparent = hearing->client.traceparent;
+    question.ticket = hearing->ticket;
+    question.is_last = hearing->permitted_count + 1 == hearing->question_count;
+
+    AUTO_ARENA struct arena arena = { 0 };
+    AUTO_BUFFER struct buffer arguments = buffer_with_limit(MCP_WIRE_MAX / 2);
+    const struct action_schema *tool =
+        question.tool && discovery->catalog
+            ? catalog_find(discovery->catalog, slice_of_string(question.tool))
+            : NULL;
+    if (tool)
+        value_encode(&arguments, arguments_type(tool, hearing->client.arguments, &arena));
+    else if (question.tool)
+        question.catalog_gap = discovery->catalog ? "the tool is not in the accepted MCP catalog"
+                                                  : "the MCP tool catalog is not accepted";
+    question.arguments = arguments.overflowed ? slice_of("", 0) : buffer_slice(&arguments);
+    return supervisor_decide(&question, denial);
 }
 
-void gates_append_denial(struct buffer *out, struct slice id, const char *denial,
-                         const char *method)
+static char *show(const char *name, int characters_max)
 {
-    struct slice whole = slice_of_string(method), rest = whole;
+    struct slice whole = slice_of_string(name), rest = whole;
     uint32_t character;
-    for (int i = 0; i < METHOD_SHOWN_MAX && rest.len > 0; i++)
+    for (int i = 0; i < characters_max && rest.len > 0; i++)
         text_take_character(&rest, &character);
-    AUTO_BUFFER struct buffer message = buffer_with_limit(2 * (size_t)DENIAL_TEXT_MAX);
-    buffer_printf(&message, "%s (", denial);
-    text_append_escaped(&message, slice_of(whole.ptr, whole.len - rest.len));
-    buffer_append_byte(&message, ')');
-    frame_append_error(out, id, RPC_DENIED, buffer_string(&message));
+    struct buffer shown = buffer_with_limit(FRAME_FIELD_MAX);
+    text_append_escaped(&shown, slice_of(whole.ptr, whole.len - rest.len));
+    return buffer_take_string(&shown);
 }
 
-bool gates_pass_reply(struct mcp_server *server, const struct client_frame *reply,
-                      const char *method, struct record_details details, struct buffer *instead)
+char *gates_describe_denial(const struct hearing *hearing, const struct discovery *discovery,
+                            enum mcp_verdict verdict, const char *denial)
 {
-    /* The reply to a ping is not decided, so it may carry nothing. */
-    if (!gates_apply(server, &reply->frame, method)) {
-        frame_append_empty_result(instead, reply->frame.id);
-        return false;
-    }
-    AUTO_BUFFER struct buffer denial = buffer_with_limit(DENIAL_TEXT_MAX);
-    if (gates_decide(server, reply, method, details, &denial) == TOOL_PERMITTED)
-        return true;
-    gates_append_denial(instead, reply->frame.id, buffer_string(&denial), method);
-    return false;
-}
-
-void gates_complete(struct mcp_server *server, const struct awaited *request,
-                    const struct frame *reply)
-{
-    if (text_equal(request->method, "initialize")) {
-        discovery_take_handshake(server, reply);
-    } else if (text_equal(request->method, "tools/list")) {
-        discovery_take_page(server, request->connection, request->cursor, reply);
-    } else if (awaited_is_call(request)) {
-        struct request call = { .action = ACTION_MCP_CALL,
-                                .mcp = { .server = server->name,
-                                         .method = request->method,
-                                         .tool = request->tool,
-                                         .prompt = request->prompt,
-                                         .uri = request->uri } };
-        enforcer_report(server->enforcer, &call, &(struct outcome){ 0 });
-    }
+    const struct mcp_question *question = &hearing->questions[hearing->permitted_count];
+    const char *server = discovery->server;
+    if (!question->method)
+        return string_format("http:request gate: %s", denial);
+    AUTO_FREE char *method = show(question->method, METHOD_SHOWN_MAX);
+    if (!discovery->is_remote || !hearing->client.frame.method)
+        return verdict == MCP_NOT_IN_CATALOG ? string_copy(denial)
+                                             : string_format("%s (%s)", denial, method);
+    if (verdict == MCP_DENIED)
+        return string_format("mcp:call gate (server \"%s\" method \"%s\"): %s", server, method,
+                             denial);
+    AUTO_FREE char *tool = show(question->tool, KIB), *space = catalog_namespace(server);
+    if (verdict == MCP_DENIED_AS_TOOL)
+        return string_format("per-tool gate (%s::Action::\"%s\"): %s", space, tool, denial);
+    return discovery->catalog
+               ? string_format("mcp-catalog (server \"%s\" tool \"%s\"): %s", server, tool, denial)
+               : string_format("mcp-catalog (server \"%s\"): %s", server, denial);
 }

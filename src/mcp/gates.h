@@ -1,28 +1,26 @@
-/* The decisions on a client's message, and what a server's reply adds. Both transports use this. */
+/* The questions that a client's message raises, and the words of a denial. */
 #pragma once
 
-#include "mcp/awaited.h"
-#include "mcp/discovery.h"
+#include "mcp/dialogue.h"
 
-/* `method` is the message's own or, for a reply, that of the request that it answers. */
-bool gates_apply(const struct mcp_server *server, const struct frame *frame, const char *method);
+/* A client's message, on its way to the server. */
+struct hearing {
+    char *text;
+    struct client_frame client; /* zeroed for an HTTP request that holds no message */
+    bool is_own;
+    bool continues_call;     /* which was decided before its server asked for input */
+    struct strings answered; /* the methods of the server's requests that it answers */
+    bool awaits_catalog;
+    struct mcp_question *questions;
+    size_t question_count, permitted_count;
+    int64_t ticket;
+};
 
-/* Decides, stores and records a message to which the gates apply. `details` holds what the
- * transport knows. On a denial it appends the decision's or the catalog's text to `denial`. */
-enum tool_verdict gates_decide(struct mcp_server *server, const struct client_frame *client,
-                               const char *method, struct record_details details,
-                               struct buffer *denial) MUST_CHECK;
-
-/* Appends the error reply that says "<denial> (<method>)". */
-void gates_append_denial(struct buffer *out, struct slice id, const char *denial,
-                         const char *method);
-
-/* Decides a client's reply to the server's `method`. Returns whether the server may have it as it
- * is; otherwise it appends what the server gets in its place. */
-bool gates_pass_reply(struct mcp_server *server, const struct client_frame *reply,
-                      const char *method, struct record_details details, struct buffer *instead)
-    MUST_CHECK;
-
-/* Call this before the client gets the server's `reply`. */
-void gates_complete(struct mcp_server *server, const struct awaited *request,
-                    const struct frame *reply);
+/* Call this once the members before `awaits_catalog` are set. */
+void gates_list_questions(struct hearing *hearing, bool is_remote);
+/* Asks the first question that has no permit yet. */
+enum mcp_verdict gates_ask(const struct hearing *hearing, const struct discovery *discovery,
+                           struct buffer *denial) MUST_CHECK;
+/* What the client or the server is told of the denial of that question, on the heap. */
+char *gates_describe_denial(const struct hearing *hearing, const struct discovery *discovery,
+                            enum mcp_verdict verdict, const char *denial) MUST_CHECK;

@@ -1,29 +1,32 @@
-/* Box as a client: asks a server for its tools, over either transport. Only `policy
- * generate-schema` does so. */
+/* Box as a client, which asks a server for its tools: for `policy generate-schema`, and for a
+ * client that calls a tool without having listed them. No I/O. */
 #pragma once
 
-#include "mcp/listing.h"
+#include "mcp/frame.h"
 
-struct inquiry_message {
-    struct slice text;
-    const char *method;
-    const char *id_key;  /* NULL for a notification */
-    const char *version; /* NULL before one is agreed */
+enum inquiry_step {
+    INQUIRY_OVER = 0,
+    INQUIRY_HANDSHAKE,
+    INQUIRY_CONFIRMATION,
+    INQUIRY_LIST,
 };
 
-struct inquiry_transport {
-    /* Sends the message and, unless it is a notification, appends its reply to `reply`. */
-    int (*exchange)(void *context, const struct inquiry_message *message, struct buffer *reply,
-                    struct error *err);
-    void *context;
-    const char *offered_version;
+/* Zeroed, none is under way. */
+struct inquiry {
+    enum inquiry_step step;
+    bool awaits_reply;
+    int requests_sent;
+    char *version;           /* for the header, if Box chose it */
+    char *meta, *cursor;     /* each may be NULL */
+    char *handshake_refusal; /* the same */
 };
 
-/* Fills the zeroed `listing`, which stays zeroed for a server that has no tools. */
-int inquiry_list_tools(const struct inquiry_transport *transport, struct listing *listing,
-                       struct error *err) MUST_CHECK;
+void inquiry_done(struct inquiry *inquiry);
 
-/* For a transport: whether `text` is the reply to `message`. If it is a request of the server's,
- * this appends the answer, as a line, to `answers`, which may be NULL. */
-bool inquiry_is_reply(const struct inquiry_message *message, struct slice text,
-                      struct buffer *answers);
+/* Lists on the connection of this call, in its protocol revision. */
+void inquiry_begin_for_call(struct inquiry *inquiry, const struct client_frame *call);
+/* The next message, on the heap, or NULL if none is due. */
+char *inquiry_compose(struct inquiry *inquiry, bool is_remote) MUST_CHECK;
+int inquiry_take_handshake(struct inquiry *inquiry, const struct frame *reply, struct error *err);
+/* A NULL `next_cursor` ends it. */
+void inquiry_take_page(struct inquiry *inquiry, const char *next_cursor);

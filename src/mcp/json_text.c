@@ -13,7 +13,14 @@ struct json_builder {
     struct scanner scanner;
     struct json_reading *reading;
     const char *flaw;
+    int code;
 };
+
+static void note_flaw(struct json_builder *builder, int code, const char *flaw)
+{
+    builder->code = code;
+    builder->flaw = flaw;
+}
 
 int json_text_check(struct slice text, struct error *err)
 {
@@ -45,7 +52,7 @@ static struct buffer build_text(struct json_builder *builder, struct slice escap
 {
     struct buffer text = buffer_with_limit(escaped.len);
     if (!scan_unescape(escaped, &text) && !builder->reading->mends_surrogates)
-        builder->flaw = "it has half a surrogate pair";
+        note_flaw(builder, -EILSEQ, "it has half a surrogate pair");
     return text;
 }
 
@@ -59,9 +66,9 @@ static json_t *build_object(struct json_builder *builder)
     while (!builder->flaw && scan_next_member(&builder->scanner, &escaped)) {
         AUTO_BUFFER struct buffer key = build_text(builder, escaped);
         if (strlen(buffer_string(&key)) < key.len)
-            builder->flaw = "it has a key with a NUL in it";
+            note_flaw(builder, -EILSEQ, "it has a key with a NUL in it");
         else if (json_object_get(object, buffer_string(&key)))
-            builder->flaw = "it has a duplicate key";
+            note_flaw(builder, -EBADMSG, "it has a duplicate key");
         json_object_set_new_nocheck(object, buffer_string(&key), build(builder));
     }
     return object;
@@ -71,7 +78,7 @@ static json_t *build(struct json_builder *builder)
 {
     struct scanner *scanner = &builder->scanner;
     if (builder->reading->values_left-- == 0)
-        builder->flaw = "it holds more than 1000000 values";
+        note_flaw(builder, -E2BIG, "it holds more than 1000000 values");
     uint8_t first = scan_peek(scanner);
     if (first == '{')
         return build_object(builder);
@@ -93,12 +100,12 @@ static json_t *build(struct json_builder *builder)
 
 int json_text_read(struct slice text, struct json_reading *reading, json_t **ret, struct error *err)
 {
-    struct json_builder builder = { { .rest = text },
-                                    reading,
-                                    text_is_utf8(text) ? NULL : "it is not UTF-8" };
+    struct json_builder builder = {
+        { .rest = text }, reading, text_is_utf8(text) ? NULL : "it is not UTF-8", -EILSEQ
+    };
     AUTO_JSON json_t *json = build(&builder);
     if (builder.flaw)
-        return error_set(err, -EBADMSG, "%s", builder.flaw);
+        return error_set(err, builder.code, "%s", builder.flaw);
     *ret = take_ptr(&json);
     return 0;
 }

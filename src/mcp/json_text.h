@@ -26,8 +26,8 @@ struct json_reading {
     bool mends_surrogates; /* half a surrogate pair becomes U+FFFD, and is not refused */
 };
 
-/* Reads text that has been checked. It refuses duplicate keys and bad UTF-8. A number that would
- * have to be rounded is read as 0.5, which fits no Cedar type. */
+/* Reads text that has been checked. A duplicate key gives -EBADMSG, and a broken character -EILSEQ.
+ * A number that would have to be rounded is read as 0.5, which fits no Cedar type. */
 int json_text_read(struct slice text, struct json_reading *reading, json_t **ret, struct error *err)
     MUST_CHECK;
 

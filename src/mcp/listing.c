@@ -1,6 +1,7 @@
 #include "mcp/listing.h"
 
 #include "lib/base/memory.h"
+#include "lib/base/text.h"
 
 static int add_tools(struct listing *listing, const json_t *tools, struct error *err)
 {
@@ -35,7 +36,8 @@ static int add_definitions(struct listing *listing, json_t *definitions, struct 
 static int add_cursor(struct listing *listing, const json_t *json, struct error *err)
 {
     const char *cursor = json_plain_string(json);
-    listing->is_whole = !json || json_is_null(json) || (cursor && !*cursor);
+    listing->is_whole = !json || json_is_null(json) ||
+                        (cursor && !*cursor && strings_contain(&listing->cursors, ""));
     if (listing->is_whole)
         return 0;
     if (!cursor)
@@ -54,6 +56,13 @@ int listing_add_page(struct listing *listing, const struct frame *reply, struct 
         *listing = (struct listing){ .tools = json_object(),
                                      .definitions = json_object(),
                                      .reading = { JSON_VALUES_MAX, .mends_surrogates = true } };
+    /* An empty cursor is a cursor. But some servers write one for none, and then refuse it or
+     * start again. */
+    bool may_be_past_end = text_equal(listing_next_cursor(listing) ?: "none", "");
+    if (may_be_past_end && reply->error.len > 0) {
+        listing->is_whole = true;
+        return 0;
+    }
     if (reply->error.len > 0) {
         AUTO_FREE char *message = json_text_string(json_text_member(reply->error, "message"));
         return error_set(err, -EBADMSG, "the server answered with an error: %.200s", message ?: "");
@@ -66,7 +75,13 @@ int listing_add_page(struct listing *listing, const struct frame *reply, struct 
     int r = json_text_read(reply->result, &listing->reading, &result, err);
     if (r < 0)
         return error_wrap(err, r, "the list cannot be read");
-    if ((r = add_tools(listing, json_object_get(result, "tools"), err)) < 0 ||
+    const json_t *tools = json_object_get(result, "tools");
+    const char *first = json_plain_string(json_object_get(json_array_get(tools, 0), "name"));
+    if (may_be_past_end && json_object_get(listing->tools, first)) {
+        listing->is_whole = true;
+        return 0;
+    }
+    if ((r = add_tools(listing, tools, err)) < 0 ||
         (r = add_definitions(listing, json_object_get(result, "$defs"), err)) < 0)
         return r;
     return add_cursor(listing, json_object_get(result, "nextCursor"), err);

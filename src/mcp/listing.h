@@ -7,7 +7,6 @@
 enum {
     LISTING_PAGES_MAX = 256,
     LISTING_BYTES_MAX = 8 * MIB,
-    LISTING_PAGE_WAIT_MS = 30000,
 };
 
 /* Zeroed, it has no page yet. */

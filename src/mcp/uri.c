@@ -67,9 +67,8 @@ static void append_without_dots(struct buffer *out, struct slice path, const cha
     }
 }
 
-/* A server decodes the whole path before it opens the file, so %2F separates too. A file URI has no
- * query (RFC 8089): `?` and `#` count as part of the name, so that they cannot hide its end. */
-static bool append_file(struct buffer *out, struct slice rest)
+/* A server decodes the whole path before it opens the file, so %2F separates too. */
+static bool append_file(struct buffer *out, struct slice rest, bool keeps_escapes)
 {
     buffer_append_string(out, "//");
     struct slice after = rest;
@@ -85,15 +84,22 @@ static bool append_file(struct buffer *out, struct slice rest)
             percent_encode(out, buffer_slice(&host), ":[]");
         rest = after;
     }
-    AUTO_BUFFER struct buffer decoded = buffer_with_limit(out->max_len);
-    AUTO_BUFFER struct buffer encoded = buffer_with_limit(out->max_len);
-    do {
-        buffer_append_byte(&decoded, '/');
-        percent_decode(&decoded, take_before_any(&rest, "\\"), false);
-    } while (skip_slash(&rest));
-    percent_encode(&encoded, buffer_slice(&decoded), "/!$&'()*+,;=:@[]");
-    append_without_dots(out, buffer_slice(&encoded), "/", true);
-    return strlen(buffer_string(&decoded)) == decoded.len;
+    AUTO_BUFFER struct buffer path = buffer_with_limit(out->max_len);
+    for (buffer_append_byte(&path, '/'); rest.len > 0;) {
+        uint8_t byte = rest.ptr[0];
+        bool is_escaped = percent_take_escape(&rest, &byte);
+        if (!is_escaped)
+            slice_take(&rest, 1, &(struct slice){ 0 });
+        if (byte == '\0')
+            return false;
+        if (byte == '/' || (byte == '\\' && !is_escaped))
+            buffer_append_byte(&path, '/');
+        else
+            percent_encode(&path, slice_of(&byte, 1),
+                           keeps_escapes && is_escaped ? "" : "!$&'()*+,;=:@[]");
+    }
+    append_without_dots(out, buffer_slice(&path), "/", true);
+    return true;
 }
 
 static bool append_web_authority(struct buffer *out, struct slice authority,
@@ -149,7 +155,7 @@ static bool append_other(struct buffer *out, struct slice rest)
     return true;
 }
 
-char *uri_canonicalize(const char *uri)
+static char *normalize(const char *uri, bool keeps_escapes)
 {
     struct slice rest = slice_of_string(uri), scheme;
     while (rest.len > 0 && rest.ptr[0] <= ' ')
@@ -165,7 +171,51 @@ char *uri_canonicalize(const char *uri)
         append_normal(&out, scheme, true);
     else if (memchr(start, ':', strcspn(start, "/?#")))
         return NULL; /* decoding could make a scheme of it */
-    bool is_valid = text_equal(buffer_string(&out), "file:") ? append_file(&out, rest)
-                                                             : append_other(&out, rest);
+    bool is_valid = text_equal(buffer_string(&out), "file:")
+                        ? append_file(&out, rest, keeps_escapes)
+                        : append_other(&out, rest);
     return is_valid ? string_copy(buffer_string(&out)) : NULL;
+}
+
+char *uri_canonicalize(const char *uri)
+{
+    return normalize(uri, false);
+}
+
+/* URL parsers drop control characters and turn backslashes, which a decoder would not. */
+static bool differs_only_in_escapes(const char *uri, const char *canonical)
+{
+    AUTO_BUFFER struct buffer one = buffer_with_limit(strlen(uri));
+    AUTO_BUFFER struct buffer other = buffer_with_limit(strlen(canonical));
+    percent_decode(&one, slice_of_string(uri), false);
+    percent_decode(&other, slice_of_string(canonical), false);
+    return !strpbrk(uri, "\t\r\n\\") && slice_equal(buffer_slice(&one), buffer_slice(&other));
+}
+
+/* Servers look a resource up by the very string that they listed, so that is changed only where it
+ * has to be. Most end a file's name at `?` or `#`, but some take the rest as a part of it. */
+bool uri_read(const char *uri, struct uri_readings *readings)
+{
+    AUTO_FREE char *whole = uri_canonicalize(uri);
+    if (!whole)
+        return false;
+    const char *tail = uri + (text_starts_with(whole, "file:") ? strcspn(uri, "?#") : strlen(uri));
+    AUTO_FREE char *head = string_copy_n(uri, (size_t)(tail - uri));
+    AUTO_FREE char *resolved = normalize(head, true);
+    if (!resolved)
+        return false;
+    readings->decided = uri_canonicalize(head);
+    readings->sent = string_format(
+        "%s%s", differs_only_in_escapes(head, readings->decided) ? head : resolved, tail);
+    if (!strpbrk(tail, "./\\%"))
+        return true;
+    readings->also_decided = uri_canonicalize(readings->sent);
+    return readings->also_decided;
+}
+
+void uri_readings_done(struct uri_readings *readings)
+{
+    free(readings->sent);
+    free(readings->decided);
+    free(readings->also_decided);
 }

@@ -1,27 +1,17 @@
 #include "policy/catalog.h"
 
 #include <ctype.h>
-#include <jansson.h>
 
 #include "lib/base/text.h"
+#include "lib/wire/message.h"
+#include "policy/codec.h"
 #include "policy/extension.h"
 
-/* Each choice of a union converts the value again, so nested unions multiply the work. */
-enum {
-    CONVERSION_STEPS_MAX = 4000000
-};
-
-#define UNTYPED ((struct value){ .kind = VALUE_UNTYPED })
-#define EXACT_REAL_MAX 9007199254740991.0
+#define UNKNOWN_NAME "Unknown"
 
 struct tool {
     struct map_entry entry;
     struct action_schema schema;
-};
-
-struct conversion {
-    struct arena *arena;
-    long steps_left;
 };
 
 char *catalog_namespace(const char *server)
@@ -38,7 +28,7 @@ char *catalog_namespace(const char *server)
     return string_copy(buffer_string(&space));
 }
 
-struct catalog *catalog_new(const char *server)
+static struct catalog *catalog_new(const char *server)
 {
     struct catalog *catalog = NEW(struct catalog);
     AUTO_FREE char *space = catalog_namespace(server);
@@ -55,10 +45,8 @@ void catalog_free(struct catalog *catalog)
     free(catalog);
 }
 
-bool catalog_add_tool(struct catalog *catalog, struct slice name, const struct type *input)
+static void add_tool(struct catalog *catalog, struct slice name, const struct type *input)
 {
-    if (catalog_find(catalog, name))
-        return false;
     struct arena *arena = &catalog->arena;
     struct attribute *attribute = ARENA_NEW(arena, struct attribute);
     *attribute = (struct attribute){ .name = SLICE_INIT("input"), .type = input };
@@ -69,7 +57,6 @@ bool catalog_add_tool(struct catalog *catalog, struct slice name, const struct t
     tool->schema.context = type_of_record(arena, attribute, 1);
     map_insert(&catalog->by_name, &tool->entry, entity_id(tool->schema.entity));
     *ARENA_APPEND(arena, catalog->tools, catalog->tool_count) = &tool->schema;
-    return true;
 }
 
 const struct action_schema *catalog_find(const struct catalog *catalog, struct slice name)
@@ -78,152 +65,152 @@ const struct action_schema *catalog_find(const struct catalog *catalog, struct s
     return tool ? &tool->schema : NULL;
 }
 
-static struct value convert(struct conversion *conversion, const json_t *json,
-                            const struct type *type);
-
-static struct value convert_long(const json_t *json)
+void catalog_put_member(struct buffer *out, const char *name, int64_t type, bool is_optional,
+                        bool is_nullable)
 {
-    if (json_is_integer(json))
-        return value_of_number(VALUE_LONG, json_integer_value(json));
-    double real = json_real_value(json);
-    if (!json_is_real(json) || real > EXACT_REAL_MAX || real < -EXACT_REAL_MAX ||
-        real != (double)(int64_t)real)
-        return UNTYPED;
-    return value_of_number(VALUE_LONG, (int64_t)real);
+    message_put_string(out, name);
+    message_put_number(out, type << 2 | is_optional << 1 | is_nullable);
 }
 
-static struct value convert_text(struct conversion *conversion, const json_t *json,
-                                 enum value_kind kind)
-{
-    if (!json_is_string(json))
-        return UNTYPED;
-    struct slice text = slice_of(json_string_value(json), json_string_length(json));
-    struct value value = kind == VALUE_STRING
-                             ? value_of_bytes(kind, text)
-                             : extension_parse_argument(kind, text, conversion->arena);
-    return value.kind ? value : UNTYPED;
-}
+struct numbered_type {
+    const struct type *type;
+    int height;
+};
 
-static struct value convert_set(struct conversion *conversion, const json_t *json,
-                                const struct type *type)
+/* An entry's members, as a record. Its type is NULL if they are malformed. */
+static struct numbered_type read_members(struct slice bytes, const struct numbered_type *types,
+                                         size_t type_count, struct arena *arena)
 {
-    if (!json_is_array(json))
-        return UNTYPED;
-    struct value *items = NULL;
+    struct message_reader reader = { .rest = bytes };
+    struct attribute *members = NULL;
     size_t count = 0;
-    while (count < json_array_size(json)) {
-        struct value item = convert(conversion, json_array_get(json, count), type->element);
-        if (!value_is_typed(item))
-            return UNTYPED;
-        *ARENA_APPEND(conversion->arena, items, count) = item;
+    int height = 0;
+    while (reader.rest.len > 0) {
+        struct slice name = arena_copy(arena, slice_of_string(message_get_string(&reader)));
+        uint64_t word = (uint64_t)message_get_number(&reader), number = word >> 2;
+        if (reader.failed || number >= type_count || !types[number].type)
+            return (struct numbered_type){ 0 };
+        height = types[number].height > height ? types[number].height : height;
+        *ARENA_APPEND(arena, members, count) =
+            (struct attribute){ name, types[number].type, word & 2, word & 1 };
     }
-    return value_of_set(items, count);
+    return (struct numbered_type){ type_of_record(arena, members, count), height + 1 };
 }
 
-/* An object with a mistyped member still fills its choice, so that a rule on that member faults
- * where it would otherwise be skipped. */
-static bool fills_choice(struct value value)
+static bool read_entries(struct catalog *catalog, struct message_reader *reader)
 {
-    for (size_t i = 0; value.kind == VALUE_RECORD && i < value.len; i++)
-        if (value_is_missing(value.fields[i].value))
+    struct arena *arena = &catalog->arena;
+    AUTO_FREE char *unknown = string_format("%s::" UNKNOWN_NAME, catalog->space);
+    AUTO_FREE struct numbered_type *types = NULL;
+    size_t count = 0;
+    for (enum value_kind kind = VALUE_NONE; kind < (int)CATALOG_FIRST_TYPE; kind++)
+        *ARRAY_APPEND(types, count) =
+            (struct numbered_type){ kind == VALUE_ENTITY
+                                        ? type_of_entity(arena, slice_of_string(unknown))
+                                    : kind ? type_of_kind(kind)
+                                           : NULL,
+                                    1 };
+    for (;;) {
+        int64_t entry = message_get_number(reader);
+        struct numbered_type read = read_members(message_get_bytes(reader), types, count, arena);
+        struct type *record = (struct type *)read.type;
+        if (reader->failed || !record || read.height > TYPE_DEPTH_MAX + (entry == CATALOG_TOOLS) ||
+            (entry == CATALOG_SET && record->attribute_count != 1))
             return false;
-    return value.kind != VALUE_UNTYPED;
-}
-
-static struct value convert_union(struct conversion *conversion, const json_t *json,
-                                  const struct type *type)
-{
-    struct field *fields = NULL;
-    size_t count = 0;
-    for (size_t i = 0; i < type->attribute_count && conversion->steps_left >= 0; i++) {
-        struct value value = convert(conversion, json, type->attributes[i].type);
-        if (fills_choice(value))
-            *ARENA_APPEND(conversion->arena, fields, count) =
-                (struct field){ type->attributes[i].name, value };
-    }
-    return count > 0 && conversion->steps_left >= 0 ? value_of_record(fields, count) : UNTYPED;
-}
-
-/* Go's JSON decoder matches keys in any case, so an undeclared "Path" may be what a server takes
- * for `path`. Returns a flag for each attribute that has such a double, or NULL if none has. */
-static bool *find_doubled(struct conversion *conversion, const json_t *json,
-                          const struct type *type)
-{
-    bool *is_doubled = NULL;
-    for (void *at = json_object_iter((json_t *)json); at && conversion->steps_left >= 0;
-         at = json_object_iter_next((json_t *)json, at)) {
-        struct slice name = slice_of(json_object_iter_key(at), json_object_iter_key_len(at));
-        if (type_attribute(type, name))
-            continue;
-        conversion->steps_left -= (long)type->attribute_count;
-        for (size_t i = 0; i < type->attribute_count; i++) {
-            if (!text_equal_folded(name, type->attributes[i].name))
-                continue;
-            is_doubled = is_doubled ?: ARENA_ARRAY(conversion->arena, bool, type->attribute_count);
-            is_doubled[i] = true;
+        for (size_t i = 0; i < record->attribute_count; i++) {
+            const struct attribute *member = &record->attributes[i];
+            if ((i > 0 && slice_equal(member[-1].name, member->name)) ||
+                (entry == CATALOG_TOOLS && member->type->kind != VALUE_RECORD))
+                return false;
+            if (entry == CATALOG_TOOLS)
+                add_tool(catalog, member->name, member->type);
         }
+        if (entry == CATALOG_TOOLS)
+            return message_reader_finished(reader);
+        record->is_union = entry == CATALOG_UNION;
+        read.type = entry == CATALOG_SET ? type_of_set(arena, record->attributes[0].type) : record;
+        *ARRAY_APPEND(types, count) = read;
     }
-    return is_doubled;
 }
 
-/* A missing required member is marked, or a temporal pattern on it would overlook the call. */
-static struct value convert_record(struct conversion *conversion, const json_t *json,
-                                   const struct type *type)
+struct catalog *catalog_read(const char *server, struct slice bytes)
 {
-    conversion->steps_left -= (long)(type->attribute_count + json_object_size(json));
-    const bool *is_doubled = find_doubled(conversion, json, type);
-    if (conversion->steps_left < 0)
-        return UNTYPED;
-    struct field *fields = NULL;
-    size_t count = 0;
-    for (void *at = json_object_iter((json_t *)json); at;
-         at = json_object_iter_next((json_t *)json, at)) {
-        struct slice name = slice_of(json_object_iter_key(at), json_object_iter_key_len(at));
-        const json_t *member = json_object_iter_value(at);
-        const struct attribute *attribute = type_attribute(type, name);
-        if (attribute && is_doubled && is_doubled[attribute - type->attributes])
-            attribute = NULL;
-        if (attribute && attribute->is_optional && attribute->is_nullable && json_is_null(member))
-            continue;
-        struct value value = attribute ? convert(conversion, member, attribute->type) : UNTYPED;
-        *ARENA_APPEND(conversion->arena, fields, count) = (struct field){ name, value };
-    }
-    for (size_t i = 0; i < type->attribute_count; i++) {
-        struct slice name = type->attributes[i].name;
-        bool has_double = is_doubled && is_doubled[i];
-        if ((!type->attributes[i].is_optional || has_double) &&
-            !json_object_getn(json, (const char *)name.ptr, name.len))
-            *ARENA_APPEND(conversion->arena, fields, count) =
-                (struct field){ name, has_double ? UNTYPED : MISSING_VALUE };
-    }
-    return value_of_record(fields, count);
+    struct catalog *catalog = catalog_new(server);
+    if (bytes.len > 0 && !read_entries(catalog, &(struct message_reader){ .rest = bytes }))
+        catalog_free(take_ptr(&catalog));
+    return catalog;
 }
 
-static struct value convert(struct conversion *conversion, const json_t *json,
-                            const struct type *type)
+static bool fits(struct value value, const struct type *type)
 {
-    if (--conversion->steps_left < 0)
-        return UNTYPED;
-    switch (type->kind) {
-    case VALUE_BOOL:
-        return json_is_boolean(json) ? value_of_bool(json_is_true(json)) : UNTYPED;
-    case VALUE_LONG:
-        return convert_long(json);
-    case VALUE_SET:
-        return convert_set(conversion, json, type);
-    case VALUE_RECORD:
-        if (type->is_union)
-            return convert_union(conversion, json, type);
-        return json_is_object(json) ? convert_record(conversion, json, type) : UNTYPED;
-    default:
-        return convert_text(conversion, json, type->kind);
+    if (value.kind == VALUE_UNTYPED)
+        return true;
+    if (!type || value.kind != type->kind || value.kind == VALUE_ENTITY)
+        return false;
+    for (size_t i = 0; value.kind == VALUE_SET && i < value.len; i++)
+        if (!value_is_typed(value.items[i]) || !fits(value.items[i], type->element))
+            return false;
+    for (size_t i = 0; value.kind == VALUE_RECORD && i < value.len; i++) {
+        const struct attribute *attribute = type_attribute(type, value.fields[i].name);
+        if ((i > 0 && slice_equal(value.fields[i - 1].name, value.fields[i].name)) ||
+            !fits(value.fields[i].value, attribute ? attribute->type : NULL))
+            return false;
     }
+    return value.kind != VALUE_IP ||
+           ((value.len == IPV4_VALUE_BYTES || value.len == IPV6_VALUE_BYTES) &&
+            value.bytes[0] <= 8 * (value.len - 1));
 }
 
-struct value catalog_type_arguments(const struct action_schema *tool, const json_t *arguments,
+struct value catalog_read_arguments(const struct action_schema *tool, struct slice bytes,
                                     struct arena *arena)
 {
-    struct conversion conversion = { arena, CONVERSION_STEPS_MAX };
-    return convert_record(&conversion, json_is_object(arguments) ? arguments : NULL,
-                          tool->context->attributes[0].type);
+    struct value value = value_decode(&bytes, arena);
+    return fits(value, tool->context->attributes[0].type) ? value
+                                                          : (struct value){ .kind = VALUE_UNTYPED };
+}
+
+int catalog_check_namespaces(const struct strings *servers, struct error *err)
+{
+    AUTO_STRINGS struct strings reserved = { 0 }, spaces = { 0 };
+    strings_split(&reserved, "Box __cedar true false if then else in is like has", ' ');
+    for (size_t i = 0; i < servers->count; i++) {
+        strings_add_owned(&spaces, catalog_namespace(servers->items[i]));
+        if (strings_contain(&reserved, spaces.items[i]))
+            return error_set(err, -EINVAL,
+                             "invalid MCP server \"%s\": `%s` is reserved, so it cannot be the "
+                             "Cedar namespace of its tools",
+                             servers->items[i], spaces.items[i]);
+        for (size_t j = 0; j < i; j++)
+            if (text_equal(spaces.items[j], spaces.items[i]))
+                return error_set(
+                    err, -EEXIST,
+                    "the MCP servers \"%s\" and \"%s\" normalize to the same Cedar name",
+                    servers->items[j], servers->items[i]);
+    }
+    return 0;
+}
+
+static void append_tool(struct buffer *out, const struct action_schema *tool)
+{
+    struct slice name = entity_id(tool->entity);
+    AUTO_FREE char *text = string_copy_n((const char *)name.ptr, name.len);
+    AUTO_FREE char *cedar = catalog_namespace(text);
+    buffer_printf(out, "\n  type %sInput = ", cedar);
+    type_append(out, tool->context->attributes[0].type);
+    buffer_append_string(out, ";\n  action ");
+    literal_append_string(out, name);
+    buffer_printf(out,
+                  " appliesTo {\n    principal: [Box::Agent],\n    resource: [Box::Resource],\n"
+                  "    context: { input: %sInput }\n  };\n",
+                  cedar);
+}
+
+void catalog_append_schema(struct buffer *out, const struct catalog *catalog)
+{
+    buffer_printf(out, "\nnamespace %s {\n", catalog->space);
+    if (catalog->tool_count > 0)
+        buffer_append_string(out, "  entity " UNKNOWN_NAME ";\n");
+    for (size_t i = 0; i < catalog->tool_count && !out->overflowed; i++)
+        append_tool(out, catalog->tools[i]);
+    buffer_append_string(out, "}\n");
 }

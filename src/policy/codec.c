@@ -5,6 +5,11 @@ enum {
     VARINT_BYTES_MAX = 10
 };
 
+static bool holds_number(struct value value)
+{
+    return value_holds_number(value) || value.kind == VALUE_UNTYPED;
+}
+
 static void encode_head(struct buffer *out, enum value_kind kind, uint64_t number)
 {
     uint8_t bytes[1 + VARINT_BYTES_MAX] = { (uint8_t)kind };
@@ -17,7 +22,7 @@ static void encode_head(struct buffer *out, enum value_kind kind, uint64_t numbe
 
 void value_encode(struct buffer *out, struct value value)
 {
-    encode_head(out, value.kind, value_holds_number(value) ? (uint64_t)value.number : value.len);
+    encode_head(out, value.kind, holds_number(value) ? (uint64_t)value.number : value.len);
     if (value_holds_bytes(value) && value.len > 0)
         buffer_append(out, value.bytes, value.len);
     for (size_t i = 0; value.kind == VALUE_SET && i < value.len; i++)
@@ -76,7 +81,7 @@ static struct value decode(struct slice *in, struct arena *arena, int depth)
     if (depth > DEPTH_MAX || !slice_take(in, 1, &bytes) || !decode_varint(in, &number))
         return NO_VALUE;
     struct value value = { .kind = *bytes.ptr };
-    if (value_holds_number(value))
+    if (holds_number(value))
         return value_of_number(value.kind, (int64_t)number);
     if (value_holds_bytes(value))
         return slice_take(in, number, &bytes) ? value_of_bytes(value.kind, bytes) : NO_VALUE;

@@ -93,7 +93,7 @@ static void decide_tool(struct policy *policy, const struct mcp_input *call, int
             (struct decision){ .reason = is_awaited ? REASON_CATALOG_AWAITED : REASON_NO_CATALOG };
         return;
     }
-    struct value input = catalog_type_arguments(tool, call->arguments, &policy->scratch);
+    struct value input = catalog_read_arguments(tool, call->arguments, &policy->scratch);
     struct event event = event_of_input(tool->entity, input, &policy->scratch);
     decide(policy, &event, time_ns, decision);
 }

@@ -40,6 +40,6 @@ policy_sources = files(
 policy_sources += custom_target(input: 'library.dw', output: 'library.c', capture: true,
   command: [find_program('sed'), '-f', files('library.sed'), '@INPUT@'])
 
-policy_uses = [lib_dep, jansson]
+policy_uses = [lib_dep]
 policy_dep = declare_dependency(dependencies: policy_uses,
   link_with: static_library('policy', policy_sources, dependencies: policy_uses))

@@ -5,9 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "lib/base/slice.h"
 #include "lib/base/string_list.h"
-
-struct json_t;
 
 enum action {
     ACTION_FS_READ,
@@ -79,7 +78,7 @@ struct mcp_input {
     const char *tool;
     const char *prompt;
     const char *uri;
-    const struct json_t *arguments;
+    struct slice arguments; /* as catalog_read_arguments() takes them */
 };
 
 struct request {

@@ -1,4 +1,4 @@
-supervisor_sources = mcp_sources
+supervisor_sources = []
 foreach folder : ['state', 'records', 'decide', 'files', 'sandbox', 'peers', 'commands', 'run']
   subdir(folder)
 endforeach

@@ -1,20 +1,21 @@
-/* A stdio conversation: a line that starts with `<` is the server's, and any other the client's.
- * What reaches the server must read back unchanged. */
+/* A conversation, over each transport: a line that starts with `<` is the server's, one that starts
+ * with `!` permits what is pending, and any other is the client's. What reaches a stdio server must
+ * read back unchanged. */
 #include "../unit/mcp/fixture.h"
 #include "fuzz.h"
-#include "mcp/uri.h"
 
-static const char policy[] = "permit(principal, action == Box::Action::\"mcp:call\", resource);"
-                             "forbid(principal, action == s::Action::\"t\", resource)"
-                             " when { context.input has a && context.input.a == \"no\" };";
-
-static void check_forwarded(struct slice line)
+static void check_outcome(void)
 {
-    AUTO_CLIENT_FRAME struct client_frame client = { 0 };
     struct error err;
-    int r = client_frame_read(line, &client, &err);
-    REQUIRE(r == -E2BIG || (r == 0 && client.replaced.len == 0));
-    REQUIRE(!memchr(line.ptr, '\r', line.len));
+    for (struct slice rest = fixture.outcome.to_server; rest.len > 0;) {
+        struct slice line = take_line(&rest);
+        AUTO_CLIENT_FRAME struct client_frame client = { 0 };
+        int r = client_frame_read(line, &client, &err);
+        REQUIRE(r == -E2BIG || (r == 0 && client.replaced.len == 0));
+        REQUIRE(!memchr(line.ptr, '\r', line.len));
+    }
+    for (struct slice rest = fixture.outcome.to_client; rest.len > 0;)
+        REQUIRE(json_text_check(take_line(&rest), &err) == 0);
 }
 
 static void check_against_jansson(struct slice line)
@@ -30,23 +31,42 @@ static void check_uri(struct slice line)
     AUTO_FREE char *text = string_of(line), *once = uri_canonicalize(text);
     AUTO_FREE char *twice = once ? uri_canonicalize(once) : NULL;
     REQUIRE(!once || (twice && text_equal(once, twice)));
+    AUTO(uri_readings_done) struct uri_readings given = { 0 }, sent = { 0 };
+    REQUIRE(!uri_read(text, &given) ||
+            (uri_read(given.sent, &sent) && text_equal(given.decided, sent.decided)));
+}
+
+static void converse(struct slice input, bool is_remote)
+{
+    fixture_begin(is_remote);
+    struct mcp_order order = { .session = "one", .text = "/token", .verdict = MCP_PERMITTED };
+    while (input.len > 0 && (is_remote || !fixture.outcome.refusal)) {
+        struct slice line = take_line(&input);
+        order.type = slice_skip_prefix(&line, "<")   ? MCP_FROM_SERVER
+                     : slice_skip_prefix(&line, "!") ? MCP_VERDICT
+                     : is_remote                     ? MCP_POST
+                                                     : MCP_FROM_CLIENT;
+        order.connection += order.type == MCP_POST && line.len > 0;
+        order.ticket = fixture.pending_ticket;
+        order.bytes = line;
+        fixture_order(order);
+        if (is_remote)
+            continue;
+        check_outcome();
+        order.bytes = slice_of_string("\n");
+        fixture_order(order);
+        check_outcome();
+    }
+    switchboard_done(&fixture.board);
 }
 
 void fuzz(struct slice input)
 {
-    struct fixture *fixture = fixture_new(policy);
-    struct error err;
-    for (int r = 0; input.len > 0 && (r == 0 || r == -ENOMSG);) {
-        struct slice line = take_line(&input);
+    for (struct slice rest = input; rest.len > 0;) {
+        struct slice line = take_line(&rest);
         check_against_jansson(line);
         check_uri(line);
-        r = slice_skip_prefix(&line, "<") ? dialogue_hear_server(&fixture->dialogue, line, &err)
-                                          : dialogue_hear_client(&fixture->dialogue, line, 0, &err);
     }
-    dialogue_end(&fixture->dialogue, "the end");
-    for (struct slice rest = buffer_slice(&fixture->to_server); rest.len > 0;)
-        check_forwarded(take_line(&rest));
-    for (struct slice rest = buffer_slice(&fixture->to_client); rest.len > 0;)
-        REQUIRE(json_text_check(take_line(&rest), &err) == 0);
-    fixture_free(fixture);
+    converse(input, false);
+    converse(input, true);
 }

@@ -13,7 +13,7 @@ foreach name : test_program_names
 endforeach
 
 # This one runs outside any box, and is sanitized with the rest.
-executable('policy_driver', 'policy_driver.c', dependencies: supervisor_dep, link_language: 'c')
+executable('policy_driver', 'policy_driver.c', dependencies: [supervisor_dep, jansson], link_language: 'c')
 
 executable('call_table', 'call_table.c', seccomp_table_sources, include_directories: source_root,
   dependencies: libseccomp, override_options: unsanitized)

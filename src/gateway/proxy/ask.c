@@ -38,11 +38,12 @@ bool ask_connect(enum question_type type, const struct traffic *traffic, struct 
 }
 
 bool ask_request(const struct traffic *traffic, const char *mcp_session, struct slice mcp_body,
-                 struct decision *decision)
+                 int64_t mcp_watch, struct decision *decision)
 {
     AUTO_BUFFER struct buffer question = question_about(traffic);
     message_put_string(&question, mcp_session ? mcp_session : "");
     message_put_bytes(&question, mcp_body);
+    message_put_number(&question, mcp_watch);
     return ask_for_ruling(ASK_REQUEST, &question, decision);
 }
 

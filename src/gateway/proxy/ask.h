@@ -18,7 +18,7 @@ void decision_done(struct decision *decision);
 bool ask_connect(enum question_type type, const struct traffic *traffic, struct decision *decision)
     MUST_CHECK;
 bool ask_request(const struct traffic *traffic, const char *mcp_session, struct slice mcp_body,
-                 struct decision *decision) MUST_CHECK;
+                 int64_t mcp_watch, struct decision *decision) MUST_CHECK;
 bool ask_about_mcp_message(int64_t watch, struct slice message, struct decision *decision)
     MUST_CHECK;
 

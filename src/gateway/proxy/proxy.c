@@ -6,6 +6,7 @@
 
 #include "gateway/credentials/base64.h"
 #include "gateway/proxy/exchange.h"
+#include "gateway/proxy/mcp_message.h"
 #include "gateway/proxy/refuse.h"
 #include "gateway/proxy/relay.h"
 #include "gateway/proxy/request_body.h"
@@ -25,6 +26,8 @@ enum {
 
 static void request_done(struct proxy_request *request)
 {
+    if (request->decision.ruling.mcp_watch)
+        tell_mcp_watch_ended(request->decision.ruling.mcp_watch);
     http_head_done(&request->head);
     request_target_done(&request->target);
     aws_keys_done(&request->aws_keys);
@@ -65,9 +68,9 @@ static bool open_tunnel(struct proxy_request *request)
                      deadline_ms) < 0 ||
         (client->input.len == 0 && stream_read(client, deadline_ms) <= 0))
         return false;
-    session->uses_tls = session->is_supervisor || client->input.ptr[0] == TLS_HANDSHAKE_RECORD;
+    session->uses_tls = client->input.ptr[0] == TLS_HANDSHAKE_RECORD;
     /* Node tunnels http:// URLs too. Those requests are read and decided like any others. */
-    if (client->input.ptr[0] != TLS_HANDSHAKE_RECORD)
+    if (!session->uses_tls)
         return true;
     struct error err;
     return ca_accept_tls(client, session->destination.host, deadline_ms, &err) == 0;
@@ -109,11 +112,12 @@ static bool locate_by_url(struct proxy_request *request)
 {
     struct url url;
     const char *problem = url_parse(slice_of_string(request->head.target), &url);
-    if (!url.has_scheme || url.uses_tls)
+    if (!url.has_scheme || (url.uses_tls && !request->session->is_supervisor))
         return refuse_as_malformed(request, "a proxy takes CONNECT, or a whole http:// URL");
     if (problem || url.has_user)
         return refuse_as_malformed(request, "the URL's host or port is not valid");
     request->session->destination = url.authority;
+    request->traffic.intercepted = request->session->uses_tls = url.uses_tls;
     if (http_head_count(&request->head, "Host") > 1)
         return refuse_as_malformed(request, "Host is repeated");
     return parse_target(request, url.rest);
@@ -185,72 +189,14 @@ static bool apply_credential(struct proxy_request *request)
     return r == 0 || refuse_by_check(request, BLOCKED, err.text);
 }
 
-/* The supervisor's answer is as large as the message, and the exchange may last for hours. */
-static void release_ruling_text(struct proxy_request *request)
-{
-    struct ruling *ruling = &request->decision.ruling;
-    ruling->traceparent = http_head_keep(&request->head, slice_of_string(ruling->traceparent));
-    ruling->text = slice_of("", 0);
-    message_done(&request->decision.message);
-}
-
-static bool decide_mcp(struct proxy_request *request)
-{
-    const struct ruling *ruling = &request->decision.ruling;
-    spool_begin_loading(&request->spool);
-    struct buffer body = buffer_with_limit(MCP_MESSAGE_MAX);
-    int r;
-    while ((r = spool_read(&request->spool, body.len, MCP_MESSAGE_MAX, &body)) > 0)
-        ;
-    bool is_permitted =
-        r == 0 && ask_request(&request->traffic, http_head_single(&request->head, "Mcp-Session-Id"),
-                              buffer_slice(&body), &request->decision);
-    buffer_done(&body);
-    spool_end_loading(&request->spool);
-
-    if (is_permitted && ruling->kind == RULING_REPLACE) {
-        spool_done(&request->spool);
-        r = spool_append(&request->spool, ruling->text);
-        request->traffic.body_bytes = (int64_t)ruling->text.len;
-        if (r == 0 && request->credential && credential_signs(request->credential) &&
-            !sigv4_set_body(&request->signature, ruling->text))
-            r = -EIO;
-        release_ruling_text(request);
-    }
-    if (r < 0 && ruling->mcp_watch)
-        tell_mcp_watch_ended(ruling->mcp_watch);
-    if (r < 0)
-        return refuse_as_unavailable(request, "cannot spool the MCP message in box_dir");
-    return is_permitted || refuse_as_ruled(request, ruling);
-}
-
-/* Servers honour a charset, and in UTF-7 the same bytes would spell another message. */
-static bool claims_other_charset(const struct http_head *head)
-{
-    const char *rest = http_head_single(head, "Content-Type");
-    if (!rest)
-        return http_head_count(head, "Content-Type") > 1;
-    while ((rest = strcasestr(rest, "charset"))) {
-        rest += strlen("charset");
-        struct slice value = slice_trim(slice_of(rest, strcspn(rest, ";")));
-        if (!slice_is_in_any_case(value, "=utf-8") && !slice_is_in_any_case(value, "=\"utf-8\""))
-            return true;
-    }
-    return false;
-}
-
 static bool decide(struct proxy_request *request)
 {
     const struct upstream *upstream = &request->session->upstream;
     request->traffic.ip = upstream->ip;
     request->traffic.reuses_connection = upstream->was_used;
-    if (request->is_mcp && http_head_count(&request->head, "Content-Encoding") > 0)
-        return refuse_by_check(request, "MCP frame refused", "the MCP message is compressed");
-    if (request->is_mcp && claims_other_charset(&request->head))
-        return refuse_by_check(request, "MCP frame refused", "the MCP message is not UTF-8");
     if (request->is_mcp)
-        return decide_mcp(request);
-    return ask_request(&request->traffic, NULL, slice_of("", 0), &request->decision) ||
+        return mcp_message_decide(request);
+    return ask_request(&request->traffic, NULL, slice_of("", 0), 0, &request->decision) ||
            refuse_as_ruled(request, &request->decision.ruling);
 }
 
@@ -278,23 +224,30 @@ static bool complete_head(struct proxy_request *request)
            refuse_by_check(request, BLOCKED, "the request cannot be signed");
 }
 
+static bool send_on(struct proxy_request *request)
+{
+    if (complete_head(request) && request_body_invite(request))
+        return relay_exchange(request);
+    if (request->decision.ruling.wants_outcome)
+        tell_exchanged(&request->traffic, true, 0);
+    return false;
+}
+
 static bool forward(struct proxy_request *request)
 {
     if (!locate(request) || !keep_to_this_hop(request) || !upstream_connect(request) ||
         !apply_credential(request) || !request_body_gather(request))
         return false;
-    /* The server may have tired of waiting while the body was spooled. */
-    if (request->is_spooled && !upstream_connect(request))
-        return false;
-    if (!decide(request))
-        return false;
-    if (complete_head(request) && request_body_invite(request))
-        return relay_exchange(request);
-    if (request->decision.ruling.wants_outcome)
-        tell_exchanged(&request->traffic, true, 0);
-    if (request->decision.ruling.mcp_watch)
-        tell_mcp_watch_ended(request->decision.ruling.mcp_watch);
-    return false;
+    int64_t body_bytes = request->traffic.body_bytes;
+    bool goes_on;
+    do {
+        request->traffic.body_bytes = body_bytes;
+        request->is_unanswered = false;
+        /* The server may have tired of waiting while the body was spooled. */
+        goes_on = (!request->is_spooled || upstream_connect(request)) && decide(request) &&
+                  send_on(request);
+    } while (request->is_unanswered);
+    return goes_on;
 }
 
 static bool serve_request(struct session *session)

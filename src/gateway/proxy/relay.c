@@ -224,7 +224,8 @@ static int step_reply(struct http_relay *relay)
         if (r < 0)
             return r;
         server_paused = r == 1;
-        relay->unsent_reply = buffer_slice(&relay->reply.out);
+        if (!relay->reply.is_withheld)
+            relay->unsent_reply = buffer_slice(&relay->reply.out);
         relay->reply_has_begun |= relay->unsent_reply.len > 0;
     }
     int r = stream_try_write(relay->client, &relay->unsent_reply);
@@ -313,13 +314,15 @@ bool relay_exchange(struct proxy_request *request)
     if (r == 0)
         r = run(&relay);
     tell_outcome(&relay);
-    if (request->decision.ruling.mcp_watch)
-        tell_mcp_watch_ended(request->decision.ruling.mcp_watch);
+    request->is_unanswered = r == -EALREADY || (r == 0 && relay.reply.is_withheld);
+    const char *mcp_session = http_head_single(&relay.reply.head, "Mcp-Session-Id");
+    if (session->is_supervisor && mcp_session)
+        http_head_set(&request->head, "Mcp-Session-Id", mcp_session);
 
     if (r < 0 || !relay.keeps_server || upstream_ends_with(request) ||
         relay.body_len_sent != (uint64_t)request->traffic.body_bytes)
         stream_close(relay.server);
-    if (r < 0)
+    if (r < 0 && !request->is_unanswered)
         return give_up(&relay, r, server_was_reused);
     return relay.reply.keeps_client && request->body.is_complete;
 }

@@ -127,6 +127,11 @@ void reply_begin(struct reply *reply)
     /* These two are read first, because Connection could name either header. */
     reply->is_encoded = (request->credential || watch_of(reply)) && has_content_coding(head);
     reply->is_event_stream = watch_of(reply) && is_event_stream(head);
+    /* If Box's own request fails, so would the client's, which may know what to do about it. */
+    bool is_own = request->decision.ruling.kind == RULING_ASK_FIRST;
+    reply->is_withheld = is_own && head->status < 300;
+    reply->is_event_stream &= is_own == reply->is_withheld;
+    reply->is_shown = watch_of(reply) && !(is_own && (head->status == 401 || head->status == 403));
     http_head_remove_hop_by_hop(head);
     http_head_remove(head, REFUSAL_HEADER);
     reply->scrubber = scrubber_for(secrets_to_scrub(reply));
@@ -163,7 +168,7 @@ static int show(struct reply *reply, struct slice message, struct error *err)
     AUTO_DECISION struct decision decision = { 0 };
     if (message.len > 0 && !ask_about_mcp_message(watch_of(reply), message, &decision))
         return error_set(err, -EPERM, "the MCP server's reply was refused");
-    return 0;
+    return decision.ruling.kind == RULING_ASK_FIRST ? -EALREADY : 0;
 }
 
 static int pass_event(struct reply *reply, struct slice event, struct error *err)
@@ -193,7 +198,7 @@ static int pass_events(struct reply *reply, struct slice content, struct error *
 static int release_held(struct reply *reply, struct error *err)
 {
     struct slice content = buffer_slice(&reply->held);
-    int r = watch_of(reply) ? show(reply, content, err) : 0;
+    int r = reply->is_shown ? show(reply, content, err) : 0;
     if (r < 0)
         return r;
     http_head_set_length(&reply->head, content.len);

@@ -22,6 +22,8 @@ struct reply {
     bool is_held; /* nothing is passed on before the end */
     bool is_chunked;
     bool is_event_stream;
+    bool is_shown;           /* to the supervisor */
+    bool is_withheld;        /* from the client, because the request was Box's own */
     struct strings quotable; /* secrets that only some replies are scrubbed of */
     struct scrubber scrubber;
     struct event_reader events;
@@ -34,6 +36,7 @@ void reply_done(struct reply *reply);
 
 /* Call this once `head` and `body` are filled in. */
 void reply_begin(struct reply *reply);
-/* Gives -EPERM if the content may not be passed on. */
+/* Gives -EPERM if the content may not be passed on, and -EALREADY once Box has taken the reply
+ * to a request of its own. */
 int reply_add(struct reply *reply, struct slice content, enum scrub_moment moment,
               struct error *err) MUST_CHECK;

@@ -46,6 +46,7 @@ struct proxy_request {
     bool keeps_alive;
     bool awaits_invitation; /* Expect: 100-continue */
     bool is_mcp;
+    bool is_unanswered; /* the exchange that has just ended was Box's own */
 
     const struct credential *credential; /* or NULL */
     struct aws_keys aws_keys;

@@ -17,6 +17,11 @@ static int64_t connect_deadline(void)
     return clock_monotonic_ms() + CONNECT_TIMEOUT_MS;
 }
 
+static bool needs_tunnel(const struct session *session)
+{
+    return session->is_tunnel || session->uses_tls;
+}
+
 static void append_proxy_credentials(const struct outer_proxy *proxy, struct buffer *out)
 {
     if (!proxy || !proxy->credentials)
@@ -51,8 +56,8 @@ static int dial_through(struct session *session, const struct outer_proxy *proxy
     int r = dial_host(proxy->authority.host, proxy->authority.port, connect_deadline(), err);
     if (r >= 0) {
         upstream->stream = stream_of(r);
-        upstream->proxy = session->is_tunnel ? NULL : proxy;
-        r = session->is_tunnel ? open_tunnel(upstream, proxy, err) : 0;
+        upstream->proxy = needs_tunnel(session) ? NULL : proxy;
+        r = needs_tunnel(session) ? open_tunnel(upstream, proxy, err) : 0;
     }
     if (r == 0)
         return 0;
@@ -97,7 +102,7 @@ static bool decide_and_dial(const struct proxy_request *request, struct dialling
 {
     struct session *session = request->session;
     const struct authority *destination = &session->destination;
-    const struct outer_proxy *proxy = settings_proxy_for(destination, session->is_tunnel);
+    const struct outer_proxy *proxy = settings_proxy_for(destination, needs_tunnel(session));
     struct dial_plan *plan = &dialling->plan;
     *plan =
         (struct dial_plan){ .context = dialling, .may_dial = may_dial, .has_dialled = has_dialled };

@@ -1,4 +1,5 @@
 lib_sources += files(
+  'confine.c',
   'helper.c',
   'spawn.c',
   'thread.c',

@@ -45,6 +45,20 @@ void traffic_get(struct message_reader *reader, struct traffic *ret)
     ret->reuses_connection = message_get_number(reader);
 }
 
+void mcp_headers_put(struct buffer *body, const struct mcp_headers *headers)
+{
+    put_optional(body, headers->method);
+    put_optional(body, headers->name);
+    put_optional(body, headers->version);
+}
+
+void mcp_headers_get(struct message_reader *reader, struct mcp_headers *ret)
+{
+    ret->method = message_get_string(reader);
+    ret->name = message_get_string(reader);
+    ret->version = message_get_string(reader);
+}
+
 void ruling_put(struct buffer *body, const struct ruling *ruling)
 {
     message_put_number(body, ruling->kind);
@@ -52,6 +66,7 @@ void ruling_put(struct buffer *body, const struct ruling *ruling)
     message_put_number(body, ruling->wants_outcome);
     put_optional(body, ruling->traceparent);
     message_put_number(body, ruling->mcp_watch);
+    mcp_headers_put(body, &ruling->mcp_headers);
 }
 
 void ruling_get(struct message_reader *reader, struct ruling *ret)
@@ -61,4 +76,5 @@ void ruling_get(struct message_reader *reader, struct ruling *ret)
     ret->wants_outcome = message_get_number(reader);
     ret->traceparent = message_get_string(reader);
     ret->mcp_watch = message_get_number(reader);
+    mcp_headers_get(reader, &ret->mcp_headers);
 }

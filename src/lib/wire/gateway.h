@@ -35,7 +35,7 @@ enum control_type {
 enum question_type {
     ASK_LOOKUP = 1,    /* traffic -> ruling */
     ASK_DIAL,          /* traffic -> ruling */
-    ASK_REQUEST,       /* traffic, MCP session id, MCP body -> ruling */
+    ASK_REQUEST,       /* traffic, MCP session id, MCP body, watch or zero -> ruling */
     TELL_DIALLED,      /* traffic, failed */
     TELL_EXCHANGED,    /* traffic, failed, status or zero */
     TELL_REFUSED,      /* traffic, why: one of the gateway's own refusals, for the record */
@@ -75,7 +75,18 @@ enum ruling_kind {
     RULING_REFUSE_AS_JSON,
     RULING_PASS,
     RULING_REPLACE, /* pass `text` in place of the client's MCP message */
+    /* Send `text`, an MCP message of Box's own, and then ask again with the watch. Of a message in
+     * the reply: it is Box's, and ends that exchange. */
+    RULING_ASK_FIRST,
 };
+
+/* What the headers must say of the MCP message that is sent. An absent string is empty. */
+struct mcp_headers {
+    const char *method, *name, *version;
+};
+
+void mcp_headers_put(struct buffer *body, const struct mcp_headers *headers);
+void mcp_headers_get(struct message_reader *reader, struct mcp_headers *ret);
 
 struct ruling {
     enum ruling_kind kind;
@@ -83,11 +94,12 @@ struct ruling {
     bool wants_outcome;
     const char *traceparent; /* to add to the request */
     int64_t mcp_watch;       /* if not zero, the reply is to be shown under this number */
+    struct mcp_headers mcp_headers;
 };
 
 static inline bool ruling_permits(const struct ruling *ruling)
 {
-    return ruling->kind == RULING_PASS || ruling->kind == RULING_REPLACE;
+    return ruling->kind >= RULING_PASS && ruling->kind <= RULING_ASK_FIRST;
 }
 
 void ruling_put(struct buffer *body, const struct ruling *ruling);

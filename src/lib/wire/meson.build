@@ -1,6 +1,7 @@
 lib_sources += files(
   'gateway.c',
   'launcher.c',
+  'mcp.c',
   'message.c',
   'program.c',
   'run_limits.c',

@@ -8,7 +8,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "supervisor/commands/command.h"
-#include "supervisor/commands/server.h"
+#include "supervisor/peers/mcp/alias.h"
 
 /* Out of descriptors, the listener stays readable; commands that end free some. */
 enum {
@@ -28,7 +28,7 @@ static void serve_alias(void *context, int socket)
     AUTO_SHIM_REQUEST struct shim_request request = { 0 };
     if (!shim_request_receive(socket, SHIM_RUN_ALIAS, &request) ||
         command_run(&broker->shell, socket, &request) ||
-        server_run(broker->shell.runtime, socket, &request))
+        mcp_alias_run(broker->shell.runtime, socket, &request))
         return;
     shim_refuse(socket, STATUS_BOX_FAILED,
                 "strands-box: no MCP server declares the program \"%s\" in box.toml",

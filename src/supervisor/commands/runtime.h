@@ -37,7 +37,7 @@ struct runtime {
     struct launcher *launcher;
     struct enforcer *enforcer;
     struct telemetry *telemetry;
-    struct discovery *discovery;
+    struct mcp_readers *mcp;
     struct egress *egress;
     uint32_t operator_umask;
 

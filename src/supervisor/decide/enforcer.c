@@ -402,31 +402,17 @@ enum answer enforcer_collect(struct enforcer *enforcer, struct pending_decision 
     return conclude(enforcer, question, &held, answer, denial);
 }
 
-static enum answer ask_and_wait(struct enforcer *enforcer, const struct question *question,
-                                struct buffer *denial)
-{
-    struct pending_decision *pending = NULL;
-    enum answer answer = enforcer_ask(enforcer, question, denial, &pending);
-    if (!pending)
-        return answer;
-    struct pollfd wake = { .fd = pending->wake, .events = POLLIN };
-    (void)TEMP_FAILURE_RETRY(poll(&wake, 1, -1));
-    return enforcer_collect(enforcer, pending, question, denial);
-}
-
 enum verdict enforcer_decide(struct enforcer *enforcer, const struct question *question,
                              struct buffer *denial)
 {
-    return ask_and_wait(enforcer, question, denial) == ANSWER_PERMIT ? VERDICT_PERMIT
-                                                                     : VERDICT_DENY;
-}
-
-enum tool_verdict enforcer_decide_tool_call(struct enforcer *enforcer,
-                                            const struct question *question, struct buffer *denial)
-{
-    static const enum tool_verdict verdicts[] = { TOOL_DENIED_AS_CALL, TOOL_DENIED_AS_TOOL,
-                                                  TOOL_DENIED_BY_OVERTURN, TOOL_PERMITTED };
-    return verdicts[ask_and_wait(enforcer, question, denial)];
+    struct pending_decision *pending = NULL;
+    enum answer answer = enforcer_ask(enforcer, question, denial, &pending);
+    if (pending) {
+        struct pollfd wake = { .fd = pending->wake, .events = POLLIN };
+        (void)TEMP_FAILURE_RETRY(poll(&wake, 1, -1));
+        answer = enforcer_collect(enforcer, pending, question, denial);
+    }
+    return answer == ANSWER_PERMIT ? VERDICT_PERMIT : VERDICT_DENY;
 }
 
 void enforcer_discount_denial(struct enforcer *enforcer)

@@ -138,17 +138,3 @@ int enforcer_set_catalog(struct enforcer *enforcer, const char *server, struct c
 
 /* Whether some rule names `server` while it has no catalog. */
 bool enforcer_awaits_server(struct enforcer *enforcer, const char *server);
-
-/* Zero is a denial. */
-enum tool_verdict {
-    TOOL_DENIED_AS_CALL = 0, /* by mcp:call */
-    TOOL_DENIED_BY_OVERTURN, /* mcp:call permitted it, and the question's `overturn` refused */
-    TOOL_DENIED_AS_TOOL,     /* by the tool's own action, or for want of a catalog that has it */
-    TOOL_PERMITTED,
-};
-
-/* Takes an ACTION_MCP_CALL question for a tools/call through both gates, and makes one record, for
- * the gate that settled it. The second has no default deny. */
-enum tool_verdict enforcer_decide_tool_call(struct enforcer *enforcer,
-                                            const struct question *question, struct buffer *denial)
-    MUST_CHECK;

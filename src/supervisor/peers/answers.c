@@ -124,40 +124,34 @@ static bool answer_dial(struct turn *turn)
     return answer_connect(turn, true);
 }
 
-static enum ruling_kind rule_on_request(struct turn *turn, struct remote_mcp_request *request,
-                                        int64_t *ret_watch)
-{
-    /* A rule that closes the network must hold for a connection that was kept alive, too. */
-    if (turn->traffic.reuses_connection &&
-        (!decide_connect(turn, false, false) || !decide_connect(turn, true, false)))
-        return RULING_REFUSE;
-
-    struct answerer *answerer = turn->answerer;
-    request->http = question_of(turn, ACTION_HTTP_REQUEST);
-    request->server = setup_mcp_server_of(answerer->config, turn->traffic.host);
-    if (!request->server)
-        return decide(turn, &request->http, "http:request gate: ") ? RULING_PASS : RULING_REFUSE;
-    AUTO_BUFFER struct buffer explanation = buffer_with_limit(DENIAL_TEXT_MAX);
-    enum ruling_kind kind =
-        remote_mcp_decide(&answerer->mcp, request, &turn->text, &explanation, ret_watch);
-    if (explanation.len > 0)
-        print_for_command(turn, "effect denied", buffer_slice(&explanation));
-    return turn->text.overflowed ? RULING_REFUSE : kind;
-}
-
 static bool answer_request(struct turn *turn)
 {
+    struct answerer *answerer = turn->answerer;
     struct remote_mcp_request request = { 0 };
     traffic_get(turn->reader, &turn->traffic);
     request.session = message_get_string(turn->reader);
     request.body = message_get_bytes(turn->reader);
+    request.watch = message_get_number(turn->reader);
     if (!accept_traffic(turn) || !*turn->traffic.method)
         return false;
+    request.http = question_of(turn, ACTION_HTTP_REQUEST);
+    request.server = setup_mcp_server_of(answerer->config, turn->traffic.host);
+    /* A rule that closes the network must hold for a connection that was kept alive, too. */
+    bool may_connect = !turn->traffic.reuses_connection ||
+                       (decide_connect(turn, false, false) && decide_connect(turn, true, false));
+
+    AUTO(mcp_connection_done) struct mcp_connection connection = { 0 };
     struct ruling ruling = { .traceparent = turn->command_traceparent };
-    ruling.kind = rule_on_request(turn, &request, &ruling.mcp_watch);
-    ruling.text = buffer_slice(&turn->text);
-    ruling.wants_outcome =
-        enforcer_observes_outcomes(turn->answerer->enforcer, ACTION_HTTP_REQUEST);
+    if (may_connect && request.server) {
+        struct slice explanation = remote_mcp_decide(answerer->mcp, &request, &connection, &ruling);
+        if (explanation.len > 0)
+            print_for_command(turn, "effect denied", explanation);
+    } else {
+        if (may_connect && decide(turn, &request.http, "http:request gate: "))
+            ruling.kind = RULING_PASS;
+        ruling.text = buffer_slice(&turn->text);
+    }
+    ruling.wants_outcome = enforcer_observes_outcomes(answerer->enforcer, ACTION_HTTP_REQUEST);
     ruling_put(turn->answer, &ruling);
     return true;
 }
@@ -246,7 +240,7 @@ static bool answer_mcp_message(struct turn *turn)
     struct slice message = message_get_bytes(turn->reader);
     if (!message_reader_finished(turn->reader))
         return false;
-    enum ruling_kind kind = remote_mcp_inspect(&turn->answerer->mcp, watch, message);
+    enum ruling_kind kind = remote_mcp_inspect(turn->answerer->mcp, watch, message);
     ruling_put(turn->answer, &(struct ruling){ .kind = kind });
     return true;
 }
@@ -256,7 +250,7 @@ static bool note_mcp_watch_ended(struct turn *turn)
     int64_t watch = message_get_number(turn->reader);
     if (!message_reader_finished(turn->reader))
         return false;
-    remote_mcp_end_watch(&turn->answerer->mcp, watch);
+    remote_mcp_end_watch(turn->answerer->mcp, watch);
     return true;
 }
 

@@ -3,12 +3,12 @@
 
 #include "config/aws_profile.h"
 #include "supervisor/peers/commands.h"
-#include "supervisor/peers/remote_mcp.h"
+#include "supervisor/peers/mcp/remote.h"
 
 struct answerer {
     const struct config *config;
     struct enforcer *enforcer;
-    struct remote_mcp mcp;
+    struct mcp_readers *mcp;
     struct commands commands;
     int spool_dir;
     struct strings aws_files; /* by enum aws_file; empty unless an aws:// route exists */

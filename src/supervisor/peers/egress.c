@@ -128,12 +128,11 @@ int egress_start(struct egress **ret, struct error *err)
 }
 
 int egress_configure(struct egress *egress, const struct config *config, struct enforcer *enforcer,
-                     struct discovery *discovery, int trust_dir, int receiver_socket,
-                     struct error *err)
+                     struct mcp_readers *mcp, int trust_dir, int receiver_socket, struct error *err)
 {
     egress->answerer.config = config;
     egress->answerer.enforcer = enforcer;
-    egress->answerer.mcp.discovery = discovery;
+    egress->answerer.mcp = mcp;
     AUTO(buffer_wipe) struct buffer setup = buffer_with_limit(SETUP_MAX);
     int r = setup_build(config, &setup, &egress->placeholders, &egress->disclosures, err);
     if (r < 0)
@@ -251,10 +250,8 @@ void egress_dismiss(struct egress *egress)
         return;
     if (egress->pid > 0)
         kill(egress->pid, SIGKILL);
-    if (egress->threads) {
+    if (egress->threads)
         answer_threads_free(take_ptr(&egress->threads));
-        remote_mcp_done(&egress->answerer.mcp);
-    }
 }
 
 void egress_stop(struct egress *egress)

@@ -7,7 +7,7 @@
 #include "lib/base/string_list.h"
 
 struct config;
-struct discovery;
+struct mcp_readers;
 struct enforcer;
 struct egress;
 struct egress_command;
@@ -25,12 +25,12 @@ void egress_list_secret_files(const struct config *config, struct strings *paths
 int egress_start(struct egress **ret, struct error *err) MUST_CHECK;
 
 /* The variables that hold secrets are handed over and wiped from this process's environment, so no
- * other thread may be reading it. `config`, `enforcer` and `discovery` must outlive `egress`.
+ * other thread may be reading it. `config`, `enforcer` and `mcp` must outlive `egress`.
  * `trust_dir` is a directory, and `receiver_socket` (or -1) is where the OTLP receiver sends what
  * it gets; both stay the caller's. */
 int egress_configure(struct egress *egress, const struct config *config, struct enforcer *enforcer,
-                     struct discovery *discovery, int trust_dir, int receiver_socket,
-                     struct error *err) MUST_CHECK;
+                     struct mcp_readers *mcp, int trust_dir, int receiver_socket, struct error *err)
+    MUST_CHECK;
 
 /* Adds NAME=placeholder for each env:// route, and AWS's example keys if a route signs. */
 void egress_add_placeholders(const struct egress *egress, struct strings *environment);

@@ -3,6 +3,6 @@ supervisor_sources += files(
   'answers.c',
   'commands.c',
   'egress.c',
-  'remote_mcp.c',
   'setup.c',
 )
+subdir('mcp')

@@ -3,8 +3,6 @@ supervisor_sources += files(
   'input_pipe.c',
   'job.c',
   'schema.c',
-  'schema_remote.c',
-  'schema_stdio.c',
   'self.c',
   'sources.c',
   'supervisor.c',

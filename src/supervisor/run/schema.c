@@ -8,10 +8,10 @@
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
-#include "mcp/discovery.h"
-#include "mcp/tool_types.h"
+#include "policy/catalog.h"
 #include "policy/policy.h"
-#include "supervisor/run/schema_inquiry.h"
+#include "supervisor/peers/mcp/inquiry.h"
+#include "supervisor/peers/mcp/reader.h"
 #include "supervisor/run/self.h"
 
 #define CANNOT_DISCOVER "cannot discover MCP server \"%s\""
@@ -48,23 +48,15 @@ static void choose_routes(struct errand *errand, const struct config *loaded)
 
 static void append_permits(struct buffer *text, const struct route *route)
 {
-    struct endpoint endpoint;
+    struct mcp_endpoint endpoint;
     struct error told_later;
-    if (schema_find_endpoint(route, &endpoint, &told_later) < 0)
+    if (mcp_find_endpoint(route, &endpoint, &told_later) < 0)
         return;
-    AUTO_BUFFER struct buffer place = buffer_with_limit(ERROR_TEXT_MAX);
-    buffer_printf(&place, "context.input.port == %u && context.input.host == ", endpoint.port);
-    literal_append_string(&place, slice_of_string(endpoint.host));
-    buffer_printf(
-        text,
-        "\npermit(principal, action == Box::Action::\"net:connect\", resource) when { %s };"
-        "\npermit(principal, action == Box::Action::\"mcp:call\", resource) when { "
-        "context.input.server == \"%s\" && "
-        "[\"initialize\", \"tools/list\"].contains(context.input.method) };"
-        "\npermit(principal, action == Box::Action::\"http:request\", resource) when { %s "
-        "&& context.input.method == \"POST\" && context.input.path == ",
-        buffer_string(&place), route->name, buffer_string(&place));
-    literal_append_string(text, slice_of_string(endpoint.path));
+    buffer_printf(text,
+                  "\npermit(principal, action == Box::Action::\"net:connect\", resource) when { "
+                  "context.input.port == %u && context.input.host == ",
+                  endpoint.port);
+    literal_append_string(text, slice_of_string(endpoint.host));
     buffer_append_string(text, " };\n");
 }
 
@@ -98,9 +90,8 @@ static int install_policy(struct errand *errand, struct error *err)
     struct runtime *runtime = &errand->runtime;
     r = enforcer_new(&(struct enforcer_options){ .policy = errand->policy }, &runtime->enforcer,
                      err);
-    return r < 0
-               ? r
-               : discovery_new(&errand->config, runtime->enforcer, NULL, &runtime->discovery, err);
+    return r < 0 ? r
+                 : mcp_readers_start(&errand->config, runtime->enforcer, NULL, &runtime->mcp, err);
 }
 
 static int watch_signals(struct errand *errand, struct error *err)
@@ -141,8 +132,8 @@ static int start(struct errand *errand, const struct config *loaded, struct erro
     runtime->box_dir = errand->box_dir;
     runtime->operator_umask = inheritance.umask;
     if ((r = egress_start(&runtime->egress, err)) < 0 ||
-        (r = egress_configure(runtime->egress, runtime->config, runtime->enforcer,
-                              runtime->discovery, errand->box_dir->trust.fd, -1, err)) < 0 ||
+        (r = egress_configure(runtime->egress, runtime->config, runtime->enforcer, runtime->mcp,
+                              errand->box_dir->trust.fd, -1, err)) < 0 ||
         (r = runtime_init(runtime, err)) < 0 ||
         (loaded->server_count > 0 && (r = launcher_wait_ready(runtime->launcher, err)) < 0))
         return r;
@@ -154,7 +145,7 @@ static void finish(struct errand *errand)
     struct runtime *runtime = &errand->runtime;
     runtime_done(runtime);
     egress_stop(runtime->egress);
-    discovery_free(runtime->discovery);
+    mcp_readers_free(runtime->mcp);
     enforcer_free(runtime->enforcer);
     launcher_stop(runtime->launcher);
     box_dir_free(errand->box_dir);
@@ -173,13 +164,11 @@ static int append_server(struct errand *errand, const struct process *process,
                          const struct route *route, struct buffer *schema, struct error *err)
 {
     const char *name = process ? process->table->name : route->name;
-    AUTO_LISTING struct listing listing = { 0 };
     struct catalog *catalog = NULL;
-    int r = process ? schema_ask_stdio(&errand->runtime, process, errand->signals, &listing, err)
-                    : schema_ask_remote(&errand->runtime, route, errand->signals, &listing, err);
-    if (r < 0 || (r = tool_types_build(name, &listing, &catalog, err)) < 0)
+    int r = mcp_inquire(&errand->runtime, process, route, errand->signals, &catalog, err);
+    if (r < 0)
         return error_wrap(err, r, CANNOT_DISCOVER, name);
-    tool_types_append_schema(schema, catalog);
+    catalog_append_schema(schema, catalog);
     catalog_free(catalog);
     return schema->overflowed
                ? error_set(err, -E2BIG, CANNOT_DISCOVER ": the schema would be larger than %zu MiB",
@@ -197,8 +186,7 @@ int schema_append_servers(const char *config_file, struct buffer *schema, struct
     errand.config.box_dir = NULL;
     errand.config.agent = NULL;
     choose_routes(&errand, loaded);
-    discovery_list_servers(loaded, &errand.servers);
-    if ((r = tool_types_check_namespaces(&errand.servers, err)) < 0 || errand.servers.count == 0)
+    if ((r = mcp_list_servers(loaded, &errand.servers, err)) < 0 || errand.servers.count == 0)
         return r;
 
     r = start(&errand, loaded, err);

@@ -1,8 +1,7 @@
 #include "supervisor/run/sources.h"
 
 #include "lib/base/log.h"
-#include "mcp/discovery.h"
-#include "mcp/tool_types.h"
+#include "supervisor/peers/mcp/reader.h"
 
 int sources_load(struct sources *sources, const char *config_file, struct error *err)
 {
@@ -11,8 +10,7 @@ int sources_load(struct sources *sources, const char *config_file, struct error 
         return r;
     const struct config *config = sources->config;
     AUTO_STRINGS struct strings servers = { 0 };
-    discovery_list_servers(config, &servers);
-    r = tool_types_check_namespaces(&servers, err);
+    r = mcp_list_servers(config, &servers, err);
     if (r < 0)
         return r;
 

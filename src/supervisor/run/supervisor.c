@@ -8,9 +8,9 @@
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
-#include "mcp/discovery.h"
 #include "supervisor/commands/shell.h"
 #include "supervisor/decide/history/store.h"
+#include "supervisor/peers/mcp/reader.h"
 #include "supervisor/run/agent.h"
 #include "supervisor/run/self.h"
 #include "supervisor/run/sources.h"
@@ -81,8 +81,8 @@ static int install_policy(struct supervisor *supervisor, struct error *err)
     }
     sources_print_warnings(&supervisor->sources);
     telemetry_record_control(runtime->telemetry, "policy_installed", subject, NULL, NULL);
-    return discovery_new(runtime->config, runtime->enforcer, runtime->telemetry,
-                         &runtime->discovery, err);
+    return mcp_readers_start(runtime->config, runtime->enforcer, runtime->telemetry, &runtime->mcp,
+                             err);
 }
 
 static int start_services(struct supervisor *supervisor, struct error *err)
@@ -91,8 +91,8 @@ static int start_services(struct supervisor *supervisor, struct error *err)
     AUTO_CLOSE int receiver = telemetry_connect_receiver(runtime->telemetry);
     if (receiver < 0)
         return error_system(err, receiver, "telemetry setup failed");
-    int r = egress_configure(runtime->egress, runtime->config, runtime->enforcer,
-                             runtime->discovery, supervisor->box_dir->trust.fd, receiver, err);
+    int r = egress_configure(runtime->egress, runtime->config, runtime->enforcer, runtime->mcp,
+                             supervisor->box_dir->trust.fd, receiver, err);
     if (r == 0)
         r = runtime_init(runtime, err);
     if (r == 0)
@@ -133,7 +133,7 @@ static void tear_down(struct supervisor *supervisor, const char *config_file, co
     runtime_done(runtime);
     egress_dismiss(runtime->egress);
     launcher_dismiss(runtime->launcher);
-    discovery_free(runtime->discovery);
+    mcp_readers_free(runtime->mcp);
     enforcer_free(runtime->enforcer);
     if (runtime->telemetry) {
         uint64_t denials = telemetry_count_denials(runtime->telemetry);

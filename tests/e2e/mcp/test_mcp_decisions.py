@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from support.approver import Approver
 from support.mcp_server import STRING, tool
 from support.mcp_support import (PERMIT_CALLS, PERMIT_MCP, HttpClient, controls, declare_remote,
                                  declare_scripted, denial, error_of, mcp_decisions, serve_scripted,
@@ -126,8 +127,13 @@ def test_the_server_gets_the_uri_and_arguments_that_were_judged(box, connect):
                 '"params":{"n":1.50,"\\u0075ri":"%s"}}')
         heard = client.exchange(line % "file:/etc/../%74mp/x")["result"]["heard"]
         assert heard == [line % "file:///tmp/x"]
-        client.begin().request("tools/call", name="echo", arguments='{"text":"x"}')
+        client.begin().request("tools/call", name="echo", arguments=[])
         assert json.loads(client.heard()[-1])["params"]["arguments"] == {}
+        client.send('{"jsonrpc":"2.0","id":0,"method":"tools/call",'
+                    '"params":{"name":"echo","arguments":"unseen"}}')
+        assert (error_of(client.receive())[0] == -32602 if connect.is_stdio
+                else client.reply.status == 403)
+        assert "unseen" not in "".join(client.heard())
 
 
 def test_which_messages_are_decided(box, connect):
@@ -143,20 +149,41 @@ def test_which_messages_are_decided(box, connect):
         assert len(client.heard()) == 4 + connect.is_stdio
 
 
-def test_a_tool_is_callable_once_its_whole_list_has_been_seen(box, connect):
-    code = -32003 if connect.is_stdio else -32001
-    with connect(pages=[[tool("first")], [tool("second")]]) as client:
-        client.initialize()
-        for cursor in ["1", None]:
-            assert "result" in client.request("tools/list", cursor=cursor)
-            found, text = error_of(client.call("first"))
-            assert found == code and text.endswith("the MCP tool catalog is not accepted")
-        client.request("tools/list", cursor="1")
+def test_box_lists_the_tools_for_a_client_that_has_not(box, connect):
+    box.policy += forbid('s::Action::"second"', "context.input has text")
+    with connect(pages=[[tool("first")], [tool("second", text=STRING)]]) as client:
+        assert "[policy: no]" in error_of(client.initialize().call("second", text=""))[1]
         assert "result" in client.call("first") and "result" in client.call("second")
-        found, text = error_of(client.call("First"))
-        assert found == code and text.endswith("the tool is not in the accepted MCP catalog")
+        code, text = error_of(client.call("First"))
+        assert code == (-32003 if connect.is_stdio else -32001)
+        assert text.endswith("the tool is not in the accepted MCP catalog")
+        assert [json.loads(line)["method"] for line in client.heard()[2:]] == [
+            "tools/list", "tools/list", "tools/call", "tools/call"]
+    assert mcp_decisions(box)[-6:-4] == [("mcp:call", "s/tools/list", "permitted")] * 2
     gate = "mcp-catalog" if connect.is_stdio else "mcp-refinement"
-    assert box.decisions()[-1]["rule"] == f"enforcement:{gate}"
+    assert f"enforcement:{gate}" in [record["rule"] for record in box.decisions()]
+
+
+def test_box_does_not_list_where_the_client_may_not(box, connect):
+    box.policy += forbid("mcp:call", 'context.input.method == "tools/list"')
+    with connect() as client:
+        assert "catalog is not accepted" in error_of(client.initialize().call("echo"))[1]
+        assert "tools/" not in "".join(client.heard())
+
+
+@pytest.mark.parametrize("permit", [True, False])
+def test_a_pending_decision_holds_up_only_its_own_call(box, connect, permit):
+    box.policy = box.policy.replace(PERMIT_CALLS, PERMIT_CALLS.replace(
+        ";", ' unless { context.input has tool && context.input.tool == "echo" };'))
+    call = '{"jsonrpc":"2.0","id":"slow","method":"tools/call","params":{"name":"echo"}}'
+    with Approver(box, "s/echo") as approver, connect() as client:
+        receive = client.begin().start(call)
+        number, action, _ = approver.question()
+        assert action == "mcp:call" and client.do("nothing")
+        assert call not in client.heard()
+        approver.answer(number, permit)
+        reply = receive()
+        assert (reply["id"], "result" in reply, call in client.heard()) == ("slow", permit, permit)
 
 
 def test_a_denied_listing_leaves_the_other_methods(box, connect):

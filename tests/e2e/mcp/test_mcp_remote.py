@@ -57,18 +57,31 @@ def test_http_request_comes_first_and_each_message_has_one_record(box, network):
     server = serve_scripted(network)
     box.policy += forbid("http:request", 'context.input.path == "/closed"')
     with workload(box) as inside:
-        client = HttpClient(inside).initialize()
+        client = HttpClient(inside).begin()
         assert inside.tunnel("mcp.test").request("/mcp", "DELETE").status == 202
         as_json = inside.tunnel("mcp.test").request("/closed", "POST", body=(CALL % "").encode())
         as_text = inside.tunnel("mcp.test").request("/closed")
-        assert error_of(client.call("echo"))[1] == (
-            'mcp-catalog (server "r"): the MCP tool catalog is not accepted')
+        assert "result" in client.request("prompts/list")
     message = f"http:request gate: {denial('mcp.test:443/closed')}"
     assert (as_json.status, as_json.headers["Content-Type"]) == (403, "application/json")
     assert error_of(json.loads(as_json.body)) == (-32001, message)
-    assert as_text.body.decode() == message and len(server.heard) == 3
+    assert as_text.body.decode() == message and len(server.heard) == 5
     actions = [record["action"] for record in box.decisions() if record["action"] != "net:connect"]
-    assert actions == ["mcp:call", *["http:request"] * 4, "mcp:call"]
+    assert actions == ["mcp:call", "http:request", "mcp:call", *["http:request"] * 3, "mcp:call"]
+
+
+@pytest.mark.parametrize("status", [401, 404])
+def test_a_client_learns_why_boxs_own_listing_failed(box, network, status):
+    server = serve_scripted(network)
+    scripted = server.handler
+    server.handler = lambda exchange: (exchange.read_body(), exchange.answer(
+        b'{"jsonrpc":"2.0","id":null,"error":{"code":1,"message":"sign in"}}', status=status))
+    with workload(box) as inside:
+        client = HttpClient(inside)
+        reply = client.send(CALL % "")
+        assert (reply.status, error_of(json.loads(reply.body))) == (status, (1, "sign in"))
+        server.handler = scripted
+        assert client.exchange(CALL % "")["result"]["heard"][-1] == CALL % ""
 
 
 def test_a_wildcard_selects_the_server_on_any_port_and_the_secret_follows(box, network):

@@ -1,6 +1,7 @@
 """A stdio server's start, sandbox and end, and what the broker does with bad input."""
 
 import json
+import os
 import signal
 import uuid
 from pathlib import Path
@@ -122,8 +123,6 @@ def test_a_signal_reaches_the_server(box):
     (CALL % ',"name":"do"', "duplicate key"),
     (CALL % ',"arguments":{"a":{"text":1,"t\\u0065xt":2}}', "duplicate key"),
     (CALL % ',"Name":"do"', "`name` spelled in another case"),
-    (CALL % (',"arguments":' + "[" * 300 + "]" * 300), "nested more than 256 deep"),
-    (CALL % (',"arguments":"' + "x" * 2 ** 24 + '"'), "larger than 16 MiB"),
     ('{"id":7,"method":"ping"}', 'lacks "jsonrpc":"2.0"'),
     ('{"jsonrpc":"2.0","id":7,"result":{}}', "answers no request"),
 ], ids=lambda value: value[:24])
@@ -134,6 +133,54 @@ def test_a_bad_message_ends_the_connection_unforwarded(box, line, why):
     assert client.rest.splitlines()[-1] == "125" and '"result"' not in client.rest
     assert "strands-box: MCP frame refused" in client.stderr and why in client.stderr
     assert mcp_decisions(box) == [("mcp:call", "s/tools/list", "permitted")]
+
+
+def test_a_message_that_an_honest_peer_can_send_fails_alone(box):
+    declare_scripted(box)
+    with stdio(box) as client:
+        client.begin()
+        for arguments, why in [('{"text":"\\ud83d"}', "surrogate"),
+                               ("[" * 300 + "]" * 300, "nested more than 256 deep"),
+                               ('"' + "x" * 2 ** 24 + '"', "larger than 16 MiB")]:
+            reply = client.exchange(CALL % f',"arguments":{arguments}')
+            assert (reply["id"], reply["error"]["code"]) == (7, -32600)
+            assert why in reply["error"]["message"]
+        assert len(client.heard()) == 3
+        assert error_of(client.call("do", what="repeat", detail=["x", 2 ** 24])) == (
+            -32603, 'a message of MCP server "s" was refused: it is larger than 16 MiB')
+        assert client.do("repeat", ["x", 2]) == "xx"
+    assert client.status == 0
+
+
+def reader_pids(client):
+    children = " ".join(path.read_text() for path in
+                        Path(f"/proc/{client.process.pid}/task").glob("*/children"))
+    return {words[2].decode(): int(pid) for pid in children.split()
+            for words in [Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0")]
+            if words[0].endswith(b"/box-mcp")}
+
+
+def test_only_a_declared_server_has_a_reader_and_it_is_confined(box):
+    with stdio(box, "echo 1; read stay") as client:
+        assert client.receive() == 1 and reader_pids(client) == {}
+        client.send("")
+    declare_scripted(box)
+    with stdio(box) as client:
+        client.begin()
+        status = Path(f"/proc/{reader_pids(client)['s']}/status").read_text()
+    for line in ["NoNewPrivs:\t1", "Seccomp:\t2", "CapEff:\t" + "0" * 16]:
+        assert line in status
+
+
+def test_a_reader_that_dies_closes_its_server_alone(box):
+    declare_scripted(box)
+    declare_scripted(box, "t")
+    with stdio(box, "s-mcp; echo $?; exec t-mcp") as client:
+        client.begin()
+        os.kill(reader_pids(client)["s"], signal.SIGKILL)
+        assert client.call("echo") == 125
+        assert "result" in client.begin().call("echo")
+    assert 'MCP server "s" is closed, because the process that reads' in client.stderr
 
 
 def test_a_carriage_return_cannot_hide_a_second_message(box):
@@ -219,9 +266,8 @@ def test_floods_are_bounded(box):
     with stdio(box) as client:
         client.begin().do("print", ["noise\n", 10 ** 6, "stderr"])
         client.do("print", ["not JSON", 1, "stdout"])
-        assert error_of(client.call("do", what="print", detail=["x", 2 ** 24 + 1, "stdout"])) == (
-            -32000, 'MCP server "s" sent a line that is longer than 16 MiB')
-    assert client.status == 125
+        client.do("print", ["x", 2 ** 24 + 1, "stdout"])
+    assert "a line was dropped: it is larger than 16 MiB" in log_of(box).read_text()
     assert 2 ** 18 < log_of(box).stat().st_size <= 2 ** 20
     assert "dropped: not JSON" in log_of(box).read_text()
 

@@ -61,6 +61,8 @@ def perform(what, detail=None):
         SCRIPT["linger"] = True
     if what == "print":
         print(detail[0] * detail[1], file=getattr(sys, detail[2]), flush=True)
+    if what == "repeat":
+        return detail[0] * detail[1]
     if what == "ask":
         say(id=0, method=detail)
         return json.loads(sys.stdin.readline())

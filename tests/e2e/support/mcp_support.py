@@ -84,9 +84,12 @@ def remote_everything(network, port=3001):
 
 
 class Client:
-    """Subclasses have send(text), and exchange(text), which returns the reply."""
+    """Subclasses have send(text), and start(text), which returns what gives the reply."""
 
     sent = 0
+
+    def exchange(self, text):
+        return self.start(text)()
 
     def request(self, method, **params):
         self.sent += 1
@@ -126,22 +129,30 @@ class StdioClient(Client):
         assert line, self.process.stderr.read()
         return json.loads(line)
 
-    def exchange(self, text):
+    def start(self, text):
         self.send(text)
-        return self.receive()
+        return self.receive
 
 
 class HttpClient(Client):
     def __init__(self, inside, host="mcp.test"):
         self.inside, self.host = inside, host
 
+    def post(self, text, **headers):
+        connection = self.inside.tunnel(self.host)
+        connection.send_head("/mcp", "POST", {
+            "Content-Type": "application/json", "Mcp-Session-Id": "one",
+            "Content-Length": len(text.encode()), **headers})
+        connection.send(text.encode())
+        return connection
+
     def send(self, text, **headers):
-        headers = {"Content-Type": "application/json", "Mcp-Session-Id": "one", **headers}
-        self.reply = self.inside.tunnel(self.host).request("/mcp", "POST", headers, text.encode())
+        self.reply = self.post(text, **headers).receive()
         return self.reply
 
-    def exchange(self, text):
-        return json.loads(self.send(text).body.split(b"data: ")[-1])
+    def start(self, text):
+        connection = self.post(text)
+        return lambda: json.loads(connection.receive().body.split(b"data: ")[-1])
 
 
 @contextlib.contextmanager

@@ -1,48 +1,73 @@
-/* A dialogue with the stdio server "s", under a policy of the caller's. */
+/* The reader of the server "s", with a supervisor that permits every method but those that start
+ * with "denied" or "pending". It aborts on a catalog or arguments that the real one would refuse.
+ */
 #pragma once
 
-#include "config/config.h"
-#include "lib/base/memory.h"
+#include "lib/base/text.h"
 #include "mcp/dialogue.h"
-#include "policy/policy.h"
+#include "mcp/supervisor.h"
 
-struct fixture {
-    struct process_table table;
-    struct config config;
-    struct policy *policy;
-    struct enforcer *enforcer;
-    struct discovery *discovery;
-    struct buffer to_client, to_server;
-    struct dialogue dialogue;
-};
+static struct fixture {
+    struct switchboard board;
+    struct mcp_outcome outcome;
+    int64_t pending_ticket;
+    int results;
+} fixture;
 
-static inline struct fixture *fixture_new(const char *policy)
+enum mcp_verdict supervisor_decide(const struct mcp_question *question, struct buffer *text)
 {
-    struct fixture *fixture = NEW(struct fixture);
-    fixture->table.name = "s";
-    fixture->config = (struct config){ .servers = &fixture->table, .server_count = 1 };
-    AUTO_STRINGS struct strings names = { 0 }, warnings = { 0 };
-    discovery_list_servers(&fixture->config, &names);
-    struct policy_source source = { "policy.dw", slice_of_string(policy), .mcp_servers = &names };
-    struct error err;
-    if (policy_load(&source, &warnings, &fixture->policy, &err) < 0 ||
-        enforcer_new(&(struct enforcer_options){ .policy = fixture->policy }, &fixture->enforcer,
-                     &err) < 0 ||
-        discovery_new(&fixture->config, fixture->enforcer, NULL, &fixture->discovery, &err) < 0)
+    const char *method = question->method ?: "";
+    buffer_append_string(text, question->catalog_gap ?: "no");
+    if (question->catalog_gap)
+        return MCP_NOT_IN_CATALOG;
+    AUTO_ARENA struct arena arena = { 0 };
+    const struct catalog *catalog = fixture.board.discovery.catalog;
+    if (question->tool &&
+        catalog_read_arguments(catalog_find(catalog, slice_of_string(question->tool)),
+                               question->arguments, &arena)
+                .kind != VALUE_RECORD)
         abort();
-    fixture->to_client = fixture->to_server = buffer_with_limit(64 * MIB);
-    dialogue_init(&fixture->dialogue, discovery_find(fixture->discovery, "s"), &fixture->to_client,
-                  &fixture->to_server);
-    return fixture;
+    if (!text_starts_with(method, "pending"))
+        return text_starts_with(method, "denied") ? MCP_DENIED : MCP_PERMITTED;
+    fixture.pending_ticket = question->ticket;
+    return MCP_PENDING;
 }
 
-static inline void fixture_free(struct fixture *fixture)
+bool supervisor_install(struct slice bytes, struct buffer *text)
 {
-    dialogue_done(&fixture->dialogue);
-    buffer_done(&fixture->to_client);
-    buffer_done(&fixture->to_server);
-    discovery_free(fixture->discovery);
-    enforcer_free(fixture->enforcer);
-    policy_free(fixture->policy);
-    free(fixture);
+    (void)text;
+    struct catalog *catalog = catalog_read("s", bytes);
+    if (!catalog)
+        abort();
+    catalog_free(catalog);
+    return true;
+}
+
+void supervisor_report(const struct mcp_question *call)
+{
+    fixture.results += call->method != NULL;
+}
+
+void supervisor_withdraw(const char *closure)
+{
+    (void)closure;
+}
+
+void supervisor_warn(bool is_failure, const char *text)
+{
+    (void)is_failure, (void)text;
+}
+
+static inline void fixture_begin(bool is_remote)
+{
+    fixture = (struct fixture){ .board.discovery = { .server = "s", .is_remote = is_remote } };
+}
+
+/* Returns the refusal, or "". */
+static inline const char *fixture_order(struct mcp_order order)
+{
+    order.session = order.session ?: "";
+    order.text = order.text ?: "";
+    switchboard_obey(&fixture.board, &order, &fixture.outcome);
+    return fixture.outcome.refusal ?: "";
 }

@@ -1,5 +1,5 @@
 unit_tests += {
-  'test_dialogue': [supervisor_dep],
-  'test_frame': [supervisor_dep],
-  'test_tool_types': [supervisor_dep],
+  'test_dialogue': [mcp_dep],
+  'test_frame': [mcp_dep],
+  'test_tool_types': [mcp_dep],
 }

@@ -44,7 +44,7 @@ static void limits_depth_and_values(void **state)
     struct error err;
     AUTO_JSON json_t *json = NULL;
     assert_int_equal(json_text_read(slice_of_string("[1,2]"), &reading, &json, &err), 0);
-    assert_int_equal(json_text_read(slice_of_string("[1,2]"), &reading, &json, &err), -EBADMSG);
+    assert_int_equal(json_text_read(slice_of_string("[1,2]"), &reading, &json, &err), -E2BIG);
 }
 
 static void never_rounds_a_number_to_a_whole_one(void **state)
@@ -68,7 +68,7 @@ static void mends_half_a_surrogate_pair_only_when_asked(void **state)
     struct error err;
     AUTO_JSON json_t *json = NULL;
     assert_int_equal(json_text_read(text, &(struct json_reading){ 9, false }, &json, &err),
-                     -EBADMSG);
+                     -EILSEQ);
     assert_int_equal(json_text_read(text, &(struct json_reading){ 9, true }, &json, &err), 0);
     assert_string_equal(json_string_value(json), "\ufffd\U0001f600\ufffd\ufffd");
 }
@@ -100,7 +100,7 @@ static void refuses_what_a_server_might_read_differently(void **state)
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         AUTO_CLIENT_FRAME struct client_frame client = { 0 };
         struct error err = { 0 };
-        if (client_frame_read(slice_of_string(cases[i][0]), &client, &err) != -EBADMSG ||
+        if (client_frame_read(slice_of_string(cases[i][0]), &client, &err) == 0 ||
             !strstr(err.text, cases[i][1]))
             fail_msg("%s: %s", cases[i][0], err.text);
     }
@@ -164,6 +164,30 @@ static void gives_a_uri_one_spelling(void **state)
     assert_null(uri_canonicalize("fi\tle:///etc/passwd"));
 }
 
+static void sends_a_uri_as_it_was_listed(void **state)
+{
+    (void)state;
+    /* As given, as sent if that differs, as decided, and as also decided. */
+    static const char *const cases[][4] = {
+        { "file:///a/%5Bid%5D.tsx", NULL, "file:///a/[id].tsx", NULL },
+        { "file:///%40types.txt", NULL, "file:///@types.txt", NULL },
+        { "file:///a b/%7e\u00e9", NULL, "file:///a%20b/~%C3%A9", NULL },
+        { "file:///a/.env#L1", NULL, "file:///a/.env", NULL },
+        { "file:///a/%23L1", NULL, "file:///a/%23L1", NULL },
+        { "file:///a/b/..%2F%5Bid].tsx?x", "file:///a/%5Bid].tsx?x", "file:///a/[id].tsx", NULL },
+        { "file:///a/b#/../../etc", NULL, "file:///a/b", "file:///etc" },
+        { "file:///a/.\t./b", "file:///a/.%09./b", "file:///a/.%09./b", NULL },
+        { "demo://a/%5bid%5d#x", NULL, "demo://a/%5Bid%5D#x", NULL },
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        AUTO(uri_readings_done) struct uri_readings readings = { 0 };
+        assert_true(uri_read(cases[i][0], &readings));
+        assert_string_equal(readings.sent, cases[i][1] ?: cases[i][0]);
+        assert_string_equal(readings.decided, cases[i][2]);
+        assert_string_equal(readings.also_decided ?: "", cases[i][3] ?: "");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -174,6 +198,7 @@ int main(void)
         cmocka_unit_test(refuses_what_a_server_might_read_differently),
         cmocka_unit_test(tells_ids_apart_by_value_and_type),
         cmocka_unit_test(gives_a_uri_one_spelling),
+        cmocka_unit_test(sends_a_uri_as_it_was_listed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

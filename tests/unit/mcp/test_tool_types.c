@@ -1,6 +1,7 @@
 #include "unit.h"
 
 #include "mcp/tool_types.h"
+#include "policy/catalog.h"
 #include "quotes.h"
 
 static int add_page(struct listing *listing, const char *result, struct error *err)
@@ -14,7 +15,11 @@ static int build(const char *result, struct catalog **ret, struct error *err)
 {
     AUTO_LISTING struct listing listing = { 0 };
     assert_int_equal(add_page(&listing, result, err), 0);
-    return tool_types_build("my-server", &listing, ret, err);
+    AUTO_BUFFER struct buffer bytes = buffer_with_limit(MIB);
+    int r = tool_types_build(&listing, &bytes, err);
+    *ret = catalog_read("my-server", buffer_slice(&bytes));
+    assert_null(catalog_read("my-server", slice_of(bytes.data, bytes.len - 1)));
+    return r;
 }
 
 static const struct type *input_of(const struct catalog *catalog)
@@ -147,7 +152,7 @@ static void refuses_names_that_cedar_cannot_tell_apart(void **state)
         AUTO_STRINGS struct strings names = { 0 };
         strings_split(&names, lists[i], ' ');
         struct error err;
-        assert_int_equal(tool_types_check_namespaces(&names, &err) == 0, i == 0);
+        assert_int_equal(catalog_check_namespaces(&names, &err) == 0, i == 0);
     }
 }
 

@@ -2,7 +2,10 @@
 
 #include "unit.h"
 
+#include "mcp/arguments.h"
+#include "mcp/tool_types.h"
 #include "policy/catalog.h"
+#include "policy/codec.h"
 #include "policy/policy.h"
 #include "supervisor/decide/enforcer.h"
 
@@ -44,9 +47,7 @@ static void load(const char *text)
 static const char *ask(struct question question)
 {
     denial = (struct buffer){ denial.data, 0, denial.capacity, DENIAL_TEXT_MAX, false };
-    bool permits = question.request.action == ACTION_MCP_CALL
-                       ? enforcer_decide_tool_call(enforcer, &question, &denial) == TOOL_PERMITTED
-                       : enforcer_decide(enforcer, &question, &denial) == VERDICT_PERMIT;
+    bool permits = enforcer_decide(enforcer, &question, &denial) == VERDICT_PERMIT;
     assert_int_equal(permits, denial.len == 0);
     return permits ? "permit" : buffer_string(&denial);
 }
@@ -56,34 +57,40 @@ static const char *read_file(const char *path)
     return ask((struct question){ .request = { ACTION_FS_READ, .fs = { path, FS_READ_CONTENT } } });
 }
 
+/* search({ query: String, limit?: Long or null, tags?: Set<String>, page?: Long or String }) */
+static struct catalog *catalog_with(const char *tool)
+{
+    AUTO_LISTING struct listing listing = { 0 };
+    listing.tools = json_pack(
+        "{s:{s:[s], s:{s:{s:s}, s:{s:[s,s]}, s:{s:s, s:{s:s}}, s:{s:[s,s]}}}}", tool, "required",
+        "query", "properties", "query", "type", "string", "limit", "type", "integer", "null",
+        "tags", "type", "array", "items", "type", "string", "page", "type", "integer", "string");
+    AUTO_BUFFER struct buffer bytes = buffer_with_limit(KIB);
+    assert_int_equal(tool_types_build(&listing, &bytes, &err), 0);
+    return catalog_read("wiki", buffer_slice(&bytes));
+}
+
+static const char *search_with(struct value arguments)
+{
+    AUTO_BUFFER struct buffer bytes = buffer_with_limit(KIB);
+    value_encode(&bytes, arguments);
+    struct mcp_input call = { "wiki", "tools/call", "search", .arguments = buffer_slice(&bytes) };
+    return ask((struct question){ .request = { ACTION_MCP_CALL, .mcp = call } });
+}
+
 static const char *search(const char *json)
 {
-    json_t *arguments = json_loads(json, 0, NULL);
+    AUTO_JSON json_t *arguments = json_loads(json, 0, NULL);
     assert_non_null(arguments);
-    struct mcp_input call = { "wiki", "tools/call", "search", .arguments = arguments };
-    const char *answer = ask((struct question){ .request = { ACTION_MCP_CALL, .mcp = call } });
-    json_decref(arguments);
+    struct catalog *catalog = catalog_with("search");
+    const char *answer = search_with(arguments_type(catalog->tools[0], arguments, &catalog->arena));
+    catalog_free(catalog);
     return answer;
 }
 
-/* search({ query: String, limit?: Long or null, tags?: Set<String>, page?: Long or String }) */
 static int list_tools(const char *tool)
 {
-    struct catalog *catalog = catalog_new("wiki");
-    struct arena *arena = &catalog->arena;
-    const struct type *string = type_of_kind(VALUE_STRING), *integer = type_of_kind(VALUE_LONG);
-    struct attribute *choices = ARENA_ARRAY(arena, struct attribute, 2);
-    choices[0] = (struct attribute){ SLICE_INIT("typeChoice0"), integer, true, false };
-    choices[1] = (struct attribute){ SLICE_INIT("typeChoice1"), string, true, false };
-    struct type *page = type_of_record(arena, choices, 2);
-    page->is_union = true;
-    struct attribute *input = ARENA_ARRAY(arena, struct attribute, 4);
-    input[0] = (struct attribute){ SLICE_INIT("query"), string, false, false };
-    input[1] = (struct attribute){ SLICE_INIT("limit"), integer, true, true };
-    input[2] = (struct attribute){ SLICE_INIT("tags"), type_of_set(arena, string), true, false };
-    input[3] = (struct attribute){ SLICE_INIT("page"), page, true, false };
-    assert_true(catalog_add_tool(catalog, slice_of_string(tool), type_of_record(arena, input, 4)));
-    return enforcer_set_catalog(enforcer, "wiki", catalog, &err);
+    return enforcer_set_catalog(enforcer, "wiki", catalog_with(tool), &err);
 }
 
 static void no_policy_denies(void **state)
@@ -258,6 +265,19 @@ static void only_an_argument_that_a_rule_needs_must_fit(void **state)
     }
 }
 
+static void a_value_of_another_type_than_the_catalogs_is_a_fault(void **state)
+{
+    (void)state;
+    load(PERMIT_CALLS FORBID_SEARCH
+         "when { context.input has limit && context.input.limit == 6 };");
+    assert_int_equal(list_tools("search"), 0);
+    struct field limit = { SLICE_INIT("limit"), value_of_number(VALUE_LONG, 5) };
+    assert_string_equal(search_with(value_of_record(&limit, 1)), "permit");
+    limit.value = value_of_bytes(VALUE_STRING, slice_of_string("6"));
+    assert_non_null(strstr(search_with(value_of_record(&limit, 1)), FAULT));
+    assert_non_null(strstr(search_with(NO_VALUE), FAULT));
+}
+
 static void quoted_text_matches_itself_and_nothing_else(void **state)
 {
     static const char path[] = "a\"\\*\n\x1b\u202e\u00e9\") || true //x";
@@ -301,6 +321,7 @@ int main(void)
         cmocka_unit_test(a_permit_on_a_tool_does_not_open_the_first_gate),
         cmocka_unit_test(without_a_catalog_permits_wait_and_forbids_hold),
         cmocka_unit_test(only_an_argument_that_a_rule_needs_must_fit),
+        cmocka_unit_test(a_value_of_another_type_than_the_catalogs_is_a_fault),
         cmocka_unit_test(quoted_text_matches_itself_and_nothing_else),
         cmocka_unit_test(schema_attributes_are_sorted),
     };

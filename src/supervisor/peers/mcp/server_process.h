@@ -1,18 +1,20 @@
-/* A stdio server in its sandbox, with pipes for its three streams. */
+/* A stdio server in its sandbox, with pipes for its three streams and a connection to its reader.
+ */
 #pragma once
 
 #include <poll.h>
 
-#include "supervisor/commands/server_lines.h"
-#include "supervisor/commands/server_log.h"
 #include "supervisor/commands/tool.h"
+#include "supervisor/peers/mcp/outbox.h"
+#include "supervisor/peers/mcp/reader.h"
+#include "supervisor/peers/mcp/server_log.h"
 
 struct server_process {
     struct tool tool;
     struct server_log log;
     int streams[3]; /* our ends, by the server's numbers; each is -1 once closed */
-    struct outbox input;
-    struct line_reader output;
+    struct mcp_connection connection;
+    struct outbox input, to_client;
     bool has_ended;
     int wait_status;
 };
@@ -20,8 +22,8 @@ struct server_process {
 /* Call server_process_done() either way. `variables` are the alias's, or NULL. Only those that the
  * table's `inherit_env` names reach the server. */
 int server_process_start(struct server_process *server, struct runtime *runtime,
-                         const struct process *process, const struct strings *variables,
-                         struct error *err) MUST_CHECK;
+                         const struct process *process, const struct strings *arguments,
+                         const struct strings *variables, struct error *err) MUST_CHECK;
 /* Kills what still runs. */
 void server_process_done(struct server_process *server);
 
@@ -32,11 +34,18 @@ enum {
 /* Fills in what to poll for. Without `takes_output`, the server's stdout is left to fill up. */
 void server_process_watch(const struct server_process *server, bool takes_output,
                           struct pollfd events[SERVER_PROCESS_EVENTS]);
-/* Does what poll() found ready. Take every line of `output` before the next call. `has_ended` is
- * set only once the last of the output has been read. */
+/* Does what poll() found ready, and minds the reader's deadline. `has_ended` is set only once the
+ * last of the output has been read. Failure ends the connection, here and in the next three. */
 int server_process_advance(struct server_process *server,
                            const struct pollfd events[SERVER_PROCESS_EVENTS], struct error *err)
     MUST_CHECK;
+int server_process_order(struct server_process *server, struct mcp_order order, struct error *err);
+/* Queues what the connection's last order has brought about. */
+int server_process_deliver(struct server_process *server, struct error *err) MUST_CHECK;
+/* Hands the reader what `fd` has. Returns 1 if there was something, and sets *has_ended at its end.
+ */
+int server_process_pump(struct server_process *server, int fd, enum mcp_order_type side,
+                        bool *has_ended, struct error *err) MUST_CHECK;
 /* Writes what the server's stdin takes of `input` now. */
 void server_process_flush(struct server_process *server);
 

@@ -1,4 +1,4 @@
-#include "supervisor/commands/server_log.h"
+#include "supervisor/peers/mcp/server_log.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>
@@ -11,10 +11,6 @@
 #include "lib/base/text.h"
 
 #define FOLDER "mcp"
-
-enum {
-    STRAY_LINE_SHOWN_MAX = 1024
-};
 
 int server_log_open(struct server_log *log, const struct box_dir *box_dir, const char *server,
                     struct error *err)
@@ -75,13 +71,4 @@ void server_log_add(struct server_log *log, struct slice text)
     }
     text_append_escaped(&safe, text);
     store(log, buffer_slice(&safe));
-}
-
-void server_log_add_stray_line(struct server_log *log, struct slice line)
-{
-    int len = line.len < STRAY_LINE_SHOWN_MAX ? (int)line.len : STRAY_LINE_SHOWN_MAX;
-    AUTO_FREE char *text =
-        string_format("strands-box: not a message, so dropped: %.*s\n", len, line.ptr);
-    if (slice_trim(line).len > 0)
-        server_log_add(log, slice_of_string(text));
 }

@@ -20,7 +20,5 @@ void server_log_done(struct server_log *log);
 
 /* Keeps line feeds, and escapes whatever else could act on a terminal. */
 void server_log_add(struct server_log *log, struct slice text);
-/* Adds the start of a line that was no message. */
-void server_log_add_stray_line(struct server_log *log, struct slice line);
 /* Appends at most the last `len` bytes. */
 void server_log_append_tail(const struct server_log *log, size_t len, struct buffer *out);

@@ -1,14 +1,16 @@
-#include "supervisor/commands/server_process.h"
+#include "supervisor/peers/mcp/server_process.h"
 
 #include <fcntl.h>
 #include <sys/wait.h>
 
+#include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 
 enum {
     SANDBOX_EVENT = 3,
     ERRORS_CHUNK_BYTES = 16 * KIB,
+    CHUNK_BYTES = 64 * KIB,
 };
 
 static void close_their_ends(struct inheritance *inheritance)
@@ -33,15 +35,16 @@ static int make_pipes(struct server_process *server, struct inheritance *inherit
 }
 
 int server_process_start(struct server_process *server, struct runtime *runtime,
-                         const struct process *process, const struct strings *variables,
-                         struct error *err)
+                         const struct process *process, const struct strings *arguments,
+                         const struct strings *variables, struct error *err)
 {
     *server = (struct server_process){ .log = SERVER_LOG_NONE, .streams = { -1, -1, -1 } };
     outbox_init(&server->input);
-    line_reader_init(&server->output);
+    outbox_init(&server->to_client);
+    server->connection = mcp_connect(mcp_readers_find(runtime->mcp, process->table->name));
     struct tool_launch launch = { .process = process,
                                   .program = &process->program,
-                                  .arguments = &(struct strings){ 0 },
+                                  .arguments = arguments,
                                   .directory = process->workspace,
                                   .inheritance.umask = runtime->operator_umask,
                                   .variables = { variables, variables, variables },
@@ -63,7 +66,8 @@ void server_process_done(struct server_process *server)
         fd_close(&server->streams[i]);
     server_log_done(&server->log);
     buffer_done(&server->input.bytes);
-    buffer_done(&server->output.bytes);
+    buffer_done(&server->to_client.bytes);
+    mcp_connection_done(&server->connection);
 }
 
 void server_process_watch(const struct server_process *server, bool takes_output,
@@ -95,12 +99,34 @@ static bool read_errors(struct server_process *server)
     return len > 0;
 }
 
-static bool read_output(struct server_process *server)
+int server_process_deliver(struct server_process *server, struct error *err)
 {
-    bool has_read = line_reader_fill(&server->output, server->streams[STDOUT_FILENO]);
-    if (server->output.has_ended)
-        fd_close(&server->streams[STDOUT_FILENO]);
-    return has_read;
+    const struct mcp_outcome *outcome = &server->connection.outcome;
+    if (outcome->to_log.len > 0)
+        server_log_add(&server->log, outcome->to_log);
+    if (!buffer_append(&server->to_client.bytes, outcome->to_client.ptr, outcome->to_client.len) ||
+        !buffer_append(&server->input.bytes, outcome->to_server.ptr, outcome->to_server.len))
+        return error_set(err, -ENOBUFS, "too many MCP messages wait to be read");
+    return outcome->refusal ? error_set(err, -EPROTO, "%s", outcome->refusal) : 0;
+}
+
+int server_process_order(struct server_process *server, struct mcp_order order, struct error *err)
+{
+    mcp_give_order(&server->connection, order);
+    return server_process_deliver(server, err);
+}
+
+int server_process_pump(struct server_process *server, int fd, enum mcp_order_type side,
+                        bool *has_ended, struct error *err)
+{
+    char chunk[CHUNK_BYTES];
+    int len = or_errno(read(fd, chunk, sizeof(chunk)));
+    if (fd < 0 || len == -EAGAIN || len == -EINTR)
+        return 0;
+    /* The end of the input ends a line too. */
+    *has_ended = len <= 0;
+    struct slice bytes = *has_ended ? slice_of_string("\n") : slice_of(chunk, (size_t)len);
+    return server_process_order(server, (struct mcp_order){ side, .bytes = bytes }, err) ?: 1;
 }
 
 int server_process_advance(struct server_process *server,
@@ -109,18 +135,25 @@ int server_process_advance(struct server_process *server,
     if (events[STDIN_FILENO].revents)
         server_process_flush(server);
     /* The sandbox's event waits until the pipes are dry, so that no last word is lost. */
-    bool may_have_ended = events[SANDBOX_EVENT].revents;
+    bool may_have_ended = events[SANDBOX_EVENT].revents, output_has_ended = false;
     bool has_errors = (may_have_ended || events[STDERR_FILENO].revents) && read_errors(server);
-    bool has_output = (may_have_ended || events[STDOUT_FILENO].revents) && read_output(server);
-    if (!may_have_ended || has_errors || has_output)
-        return 0;
+    int *output = &server->streams[STDOUT_FILENO], r = 0;
+    if (may_have_ended || events[STDOUT_FILENO].revents)
+        r = server_process_pump(server, *output, MCP_FROM_SERVER, &output_has_ended, err);
+    if (output_has_ended)
+        fd_close(output);
+    if (r >= 0 && clock_monotonic_ms() >= server->connection.outcome.deadline_ms)
+        return server_process_order(server, (struct mcp_order){ .type = MCP_TICK }, err);
+    if (r != 0 || !may_have_ended || has_errors)
+        return r < 0 ? r : 0;
     struct sandbox_event event;
-    int r = sandbox_next_event(server->tool.workload.sandbox, &event, err);
-    if (r == 0 && event.has_ended) {
-        server->has_ended = server->output.has_ended = true;
-        server->wait_status = event.value;
-    }
-    return r;
+    r = sandbox_next_event(server->tool.workload.sandbox, &event, err);
+    if (r < 0 || !event.has_ended)
+        return r;
+    server->has_ended = true;
+    server->wait_status = event.value;
+    return server_process_order(
+        server, (struct mcp_order){ MCP_FROM_SERVER, .bytes = slice_of_string("\n") }, err);
 }
 
 char *server_process_describe_end(const struct server_process *server)

@@ -5,4 +5,4 @@
 #include "supervisor/commands/shim_request.h"
 
 /* Returns false, having done nothing, if no server declares the alias's program. */
-bool server_run(struct runtime *runtime, int socket, struct shim_request *request);
+bool mcp_alias_run(struct runtime *runtime, int socket, struct shim_request *request);

@@ -1,0 +1,12 @@
+/* How a helper that parses hostile input confines itself. */
+#pragma once
+
+#include <linux/filter.h>
+
+#include "lib/base/error.h"
+
+/* Gives up, for good, its capabilities, core dumps, debuggers, every call that `filter` lacks, and
+ * every file for which `allow_files` adds no Landlock rule. That may be NULL. Descriptors that are
+ * open, or received later, keep working. Call it before starting a thread. */
+int confine_process(const char *name, void (*allow_files)(int ruleset), struct sock_fprog filter,
+                    struct error *err) MUST_CHECK;

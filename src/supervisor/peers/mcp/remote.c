@@ -1,0 +1,58 @@
+#include "supervisor/peers/mcp/remote.h"
+
+#include <poll.h>
+
+struct slice remote_mcp_decide(struct mcp_readers *readers,
+                               const struct remote_mcp_request *request,
+                               struct mcp_connection *connection, struct ruling *ruling)
+{
+    const struct question *http = &request->http;
+    const struct mcp_outcome *outcome = &connection->outcome;
+    *connection = mcp_connect(mcp_readers_find(readers, request->server));
+    connection->number = request->watch ?: connection->number;
+    connection->http = http;
+    mcp_give_order(connection,
+                   (struct mcp_order){ MCP_POST, .session = request->session,
+                                       .text = http->request.http.path, .bytes = request->body });
+    while (connection->wait_count > 0) {
+        struct pollfd answered = { pending_decision_fd(connection->waits[0].pending), POLLIN, 0 };
+        poll(&answered, 1, -1);
+        mcp_collect(connection, 0);
+    }
+    ruling->kind = outcome->kind;
+    if (ruling_permits(ruling) && outcome->to_server.len <= MCP_MESSAGE_MAX &&
+        connection->http_is_permitted) {
+        ruling->text = outcome->to_server;
+        ruling->mcp_headers = outcome->headers;
+        ruling->mcp_watch = connection->number;
+        return slice_of("", 0);
+    }
+    remote_mcp_end_watch(readers, connection->number);
+    ruling->kind = outcome->kind == RULING_REFUSE_AS_JSON ? RULING_REFUSE_AS_JSON : RULING_REFUSE;
+    ruling->text = outcome->refusal ? slice_of_string(MCP_REFUSED) : outcome->to_client;
+    if (!outcome->refusal)
+        return outcome->to_log;
+    enforcer_record_refusal(readers->enforcer, &http->request, &http->details,
+                            (struct refusal){ "egress", outcome->refusal });
+    return slice_of_string(outcome->refusal);
+}
+
+static enum ruling_kind tell(struct mcp_readers *readers, int64_t watch, struct mcp_order order)
+{
+    AUTO(mcp_connection_done)
+    struct mcp_connection connection = { .reader = mcp_reader_of(readers, watch), .number = watch };
+    if (connection.reader && connection.reader->is_remote)
+        mcp_give_order(&connection, order);
+    return connection.outcome.kind;
+}
+
+enum ruling_kind remote_mcp_inspect(struct mcp_readers *readers, int64_t watch,
+                                    struct slice message)
+{
+    return tell(readers, watch, (struct mcp_order){ MCP_FROM_SERVER, .bytes = message });
+}
+
+void remote_mcp_end_watch(struct mcp_readers *readers, int64_t watch)
+{
+    tell(readers, watch, (struct mcp_order){ .type = MCP_END });
+}
