@@ -7,7 +7,6 @@
 #include "lib/base/text.h"
 #include "supervisor/files/caller.h"
 #include "supervisor/files/calls.h"
-#include "supervisor/files/judge.h"
 #include "supervisor/files/own_fd.h"
 
 struct attribute_name {
@@ -33,26 +32,31 @@ static int read_writable_name(const struct caller *caller, uint64_t address,
     return -EOPNOTSUPP;
 }
 
-/* One value, or with no name the list of names. */
+struct fetch {
+    const char *name; /* NULL for the list of names */
+    uint64_t result;
+    size_t size;
+};
+
+static int copy_out(struct operation *operation)
+{
+    const struct fetch *fetch = operation->arguments;
+    size_t size = fetch->size < XATTR_SIZE_MAX ? fetch->size : XATTR_SIZE_MAX;
+    AUTO_FREE char *bytes = memory_zeroed(size + 1, 1);
+    struct fd_path file = own_fd_path(operation->target->fd);
+    int len = or_errno(fetch->name ? getxattr(file.text, fetch->name, bytes, size)
+                                   : listxattr(file.text, bytes, size));
+    if (len <= 0 || size == 0)
+        return len;
+    int r = caller_write(operation->caller, fetch->result, bytes, (size_t)len);
+    return r < 0 ? r : len;
+}
+
 static int fetch(struct caller *caller, struct path_argument path, const char *name,
                  uint64_t result, size_t size)
 {
-    AUTO_TARGET struct target target = TARGET_INIT;
-    int r = target_find(caller, path, &target);
-    if (r == 0)
-        r = judge_existing(caller, &target, FS_READ_METADATA);
-    if (r < 0)
-        return r;
-
-    size = size < XATTR_SIZE_MAX ? size : XATTR_SIZE_MAX;
-    AUTO_FREE char *bytes = memory_zeroed(size + 1, 1);
-    struct fd_path file = own_fd_path(target.fd);
-    int len =
-        or_errno(name ? getxattr(file.text, name, bytes, size) : listxattr(file.text, bytes, size));
-    if (len <= 0 || size == 0)
-        return len;
-    r = caller_write(caller, result, bytes, (size_t)len);
-    return r < 0 ? r : len;
+    return inspect_file(caller, path, FS_READ_METADATA, copy_out,
+                        &(struct fetch){ name, result, size });
 }
 
 int call_get_attribute(struct caller *caller, struct path_argument path, uint64_t name,
@@ -69,30 +73,42 @@ int call_list_attributes(struct caller *caller, struct path_argument path, uint6
     return fetch(caller, path, NULL, list, size);
 }
 
+struct attribute {
+    struct attribute_name name;
+    const char *value;
+    size_t size;
+    int flags;
+};
+
+static int set_attribute(struct operation *operation)
+{
+    const struct attribute *attribute = operation->arguments;
+    return or_errno(setxattr(own_fd_path(operation->target->fd).text, attribute->name.text,
+                             attribute->value, attribute->size, attribute->flags));
+}
+
 int call_set_attribute(struct caller *caller, struct path_argument path, uint64_t name,
                        uint64_t value, size_t size, int flags)
 {
     if (size > XATTR_SIZE_MAX)
         return -E2BIG;
-    struct attribute_name attribute;
     AUTO_FREE char *bytes = memory_zeroed(size + 1, 1);
-    AUTO_TARGET struct target target = TARGET_INIT;
-    int r = read_writable_name(caller, name, &attribute);
+    struct attribute attribute = { .value = bytes, .size = size, .flags = flags };
+    int r = read_writable_name(caller, name, &attribute.name);
     if (r == 0)
         r = caller_read(caller, value, bytes, size);
-    if (r == 0)
-        r = change_prepare(caller, path, FS_SET_PERMISSIONS, &target);
-    if (r < 0)
-        return r;
-    return or_errno(setxattr(own_fd_path(target.fd).text, attribute.text, bytes, size, flags));
+    return r < 0 ? r : change_file(caller, path, FS_SET_PERMISSIONS, set_attribute, &attribute);
+}
+
+static int remove_attribute(struct operation *operation)
+{
+    return or_errno(removexattr(own_fd_path(operation->target->fd).text, operation->arguments));
 }
 
 int call_remove_attribute(struct caller *caller, struct path_argument path, uint64_t name)
 {
     struct attribute_name attribute;
-    AUTO_TARGET struct target target = TARGET_INIT;
     int r = read_writable_name(caller, name, &attribute);
-    if (r == 0)
-        r = change_prepare(caller, path, FS_SET_PERMISSIONS, &target);
-    return r < 0 ? r : or_errno(removexattr(own_fd_path(target.fd).text, attribute.text));
+    return r < 0 ? r
+                 : change_file(caller, path, FS_SET_PERMISSIONS, remove_attribute, attribute.text);
 }

@@ -191,9 +191,7 @@ int caller_lend_umask(const struct caller *caller)
     int r = caller_status(caller, &status);
     if (r == 0)
         r = or_errno(unshare(CLONE_FS));
-    if (r == 0)
-        umask(status.umask);
-    return r;
+    return r < 0 ? r : (int)umask(status.umask);
 }
 
 static int copy_descriptor(int pidfd, int number)

@@ -35,7 +35,8 @@ int caller_status(const struct caller *caller, struct caller_status *ret) MUST_C
 /* The device number of its controlling terminal, or -ENXIO. */
 int caller_terminal(const struct caller *caller, dev_t *ret) MUST_CHECK;
 
-/* Gives this thread, and no other, the caller's umask. Its working directory is its own too. */
+/* Gives this thread, and no other, the caller's umask. Its working directory is its own too.
+ * Returns the umask to go back to. */
 int caller_lend_umask(const struct caller *caller) MUST_CHECK;
 
 /* Returns the new descriptor's number. With `is_answer`, that is also the call's result. */

@@ -2,10 +2,15 @@
  * of type uint64_t is an address in the caller. */
 #pragma once
 
-#include "supervisor/files/target.h"
+#include "supervisor/files/operation.h"
 
 /* open.c */
 int call_open(struct caller *caller, struct path_argument path, int flags, mode_t mode);
+/* Gives the caller a copy of `fd` as the result of its open. A negative `fd` is returned as it is.
+ */
+int open_give(struct caller *caller, int fd, int flags) MUST_CHECK;
+/* Opens the target's object, and waits, with no lock held, for a FIFO's other end or a lease. */
+int reopen_target(struct caller *caller, const struct target *target, int flags) MUST_CHECK;
 
 /* async.c */
 int call_set_flags(struct caller *caller, int fd, int flags);
@@ -19,6 +24,9 @@ int call_access(struct caller *caller, struct path_argument path, int mode);
 int call_readlink(struct caller *caller, struct path_argument path, uint64_t result, int size);
 int call_chdir(struct caller *caller, struct path_argument path);
 int call_watch(struct caller *caller, int inotify, uint64_t path, uint32_t mask);
+/* Finds what a call will learn about. `inspect` is the operation's act. */
+int inspect_file(struct caller *caller, struct path_argument path, enum fs_operation kind,
+                 int (*inspect)(struct operation *operation), const void *arguments) MUST_CHECK;
 
 /* change.c */
 enum time_format {
@@ -31,9 +39,10 @@ int call_chown(struct caller *caller, struct path_argument path, uid_t owner, gi
 int call_set_times(struct caller *caller, struct path_argument path, uint64_t times,
                    enum time_format format);
 int call_truncate(struct caller *caller, struct path_argument path, off_t len);
-/* Finds and judges what a call will change, and leaves a descriptor that can change it. */
-int change_prepare(struct caller *caller, struct path_argument path, enum fs_operation operation,
-                   struct target *target) MUST_CHECK;
+/* Finds what a call will change. `change` is the operation's act, and the target's descriptor is
+ * one that can change it. */
+int change_file(struct caller *caller, struct path_argument path, enum fs_operation kind,
+                int (*change)(struct operation *operation), const void *arguments) MUST_CHECK;
 
 /* attributes.c */
 int call_get_attribute(struct caller *caller, struct path_argument path, uint64_t name,

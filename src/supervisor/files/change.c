@@ -6,37 +6,60 @@
 #include "supervisor/files/caller.h"
 #include "supervisor/files/calls.h"
 #include "supervisor/files/direct.h"
-#include "supervisor/files/judge.h"
 #include "supervisor/files/mounts.h"
 #include "supervisor/files/own_fd.h"
 
-int change_prepare(struct caller *caller, struct path_argument path, enum fs_operation operation,
-                   struct target *target)
+static int prepare_change(struct operation *operation)
 {
-    int r = direct_find(caller, path, target);
+    return mounts_make_writable(operation->target);
+}
+
+int change_file(struct caller *caller, struct path_argument path, enum fs_operation kind,
+                int (*change)(struct operation *operation), const void *arguments)
+{
+    AUTO_TARGET struct target target = TARGET_INIT;
+    int r = direct_find(caller, path, &target);
     if (r < 0)
         return r;
-    bool is_held = operation == FS_WRITE_CONTENT && (target->held & ACCESS_WRITE);
-    r = is_held ? 0 : judge_existing(caller, target, operation);
-    return r < 0 ? r : mounts_make_writable(target);
+    bool is_held = kind == FS_WRITE_CONTENT && (target.held & ACCESS_WRITE);
+    return operation_run(
+        &(struct operation){ .caller = caller,
+                             .target = &target,
+                             .effects = { { &target, kind, is_held ? CHECK_NOTHING : CHECK_ALL } },
+                             .prepare = prepare_change,
+                             .act = change,
+                             .arguments = arguments });
+}
+
+static int set_mode(struct operation *operation)
+{
+    const struct target *target = operation->target;
+    const mode_t *mode = operation->arguments;
+    if (target_is(target, S_IFLNK))
+        return -EOPNOTSUPP;
+    return or_errno(fchmodat(own_fd_directory(), own_fd_name(target->fd).text, *mode, 0));
 }
 
 int call_chmod(struct caller *caller, struct path_argument path, mode_t mode)
 {
-    AUTO_TARGET struct target target = TARGET_INIT;
-    int r = change_prepare(caller, path, FS_SET_PERMISSIONS, &target);
-    if (r < 0)
-        return r;
-    if (target_is(&target, S_IFLNK))
-        return -EOPNOTSUPP;
-    return or_errno(fchmodat(own_fd_directory(), own_fd_name(target.fd).text, mode, 0));
+    return change_file(caller, path, FS_SET_PERMISSIONS, set_mode, &mode);
+}
+
+struct owner {
+    uid_t user;
+    gid_t group;
+};
+
+static int set_owner(struct operation *operation)
+{
+    const struct owner *owner = operation->arguments;
+    return or_errno(fchownat(operation->target->fd, "", owner->user, owner->group, AT_EMPTY_PATH));
 }
 
 int call_chown(struct caller *caller, struct path_argument path, uid_t owner, gid_t group)
 {
-    AUTO_TARGET struct target target = TARGET_INIT;
-    int r = change_prepare(caller, path, FS_SET_PERMISSIONS, &target);
-    return r < 0 ? r : or_errno(fchownat(target.fd, "", owner, group, AT_EMPTY_PATH));
+    return change_file(caller, path, FS_SET_PERMISSIONS, set_owner,
+                       &(struct owner){ owner, group });
 }
 
 static int read_times(const struct caller *caller, uint64_t address, enum time_format format,
@@ -61,25 +84,33 @@ static int read_times(const struct caller *caller, uint64_t address, enum time_f
     return r;
 }
 
+static int set_times(struct operation *operation)
+{
+    return or_errno(utimensat(operation->target->fd, "", operation->arguments, AT_EMPTY_PATH));
+}
+
 int call_set_times(struct caller *caller, struct path_argument path, uint64_t times,
                    enum time_format format)
 {
     struct timespec values[2] = { { .tv_nsec = UTIME_NOW }, { .tv_nsec = UTIME_NOW } };
-    AUTO_TARGET struct target target = TARGET_INIT;
     int r = times ? read_times(caller, times, format, values) : 0;
-    if (r == 0)
-        r = change_prepare(caller, path, FS_WRITE_CONTENT, &target);
-    return r < 0 ? r : or_errno(utimensat(target.fd, "", values, AT_EMPTY_PATH));
+    return r < 0 ? r : change_file(caller, path, FS_WRITE_CONTENT, set_times, values);
+}
+
+static int set_length(struct operation *operation)
+{
+    const struct target *target = operation->target;
+    const off_t *len = operation->arguments;
+    /* Another process may still be reading a deleted file. */
+    if (!target_has_name(target) && !(target->held & ACCESS_WRITE))
+        return -EACCES;
+    if (!target_is(target, S_IFREG))
+        return target_is(target, S_IFDIR) ? -EISDIR : -EINVAL;
+    AUTO_CLOSE int fd = reopen_target(operation->caller, target, O_WRONLY);
+    return fd < 0 ? fd : or_errno(ftruncate(fd, *len));
 }
 
 int call_truncate(struct caller *caller, struct path_argument path, off_t len)
 {
-    AUTO_TARGET struct target target = TARGET_INIT;
-    int r = change_prepare(caller, path, FS_WRITE_CONTENT, &target);
-    if (r < 0)
-        return r;
-    /* Another process may still be reading a deleted file. */
-    if (!target_has_name(&target) && !(target.held & ACCESS_WRITE))
-        return -EACCES;
-    return or_errno(truncate(own_fd_path(target.fd).text, len));
+    return len < 0 ? -EINVAL : change_file(caller, path, FS_WRITE_CONTENT, set_length, &len);
 }

@@ -4,11 +4,10 @@
 #include <sys/syscall.h>
 
 #include "lib/base/file.h"
-#include "supervisor/files/caller.h"
 #include "supervisor/files/calls.h"
 #include "supervisor/files/denials.h"
-#include "supervisor/files/judge.h"
 #include "supervisor/files/names.h"
+#include "supervisor/files/permits.h"
 
 #ifndef SYS_fchmodat2
 #define SYS_fchmodat2 452
@@ -183,12 +182,6 @@ static int64_t handle(struct caller *c, int number, const __u64 *a)
 
 static void answer(struct caller *caller, int64_t result)
 {
-    if (caller->opened >= 0) {
-        result = caller_add_fd(caller, caller->opened, caller->opened_closes_on_exec, true);
-        fd_close(&caller->opened);
-        if (result >= 0)
-            return;
-    }
     struct seccomp_notif_resp response = { .id = caller->notification.id };
     if (result < 0)
         response.error = (int32_t)result;
@@ -203,13 +196,16 @@ static void answer(struct caller *caller, int64_t result)
 void dispatch(struct caller *caller)
 {
     const struct seccomp_data *call = &caller->notification.data;
-    int64_t result = CHANGED_MEANWHILE;
-    for (int i = 0; i < ATTEMPTS_MAX && result == CHANGED_MEANWHILE; i++) {
-        result = handle(caller, call->nr, call->args);
+    int64_t result = handle(caller, call->nr, call->args);
+    for (int attempts = 1; result == CHANGED_MEANWHILE && attempts < ATTEMPTS_MAX;) {
+        attempts += !caller->has_waited;
         names_release(caller);
-        /* Before the answer, so that whatever the caller does next finds this in the history. */
-        judge_report(caller, result < 0);
+        permits_rewind(caller);
+        result = handle(caller, call->nr, call->args);
     }
+    names_release(caller);
+    permits_report(caller, true); /* those of an attempt that no operation followed */
     denials_print(caller);
-    answer(caller, result);
+    if (!caller->is_answered)
+        answer(caller, result);
 }

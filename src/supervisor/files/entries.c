@@ -11,12 +11,7 @@
 #include "supervisor/files/judge.h"
 #include "supervisor/files/mounts.h"
 
-void entry_done(struct entry *entry)
-{
-    fd_close(&entry->parent);
-}
-
-int entry_open(const struct mediator *mediator, const struct target *target, struct entry *entry)
+int entry_open(const struct mediator *mediator, struct target *target)
 {
     /* The kernel protects a mount point only from those who share its namespace. */
     if (!target->region || text_equal(target->region->path, target->path) ||
@@ -25,18 +20,34 @@ int entry_open(const struct mediator *mediator, const struct target *target, str
     const char *name = path_last_name(target->path);
     if (strlen(name) > NAME_MAX)
         return -ENAMETOOLONG;
-    snprintf(entry->name, sizeof(entry->name), "%s%s", name, target->ends_in_slash ? "/" : "");
-    entry->parent = mounts_open_parent(mediator, target);
-    return entry->parent < 0 ? entry->parent : 0;
+    snprintf(target->entry_name, sizeof(target->entry_name), "%s%s", name,
+             target->ends_in_slash ? "/" : "");
+    target->parent = mounts_open_parent(mediator, target);
+    return target->parent < 0 ? target->parent : 0;
 }
 
-int entry_prepare_new(struct caller *caller, const struct target *target,
-                      enum fs_operation operation, struct entry *entry)
+static int prepare_new(struct operation *operation)
 {
-    int r = judge(caller, target, operation);
-    if (r < 0)
-        return r;
-    return target->fd >= 0 ? -EEXIST : entry_open(caller->mediator, target, entry);
+    struct target *target = operation->target;
+    return target->fd >= 0 ? -EEXIST : entry_open(operation->caller->mediator, target);
+}
+
+int entry_make(struct caller *caller, struct target *target, enum fs_operation kind,
+               int (*make)(struct operation *operation), const void *arguments)
+{
+    return operation_run(&(struct operation){ .caller = caller,
+                                              .target = target,
+                                              .effects = { { .target = target, .kind = kind } },
+                                              .prepare = prepare_new,
+                                              .act = make,
+                                              .arguments = arguments,
+                                              .takes_umask = true });
+}
+
+static int make_directory(struct operation *operation)
+{
+    const mode_t *mode = operation->arguments;
+    return or_errno(mkdirat(operation->target->parent, operation->target->entry_name, *mode));
 }
 
 int call_mkdir(struct caller *caller, struct path_argument path, mode_t mode)
@@ -46,41 +57,37 @@ int call_mkdir(struct caller *caller, struct path_argument path, mode_t mode)
     if (r < 0)
         return r;
     /* `mkdir -p` tries every ancestor, and only learns that it is there. */
-    if (target_is(&target, S_IFDIR)) {
-        r = judge(caller, &target, FS_READ_METADATA);
-        return r < 0 ? r : -EEXIST;
-    }
-    AUTO_ENTRY struct entry entry = ENTRY_INIT;
-    r = entry_prepare_new(caller, &target, FS_CREATE_DIR, &entry);
-    if (r == 0)
-        r = caller_lend_umask(caller);
-    return r < 0 ? r : or_errno(mkdirat(entry.parent, entry.name, mode));
+    return entry_make(caller, &target,
+                      target_is(&target, S_IFDIR) ? FS_READ_METADATA : FS_CREATE_DIR,
+                      make_directory, &mode);
+}
+
+static int make_node(struct operation *operation)
+{
+    const mode_t *mode = operation->arguments;
+    return or_errno(mknodat(operation->target->parent, operation->target->entry_name, *mode, 0));
 }
 
 /* The filter has refused devices. */
 int call_mknod(struct caller *caller, struct path_argument path, mode_t mode)
 {
     AUTO_TARGET struct target target = TARGET_INIT;
-    AUTO_ENTRY struct entry entry = ENTRY_INIT;
     int r = target_find(caller, path, &target);
-    if (r == 0)
-        r = entry_prepare_new(caller, &target, FS_WRITE_CONTENT, &entry);
-    if (r == 0)
-        r = caller_lend_umask(caller);
-    return r < 0 ? r : or_errno(mknodat(entry.parent, entry.name, mode, 0));
+    return r < 0 ? r : entry_make(caller, &target, FS_WRITE_CONTENT, make_node, &mode);
 }
 
-/* Each use of a link is decided on where it leads, but programs outside the box follow it too. */
-static int judge_link_text(struct caller *caller, const struct target *link, const char *text)
+static int make_symlink(struct operation *operation)
+{
+    const struct target *link = operation->target;
+    return or_errno(symlinkat(operation->arguments, link->parent, link->entry_name));
+}
+
+static int find_pointee(const struct mediator *mediator, const struct target *link,
+                        const char *text, struct target *pointee)
 {
     AUTO_FREE char *directory = path_parent(link->path);
     AUTO_FREE char *path = text[0] == '/' ? string_copy(text) : path_join(directory, text);
-    AUTO_TARGET struct target pointee = TARGET_INIT;
-    if (target_find_from_root(caller->mediator, path, &pointee) < 0 ||
-        !judge_is_decided(caller->mediator, &pointee))
-        return 0;
-    int r = judge_implied(caller, pointee.path, FS_SYMLINK);
-    return r < 0 ? r : judge_implied(caller, pointee.path, FS_READ_CONTENT);
+    return target_find_from_root(mediator, path, pointee);
 }
 
 int call_symlink(struct caller *caller, uint64_t text, struct path_argument path)
@@ -89,26 +96,55 @@ int call_symlink(struct caller *caller, uint64_t text, struct path_argument path
     int r = caller_read_string(caller, text, content, sizeof(content));
     if (r <= 0)
         return r < 0 ? r : -ENOENT;
-    AUTO_TARGET struct target target = TARGET_INIT;
-    AUTO_ENTRY struct entry entry = ENTRY_INIT;
-    r = target_find(caller, path, &target);
-    if (r == 0 && judge_is_decided(caller->mediator, &target))
-        r = judge_link_text(caller, &target, content);
-    if (r == 0)
-        r = entry_prepare_new(caller, &target, FS_SYMLINK, &entry);
-    return r < 0 ? r : or_errno(symlinkat(content, entry.parent, entry.name));
+    AUTO_TARGET struct target link = TARGET_INIT;
+    r = target_find(caller, path, &link);
+    if (r < 0)
+        return r;
+
+    struct operation operation = { .caller = caller,
+                                   .target = &link,
+                                   .prepare = prepare_new,
+                                   .act = make_symlink,
+                                   .arguments = content };
+    /* Each use of a link is decided on where it leads, but programs outside follow it too. */
+    AUTO_TARGET struct target pointee = TARGET_INIT;
+    if (judge_is_decided(caller->mediator, &link) &&
+        find_pointee(caller->mediator, &link, content, &pointee) == 0) {
+        operation_add(&operation, &pointee, FS_SYMLINK, CHECK_IMPLIED);
+        operation_add(&operation, &pointee, FS_READ_CONTENT, CHECK_IMPLIED);
+    }
+    operation_add(&operation, &link, FS_SYMLINK, CHECK_ALL);
+    return operation_run(&operation);
+}
+
+static int prepare_removal(struct operation *operation)
+{
+    const int *flags = operation->arguments;
+    struct target *target = operation->target;
+    if (target->fd < 0)
+        return target->fd;
+    if (target->final_dots)
+        return !*flags ? -EISDIR : target->final_dots == 2 ? -ENOTEMPTY : -EINVAL;
+    return entry_open(operation->caller->mediator, target);
+}
+
+static int remove_entry(struct operation *operation)
+{
+    const int *flags = operation->arguments;
+    return or_errno(unlinkat(operation->target->parent, operation->target->entry_name, *flags));
 }
 
 int call_remove(struct caller *caller, struct path_argument path, int flags)
 {
     AUTO_TARGET struct target target = TARGET_INIT;
-    AUTO_ENTRY struct entry entry = ENTRY_INIT;
     int r = target_find(caller, path, &target);
-    if (r == 0)
-        r = judge_existing(caller, &target, flags ? FS_REMOVE_DIR : FS_REMOVE_FILE);
-    if (r == 0 && target.final_dots)
-        return !flags ? -EISDIR : target.final_dots == 2 ? -ENOTEMPTY : -EINVAL;
-    if (r == 0)
-        r = entry_open(caller->mediator, &target, &entry);
-    return r < 0 ? r : or_errno(unlinkat(entry.parent, entry.name, flags));
+    if (r < 0)
+        return r;
+    return operation_run(&(struct operation){
+        .caller = caller,
+        .target = &target,
+        .effects = { { .target = &target, .kind = flags ? FS_REMOVE_DIR : FS_REMOVE_FILE } },
+        .prepare = prepare_removal,
+        .act = remove_entry,
+        .arguments = &flags });
 }

@@ -8,18 +8,17 @@
 #include "lib/base/file.h"
 #include "lib/base/path.h"
 #include "supervisor/files/calls.h"
-#include "supervisor/files/judge.h"
 #include "supervisor/files/live.h"
 #include "supervisor/files/names.h"
 #include "supervisor/files/own_fd.h"
 #include "supervisor/sandbox/elf_needs.h"
 
-static int check_runnable_file(struct caller *caller, const struct target *target)
+static int check_runnable_file(struct caller *caller, struct target *target)
 {
     if (target_is(target, S_IFREG) && (target->status.st_mode & 0111))
         return 0;
     /* Why a file cannot run is something to know about it. */
-    int r = judge_existing(caller, target, FS_READ_METADATA);
+    int r = operation_check(caller, target, FS_READ_METADATA);
     return r < 0 ? r : -EACCES;
 }
 
@@ -42,25 +41,31 @@ static int exec_in_shell(struct caller *caller, const struct target *target,
     return target_has_name(target) ? hooks->exec(hooks->context, caller, &call) : -EACCES;
 }
 
-/* Whoever can run a file can read it, so this asks for both. */
-static int let_run(struct caller *caller, const struct target *target, int live)
+static int make_runnable(struct operation *operation)
 {
-    const struct mediator *mediator = caller->mediator;
-    int r = judge(caller, target, FS_EXEC);
-    if (r == 0 && judge_is_decided(mediator, target))
-        r = judge(caller, target, FS_READ_CONTENT);
-    if (r < 0)
-        return r;
+    const struct mediator *mediator = operation->caller->mediator;
+    int live = *(const int *)operation->arguments;
     struct stat status;
     struct statfs mount;
     if (live < 0 || fstat(live, &status) < 0 || fstatfs(live, &mount) < 0)
         return live == -EMFILE ? live : CHANGED_MEANWHILE;
     if (!(mount.f_flags & ST_NOEXEC))
         return 0;
-    if (!same_file(&status, &target->status))
+    if (!same_file(&status, &operation->target->status))
         return CHANGED_MEANWHILE;
-    r = mediator->hooks.let_run(mediator->hooks.context, live);
+    int r = mediator->hooks.let_run(mediator->hooks.context, live);
     return r == -ENOENT ? CHANGED_MEANWHILE : r < 0 ? -EACCES : 0;
+}
+
+/* Whoever can run a file can read it, so this asks for both. */
+static int let_run(struct caller *caller, struct target *target, int live)
+{
+    return operation_run(&(struct operation){
+        .caller = caller,
+        .target = target,
+        .effects = { { target, FS_EXEC, CHECK_ALL }, { target, FS_READ_CONTENT, CHECK_POLICY } },
+        .act = make_runnable,
+        .arguments = &live });
 }
 
 static int find_interpreter(struct caller *caller, const char *path, struct target *target)
@@ -92,7 +97,7 @@ static bool is_stand_in(const struct mediator *mediator, int fd)
 }
 
 /* The kernel runs a script's interpreter with no further exec, so that is followed here. */
-static int exec_in_environment(struct caller *caller, const struct target *target,
+static int exec_in_environment(struct caller *caller, struct target *target,
                                const struct strings *words, int depth)
 {
     const struct mediator *mediator = caller->mediator;
@@ -110,7 +115,7 @@ static int exec_in_environment(struct caller *caller, const struct target *targe
     if (r < 0)
         return r;
 
-    AUTO_CLOSE int content = own_fd_reopen(target->fd, O_RDONLY);
+    AUTO_CLOSE int content = reopen_target(caller, target, O_RDONLY);
     struct script_line line;
     if (!script_read_line(content, &line))
         return path_is_within(target->path, "/usr/bin") ? 0 : let_loader_run(caller, content);
@@ -129,7 +134,7 @@ static int exec_in_environment(struct caller *caller, const struct target *targe
     return exec_in_environment(caller, &interpreter, &its_words, depth + 1);
 }
 
-static int exec_for_command(struct caller *caller, const struct target *target, uint64_t argv)
+static int exec_for_command(struct caller *caller, struct target *target, uint64_t argv)
 {
     int r = check_runnable_file(caller, target);
     names_release(caller);
@@ -142,12 +147,12 @@ static int exec_for_command(struct caller *caller, const struct target *target, 
                                                 : exec_in_shell(caller, target, &words);
 }
 
-static int exec_elsewhere(struct caller *caller, const struct target *target)
+static int exec_elsewhere(struct caller *caller, struct target *target)
 {
     /* A file in memory, which the caller has filled itself. */
     if (!target_has_name(target))
         return 0;
-    return judge_existing(caller, target, target->fd < 0 ? FS_READ_METADATA : FS_EXEC);
+    return operation_check(caller, target, target->fd < 0 ? FS_READ_METADATA : FS_EXEC);
 }
 
 int call_exec(struct caller *caller, struct path_argument path, uint64_t argv)

@@ -1,82 +1,37 @@
 #include "supervisor/files/judge.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
 
+#include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
-#include "supervisor/files/denials.h"
 #include "supervisor/files/own_fd.h"
+#include "supervisor/files/permits.h"
 #include "supervisor/files/proc.h"
 #include "supervisor/files/reach.h"
 #include "supervisor/files/spelling.h"
 
-static const struct {
-    enum action action;
-    unsigned access;
-} operations[] = {
-    [FS_READ_CONTENT] = { ACTION_FS_READ, ACCESS_READ },
-    [FS_READ_METADATA] = { ACTION_FS_READ, ACCESS_STAT },
-    [FS_ENUMERATE] = { ACTION_FS_READ, ACCESS_LIST },
-    [FS_READ_LINK] = { ACTION_FS_READ, ACCESS_STAT },
-    [FS_CHANGE_DIR] = { ACTION_FS_READ, ACCESS_STAT },
-    [FS_EXEC] = { ACTION_FS_READ, ACCESS_EXEC },
-    [FS_WRITE_CONTENT] = { ACTION_FS_WRITE, ACCESS_WRITE },
-    [FS_CREATE_DIR] = { ACTION_FS_WRITE, ACCESS_WRITE },
-    [FS_SET_PERMISSIONS] = { ACTION_FS_WRITE, ACCESS_WRITE },
-    [FS_SYMLINK] = { ACTION_FS_WRITE, ACCESS_WRITE },
-    [FS_REMOVE_FILE] = { ACTION_FS_DELETE, ACCESS_WRITE },
-    [FS_REMOVE_DIR] = { ACTION_FS_DELETE, ACCESS_WRITE },
-    [FS_RENAME] = { ACTION_FS_MOVE, ACCESS_WRITE },
-    [FS_OTHER] = { ACTION_FS_OTHER, ACCESS_WRITE },
+/* A larger tree gives EXDEV, on which `mv` copies it file by file. */
+enum {
+    MOVED_ENTRIES_MAX = 1000000,
+    MOVED_DEPTH_MAX = 128,
 };
 
-static struct request request_for(enum fs_operation operation, const char *spelling)
+static unsigned access_for(enum fs_operation kind)
 {
-    return (struct request){ .action = operations[operation].action,
-                             .fs = { .path = spelling, .operation = operation } };
-}
-
-/* `typed` is NULL for a path that the call only implies. */
-static int ask_policy(struct caller *caller, const char *path, const char *typed,
-                      enum fs_operation operation, const char *refusal)
-{
-    const struct mediator *mediator = caller->mediator;
-    struct enforcer *enforcer = mediator->rules->enforcer;
-    AUTO_FREE char *spelling = path_abbreviate(path, mediator->rules->operator_home);
-    struct question question = {
-        .request = request_for(operation, spelling),
-        .details.traceparent = mediator->traceparent,
-        .overturn = { .gate = refusal ? "reach-floor" : NULL, .reason = refusal },
-        .permit_is_unrecorded = !typed,
-    };
-    AUTO_BUFFER struct buffer denial = buffer_with_limit(DENIAL_TEXT_MAX);
-    if (enforcer_decide(enforcer, &question, &denial) != VERDICT_PERMIT) {
-        bool is_overturned = refusal && text_equal(buffer_string(&denial), refusal);
-        AUTO_FREE char *reason =
-            is_overturned ? string_format("%s: %s", typed && typed[0] ? typed : path, refusal)
-                          : buffer_take_string(&denial);
-        denials_note(caller, path, reason);
-        return -EACCES;
+    switch (kind) {
+    case FS_READ_CONTENT:
+        return ACCESS_READ;
+    case FS_ENUMERATE:
+        return ACCESS_LIST;
+    case FS_EXEC:
+        return ACCESS_EXEC;
+    default:
+        return action_of(kind) == ACTION_FS_READ ? ACCESS_STAT : ACCESS_WRITE;
     }
-    if (enforcer_observes_outcomes(enforcer, question.request.action))
-        *ARRAY_APPEND(caller->permits, caller->permit_count) =
-            (struct permit){ operation, take_ptr(&spelling) };
-    return 0;
-}
-
-void judge_report(struct caller *caller, bool failed)
-{
-    for (size_t i = 0; i < caller->permit_count; i++) {
-        struct permit *permit = &caller->permits[i];
-        struct request request = request_for(permit->operation, permit->path);
-        enforcer_report(caller->mediator->rules->enforcer, &request,
-                        &(struct outcome){ .failed = failed, .result = FS_COMPLETED });
-        free(permit->path);
-    }
-    free(take_ptr(&caller->permits));
-    caller->permit_count = 0;
 }
 
 /* The view hides Box's state from the shell, which must still learn why, and leave a trace. */
@@ -122,9 +77,9 @@ static bool is_python_probe(const struct mediator *mediator, const struct target
 static bool needs_no_permit(const struct mediator *mediator, const struct target *target,
                             enum fs_operation operation)
 {
-    if (operations[operation].action == ACTION_FS_READ && is_python_probe(mediator, target))
+    if (action_of(operation) == ACTION_FS_READ && is_python_probe(mediator, target))
         return true;
-    if (operations[operation].access != ACCESS_STAT)
+    if (access_for(operation) != ACCESS_STAT)
         return false;
     return leads_to_workspace(mediator, target) ||
            (target->fd >= 0 && is_hidden_state(mediator, target)) ||
@@ -164,49 +119,124 @@ static int check_lists(const struct mediator *mediator, const struct target *tar
 static bool is_misspelled(const struct mediator *mediator, const struct target *target,
                           enum fs_operation operation)
 {
-    return (target->fd >= 0 || operations[operation].action != ACTION_FS_READ) &&
+    return (target->fd >= 0 || action_of(operation) != ACTION_FS_READ) &&
            spelling_is_alias(mediator, target);
 }
 
-int judge(struct caller *caller, const struct target *target, enum fs_operation operation)
+static int ask_about_target(const struct operation *operation, const struct effect *effect)
 {
-    const struct mediator *mediator = caller->mediator;
-    unsigned needed = operations[operation].access;
+    const struct mediator *mediator = operation->caller->mediator;
+    const struct target *target = effect->target;
+    const char *refusal = reach_refusal(mediator->rules, target, effect->kind);
+    if (!refusal && is_misspelled(mediator, target, effect->kind))
+        refusal = "resolves to a different path, so it is not the identity policy judged";
+    return permits_ask(
+        &(struct path_question){ operation, target, target->path, effect->kind, refusal });
+}
+
+static int ask_about_implied(const struct operation *operation, const char *path,
+                             enum fs_operation kind)
+{
+    const char *refusal = reach_refusal_of_path(operation->caller->mediator->rules, path);
+    return permits_ask(&(struct path_question){ operation, NULL, path, kind, refusal });
+}
+
+static int judge_fully(const struct operation *operation, const struct effect *effect)
+{
+    const struct mediator *mediator = operation->caller->mediator;
+    const struct target *target = effect->target;
     bool is_decided = judge_is_decided(mediator, target);
 
     /* The shell has no lists to speak of, so what stops it must be a decision. */
     if (!is_hidden_state(mediator, target)) {
-        int r = check_lists(mediator, target, needed);
+        int r = check_lists(mediator, target, access_for(effect->kind));
         if (r < 0)
             return is_decided ? -EACCES : r;
     }
     if (!is_decided)
-        return reach_forbids_change(mediator->rules, target, operation) ||
-                       is_misspelled(mediator, target, operation)
+        return reach_forbids_change(mediator->rules, target, effect->kind) ||
+                       is_misspelled(mediator, target, effect->kind)
                    ? -EACCES
                    : 0;
-    if (needs_no_permit(mediator, target, operation))
+    return needs_no_permit(mediator, target, effect->kind) ? 0
+                                                           : ask_about_target(operation, effect);
+}
+
+static int judge_effect(const struct operation *operation, const struct effect *effect)
+{
+    if (effect->check == CHECK_ALL)
+        return judge_fully(operation, effect);
+    if (effect->check == CHECK_NOTHING ||
+        !judge_is_decided(operation->caller->mediator, effect->target))
         return 0;
-    return judge_policy_only(caller, target, operation);
+    return effect->check == CHECK_POLICY
+               ? ask_about_target(operation, effect)
+               : ask_about_implied(operation, effect->target->path, effect->kind);
 }
 
-int judge_policy_only(struct caller *caller, const struct target *target,
-                      enum fs_operation operation)
+int judge_effects(const struct operation *operation)
 {
-    const char *refusal = reach_refusal(caller->mediator->rules, target, operation);
-    if (!refusal && is_misspelled(caller->mediator, target, operation))
-        refusal = "resolves to a different path, so it is not the identity policy judged";
-    return ask_policy(caller, target->path, target->typed, operation, refusal);
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < EFFECTS_MAX && operation->effects[i].target; i++)
+        r = judge_effect(operation, &operation->effects[i]);
+    return r;
 }
 
-int judge_existing(struct caller *caller, const struct target *target, enum fs_operation operation)
+struct moving_tree {
+    const struct operation *operation;
+    size_t entry_count;
+};
+
+static void directory_close(DIR **directory)
 {
-    int r = judge(caller, target, operation);
-    return r == 0 && target->fd < 0 ? target->fd : r;
+    if (*directory)
+        closedir(*directory);
 }
 
-int judge_implied(struct caller *caller, const char *path, enum fs_operation operation)
+static int judge_entry_move(const struct operation *operation, const char *from, const char *to)
 {
-    return ask_policy(caller, path, NULL, operation,
-                      reach_refusal_of_path(caller->mediator->rules, path));
+    int r = ask_about_implied(operation, from, FS_RENAME);
+    if (r == 0)
+        r = ask_about_implied(operation, from, FS_READ_CONTENT);
+    return r < 0 ? r : ask_about_implied(operation, to, FS_RENAME);
+}
+
+/* Judges moving everything beneath `name`, if that is a directory. */
+static int judge_tree_move(struct moving_tree *tree, int parent, const char *name, const char *from,
+                           const char *to, unsigned depth)
+{
+    int fd = or_errno(openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+    if (fd < 0)
+        return fd == -ENOTDIR || fd == -ENOENT ? 0 : fd;
+    AUTO(directory_close) DIR *directory = fdopendir(fd);
+    if (!directory) {
+        close(fd);
+        return -ENOMEM;
+    }
+    for (;;) {
+        errno = 0;
+        const struct dirent *entry = readdir(directory);
+        if (!entry)
+            return -errno;
+        if (text_equal(entry->d_name, ".") || text_equal(entry->d_name, ".."))
+            continue;
+        if (++tree->entry_count > MOVED_ENTRIES_MAX || depth > MOVED_DEPTH_MAX)
+            return -EXDEV;
+        AUTO_FREE char *old_path = path_join(from, entry->d_name);
+        AUTO_FREE char *new_path = path_join(to, entry->d_name);
+        int r = judge_entry_move(tree->operation, old_path, new_path);
+        if (r == 0 && (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN))
+            r = judge_tree_move(tree, fd, entry->d_name, old_path, new_path, depth + 1);
+        if (r < 0)
+            return r;
+    }
+}
+
+int judge_moved_tree(const struct operation *operation)
+{
+    const struct target *from = operation->target;
+    if (!target_is(from, S_IFDIR) || !judge_is_decided(operation->caller->mediator, from))
+        return 0;
+    return judge_tree_move(&(struct moving_tree){ .operation = operation }, from->parent,
+                           path_last_name(from->path), from->path, operation->new_name->path, 0);
 }

@@ -45,6 +45,10 @@ int caller_working_directory(struct caller *caller, char **ret) MUST_CHECK;
 pid_t caller_process(struct caller *caller);
 /* Writes `line` and a newline to the caller's stderr. A full pipe stalls no other caller. */
 void caller_print(struct caller *caller, const char *line);
+/* As enforcer_decide(). A wait for the approver holds up no other caller, and ends with this one.
+ */
+enum verdict caller_decide(struct caller *caller, const struct question *question,
+                           struct buffer *denial) MUST_CHECK;
 /* Gives the caller a close-on-exec copy of `fd`; returns its number there. */
 int caller_give_fd(struct caller *caller, int fd) MUST_CHECK;
 

@@ -1,3 +1,4 @@
+#include <signal.h>
 #include <stdio.h>
 #include <sys/sysmacros.h>
 
@@ -6,8 +7,11 @@
 #include "supervisor/files/caller.h"
 #include "supervisor/files/calls.h"
 #include "supervisor/files/judge.h"
+#include "supervisor/files/live.h"
 #include "supervisor/files/mounts.h"
+#include "supervisor/files/names.h"
 #include "supervisor/files/own_fd.h"
+#include "supervisor/files/permits.h"
 #include "supervisor/files/workers.h"
 
 #define CONTROLLING_TERMINAL makedev(5, 0)
@@ -34,18 +38,6 @@ static unsigned access_wanted(const struct target *target, int flags)
             : lists          ? ACCESS_LIST
                              : ACCESS_READ) |
            (mode != O_RDONLY || (flags & O_TRUNC) || creates ? ACCESS_WRITE : 0);
-}
-
-static int judge_open(struct caller *caller, const struct target *target, unsigned wanted)
-{
-    int r = target_has_name(target) ? 0 : -EACCES;
-    if (r == 0 && (wanted & ACCESS_LIST))
-        r = judge(caller, target, FS_ENUMERATE);
-    if (r == 0 && (wanted & ACCESS_READ))
-        r = judge(caller, target, FS_READ_CONTENT);
-    if (r == 0 && (wanted & ACCESS_WRITE))
-        r = judge(caller, target, FS_WRITE_CONTENT);
-    return r;
 }
 
 /* Landlock goes by the access mode, so it would let these through to any other path. */
@@ -98,64 +90,158 @@ static int reopen(void *context)
     return own_fd_reopen(reopening->fd, reopening->flags);
 }
 
-static int open_existing(struct caller *caller, struct target *target, int flags, unsigned wanted)
+int reopen_target(struct caller *caller, const struct target *target, int flags)
 {
+    bool may_wait = !(flags & O_NONBLOCK);
+    if (may_wait && target_is(target, S_IFREG)) {
+        AUTO_CLOSE int fd = own_fd_reopen(target->fd, flags | O_NONBLOCK);
+        int r = fd < 0 ? fd : or_errno(fcntl(fd, F_SETFL, flags));
+        if (r != -EWOULDBLOCK) /* a lease */
+            return r < 0 ? r : take_fd(&fd);
+    } else if (!may_wait || !target_is(target, S_IFIFO)) {
+        return own_fd_reopen(target->fd, flags);
+    }
+    return workers_wait_for(caller, reopen, &(struct reopening){ target->fd, flags });
+}
+
+int open_give(struct caller *caller, int fd, int flags)
+{
+    if (fd < 0)
+        return fd;
+    /* The caller has to run before it has the descriptor. */
+    names_release(caller);
+    bool is_answer = !caller->denial && !permits_are_observed(caller);
+    int number = caller_add_fd(caller, fd, flags & O_CLOEXEC, is_answer);
+    caller->is_answered = is_answer && number >= 0;
+    return number;
+}
+
+static int prepare_existing(struct operation *operation)
+{
+    const struct open_call *call = operation->open_call;
+    struct target *target = operation->target;
+    int flags = call->flags;
+    if (target->fd < 0)
+        return target->fd;
+    if (could_map_set_id_file(target, flags))
+        return -EPERM;
     if ((flags & O_CREAT) && (flags & O_EXCL))
         return -EEXIST;
     if (target_is(target, S_IFLNK))
         return flags & O_DIRECTORY ? -ENOTDIR : -ELOOP;
     if (target_is(target, S_IFDIR) && (flags & O_CREAT))
         return -EISDIR;
-    flags &= FILE_FLAGS;
 
-    /* Only a regular file needs a writable mount. The view's mounts keep devices shut. */
+    unsigned wanted = access_wanted(target, flags);
     if (!(wanted & ~target->held)) {
         fd_close(&target->fd);
         target->fd = take_fd(&target->open_file);
-    } else if ((wanted & ACCESS_WRITE) && target_is(target, S_IFREG)) {
-        int r = mounts_make_writable(target);
-        if (r < 0)
-            return r;
+        return 0;
     }
-    if (target_is(target, S_IFCHR) && target->status.st_rdev == CONTROLLING_TERMINAL)
-        return open_controlling_terminal(caller, target, flags);
-    if (target_is(target, S_IFIFO) && !(flags & O_NONBLOCK))
-        return workers_wait_for(caller, reopen, &(struct reopening){ target->fd, flags });
-    return own_fd_reopen(target->fd, flags);
+    /* Only a regular file needs a writable mount. The view's mounts keep devices shut. */
+    if ((wanted & ACCESS_WRITE) && target_is(target, S_IFREG))
+        return mounts_make_writable(target);
+    return live_move_directory(operation->caller->mediator, target);
 }
 
-static int create(struct caller *caller, const struct target *target, int flags, mode_t mode)
+/* The content goes only once the caller has its descriptor, for which it may have no room. */
+static int open_and_truncate(struct caller *caller, const struct target *target, int flags)
 {
-    if (flags & O_DIRECTORY)
-        return -EINVAL;
-    AUTO_CLOSE int parent = mounts_open_parent(caller->mediator, target);
-    int r = parent < 0 ? parent : target->ends_in_slash ? -EISDIR : caller_lend_umask(caller);
-    if (r < 0)
-        return r;
-    /* Whatever has appeared there since was not judged. */
-    int fd = or_errno(openat(parent, path_last_name(target->path),
-                             (flags & FILE_FLAGS) | O_CREAT | O_EXCL | O_CLOEXEC, mode));
-    return fd == -EEXIST && !(flags & O_EXCL) ? CHANGED_MEANWHILE : fd;
-}
-
-static int create_nameless(struct caller *caller, struct target *target, int flags, mode_t mode)
-{
-    int r = mounts_make_writable(target);
-    if (r == 0)
-        r = caller_lend_umask(caller);
-    if (r < 0)
-        return r;
-    flags &= FILE_FLAGS | O_TMPFILE | O_EXCL;
-    return or_errno(openat(target->fd, ".", flags | O_CLOEXEC, mode));
-}
-
-static int give(struct caller *caller, int fd, int flags)
-{
+    AUTO_CLOSE int fd = reopen_target(caller, target, flags & FILE_FLAGS & ~O_TRUNC);
     if (fd < 0)
         return fd;
-    caller->opened = fd;
-    caller->opened_closes_on_exec = flags & O_CLOEXEC;
+    bool is_writable = !slips_past_landlock(flags);
+    AUTO_CLOSE int writer =
+        is_writable ? -1 : reopen_target(caller, target, O_WRONLY | (flags & O_NONBLOCK));
+    if (!is_writable && writer < 0)
+        return writer;
+    names_release(caller);
+    int number = caller_add_fd(caller, fd, flags & O_CLOEXEC, false);
+    int r = number < 0 ? number : or_errno(ftruncate(is_writable ? fd : writer, 0));
+    return r < 0 ? r : number;
+}
+
+static int open_existing(struct operation *operation)
+{
+    const struct open_call *call = operation->open_call;
+    const struct target *target = operation->target;
+    struct caller *caller = operation->caller;
+    if (target_is(target, S_IFREG) && (call->flags & O_TRUNC))
+        return open_and_truncate(caller, target, call->flags);
+    int flags = call->flags & FILE_FLAGS;
+    bool is_terminal = target_is(target, S_IFCHR) && target->status.st_rdev == CONTROLLING_TERMINAL;
+    AUTO_CLOSE int fd = is_terminal ? open_controlling_terminal(caller, target, flags)
+                                    : reopen_target(caller, target, flags);
+    return open_give(caller, fd, call->flags);
+}
+
+static int prepare_creation(struct operation *operation)
+{
+    const struct open_call *call = operation->open_call;
+    struct target *target = operation->target;
+    if (call->flags & O_DIRECTORY)
+        return -EINVAL;
+    target->parent = mounts_open_parent(operation->caller->mediator, target);
+    return target->parent < 0 ? target->parent : target->ends_in_slash ? -EISDIR : 0;
+}
+
+/* Removes a new file that its caller had no room for, unless someone else has found it meanwhile.
+ */
+static void take_back(struct caller *caller, const struct target *target, int fd)
+{
+    names_hold_alone(caller);
+    const char *name = path_last_name(target->path);
+    /* Only a file that nobody else has open can be leased. Nothing here minds that signal. */
+    fcntl(fd, F_SETSIG, SIGURG);
+    struct stat made, named;
+    if (or_errno(fcntl(fd, F_SETLEASE, F_WRLCK)) != -EAGAIN && fstat(fd, &made) == 0 &&
+        made.st_size == 0 && fstatat(target->parent, name, &named, AT_SYMLINK_NOFOLLOW) == 0 &&
+        same_file(&made, &named))
+        unlinkat(target->parent, name, 0);
+}
+
+static int create(struct operation *operation)
+{
+    const struct open_call *call = operation->open_call;
+    const struct target *target = operation->target;
+    AUTO_CLOSE int fd =
+        or_errno(openat(target->parent, path_last_name(target->path),
+                        (call->flags & FILE_FLAGS) | O_CREAT | O_EXCL | O_CLOEXEC, call->mode));
+    /* Whatever has appeared there since was not judged. */
+    if (fd == -EEXIST && !(call->flags & O_EXCL))
+        return CHANGED_MEANWHILE;
+    int number = open_give(operation->caller, fd, call->flags);
+    if (fd >= 0 && number == -EMFILE)
+        take_back(operation->caller, target, fd);
+    return number;
+}
+
+static int create_nameless(struct operation *operation)
+{
+    const struct open_call *call = operation->open_call;
+    int flags = call->flags & (FILE_FLAGS | O_TMPFILE | O_EXCL);
+    int r = mounts_make_writable(operation->target);
+    AUTO_CLOSE int fd =
+        r < 0 ? r : or_errno(openat(operation->target->fd, ".", flags | O_CLOEXEC, call->mode));
+    return open_give(operation->caller, fd, call->flags);
+}
+
+static int prepare_nothing(struct operation *operation)
+{
+    (void)operation;
     return 0;
+}
+
+static void add_effects(struct operation *operation, unsigned wanted)
+{
+    const struct target *target = operation->target;
+    enum effect_check check = wanted & ~target->held ? CHECK_ALL : CHECK_NOTHING;
+    if (wanted & ACCESS_LIST)
+        operation_add(operation, target, FS_ENUMERATE, check);
+    if (wanted & ACCESS_READ)
+        operation_add(operation, target, FS_READ_CONTENT, check);
+    if (wanted & ACCESS_WRITE)
+        operation_add(operation, target, FS_WRITE_CONTENT, check);
 }
 
 int call_open(struct caller *caller, struct path_argument path, int flags, mode_t mode)
@@ -163,37 +249,40 @@ int call_open(struct caller *caller, struct path_argument path, int flags, mode_
     path.creates = (flags & O_CREAT) && !(flags & O_PATH);
     if ((flags & O_NOFOLLOW) || (path.creates && (flags & O_EXCL)))
         path.flags = AT_SYMLINK_NOFOLLOW;
+    /* Such a descriptor cannot be injected. One that a race has won gives metadata and no more. */
+    if (flags & O_PATH)
+        return inspect_file(caller, path, FS_READ_METADATA, operation_continue, NULL);
+
     AUTO_TARGET struct target target = TARGET_INIT;
     int r = target_find(caller, path, &target);
     if (r < 0)
         return r;
-
-    /* Such a descriptor cannot be injected. One that a race has won gives metadata and no more. */
-    if (flags & O_PATH) {
-        r = judge_existing(caller, &target, FS_READ_METADATA);
-        return r < 0 ? r : caller_continue(caller);
-    }
     /* Programs fall back to a file with a name, which the policy can judge. */
     if (makes_nameless_file(flags) && judge_is_decided(caller->mediator, &target))
         return -EOPNOTSUPP;
-
     unsigned wanted = access_wanted(&target, flags);
-    if (wanted & ~target.held) {
-        r = judge_open(caller, &target, wanted);
-        if (r < 0)
-            return r;
-    }
+    if ((wanted & ~target.held) && !target_has_name(&target))
+        return -EACCES;
+
+    struct open_call call = { flags, mode };
+    struct operation operation = { .caller = caller, .target = &target, .open_call = &call };
+    add_effects(&operation, wanted);
     bool creates =
         path.creates && (target.fd == -ENOENT || (target.ends_in_slash && !target.final_dots));
-    if (target.fd < 0 && !creates)
-        return target.fd;
-    if (could_map_set_id_file(&target, flags))
-        return -EPERM;
-    if (!slips_past_landlock(flags) && kernel_may_open(caller->mediator, &target, wanted))
-        return caller_continue(caller);
-    if (makes_nameless_file(flags))
-        return give(caller, create_nameless(caller, &target, flags, mode), flags);
-    if (creates)
-        return give(caller, create(caller, &target, flags, mode), flags);
-    return give(caller, open_existing(caller, &target, flags, wanted), flags);
+    if (!slips_past_landlock(flags) && !could_map_set_id_file(&target, flags) &&
+        kernel_may_open(caller->mediator, &target, wanted)) {
+        operation.prepare = creates ? prepare_nothing : NULL;
+        operation.act = operation_continue;
+    } else if (makes_nameless_file(flags)) {
+        operation.act = create_nameless;
+        operation.takes_umask = true;
+    } else if (creates) {
+        operation.prepare = prepare_creation;
+        operation.act = create;
+        operation.takes_umask = true;
+    } else {
+        operation.prepare = prepare_existing;
+        operation.act = open_existing;
+    }
+    return operation_run(&operation);
 }

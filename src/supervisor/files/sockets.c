@@ -64,6 +64,21 @@ static int name_address(const char *path, struct address *address)
 }
 
 /* Where it continues, a race can at most make a socket where the floor allows one. */
+static int make_socket_file(struct operation *operation)
+{
+    const struct target *target = operation->target;
+    if (!mounts_need_host(target->region))
+        return operation_continue(operation);
+
+    /* bind takes no directory, so this thread enters it. The socket's own name is then relative. */
+    AUTO_CLOSE int fd = caller_descriptor(operation->caller, *(const int *)operation->arguments);
+    struct address name;
+    int r = fd < 0 ? fd : name_address(target->entry_name, &name);
+    if (r == 0)
+        r = or_errno(fchdir(target->parent));
+    return r < 0 ? r : or_errno(bind(fd, &name.any, name.len));
+}
+
 int call_bind(struct caller *caller, int socket, uint64_t address, int len)
 {
     struct address name;
@@ -72,23 +87,10 @@ int call_bind(struct caller *caller, int socket, uint64_t address, int len)
         return r < 0 ? r : caller_continue(caller);
 
     AUTO_TARGET struct target target = TARGET_INIT;
-    AUTO_ENTRY struct entry entry = ENTRY_INIT;
     r = find_named(caller, &name, true, &target);
     if (r == 0)
-        r = entry_prepare_new(caller, &target, FS_WRITE_CONTENT, &entry);
-    if (r < 0)
-        return r == -EEXIST ? -EADDRINUSE : r;
-    if (!mounts_need_host(target.region))
-        return caller_continue(caller);
-
-    /* bind takes no directory, so this thread enters it. The socket's own name is then relative. */
-    AUTO_CLOSE int fd = caller_descriptor(caller, socket);
-    r = fd < 0 ? fd : name_address(entry.name, &name);
-    if (r == 0)
-        r = caller_lend_umask(caller);
-    if (r == 0)
-        r = or_errno(fchdir(entry.parent));
-    return r < 0 ? r : or_errno(bind(fd, &name.any, name.len));
+        r = entry_make(caller, &target, FS_WRITE_CONTENT, make_socket_file, &socket);
+    return r == -EEXIST ? -EADDRINUSE : r;
 }
 
 struct connection {
@@ -116,14 +118,28 @@ static int64_t send_deadline_ms(int socket)
     return clock_monotonic_ms() + timeout.tv_sec * 1000 + timeout.tv_usec / 1000;
 }
 
-static int judge_peer(struct caller *caller, const struct target *peer)
+static int connect_to_target(struct operation *operation)
 {
-    bool is_decided = judge_is_decided(caller->mediator, peer);
-    if (!peer->region || !(peer->region->access & ACCESS_CONNECT) ||
-        target_is_in(peer, REGION_DENIED))
-        return peer->fd < 0 && !is_decided ? peer->fd : -EACCES;
-    int r = is_decided ? judge_policy_only(caller, peer, FS_WRITE_CONTENT) : 0;
-    return r == 0 && peer->fd < 0 ? peer->fd : r;
+    struct connection connection = *(const struct connection *)operation->arguments;
+    int r = name_address(own_fd_path(operation->target->fd).text, &connection.address);
+    return r < 0 ? r : workers_wait_for(operation->caller, attempt_connection, &connection);
+}
+
+static int connect_to_named(struct caller *caller, const struct connection *connection)
+{
+    AUTO_TARGET struct target peer = TARGET_INIT;
+    int r = find_named(caller, &connection->address, false, &peer);
+    if (r < 0)
+        return r;
+    if (!peer.region || !(peer.region->access & ACCESS_CONNECT) ||
+        target_is_in(&peer, REGION_DENIED))
+        return peer.fd < 0 && !judge_is_decided(caller->mediator, &peer) ? peer.fd : -EACCES;
+    return operation_run(
+        &(struct operation){ .caller = caller,
+                             .target = &peer,
+                             .effects = { { &peer, FS_WRITE_CONTENT, CHECK_POLICY } },
+                             .act = connect_to_target,
+                             .arguments = connection });
 }
 
 /* Even a TCP connect is performed here: the caller could swap both socket and address. */
@@ -136,21 +152,13 @@ int call_connect(struct caller *caller, int socket, uint64_t address, int len)
     if (r < 0)
         return r;
 
-    AUTO_TARGET struct target peer = TARGET_INIT;
-    if (is_named(name)) {
-        r = find_named(caller, name, false, &peer);
-        if (r == 0)
-            r = judge_peer(caller, &peer);
-        if (r == 0)
-            r = name_address(own_fd_path(peer.fd).text, name);
-    } else if (name->any.sa_family == AF_UNIX && caller->mediator->shares_host_network) {
-        r = -EPERM;
-    } else if (name->any.sa_family == AF_NETLINK) {
-        /* As the owner of the sandbox's namespaces we would be allowed more than the kernel. */
-        r = name->netlink.nl_pid || name->netlink.nl_groups ? -EPERM : 0;
-    }
-    if (r < 0)
-        return r;
     connection.deadline_ms = send_deadline_ms(fd);
+    if (is_named(name))
+        return connect_to_named(caller, &connection);
+    if (name->any.sa_family == AF_UNIX && caller->mediator->shares_host_network)
+        return -EPERM;
+    /* As the owner of the sandbox's namespaces we would be allowed more than the kernel. */
+    if (name->any.sa_family == AF_NETLINK && (name->netlink.nl_pid || name->netlink.nl_groups))
+        return -EPERM;
     return workers_wait_for(caller, attempt_connection, &connection);
 }

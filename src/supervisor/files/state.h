@@ -1,8 +1,8 @@
 /* What the files of the mediator share.
  *
- * A call goes through four steps. dispatch.c names its arguments. target.c turns a path into its
- * canonical text and a descriptor of the object there. judge.c checks that text against the view
- * and the policy. Then the call is performed on that descriptor, never on the caller's path again.
+ * dispatch.c names a call's arguments and picks its handler. With target.c, the handler turns each
+ * path into its canonical text and a descriptor of the object there. operation.c has that text
+ * judged, and then acts on that descriptor, never on the caller's path again.
  *
  * The caller's memory and descriptor table can change at any moment, so each is read once. The
  * kernel is told to continue a call only where it would refuse any harmful replacement. */
@@ -13,6 +13,7 @@
 
 #include "supervisor/files/mediator.h"
 
+struct permit;
 struct workers;
 struct denials;
 
@@ -43,12 +44,6 @@ static inline bool serves_environment(const struct mediator *mediator)
     return mediator->view->profile == PROFILE_ENVIRONMENT;
 }
 
-/* A permitted request whose outcome some rule observes. */
-struct permit {
-    enum fs_operation operation;
-    char *path;
-};
-
 /* What a thread of the mediator keeps from one call to the next. */
 struct caller_cache {
     pid_t thread;
@@ -61,14 +56,16 @@ struct caller {
     struct seccomp_notif notification;
 
     bool holds_names; /* see names.h */
+    char *denial;     /* printed once nothing is locked */
+
+    /* See permits.h. The first `earlier_permit_count` come from earlier attempts at this call. */
     struct permit *permits;
-    size_t permit_count;
-    char *denial; /* printed once nothing is locked */
+    size_t permit_count, earlier_permit_count, next_permit;
+    bool has_waited;
 
     /* The answer, if it is not the handler's result. */
     bool continues;
-    int opened; /* becomes the caller's new descriptor */
-    bool opened_closes_on_exec;
+    bool is_answered;
 };
 
 /* A handler returns this when the file system changed under it, and is then called again. */

@@ -44,6 +44,7 @@ void target_done(struct target *target)
 {
     fd_close(&target->fd);
     fd_close(&target->open_file);
+    fd_close(&target->parent);
 }
 
 static void set_object(struct target *target, int fd)

@@ -30,15 +30,19 @@ struct target {
     int open_file; /* if it was reached through a descriptor: a copy of that, */
     unsigned held; /* which has this ACCESS_READ and ACCESS_WRITE */
 
+    /* Set by entry_open(). The name keeps the slash that was typed, which the kernel checks. */
+    int parent;
+    char entry_name[NAME_MAX + sizeof("/")];
+
     bool is_moving; /* the source of a rename */
     bool ends_in_slash;
     size_t final_dots; /* 1 or 2 if the last name is "." or ".." */
     bool is_dead_end;  /* the typed path goes on past what is missing, or past a loop of links */
 };
 
-#define TARGET_INIT                    \
-    {                                  \
-        .fd = -ENOENT, .open_file = -1 \
+#define TARGET_INIT                                  \
+    {                                                \
+        .fd = -ENOENT, .open_file = -1, .parent = -1 \
     }
 void target_done(struct target *target);
 #define AUTO_TARGET AUTO(target_done)

@@ -66,7 +66,7 @@ static bool sandbox_has_ended(int listener)
 /* False when no call will come any more. */
 static bool answer_one(struct mediator *mediator, struct caller_cache *cache)
 {
-    struct caller caller = { .mediator = mediator, .cache = cache, .opened = -1 };
+    struct caller caller = { .mediator = mediator, .cache = cache };
     if (ioctl(mediator->listener, SECCOMP_IOCTL_NOTIF_RECV, &caller.notification) < 0)
         return errno == EINTR || (errno == ENOENT && !sandbox_has_ended(mediator->listener));
     dispatch(&caller);
@@ -201,4 +201,16 @@ int workers_wait_for(struct caller *caller, int (*attempt)(void *context), void 
         continue;
     timer_delete(timer);
     return r;
+}
+
+void workers_wait_until_readable(struct caller *caller, int fd)
+{
+    struct workers *workers = caller->mediator->workers;
+    names_release(caller);
+    if (hand_over(workers) < 0)
+        return;
+    struct pollfd readable = { .fd = fd, .events = POLLIN };
+    while (poll(&readable, 1, WAIT_CHECK_NS / 1000000) <= 0 && !workers->stopping &&
+           caller_is_waiting(caller))
+        continue;
 }

@@ -13,5 +13,9 @@ void workers_free(struct workers *workers);
 int workers_wait_for(struct caller *caller, int (*attempt)(void *context), void *context)
     MUST_CHECK;
 
+/* Returns once `fd` is readable or the caller has gone, or at once if no thread can be spared. As
+ * with a slow disk, only a fatal signal ends the caller's wait. */
+void workers_wait_until_readable(struct caller *caller, int fd);
+
 /* The kernel's ERESTARTSYS: the call starts again, or fails with EINTR, as the handler asked. */
 #define RESTART_AFTER_SIGNAL (-512)

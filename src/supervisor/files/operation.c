@@ -1,0 +1,65 @@
+#include "supervisor/files/operation.h"
+
+#include <assert.h>
+
+#include "supervisor/files/caller.h"
+#include "supervisor/files/judge.h"
+#include "supervisor/files/names.h"
+#include "supervisor/files/permits.h"
+
+void operation_add(struct operation *operation, const struct target *target, enum fs_operation kind,
+                   enum effect_check check)
+{
+    size_t count = 0;
+    while (count < EFFECTS_MAX && operation->effects[count].target)
+        count++;
+    assert(count < EFFECTS_MAX);
+    operation->effects[count] = (struct effect){ target, kind, check };
+}
+
+static int prepare(struct operation *operation)
+{
+    if (operation->prepare)
+        return operation->prepare(operation);
+    return operation->target->fd < 0 ? operation->target->fd : 0;
+}
+
+/* This thread also makes Box's own files, so it has the caller's umask for the act alone. */
+static int act(struct operation *operation)
+{
+    if (!operation->takes_umask)
+        return operation->act ? operation->act(operation) : 0;
+    int own_umask = caller_lend_umask(operation->caller);
+    if (own_umask < 0)
+        return own_umask;
+    int r = operation->act(operation);
+    umask((mode_t)own_umask);
+    return r;
+}
+
+int operation_run(struct operation *operation)
+{
+    int r = judge_effects(operation);
+    if (r == 0)
+        r = prepare(operation);
+    if (r == 0 && operation->target->is_moving)
+        r = judge_moved_tree(operation);
+    if (r == 0)
+        r = act(operation);
+    names_release(operation->caller);
+    /* Before the answer, so that whatever the caller does next finds this in the history. */
+    if (r != CHANGED_MEANWHILE)
+        permits_report(operation->caller, r < 0);
+    return r;
+}
+
+int operation_check(struct caller *caller, struct target *target, enum fs_operation kind)
+{
+    return operation_run(&(struct operation){
+        .caller = caller, .target = target, .effects = { { .target = target, .kind = kind } } });
+}
+
+int operation_continue(struct operation *operation)
+{
+    return caller_continue(operation->caller);
+}

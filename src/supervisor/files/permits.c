@@ -1,0 +1,141 @@
+#include "supervisor/files/permits.h"
+
+#include <errno.h>
+
+#include "lib/base/memory.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "supervisor/files/denials.h"
+#include "supervisor/files/workers.h"
+
+struct permit {
+    enum fs_operation kind;
+    char *spelling;
+    bool is_used; /* by the call's latest attempt */
+};
+
+enum action action_of(enum fs_operation kind)
+{
+    static const enum action actions[] = {
+        [FS_READ_CONTENT] = ACTION_FS_READ,     [FS_READ_METADATA] = ACTION_FS_READ,
+        [FS_ENUMERATE] = ACTION_FS_READ,        [FS_READ_LINK] = ACTION_FS_READ,
+        [FS_CHANGE_DIR] = ACTION_FS_READ,       [FS_EXEC] = ACTION_FS_READ,
+        [FS_WRITE_CONTENT] = ACTION_FS_WRITE,   [FS_CREATE_DIR] = ACTION_FS_WRITE,
+        [FS_SET_PERMISSIONS] = ACTION_FS_WRITE, [FS_SYMLINK] = ACTION_FS_WRITE,
+        [FS_REMOVE_FILE] = ACTION_FS_DELETE,    [FS_REMOVE_DIR] = ACTION_FS_DELETE,
+        [FS_RENAME] = ACTION_FS_MOVE,           [FS_OTHER] = ACTION_FS_OTHER,
+    };
+    return actions[kind];
+}
+
+static struct request request_for(enum fs_operation kind, const char *spelling)
+{
+    return (struct request){ .action = action_of(kind),
+                             .fs = { .path = spelling, .operation = kind } };
+}
+
+/* Each attempt asks in the same order, so the search goes on from the last match. */
+static bool reuse_permit(struct caller *caller, enum fs_operation kind, const char *spelling)
+{
+    for (size_t i = caller->next_permit; i < caller->earlier_permit_count; i++) {
+        struct permit *permit = &caller->permits[i];
+        if (permit->kind == kind && text_equal(permit->spelling, spelling)) {
+            permit->is_used = true;
+            caller->next_permit = i + 1;
+            return true;
+        }
+    }
+    return false;
+}
+
+static enum answer ask_and_wait(struct caller *caller, const struct question *question,
+                                struct buffer *denial, bool *ret_waited)
+{
+    struct enforcer *enforcer = caller->mediator->rules->enforcer;
+    struct pending_decision *pending = NULL;
+    enum answer answer = enforcer_ask(enforcer, question, denial, &pending);
+    *ret_waited = pending != NULL;
+    if (!pending)
+        return answer;
+    workers_wait_until_readable(caller, pending_decision_fd(pending));
+    return enforcer_collect(enforcer, pending, question, denial);
+}
+
+enum verdict caller_decide(struct caller *caller, const struct question *question,
+                           struct buffer *denial)
+{
+    bool waited;
+    return ask_and_wait(caller, question, denial, &waited) == ANSWER_PERMIT ? VERDICT_PERMIT
+                                                                            : VERDICT_DENY;
+}
+
+static void note_denial(const struct path_question *asked, enum answer answer, const char *text)
+{
+    const char *typed =
+        asked->target && asked->target->typed[0] ? asked->target->typed : asked->path;
+    AUTO_FREE char *reason =
+        answer == ANSWER_REFUSAL ? string_format("%s: %s", typed, text) : string_copy(text);
+    denials_note(asked->operation->caller, asked->path, reason);
+}
+
+int permits_ask(const struct path_question *asked)
+{
+    struct caller *caller = asked->operation->caller;
+    const struct mediator *mediator = caller->mediator;
+    AUTO_FREE char *spelling = path_abbreviate(asked->path, mediator->rules->operator_home);
+    if (!asked->refusal && reuse_permit(caller, asked->kind, spelling))
+        return 0;
+
+    struct question question = {
+        .request = request_for(asked->kind, spelling),
+        .details.traceparent = mediator->traceparent,
+        .overturn = { .gate = asked->refusal ? "reach-floor" : NULL, .reason = asked->refusal },
+        .permit_is_unrecorded = !asked->target,
+    };
+    AUTO_BUFFER struct buffer denial = buffer_with_limit(DENIAL_TEXT_MAX);
+    bool held_names = caller->holds_names, waited;
+    enum answer answer = ask_and_wait(caller, &question, &denial, &waited);
+    if (answer != ANSWER_PERMIT) {
+        note_denial(asked, answer, buffer_string(&denial));
+        return -EACCES;
+    }
+    /* A directory that moves can imply millions, which are kept only where they must be. */
+    if (asked->target || waited ||
+        enforcer_observes_outcomes(mediator->rules->enforcer, question.request.action))
+        *ARRAY_APPEND(caller->permits, caller->permit_count) =
+            (struct permit){ asked->kind, take_ptr(&spelling), .is_used = true };
+    caller->has_waited = waited && held_names;
+    return caller->has_waited ? CHANGED_MEANWHILE : 0;
+}
+
+bool permits_are_observed(const struct caller *caller)
+{
+    for (size_t i = 0; i < caller->permit_count; i++)
+        if (enforcer_observes_outcomes(caller->mediator->rules->enforcer,
+                                       action_of(caller->permits[i].kind)))
+            return true;
+    return false;
+}
+
+void permits_rewind(struct caller *caller)
+{
+    for (size_t i = 0; i < caller->permit_count; i++)
+        caller->permits[i].is_used = false;
+    caller->earlier_permit_count = caller->permit_count;
+    caller->next_permit = 0;
+    caller->has_waited = false;
+}
+
+void permits_report(struct caller *caller, bool failed)
+{
+    for (size_t i = 0; i < caller->permit_count; i++) {
+        struct permit *permit = &caller->permits[i];
+        struct request request = request_for(permit->kind, permit->spelling);
+        enforcer_report(
+            caller->mediator->rules->enforcer, &request,
+            &(struct outcome){ .failed = failed || !permit->is_used, .result = FS_COMPLETED });
+        free(permit->spelling);
+    }
+    free(take_ptr(&caller->permits));
+    caller->permit_count = caller->earlier_permit_count = caller->next_permit = 0;
+}
