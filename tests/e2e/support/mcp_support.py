@@ -72,15 +72,19 @@ def serve_scripted(network, as_events=False, port=443, **changes):
 
 
 @contextlib.contextmanager
-def remote_everything(network, port=3001):
-    command = [*network.enter, NODE, real_server("everything"), "streamableHttp"]
-    with subprocess.Popen(command, env={"PATH": SYSTEM_PATH, "PORT": str(port)},
+def remote_node(network, *arguments, port=3001):
+    with subprocess.Popen([*network.enter, NODE, *arguments],
+                          env={"PATH": SYSTEM_PATH, "PORT": str(port)},
                           stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         try:
             wait_until(lambda: network.accepts(port), 60)
             yield f"http://mcp.test:{port}/mcp"
         finally:
             process.kill()
+
+
+def remote_everything(network):
+    return remote_node(network, real_server("everything"), "streamableHttp")
 
 
 class Client:
