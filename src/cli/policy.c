@@ -28,6 +28,7 @@ static int load(struct policy_source source, struct policy **ret_policy, struct 
     source.home = getenv("HOME");
     AUTO_FREE char *canonical_home = source.home ? realpath(source.home, NULL) : NULL;
     source.canonical_home = canonical_home;
+    source.resolve_path = canonicalize_file_name;
 
     AUTO_STRINGS struct strings warnings = { 0 };
     r = policy_load(&source, &warnings, ret_policy, err);

@@ -174,7 +174,7 @@ OUT_OF_LINE static struct value evaluate_attribute(const struct node *node,
 }
 
 /* Taking the leftmost occurrence of each middle part never loses a match. */
-static bool pattern_matches(struct node *const *parts, size_t count, struct slice text)
+bool pattern_matches(struct node *const *parts, size_t count, struct slice text)
 {
     struct slice first = value_bytes(parts[0]->value), last = value_bytes(parts[count - 1]->value);
     struct slice taken, middle;

@@ -26,6 +26,9 @@ struct evaluation {
 /* No value after an error. */
 struct value expression_evaluate(const struct node *node, struct evaluation *evaluation);
 
+/* `parts` are the literals that a pattern's stars separate. */
+bool pattern_matches(struct node *const *parts, size_t count, struct slice text);
+
 /* Whether the rule's principal, action and resource are those of the request. */
 bool rule_scope_admits(const struct rule *rule, const struct event *request);
 

@@ -61,13 +61,22 @@ static void add_shell(struct record_builder *input, const struct shell_input *sh
     add(input, "program_path", is_spawn ? text(shell->program_path) : NO_VALUE);
 }
 
+static void add_addresses(struct record_builder *input, const struct net_input *net)
+{
+    bool is_ipv6 = strchr(net->ip, ':');
+    add(input, "ip", text(net->ip));
+    add(input, "ip4", text(is_ipv6 ? NULL : net->ip));
+    add(input, "ip6", text(is_ipv6 ? net->ip : net->wrapper));
+}
+
 static struct value input_of(const struct request *request, bool is_outcome, struct arena *arena)
 {
     struct record_builder input = builder_new(arena, FIELDS_MAX);
     switch (request->action) {
     case ACTION_NET_CONNECT:
         add(&input, "host", text(request->net.host));
-        add(&input, "ip", is_outcome ? NO_VALUE : text(request->net.ip));
+        if (!is_outcome && request->net.ip)
+            add_addresses(&input, &request->net);
         add(&input, "port", integer(request->net.port));
         break;
     case ACTION_HTTP_REQUEST:

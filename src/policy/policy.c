@@ -1,6 +1,7 @@
 #include <errno.h>
 
 #include "policy/check/check.h"
+#include "policy/check/field_test.h"
 #include "policy/evaluate.h"
 #include "policy/loaded.h"
 #include "policy/syntax/parser.h"
@@ -125,6 +126,22 @@ static void compile(struct policy *policy)
         compile_rule(policy, &policy->document.rules[i], &paths);
 }
 
+/* A request's `cwd` is absolute, and a policy may spell it either way. */
+static void expand_home_in_cwd(void *context, const struct field_test *test)
+{
+    struct policy *policy = context;
+    struct value *first = &test->parts[0]->value;
+    if (!slice_is(test->field, "cwd") || first->kind != VALUE_STRING)
+        return;
+    struct slice rest = value_bytes(*first);
+    if (!slice_skip_prefix(&rest, "~") || (rest.len > 0 ? rest.ptr[0] != '/' : test->count > 1))
+        return;
+    AUTO_BUFFER struct buffer path = buffer_with_limit(SIZE_MAX / 4);
+    buffer_append_string(&path, rest.len > 0 && !policy->home[1] ? "" : policy->home);
+    buffer_append(&path, rest.ptr, rest.len);
+    *first = value_of_bytes(VALUE_STRING, arena_copy(&policy->arena, buffer_slice(&path)));
+}
+
 static int validate(struct policy *policy, const struct policy_source *source,
                     struct strings *warnings, struct error *err)
 {
@@ -136,7 +153,7 @@ static int validate(struct policy *policy, const struct policy_source *source,
     if (r == 0)
         r = check_against_schema(policy, all, err);
     if (r == 0)
-        r = check_literals(policy, source, warnings, err);
+        r = check_inert_tests(policy, source, warnings, err);
     if (r == 0)
         strings_extend(warnings, &cap_warnings, 0);
     return r;
@@ -154,6 +171,8 @@ int policy_load(const struct policy_source *source, struct strings *warnings,
     declare_servers(policy, source->mcp_servers);
 
     int r = parse(policy, source->text, err);
+    for (size_t i = 0; r == 0 && source->canonical_home && i < policy->document.rule_count; i++)
+        field_tests_in(&policy->document.rules[i], expand_home_in_cwd, policy);
     if (r == 0 && !source->skips_validation)
         r = validate(policy, source, warnings, err);
     if (r < 0)

@@ -17,7 +17,10 @@ struct policy_source {
     const char *home;  /* the operator's, as given and with links resolved; either may be NULL */
     const char *canonical_home;
     const struct strings *mcp_servers; /* rules on their tools wait for a catalog; may be NULL */
-    bool skips_validation;             /* of the schema and Box's own checks; only for replay */
+    /* As canonicalize_file_name(3). If NULL, nobody looks for links in the paths that rules name.
+     */
+    char *(*resolve_path)(const char *path);
+    bool skips_validation; /* of the schema and Box's own checks; only for replay */
 };
 
 /* Parses, validates and compiles. Each warning is added to `warnings` without a prefix. A refusal

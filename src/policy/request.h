@@ -47,8 +47,9 @@ struct fs_input {
 
 struct net_input {
     const char *host;
-    const char *ip;
+    const char *ip; /* an IPv6 address that wraps an IPv4 one is spelled as that */
     int64_t port;
+    const char *wrapper; /* that IPv6 address */
 };
 
 struct http_input {

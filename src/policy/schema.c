@@ -46,9 +46,9 @@ const struct action_schema schema_actions[] = {
     [ACTION_FS_DELETE] = FS_ACTION("fs:delete", "Box::FsDeleteOperation"),
     [ACTION_FS_MOVE] = FS_ACTION("fs:move", "Box::FsMoveOperation"),
     [ACTION_FS_OTHER] = FS_ACTION("fs:other", "Box::FsOtherOperation"),
-    [ACTION_NET_CONNECT] =
-        ACTION_WITHOUT_OUTPUT("net:connect", REQUIRED("host", &string), OPTIONAL("ip", &string),
-                              REQUIRED("port", &integer)),
+    [ACTION_NET_CONNECT] = ACTION_WITHOUT_OUTPUT(
+        "net:connect", REQUIRED("host", &string), OPTIONAL("ip", &string), OPTIONAL("ip4", &string),
+        OPTIONAL("ip6", &string), REQUIRED("port", &integer)),
     [ACTION_HTTP_REQUEST] = ACTION_WITH_STATUS(
         "http:request", REQUIRED("body_bytes", &integer), REQUIRED("host", &string),
         REQUIRED("intercepted", &boolean), REQUIRED("method", &string), REQUIRED("path", &string),

@@ -61,7 +61,7 @@ static struct request request_of(const json_t *command)
         request.action++;
     if (request.action == ACTION_NET_CONNECT)
         request.net = (struct net_input){ text_at(input, "host"), text_at(input, "ip"),
-                                          number_at(input, "port") };
+                                          number_at(input, "port"), NULL };
     else if (request.action == ACTION_HTTP_REQUEST)
         request.http = (struct http_input){ text_at(input, "host"),
                                             number_at(input, "port"),

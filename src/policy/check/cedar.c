@@ -473,9 +473,10 @@ static struct typed check(struct checker *checker, const struct node *node)
     }
 }
 
-void check_conditions(const struct validation *validation, const struct action_schema *action)
+bool check_conditions(const struct validation *validation, const struct action_schema *action)
 {
     AUTO_FREE struct has_guard *guards = memory_resize(NULL, GUARDS_MAX, sizeof(*guards));
     struct checker checker = { validation, action, { guards, 0, validation->arena } };
-    check_all(&checker, validation->rule->conditions, validation->rule->condition_count);
+    const struct rule *rule = validation->rule;
+    return check_all(&checker, rule->conditions, rule->condition_count).certainty != ALWAYS_FALSE;
 }

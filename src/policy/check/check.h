@@ -12,9 +12,9 @@ int check_rule_set(const struct policy *policy, struct strings *warnings, struct
 int check_against_schema(const struct policy *policy, struct rule_list rules, struct error *err)
     MUST_CHECK;
 
-/* Paths and programs that are spelled so that they cannot match. */
-int check_literals(const struct policy *policy, const struct policy_source *source,
-                   struct strings *warnings, struct error *err) MUST_CHECK;
+/* Tests that no request can pass, such as on a path that is spelled as no request spells it. */
+int check_inert_tests(const struct policy *policy, const struct policy_source *source,
+                      struct strings *warnings, struct error *err) MUST_CHECK;
 
 /* The declared server whose namespace holds `type`, or NULL. */
 struct server *server_of_type(const struct policy *policy, struct slice type);

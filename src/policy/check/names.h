@@ -43,7 +43,7 @@ const char *show_type(const struct validation *validation, const struct type *ty
 /* The attribute names that lead to `node`, joined by dots. */
 const char *show_path(const struct validation *validation, const struct node *node);
 
-/* Types the rule's Cedar conditions for one action. */
-void check_conditions(const struct validation *validation, const struct action_schema *action);
+/* Types the rule's Cedar conditions for one action. Returns false if they cannot hold for it. */
+bool check_conditions(const struct validation *validation, const struct action_schema *action);
 /* Checks one of its temporal blocks. */
 void check_block(const struct validation *validation, const struct node *block);

@@ -1,5 +1,7 @@
 #include "supervisor/run/sources.h"
 
+#include <stdlib.h>
+
 #include "lib/base/log.h"
 #include "supervisor/peers/mcp/reader.h"
 
@@ -18,7 +20,8 @@ int sources_load(struct sources *sources, const char *config_file, struct error 
                                     .text = buffer_slice(&config->policy.text),
                                     .home = config->home_as_given,
                                     .canonical_home = config->home,
-                                    .mcp_servers = &servers };
+                                    .mcp_servers = &servers,
+                                    .resolve_path = canonicalize_file_name };
     return policy_load(&source, &sources->warnings, &sources->policy, err);
 }
 

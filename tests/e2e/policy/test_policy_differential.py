@@ -63,8 +63,9 @@ def ask_box(driver, policy):
                  for line in driver.ask("replay", trace=trace).splitlines()]
     try:
         driver.ask("load", policy=policy)
-    except Refused:
-        return False, decisions
+    except Refused as refusal:
+        # Box goes on to checks of its own once Cedar's have passed.
+        return any(text in str(refusal) for text in ["inert literal", "never holds"]), decisions
     return True, decisions
 
 

@@ -131,7 +131,7 @@ REFUSALS = [
     (block(f"{HTTP}::request{{output.status: 200}}"), f"predicate `{HTTP}::request` mentions field "
      "`output.status`, which is not declared on that event (declared fields: callerPrincipal, "
      "callerResource, input.body_bytes, input.host, input.intercepted, input.method, input.path, "
-     "input.port, requestId)", block(f"{R}{{output.status: 200}}{{requestId: _}}")),
+     "input.port, requestId)", block(f"{R}{{output.status: 200}}{{callerResource: _}}")),
     (block(f"{R}{{host: _}}"), "mentions field `host`…did you mean `input.host`?",
      block(f"{R}{{input.host: *}}")),
     (block(f"formerly within 25h {R}{{}}"), "temporal window `25h` exceeds the maximum allowed "
