@@ -25,6 +25,7 @@ struct printer {
     int fd;
     struct buffer unprinted;
     bool is_running;
+    bool is_closed; /* takes no more lines, and lets go of `fd` when it has printed the rest */
     bool is_abandoned;
 };
 
@@ -65,6 +66,8 @@ static void *print_all(void *argument)
         buffer_drop_front(&printer->unprinted, len);
     }
     printer->is_running = false;
+    if (printer->is_closed)
+        fd_close(&printer->fd);
     bool is_last = printer->is_abandoned;
     pthread_cond_signal(&printer->finished);
     pthread_mutex_unlock(&printer->lock);
@@ -76,22 +79,34 @@ static void *print_all(void *argument)
 static void printer_add(struct printer *printer, struct slice line)
 {
     pthread_mutex_lock(&printer->lock);
-    if (line.len <= UNPRINTED_MAX - printer->unprinted.len)
+    bool is_open = !printer->is_closed && printer->fd >= 0;
+    if (is_open && line.len <= UNPRINTED_MAX - printer->unprinted.len)
         buffer_append(&printer->unprinted, line.ptr, line.len);
-    if (!printer->is_running)
+    if (is_open && !printer->is_running)
         printer->is_running = thread_start(NULL, print_all, printer) == 0;
     pthread_mutex_unlock(&printer->lock);
 }
 
-static void printer_release(struct printer *printer)
+static void printer_close(struct printer *printer)
 {
     struct timespec deadline;
     clock_gettime(CLOCK_MONOTONIC, &deadline);
     deadline.tv_sec += PRINT_WAIT_MS / 1000;
     pthread_mutex_lock(&printer->lock);
-    while (printer->is_running && pthread_cond_clockwait(&printer->finished, &printer->lock,
-                                                         CLOCK_MONOTONIC, &deadline) == 0)
+    while (!printer->is_closed && printer->is_running &&
+           pthread_cond_clockwait(&printer->finished, &printer->lock, CLOCK_MONOTONIC,
+                                  &deadline) == 0)
         ;
+    printer->is_closed = true;
+    if (!printer->is_running)
+        fd_close(&printer->fd);
+    pthread_mutex_unlock(&printer->lock);
+}
+
+static void printer_release(struct printer *printer)
+{
+    printer_close(printer);
+    pthread_mutex_lock(&printer->lock);
     printer->is_abandoned = true;
     bool is_last = !printer->is_running;
     pthread_mutex_unlock(&printer->lock);
@@ -130,6 +145,11 @@ const char *egress_command_token(const struct egress_command *command)
     return command->token;
 }
 
+void egress_command_close_stderr(struct egress_command *command)
+{
+    printer_close(command->printer);
+}
+
 void commands_remove(struct commands *commands, struct egress_command *command)
 {
     pthread_mutex_lock(&commands->lock);
@@ -166,7 +186,7 @@ void commands_print(struct commands *commands, const char *token, const char *la
     text_append_escaped(&line, text);
     pthread_mutex_lock(&commands->lock);
     struct egress_command *command = find(commands, token);
-    if (command && command->printer->fd >= 0 && buffer_append_byte(&line, '\n'))
+    if (command && buffer_append_byte(&line, '\n'))
         printer_add(command->printer, buffer_slice(&line));
     pthread_mutex_unlock(&commands->lock);
 }

@@ -63,6 +63,8 @@ struct egress_command *egress_register_command(struct egress *egress, int stderr
                                                const char *traceparent) MUST_CHECK;
 /* The user name in the command's proxy URL. Any password will do. */
 const char *egress_command_token(const struct egress_command *command);
+/* Waits a moment for its refusals to be printed, and prints no more. The token stays valid. */
+void egress_command_close_stderr(struct egress_command *command);
 void egress_unregister_command(struct egress *egress, struct egress_command *command);
 
 /* Becomes readable once the gateway has died or broken the protocol. Stays owned by `egress`. */
