@@ -41,6 +41,15 @@ static int read_features(const struct reader *reader, const struct toml_node *ta
     return r;
 }
 
+static int read_records(const struct reader *reader, const struct toml_node *table)
+{
+    static const struct key_rule rules[] = { { "every_decision", TOML_BOOLEAN, false }, { 0 } };
+    int r = reader_check_keys(reader, table, rules);
+    const struct toml_node *every = table_get(table, "every_decision");
+    reader->config->records_every_decision = every && every->boolean;
+    return r;
+}
+
 static int read_server(const struct reader *outer, const struct toml_node *table)
 {
     AUTO_FREE char *opening = string_format("invalid MCP server \"%s\"", table->key);
@@ -71,6 +80,7 @@ static const struct section {
     { "mcp", true, read_server },
     { "egress", true, read_egress },
     { "telemetry", true, read_target },
+    { "records", false, read_records },
 };
 
 static int read_section(const struct reader *reader, const struct section *section,

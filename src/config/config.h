@@ -159,6 +159,7 @@ struct config {
     bool runs_any_program;         /* programs = "any" */
     struct path_list toolchains;
     bool native_policy;
+    bool records_every_decision;
 };
 
 /* Reads box.toml and its policy, and takes the operator's home from $HOME. Creates nothing. */
@@ -181,7 +182,11 @@ int config_parse(struct config *config, struct slice text, struct error *err) MU
 void config_expand_command(const struct process_table *table, const struct strings *variables,
                            struct strings *argv);
 
-/* Adds the names in <box_dir>/bin: the shells, Python, and each stdio server's program. */
+/* The alias through which the agent starts any program as a command. */
+#define ANY_PROGRAM_ALIAS "box-command"
+
+/* Adds the names in <box_dir>/bin: the shells, Python, that one, and each stdio server's program.
+ */
 void config_alias_names(const struct config *config, struct strings *names);
 
 /* Turns the reason in `err` into the refusal of `entry`. */

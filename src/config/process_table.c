@@ -372,6 +372,8 @@ int read_stdio_server(const struct reader *reader, const struct toml_node *table
 void config_alias_names(const struct config *config, struct strings *names)
 {
     strings_split(names, "zsh bash sh python3 python", ' ');
+    if (config->runs_any_program)
+        strings_add(names, ANY_PROGRAM_ALIAS);
     for (size_t i = 0; i < config->server_count; i++)
         strings_add(names, config->servers[i].command.items[0]);
 }

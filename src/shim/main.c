@@ -230,6 +230,17 @@ static noreturn void interpret(const char *own_path, char **argv)
     give_up(errno == ENOENT ? STATUS_NOT_FOUND : STATUS_REFUSED, words.items[0], -errno);
 }
 
+/* Box answers an open with the covered file, and only an exec by path meets the stand-in. */
+static noreturn void run_beneath(const char *own_path, char **argv)
+{
+    int program = open(own_path, O_RDONLY | O_CLOEXEC);
+    if (program >= 0)
+        fexecve(program, argv, environ);
+    if (errno == EPERM)
+        _exit(STATUS_REFUSED);
+    give_up(STATUS_REFUSED, own_path, -errno);
+}
+
 int main(int argc, char **argv)
 {
     (void)argc;
@@ -268,10 +279,11 @@ int main(int argc, char **argv)
     int status = (int)message_get_number(&answer.reader);
     if (answer.type == SHIM_ENDED)
         end_like(status);
-    if (answer.type == SHIM_INTERPRET) {
-        sigprocmask(SIG_SETMASK, &inherited_mask, NULL);
+    sigprocmask(SIG_SETMASK, &inherited_mask, NULL);
+    if (answer.type == SHIM_INTERPRET)
         interpret(own_path, argv);
-    }
+    if (answer.type == SHIM_RUN_BENEATH)
+        run_beneath(own_path, argv);
     fprintf(stderr, "%s\n", message_get_string(&answer.reader));
     return status;
 }

@@ -38,6 +38,24 @@ def box(scratch):
         yield made
 
 
+@pytest.fixture
+def any_box(box):
+    """Runs any program. Its policy opens the project and the agent's home, and no other file."""
+    home = box.home / "agent"
+    home.mkdir()
+    box.agent["env"] = {"HOME": home}
+    box.config["shell"] = {"programs": "any"}
+    box.policy = """
+        permit(principal, action in [Box::Action::"shell:exec", Box::Action::"shell:spawn"],
+            resource);
+        permit(principal, action in [Box::Action::"fs:read", Box::Action::"fs:write",
+            Box::Action::"fs:delete", Box::Action::"fs:move"], resource)
+        when { context.input.path == "~/project" || context.input.path like "~/project/*" ||
+               context.input.path == "~/agent" || context.input.path like "~/agent/*" };
+    """
+    return box
+
+
 @pytest.fixture(params=["/var/tmp", "/tmp"])
 def box_anywhere(request):
     """Also beneath /tmp, where the kernel alone cannot enforce the lists."""

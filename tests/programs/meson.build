@@ -3,6 +3,7 @@ test_program_names = [
   'rewrite_arguments',
   'raw_files',
   'probe',
+  'race_exec',
   'lend_sockets',
   'crowd',
   'withhold',

@@ -18,9 +18,10 @@ enum shim_message {
     SHIM_SIGNAL, /* signal number */
 
     /* The broker's one answer. */
-    SHIM_ENDED,     /* wait status */
-    SHIM_REFUSED,   /* exit status, text for stderr */
-    SHIM_INTERPRET, /* the file is a script for a shell program: run its `#!` line */
+    SHIM_ENDED,       /* wait status */
+    SHIM_REFUSED,     /* exit status, text for stderr */
+    SHIM_INTERPRET,   /* the file is a script for a shell program: run its `#!` line */
+    SHIM_RUN_BENEATH, /* no table takes these words: run the file that the stand-in covers */
 
     /* Before the answer, to an MCP server's alias: a socket to copy stdin and stdout through. */
     SHIM_RELAY,

@@ -89,6 +89,7 @@ void broker_free(struct broker *broker)
         return;
     if (broker->listener >= 0)
         unlink(broker->shell.runtime->broker_socket);
+    shell_stop(&broker->shell);
     connections_stop(&broker->aliases);
     fd_close(&broker->listener);
     fd_close(&broker->reserve);

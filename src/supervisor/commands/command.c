@@ -7,24 +7,55 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
-/* `word` is the program's argv[0]: as `sh`, bash follows POSIX, as a caller of `sh` expects. */
-static const struct alias {
-    const char *name;
-    const char *word;
-    bool is_python;
-} aliases[] = {
-    { "bash", "bash", false }, { "sh", "sh", false },     { "zsh", "bash", false },
-    { "python", NULL, true },  { "python3", NULL, true },
-};
+static const char *const interpreters[] = { "bash", "sh", "zsh", "python", "python3" };
 
-static void build_argv(const struct alias *alias, const char *path, const struct strings *given,
-                       struct strings *argv)
+static bool is_python(const char *alias)
+{
+    return text_starts_with(alias, "python");
+}
+
+/* Returns the path of the system's interpreter, or NULL if there is none. */
+static const char *choose_in_shell(const struct shell *shell, const char *alias,
+                                   struct strings *argv)
 {
     /* Python finds its library from argv[0], and would search PATH for a bare name. */
-    strings_add(argv, alias->is_python ? path : alias->word);
-    if (!alias->is_python)
+    if (is_python(alias)) {
+        strings_add(argv, shell->python ?: alias);
+        return shell->python;
+    }
+    /* As `sh`, bash follows POSIX, as a caller of `sh` expects. */
+    strings_add(argv, text_equal(alias, "sh") ? "sh" : "bash");
+    strings_split(argv, "--norc --noprofile", ' ');
+    return shell->bash;
+}
+
+/* Returns a path, or a name to look for on PATH. */
+static const char *choose_in_environment(const char *alias, const struct shim_request *request,
+                                         struct strings *argv)
+{
+    if (text_equal(alias, ANY_PROGRAM_ALIAS)) {
+        strings_add(argv, request->argv.items[0]);
+        return request->typed_path;
+    }
+    /* A harness that finds the alias takes zsh to be installed. */
+    AUTO_FREE char *zsh = text_equal(alias, "zsh") ? system_program_path(alias) : NULL;
+    const char *name = text_equal(alias, "zsh") && !zsh ? "bash" : alias;
+    strings_add(argv, name);
+    if (text_equal(name, "bash"))
         strings_split(argv, "--norc --noprofile", ' ');
-    strings_extend(argv, given, 1);
+    return name;
+}
+
+/* Among the commands, the next program of an alias's name takes its place. */
+static void drop_aliases_from_path(const struct runtime *runtime, struct strings *environment)
+{
+    AUTO_STRINGS struct strings directories = { 0 }, kept = { 0 };
+    strings_split(&directories, strings_lookup(environment, "PATH"), ':');
+    for (size_t i = 0; i < directories.count; i++)
+        if (!text_equal(directories.items[i], runtime->box_dir->bin.path))
+            strings_add(&kept, directories.items[i]);
+    AUTO_FREE char *path = strings_join(&kept, ":");
+    strings_assign(environment, "PATH", path);
 }
 
 static void add_defaults(struct strings *environment, const struct strings *defaults)
@@ -36,15 +67,17 @@ static void add_defaults(struct strings *environment, const struct strings *defa
     }
 }
 
-static void build_environment(const struct runtime *runtime, const struct shim_request *request,
+static void build_environment(const struct shell *shell, const struct shim_request *request,
                               const struct egress_command *requests, struct strings *environment)
 {
+    const struct runtime *runtime = shell->runtime;
     runtime_add_variables(runtime, requests, environment);
-    strings_assign(environment, "USER", "strands-box");
-    strings_assign(environment, "PYTHONPATH", SHELL_PYTHON_PATH);
+    strings_assign(environment, "USER", shell->user ?: "strands-box");
+    if (!shell->environment)
+        strings_assign(environment, "PYTHONPATH", SHELL_PYTHON_PATH);
     for (size_t i = 0; i < request->environment.count; i++) {
         const char *entry = request->environment.items[i];
-        if (!variable_is_hook(entry) && !variable_is_set_by_box(entry))
+        if ((shell->environment || !variable_is_hook(entry)) && !variable_is_set_by_box(entry))
             strings_add(environment, entry);
     }
     AUTO_STRINGS struct strings defaults = { 0 };
@@ -52,9 +85,11 @@ static void build_environment(const struct runtime *runtime, const struct shim_r
     strings_assign(&defaults, "HOME", runtime->processes->agent.home);
     strings_assign(&defaults, "PATH", runtime->processes->agent.search_path);
     add_defaults(environment, &defaults);
+    if (shell->environment)
+        drop_aliases_from_path(runtime, environment);
 }
 
-static int start(struct command *command, const struct alias *alias, struct shim_request *request,
+static int start(struct command *command, const char *alias, struct shim_request *request,
                  const struct egress_command *requests, const struct mediator_hooks *hooks,
                  struct error *err)
 {
@@ -62,16 +97,17 @@ static int start(struct command *command, const struct alias *alias, struct shim
     int r = shell_prepare(shell, &command->workload, err);
     if (r < 0)
         return r;
-    const char *path = alias->is_python ? shell->python : shell->bash;
+    AUTO_STRINGS struct strings argv = { 0 };
+    const char *path = shell->environment ? choose_in_environment(alias, request, &argv)
+                                          : choose_in_shell(shell, alias, &argv);
     if (!path)
         return error_set(err, -ENOENT, "python3 is not installed");
+    strings_extend(&argv, &request->argv, 1);
 
-    AUTO_STRINGS struct strings argv = { 0 };
     struct strings *environment = &command->environment;
-    build_argv(alias, path, &request->argv, &argv);
-    build_environment(shell->runtime, request, requests, environment);
+    build_environment(shell, request, requests, environment);
     /* bash sets PWD itself, and would check one that it was given with a call for each name. */
-    if (alias->is_python)
+    if (is_python(alias) || text_equal(alias, ANY_PROGRAM_ALIAS))
         strings_assign(environment, "PWD", request->directory);
     struct program program = { .path = path,
                                .argv = &argv,
@@ -90,8 +126,7 @@ static int start(struct command *command, const struct alias *alias, struct shim
     return r;
 }
 
-static void run(struct shell *shell, const struct alias *alias, int socket,
-                struct shim_request *request)
+static void run(struct shell *shell, const char *alias, int socket, struct shim_request *request)
 {
     struct runtime *runtime = shell->runtime;
     struct command command = { .shell = shell,
@@ -99,7 +134,7 @@ static void run(struct shell *shell, const struct alias *alias, int socket,
                                .text = strings_join(&request->argv, " "),
                                .traceparent =
                                    strings_lookup(&request->environment, "TRACEPARENT") };
-    outcomes_init(&command.outcomes, runtime->enforcer);
+    command.awaits_interpreter = !text_equal(alias, ANY_PROGRAM_ALIAS);
     connections_init(&command.stand_ins, spawn_serve, &command);
     struct mediator_hooks hooks = command_hooks(&command);
     struct egress_command *requests = egress_register_command(
@@ -109,35 +144,45 @@ static void run(struct shell *shell, const struct alias *alias, int socket,
     struct error err;
     int status = start(&command, alias, request, requests, &hooks, &err);
     shim_request_close_fds(request);
-    if (status == 0)
+    bool has_started = status == 0;
+    if (has_started)
         status = shim_attend(socket, command.workload.sandbox, NULL, &err);
 
     /* Whatever the agent does next must find the tools gone and every outcome in the history. */
     if (command.workload.sandbox)
         sandbox_kill(command.workload.sandbox);
-    connections_stop(&command.stand_ins);
-    outcomes_settle_all(&command.outcomes);
+    bool may_go_on = has_started && shell->environment;
+    if (!may_go_on)
+        connections_stop(&command.stand_ins);
+    outcomes_settle_command(&shell->outcomes, may_go_on ? NULL : &command);
     /* This waits for the gateway's refusals to be printed, which belong to the command's output. */
-    egress_unregister_command(runtime->egress, requests);
+    egress_command_close_stderr(requests);
     if (status < 0)
         shim_refuse(socket, STATUS_BOX_FAILED, "strands-box: %s", err.text);
     else
         shim_answer(socket, SHIM_ENDED, status);
 
+    /* What it has left in the background keeps its mediator, its tools and its token. */
+    if (may_go_on) {
+        mediator_wait_for_processes(command.workload.mediator);
+        connections_stop(&command.stand_ins);
+    }
+    egress_unregister_command(runtime->egress, requests);
     workload_done(&command.workload);
     /* A hook may still have been at work for a process that was killed. */
-    outcomes_settle_all(&command.outcomes);
+    outcomes_settle_command(&shell->outcomes, &command);
     strings_done(&command.environment);
     free(command.text);
 }
 
 bool command_run(struct shell *shell, int socket, struct shim_request *request)
 {
-    for (size_t i = 0; i < ARRAY_LEN(aliases); i++) {
-        if (text_equal(aliases[i].name, path_last_name(request->own_path))) {
-            run(shell, &aliases[i], socket, request);
-            return true;
-        }
-    }
-    return false;
+    const char *alias = path_last_name(request->own_path);
+    bool is_known =
+        shell->runtime->config->runs_any_program && text_equal(alias, ANY_PROGRAM_ALIAS);
+    for (size_t i = 0; i < ARRAY_LEN(interpreters); i++)
+        is_known |= text_equal(alias, interpreters[i]);
+    if (is_known)
+        run(shell, alias, socket, request);
+    return is_known;
 }

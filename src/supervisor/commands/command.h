@@ -1,10 +1,9 @@
-/* One run of a shell or Python alias: its sandbox, and everything that starts from it. */
+/* One run of an alias: its sandbox, and everything that starts from it. */
 #pragma once
 
 #include <stdatomic.h>
 
 #include "supervisor/commands/connections.h"
-#include "supervisor/commands/outcomes.h"
 #include "supervisor/commands/shell.h"
 #include "supervisor/commands/shim_request.h"
 
@@ -15,8 +14,7 @@ struct command {
     char *text;                 /* the alias's arguments */
     struct strings environment; /* that its program was started with */
     const char *traceparent;
-    atomic_bool has_interpreter;
-    struct outcomes outcomes;
+    atomic_bool awaits_interpreter; /* the next exec is Box's own, of the alias's interpreter */
     struct connections stand_ins;
 };
 

@@ -2,6 +2,7 @@
 #include <elf.h>
 #include <sys/socket.h>
 
+#include "config/script.h"
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
@@ -15,9 +16,10 @@ enum {
     EXEC_DENIED = -EPERM
 };
 
-/* Returns whether the outcome is wanted, or a negative errno. */
+/* Decides a shell:spawn if there is a `spawned_path`. Returns whether the outcome is wanted, or a
+ * negative errno. */
 static int decide_exec(struct command *command, struct caller *caller, const char *program,
-                       const struct strings *argv)
+                       const struct strings *argv, const char *spawned_path)
 {
     struct enforcer *enforcer = command->shell->runtime->enforcer;
     AUTO_FREE char *directory = NULL;
@@ -25,26 +27,28 @@ static int decide_exec(struct command *command, struct caller *caller, const cha
     if (caller_working_directory(caller, &directory) < 0)
         directory = string_copy("");
     AUTO_INVOCATION struct invocation *invocation = invocation_new(program, argv, directory);
+    if (spawned_path)
+        invocation_make_spawn(invocation, spawned_path, command->shell->runtime->config->home,
+                              NULL);
     AUTO_BUFFER struct buffer denial = buffer_with_limit(sizeof(EFFECT_DENIED) + DENIAL_TEXT_MAX);
     buffer_append_string(&denial, EFFECT_DENIED);
-    outcomes_settle_dead(&command->outcomes);
-    if (invocation_decide(invocation, enforcer, command->text, command->traceparent, &denial) !=
-        VERDICT_PERMIT) {
+    outcomes_settle_dead(&command->shell->outcomes);
+    struct question question = invocation_question(invocation, command->text, command->traceparent);
+    if (caller_decide(caller, &question, &denial) != VERDICT_PERMIT) {
         caller_print(caller, buffer_string(&denial));
         return EXEC_DENIED;
     }
-    if (!enforcer_observes_outcomes(enforcer, ACTION_SHELL_EXEC))
+    if (!enforcer_observes_outcomes(enforcer, invocation->request.action))
         return false;
-    outcomes_expect(&command->outcomes, take_ptr(&invocation), caller_process(caller));
+    outcomes_expect(&command->shell->outcomes, take_ptr(&invocation), caller_process(caller),
+                    command);
     return true;
 }
 
-/* The name under which the call runs inside the shell sandbox, or NULL if it does not. */
+/* The name under which the call is a shell:exec, or NULL if it is none. */
 static const char *name_in_shell(const struct shell *shell, const struct exec_call *call)
 {
     const struct processes *processes = shell->runtime->processes;
-    if (tool_names_program(processes, call->path))
-        return NULL;
     const char *argv0 = call->argv->count > 0 ? call->argv->items[0] : "";
     const char *name = shell_programs_name(&shell->programs, call->path, argv0);
     const struct process *agent = &processes->agent;
@@ -65,23 +69,76 @@ static bool is_runnable_format(int file)
            memcmp(head, "#!", 2) == 0;
 }
 
-static int on_exec(void *context, struct caller *caller, const struct exec_call *call)
+/* The exec lands on the shim, and the decision is made on what the shim sends. */
+static int land_on_stand_in(struct sandbox *sandbox, const struct exec_call *call)
 {
-    struct command *command = context;
-    /* The first exec is Box's own, of the alias's interpreter. */
-    if (!atomic_exchange(&command->has_interpreter, true))
-        return 0;
-    const char *name = name_in_shell(command->shell, call);
-    if (name) {
-        int r = decide_exec(command, caller, name, call->argv);
-        return r < 0 ? r : 0;
-    }
     if (!is_runnable_format(call->file))
         return -ENOEXEC;
-    /* The exec lands on the shim, and the decision is made on what the shim sends. */
-    if (call->is_covered_by_stand_in)
-        return 0;
-    return sandbox_cover(command->workload.sandbox, call->path) < 0 ? -EACCES : 0;
+    return call->is_covered_by_stand_in || sandbox_cover(sandbox, call->path) == 0
+               ? EXEC_LANDS_ON_STAND_IN
+               : -EACCES;
+}
+
+static int on_exec_in_shell(void *context, struct caller *caller, const struct exec_call *call)
+{
+    struct command *command = context;
+    if (atomic_exchange(&command->awaits_interpreter, false))
+        return EXEC_CONTINUES;
+    const char *name = name_in_shell(command->shell, call);
+    if (!name || tool_names_program(command->shell->runtime->processes, call->path))
+        return land_on_stand_in(command->workload.sandbox, call);
+    int r = decide_exec(command, caller, name, call->argv, NULL);
+    return r < 0 ? r : EXEC_CONTINUES;
+}
+
+/* An `exec` entry of the agent counts only where the program could not run in place. */
+static bool needs_own_sandbox(const struct processes *processes,
+                              const struct spawned_program *program, const struct region *region)
+{
+    if (tool_names_program(processes, program->path))
+        return program->argv->count > 0 && tool_choose(processes, program).kind == CHOICE_TABLE;
+    return region && !(region->access & ACCESS_EXEC) &&
+           agent_may_run(&processes->agent, program->path);
+}
+
+static bool is_script(int file)
+{
+    AUTO_CLOSE int content = file_reopen_to_read(file);
+    struct script_line line;
+    return script_read_line(content, &line);
+}
+
+static int on_exec_in_environment(void *context, struct caller *caller,
+                                  const struct exec_call *call)
+{
+    struct command *command = context;
+    struct shell *shell = command->shell;
+    const struct processes *processes = shell->runtime->processes;
+    struct spawned_program program = { call->path, call->typed_path, call->argv };
+    bool is_own_interpreter = atomic_exchange(&command->awaits_interpreter, false);
+    if (!call->is_by_descriptor && needs_own_sandbox(processes, &program, call->region))
+        return land_on_stand_in(shell->environment, call);
+
+    /* The shim that an earlier command has left here runs a binary by its descriptor, which is
+     * decided then. For a script it runs the interpreter. */
+    bool meets_stand_in = call->is_covered_by_stand_in && !call->is_by_descriptor;
+    if (meets_stand_in && !is_script(call->file))
+        return EXEC_LANDS_ON_STAND_IN;
+
+    const char *name = name_in_shell(shell, call);
+    int r = 0;
+    if (!name)
+        r = decide_exec(command, caller, program_true_name(processes, &program), call->argv,
+                        call->path);
+    else if (!is_own_interpreter)
+        r = decide_exec(command, caller, name, call->argv, NULL);
+    return r < 0 ? r : meets_stand_in ? EXEC_LANDS_ON_STAND_IN : EXEC_CONTINUES;
+}
+
+static int let_run(void *context, int file)
+{
+    const struct command *command = context;
+    return sandbox_let_run(command->shell->environment, file);
 }
 
 static int start_builtin(struct command *command, struct caller *caller, uint64_t address)
@@ -96,7 +153,7 @@ static int start_builtin(struct command *command, struct caller *caller, uint64_
         return r;
     for (size_t i = 0; i < ARRAY_LEN(names) && words.count > 0; i++)
         if (text_equal(words.items[0], names[i]))
-            return decide_exec(command, caller, names[i], &words);
+            return decide_exec(command, caller, names[i], &words, NULL);
     return -EINVAL;
 }
 
@@ -119,7 +176,8 @@ static int64_t on_call(void *context, struct caller *caller, uint64_t verb, uint
     case SHELL_CALL_BUILTIN_START:
         return start_builtin(command, caller, argument);
     case SHELL_CALL_BUILTIN_END:
-        outcomes_settle_builtin(&command->outcomes, caller_process(caller), (uint8_t)argument);
+        outcomes_settle_builtin(&command->shell->outcomes, caller_process(caller),
+                                (uint8_t)argument);
         return 0;
     case SHELL_CALL_CONNECT:
         return connect_stand_in(command, caller);
@@ -131,8 +189,7 @@ static int64_t on_call(void *context, struct caller *caller, uint64_t verb, uint
 static void on_process_exit(void *context, struct caller *caller, int status)
 {
     struct command *command = context;
-    if (enforcer_observes_outcomes(command->shell->runtime->enforcer, ACTION_SHELL_EXEC))
-        outcomes_settle_process(&command->outcomes, caller_process(caller), status & 0xff);
+    outcomes_settle_process(&command->shell->outcomes, caller_process(caller), status & 0xff);
 }
 
 static const char *name_program(void *context, const char *path)
@@ -144,7 +201,10 @@ static const char *name_program(void *context, const char *path)
 struct mediator_hooks command_hooks(struct command *command)
 {
     return (struct mediator_hooks){ .context = command,
-                                    .exec = on_exec,
+                                    .exec = command->shell->runtime->config->runs_any_program
+                                                ? on_exec_in_environment
+                                                : on_exec_in_shell,
+                                    .let_run = let_run,
                                     .call = on_call,
                                     .exit = on_process_exit,
                                     .program_name = name_program };

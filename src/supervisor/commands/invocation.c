@@ -44,15 +44,13 @@ void invocation_free(struct invocation *invocation)
     free(invocation);
 }
 
-enum verdict invocation_decide(const struct invocation *invocation, struct enforcer *enforcer,
-                               const char *command_text, const char *traceparent,
-                               struct buffer *denial)
+struct question invocation_question(const struct invocation *invocation, const char *command_text,
+                                    const char *traceparent)
 {
-    struct question question = { .request = invocation->request,
-                                 .details = { .traceparent = traceparent,
-                                              .words = &invocation->words,
-                                              .command_text = command_text } };
-    return enforcer_decide(enforcer, &question, denial);
+    return (struct question){ .request = invocation->request,
+                              .details = { .traceparent = traceparent,
+                                           .words = &invocation->words,
+                                           .command_text = command_text } };
 }
 
 void invocation_report(const struct invocation *invocation, struct enforcer *enforcer, int status)

@@ -28,9 +28,8 @@ static inline void invocation_release(struct invocation **invocation)
 #define AUTO_INVOCATION AUTO(invocation_release)
 
 /* `command_text` and `traceparent` are those of the alias, and may be NULL. */
-enum verdict invocation_decide(const struct invocation *invocation, struct enforcer *enforcer,
-                               const char *command_text, const char *traceparent,
-                               struct buffer *denial) MUST_CHECK;
+struct question invocation_question(const struct invocation *invocation, const char *command_text,
+                                    const char *traceparent);
 
 /* The status of a command that was stopped without one. */
 enum {

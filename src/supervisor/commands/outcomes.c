@@ -25,6 +25,7 @@ struct pending_outcome {
     struct invocation *invocation;
     pid_t process;
     int pidfd;
+    const void *command;
 };
 
 void outcomes_init(struct outcomes *outcomes, struct enforcer *enforcer)
@@ -52,12 +53,13 @@ static void settle_excess(struct outcomes *outcomes, pid_t process)
     }
 }
 
-void outcomes_expect(struct outcomes *outcomes, struct invocation *invocation, pid_t process)
+void outcomes_expect(struct outcomes *outcomes, struct invocation *invocation, pid_t process,
+                     const void *command)
 {
     struct pending_outcome *pending = NEW(struct pending_outcome);
     int pidfd = (int)syscall(SYS_pidfd_open, process, 0);
     pthread_mutex_lock(&outcomes->lock);
-    *pending = (struct pending_outcome){ outcomes->first, invocation, process, pidfd };
+    *pending = (struct pending_outcome){ outcomes->first, invocation, process, pidfd, command };
     outcomes->first = pending;
     settle_excess(outcomes, process);
     pthread_mutex_unlock(&outcomes->lock);
@@ -103,12 +105,12 @@ static bool has_died(const struct pending_outcome *pending, int *ret_status)
     return info.mask & PROCESS_INFO_EXIT;
 }
 
-static void settle_dead(struct outcomes *outcomes, bool all_are_dead)
+void outcomes_settle_command(struct outcomes *outcomes, const void *command)
 {
     pthread_mutex_lock(&outcomes->lock);
     for (struct pending_outcome **link = &outcomes->first; *link;) {
         int status;
-        if (has_died(*link, &status) || all_are_dead)
+        if (has_died(*link, &status) || (*link)->command == command)
             settle(outcomes, link, status);
         else
             link = &(*link)->next;
@@ -118,10 +120,5 @@ static void settle_dead(struct outcomes *outcomes, bool all_are_dead)
 
 void outcomes_settle_dead(struct outcomes *outcomes)
 {
-    settle_dead(outcomes, false);
-}
-
-void outcomes_settle_all(struct outcomes *outcomes)
-{
-    settle_dead(outcomes, true);
+    outcomes_settle_command(outcomes, NULL);
 }

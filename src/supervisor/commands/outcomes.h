@@ -1,4 +1,4 @@
-/* Follows the permitted shell:exec requests of one command to their exit statuses. Box is not the
+/* Follows the permitted execs of a run's commands to their exit statuses. Box is not the
  * parent of these processes: it sees an exit as a system call, and a death through a pidfd. */
 #pragma once
 
@@ -21,13 +21,14 @@ struct outcomes {
 };
 
 void outcomes_init(struct outcomes *outcomes, struct enforcer *enforcer);
-/* Takes `invocation`. */
-void outcomes_expect(struct outcomes *outcomes, struct invocation *invocation, pid_t process);
+/* Takes `invocation`. `command` only tells one command from another. */
+void outcomes_expect(struct outcomes *outcomes, struct invocation *invocation, pid_t process,
+                     const void *command);
 /* The builtin that `process` started last has returned. */
 void outcomes_settle_builtin(struct outcomes *outcomes, pid_t process, int status);
 /* Settles each program that `process` has been: `env rm` ends `env` too. */
 void outcomes_settle_process(struct outcomes *outcomes, pid_t process, int status);
 /* Settles the programs that signals have ended since the last call. */
 void outcomes_settle_dead(struct outcomes *outcomes);
-/* Once the sandbox has ended, settles all that is left. */
-void outcomes_settle_all(struct outcomes *outcomes);
+/* Once the processes of `command` have gone, settles all that is left of it too. */
+void outcomes_settle_command(struct outcomes *outcomes, const void *command);

@@ -69,6 +69,8 @@ static void fill_rules(struct runtime *runtime, const struct stat *shim)
     egress_list_secret_files(runtime->config, &secret_files);
     for (size_t i = 0; i < secret_files.count; i++)
         add_secret_file(rules, secret_files.items[i]);
+    for (size_t i = 0; i < processes->toolchain_count; i++)
+        strings_extend(&rules->toolchain_paths, &processes->toolchains[i].way, 0);
     pin_denied_paths(rules, &processes->agent, 1);
     pin_denied_paths(rules, processes->tools, processes->tool_count);
     pin_denied_paths(rules, processes->servers, processes->server_count);
@@ -127,6 +129,7 @@ void runtime_done(struct runtime *runtime)
     strings_done(&runtime->rules.authority_paths);
     strings_done(&runtime->rules.secret_paths);
     strings_done(&runtime->rules.pinned_paths);
+    strings_done(&runtime->rules.toolchain_paths);
     free(runtime->rules.authority_files);
     fd_close(&runtime->held_config);
     fd_close(&runtime->held_policy);

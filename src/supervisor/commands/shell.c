@@ -7,6 +7,8 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/sys/helper.h"
+#include "supervisor/sandbox/decided_trees.h"
+#include "supervisor/sandbox/environment_view.h"
 #include "supervisor/sandbox/host_path.h"
 #include "supervisor/sandbox/process_view.h"
 #include "supervisor/sandbox/system_view.h"
@@ -73,23 +75,14 @@ static int add_extra_programs(struct shell *shell, struct error *err)
     return 0;
 }
 
-static void add_reachable_tree(struct view *view, const char *spelled)
-{
-    AUTO_FREE char *path = view_add_links_to(view, spelled);
-    struct stat status;
-    if (!path || text_equal(path, "/") || stat(path, &status) < 0 || !S_ISDIR(status.st_mode))
-        return;
-    view_add(view, (struct region){ .path = path,
-                                    .is_directory = true,
-                                    .access = ACCESS_READ_TREE | ACCESS_WRITE,
-                                    .decided = true,
-                                    .is_granted = true });
-}
-
 /* What the shell can spawn must be there to be found, though it cannot be read or run there. */
 static void add_spawnable_programs(struct view *view, const struct processes *processes)
 {
-    struct region findable = { .access = ACCESS_STAT | ACCESS_EXEC, .is_fallback = true };
+    /* In an environment, whatever is mounted to run can run. */
+    struct region findable = {
+        .access = ACCESS_STAT | (view->profile == PROFILE_SHELL ? ACCESS_EXEC : 0),
+        .is_fallback = true,
+    };
     for (size_t i = 0; i < processes->tool_count; i++)
         view_add_host_path(view, processes->tools[i].program.path, findable);
     for (size_t i = 0; i < processes->agent.grant_count; i++)
@@ -103,10 +96,11 @@ int shell_init(struct shell *shell, struct runtime *runtime, struct view *agent_
     const struct process *agent = &runtime->processes->agent;
     *shell = (struct shell){ .runtime = runtime, .lock = PTHREAD_MUTEX_INITIALIZER };
     struct view *view = &shell->view;
-    view->profile = PROFILE_SHELL;
-    add_reachable_tree(view, runtime->config->home_as_given);
-    add_reachable_tree(view, agent->home);
-    add_reachable_tree(view, agent->workspace);
+    outcomes_init(&shell->outcomes, runtime->enforcer);
+    view->profile = runtime->config->runs_any_program ? PROFILE_ENVIRONMENT : PROFILE_SHELL;
+    shell->policy = enforcer_retain_policy(runtime->enforcer);
+    view_add_decided_trees(view, runtime, shell->policy);
+    view_add_toolchains(view, runtime->processes);
     view_add(view, (struct region){ .path = runtime->box_dir->root.path,
                                     .kind = REGION_EMPTY,
                                     .is_directory = true,
@@ -150,13 +144,47 @@ static void add_aliases(struct shell *shell)
     shell_programs_add(&shell->programs, "sh", sh);
 }
 
+/* Commands find their programs on PATH, but $SHELL and a harness's scripts name these paths. */
+static void add_environment_aliases(struct shell *shell)
+{
+    static const char *const names[] = { "bash", "sh", "zsh" };
+    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+        AUTO_FREE char *path = path_join(shell->runtime->box_dir->bin.path, names[i]);
+        AUTO_FREE char *program = system_program_path(names[i]);
+        view_add_link(&shell->view, path, program ?: shell->bash);
+    }
+}
+
+static int add_python_module(struct view *view, struct error *err)
+{
+    view_add(view, (struct region){ .path = SHELL_PYTHON_PATH,
+                                    .kind = REGION_EMPTY,
+                                    .is_directory = true,
+                                    .access = ACCESS_STAT | ACCESS_LIST });
+    return add_helper(view, "sitecustomize.py", SHELL_PYTHON_PATH "/sitecustomize.py", err);
+}
+
+static unsigned find_untrapped_calls(const struct shell *shell)
+{
+    const struct runtime *runtime = shell->runtime;
+    bool is_environment = shell->view.profile == PROFILE_ENVIRONMENT;
+    bool awaits_statuses =
+        enforcer_observes_outcomes(runtime->enforcer, ACTION_SHELL_EXEC) ||
+        (is_environment && enforcer_observes_outcomes(runtime->enforcer, ACTION_SHELL_SPAWN));
+    bool needs_no_metadata = is_environment && !runtime->config->records_every_decision &&
+                             view_metadata_is_settled(&shell->view, shell->policy);
+    return (awaits_statuses ? 0 : UNTRAPPED_EXITS) | (needs_no_metadata ? UNTRAPPED_METADATA : 0);
+}
+
 static int complete(struct shell *shell, struct error *err)
 {
     struct runtime *runtime = shell->runtime;
+    const char *home = runtime->processes->agent.home;
     struct view *view = &shell->view;
+    bool is_environment = view->profile == PROFILE_ENVIRONMENT;
     int r = add_helper(view, "box-builtins.so", BUILTINS_PATH, err);
-    if (r == 0)
-        r = add_helper(view, "sitecustomize.py", SHELL_PYTHON_PATH "/sitecustomize.py", err);
+    if (r == 0 && !is_environment)
+        r = add_python_module(view, err);
     if (r < 0)
         return r;
     shell->bash = system_program_path("bash");
@@ -164,42 +192,89 @@ static int complete(struct shell *shell, struct error *err)
         return error_set(err, -ENOENT, "bash is not installed");
     shell->python = system_program_path("python3");
 
-    view_add(view, (struct region){ .path = SHELL_PYTHON_PATH,
-                                    .kind = REGION_EMPTY,
-                                    .is_directory = true,
-                                    .access = ACCESS_STAT | ACCESS_LIST });
     /* Unlike LD_PRELOAD, this outlasts `env -i`. */
     view_add_text(view, "/etc/ld.so.preload", BUILTINS_PATH "\n");
     view_add_borrowed(view, VIEW_SHIM_PATH, runtime->shim, ACCESS_RUN_FILE);
-    add_aliases(shell);
+    if (is_environment) {
+        add_environment_aliases(shell);
+        view_add_system_settings(view);
+        shell->user = system_user_name();
+    } else {
+        add_aliases(shell);
+    }
     view_add_public_system(view, runtime);
     view_add_minimum(view, &(struct minimum){ .certificate = runtime->certificate,
-                                              .home = runtime->processes->agent.home,
+                                              .user = shell->user,
+                                              .home = home,
                                               .login_shell = runtime->shim,
                                               .shares_tmp = true });
     view_finish(view, runtime->landlock_abi);
+    shell->untrapped = find_untrapped_calls(shell);
     shell_programs_add_standard(&shell->programs);
     shell_programs_finish(&shell->programs);
     shell->is_complete = true;
     return 0;
 }
 
+static int open_environment(struct shell *shell, struct sandbox_plan plan, struct error *err)
+{
+    if (shell->is_stopped)
+        return error_set(err, -ECANCELED, "the box is stopping");
+    if (shell->environment)
+        return 0;
+    struct sandbox *environment = NULL;
+    int r = sandbox_new(shell->runtime->launcher, &plan, &environment, err);
+    if (r == 0)
+        r = sandbox_wait_ready(environment, err);
+    if (r == 0)
+        shell->environment = take_ptr(&environment);
+    sandbox_free(environment);
+    return r;
+}
+
 int shell_prepare(struct shell *shell, struct workload *workload, struct error *err)
 {
+    bool is_environment = shell->runtime->config->runs_any_program;
     pthread_mutex_lock(&shell->lock);
     int r = shell->is_complete ? 0 : complete(shell, err);
-    pthread_mutex_unlock(&shell->lock);
-
-    struct sandbox_plan plan = { .view = &shell->view, .is_repeated = true };
+    struct sandbox_plan plan = { .view = &shell->view,
+                                 .untrapped = shell->untrapped,
+                                 .is_repeated = !is_environment };
     if (r == 0)
         r = runtime_shared_network(shell->runtime, &plan.network, err);
-    return r < 0 ? r : workload_prepare(workload, shell->runtime->launcher, &plan, err);
+    if (r == 0 && is_environment)
+        r = open_environment(shell, plan, err);
+    pthread_mutex_unlock(&shell->lock);
+    if (r < 0)
+        return r;
+    if (!is_environment)
+        return workload_prepare(workload, shell->runtime->launcher, &plan, err);
+    *workload = (struct workload){ .plan = plan };
+    return sandbox_new_command(shell->environment, plan.untrapped, &workload->sandbox, err);
+}
+
+void shell_stop(struct shell *shell)
+{
+    pthread_mutex_lock(&shell->lock);
+    shell->is_stopped = true;
+    pthread_mutex_unlock(&shell->lock);
+    if (!shell->environment)
+        return;
+    sandbox_terminate(shell->environment);
+    /* Its only event is its end, and an error means the same. */
+    struct sandbox_event event;
+    struct error ignored;
+    if (sandbox_next_event(shell->environment, &event, &ignored) < 0)
+        sandbox_kill(shell->environment);
 }
 
 void shell_done(struct shell *shell)
 {
+    sandbox_free(shell->environment);
     shell_programs_done(&shell->programs);
     view_done(&shell->view);
     free(shell->bash);
     free(shell->python);
+    free(shell->user);
+    policy_free(shell->policy);
 }

@@ -1,6 +1,7 @@
 /* The shell sandbox: what all of a run's commands have in common. */
 #pragma once
 
+#include "supervisor/commands/outcomes.h"
 #include "supervisor/commands/runtime.h"
 #include "supervisor/commands/shell_programs.h"
 #include "supervisor/commands/workload.h"
@@ -12,11 +13,17 @@ struct shell {
     struct runtime *runtime;
     struct shell_programs programs;
     char *bash;
-    char *python; /* NULL if none is installed */
+    char *python;          /* NULL if none is installed */
+    char *user;            /* the operator's own name, in an environment; or NULL */
+    struct policy *policy; /* the generation that the view was made for */
     struct view view;
+    unsigned untrapped; /* of enum untrapped_calls */
+    struct outcomes outcomes;
+    struct sandbox *environment; /* which all commands share, with `programs = "any"`; or NULL */
 
     pthread_mutex_t lock;
     bool is_complete; /* a box whose agent runs no command never pays for the rest */
+    bool is_stopped;
 };
 
 /* Refuses a `[shell] programs` entry that is not installed. Creates nothing. */
@@ -28,4 +35,6 @@ int shell_init(struct shell *shell, struct runtime *runtime, struct view *agent_
                struct error *err) MUST_CHECK;
 /* Gives a sandbox for one command. The members above are ready once this has succeeded. */
 int shell_prepare(struct shell *shell, struct workload *workload, struct error *err) MUST_CHECK;
+/* Ends whatever still runs in the environment, and lets no command start there. */
+void shell_stop(struct shell *shell);
 void shell_done(struct shell *shell);

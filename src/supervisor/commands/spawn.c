@@ -99,9 +99,10 @@ static void decide_and_run(const struct spawn *spawn)
                           process ? &process->credential_reads : NULL);
     AUTO_BUFFER struct buffer text = buffer_with_limit(64 * KIB);
     buffer_append_string(&text, EFFECT_DENIED);
-    outcomes_settle_dead(&spawn->command->outcomes);
-    if (invocation_decide(invocation, enforcer, spawn->command->text, spawn->command->traceparent,
-                          &text) != VERDICT_PERMIT) {
+    outcomes_settle_dead(&spawn->command->shell->outcomes);
+    struct question question =
+        invocation_question(invocation, spawn->command->text, spawn->command->traceparent);
+    if (enforcer_decide(enforcer, &question, &text) != VERDICT_PERMIT) {
         shim_refuse_verbatim(spawn->socket, STATUS_REFUSED, buffer_string(&text));
         return;
     }
@@ -178,7 +179,9 @@ void spawn_serve(void *context, int socket)
         spawn.directory = tool_directory(spawn.choice.process, directory);
     AUTO_CLOSE int content = file_reopen_to_read(file);
     spawn.is_script = content >= 0 && script_read_line(content, &spawn.script);
-    if (is_script_for_the_shell(&spawn))
+    if (command->shell->environment && !spawn.choice.process)
+        shim_answer(socket, spawn.is_script ? SHIM_INTERPRET : SHIM_RUN_BENEATH, 0);
+    else if (is_script_for_the_shell(&spawn))
         shim_answer(socket, SHIM_INTERPRET, 0);
     else
         decide_and_run(&spawn);

@@ -74,8 +74,8 @@ static char *find_installed(const struct processes *processes, const char *name,
 }
 
 /* The typed name counts only if a table or the operator's PATH has it: anyone can make a link. */
-static const char *true_name(const struct processes *processes,
-                             const struct spawned_program *program)
+const char *program_true_name(const struct processes *processes,
+                              const struct spawned_program *program)
 {
     const char *typed = path_last_name(program->typed_path), *first = NULL;
     for (size_t i = 0; i < processes->tool_count; i++) {
@@ -86,6 +86,8 @@ static const char *true_name(const struct processes *processes,
             return table_name(tool);
         first = first ? first : table_name(tool);
     }
+    if (!first && text_equal(typed, path_last_name(program->path)))
+        return typed;
     AUTO_FREE char *installed = find_installed(processes, typed, program->path);
     return installed ? typed : first ? first : path_last_name(program->path);
 }
@@ -120,7 +122,7 @@ struct tool_choice tool_choose(const struct processes *processes,
                                      name_as_typed(processes, program) };
 
     struct tool_choice choice = { is_named ? CHOICE_NO_PREFIX : CHOICE_NO_TABLE, NULL,
-                                  true_name(processes, program) };
+                                  program_true_name(processes, program) };
     for (size_t i = 0; i < processes->tool_count; i++) {
         const struct process *tool = &processes->tools[i];
         const struct strings *command = &tool->table->command;

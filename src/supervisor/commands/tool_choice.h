@@ -26,6 +26,10 @@ struct tool_choice {
 struct tool_choice tool_choose(const struct processes *processes,
                                const struct spawned_program *program);
 
+/* The name by which policy knows a program that no `exec` entry covers. */
+const char *program_true_name(const struct processes *processes,
+                              const struct spawned_program *program);
+
 bool tool_names_program(const struct processes *processes, const char *path);
 /* Whether canonical `path` lies under one of the agent's `exec` entries, and under no `deny`. */
 bool agent_may_run(const struct process *agent, const char *path);

@@ -28,6 +28,8 @@ struct mediator_rules {
 
     /* Every table's `deny` entries: moving one, or an ancestor, would uncover it later. */
     struct strings pinned_paths;
+    /* Each toolchain and the links to it. The next run would read what took their place. */
+    struct strings toolchain_paths;
 
     /* A host path at which the view shows this file has a stand-in mounted over it. Every call but
      * exec must see the host's file there. */

@@ -1,12 +1,14 @@
 #include "supervisor/files/reach.h"
 
 #include "lib/base/path.h"
+#include "supervisor/files/permits.h"
 
 static const char AUTHORITY[] =
     "resolves to an authority source that this run loaded, which no policy may open or change";
 static const char STATE[] = "resolves into trusted Box state, which no policy may open";
 static const char SECRET[] =
     "resolves to a file that a credential is read from, which no policy may open or change";
+static const char TOOLCHAIN[] = "is or leads to a toolchain, which no policy may change";
 static const char PINNED[] = "holds a path that a `deny` list names, so it cannot move";
 
 static bool is_within_any(const char *path, const struct strings *trees)
@@ -86,6 +88,10 @@ const char *reach_refusal(const struct mediator_rules *rules, const struct targe
     if (is_link_to_secret(rules, target) ||
         (is_changed && holds_any(target->path, &rules->secret_paths)))
         return SECRET;
+    if ((is_changed && holds_any(target->path, &rules->toolchain_paths)) ||
+        (action_of(operation) != ACTION_FS_READ &&
+         is_within_any(target->path, &rules->toolchain_paths)))
+        return TOOLCHAIN;
     return uncovers_denied_path(rules, target, operation) ? PINNED : NULL;
 }
 

@@ -94,8 +94,8 @@ static void printer_close(struct printer *printer)
     deadline.tv_sec += PRINT_WAIT_MS / 1000;
     pthread_mutex_lock(&printer->lock);
     while (!printer->is_closed && printer->is_running &&
-           pthread_cond_clockwait(&printer->finished, &printer->lock, CLOCK_MONOTONIC,
-                                  &deadline) == 0)
+           pthread_cond_clockwait(&printer->finished, &printer->lock, CLOCK_MONOTONIC, &deadline) ==
+               0)
         ;
     printer->is_closed = true;
     if (!printer->is_running)

@@ -4,6 +4,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "supervisor/sandbox/environment_view.h"
 #include "supervisor/sandbox/host_path.h"
 #include "supervisor/sandbox/system_view.h"
 
@@ -142,6 +143,8 @@ void view_add_agent(struct view *view, const struct runtime *runtime)
     add_grants(view, agent, false);
     add_resolved(view, runtime, agent, false);
     add_aliases(view, runtime);
+    if (runtime->config->runs_any_program)
+        view_add_program_aliases(view, runtime);
     view_add_entry(view, agent->workspace);
     view_add_minimum(view, &(struct minimum){ .certificate = runtime->certificate,
                                               .preloaded = runtime->preloaded,

@@ -1,5 +1,6 @@
 #include "supervisor/sandbox/system_view.h"
 
+#include <pwd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -87,6 +88,12 @@ static void add_host_paths(struct view *view, const char *const *paths, size_t c
         view_add_host_path(view, paths[i], (struct region){ .access = access });
 }
 
+static unsigned private_tree_access(const struct view *view)
+{
+    return ACCESS_READ_TREE | ACCESS_WRITE |
+           (view->profile == PROFILE_ENVIRONMENT ? ACCESS_EXEC : 0);
+}
+
 static void add_devices(struct view *view)
 {
     static const char *const devices[] = { "/dev/null",   "/dev/zero",    "/dev/full",
@@ -102,7 +109,15 @@ static void add_devices(struct view *view)
     for (size_t i = 0; i < ARRAY_LEN(links); i++)
         view_add_link(view, links[i][0], links[i][1]);
     add_tree(view, "/dev/pts", REGION_TERMINALS, ACCESS_READ_TREE | ACCESS_WRITE);
-    add_tree(view, "/dev/shm", REGION_SCRATCH, ACCESS_READ_TREE | ACCESS_WRITE);
+    add_tree(view, "/dev/shm", REGION_SCRATCH, private_tree_access(view));
+}
+
+char *system_user_name(void)
+{
+    struct passwd entry, *found = NULL;
+    char text[16 * KIB];
+    getpwuid_r(geteuid(), &entry, text, sizeof(text), &found);
+    return found ? string_copy(found->pw_name) : NULL;
 }
 
 static void add_accounts(struct view *view, const struct minimum *minimum)
@@ -110,9 +125,10 @@ static void add_accounts(struct view *view, const struct minimum *minimum)
     /* A colon or a line break would end the field, and passwd(5) has no way to quote one. */
     const char *home = strpbrk(minimum->home, ":\n") ? "/" : minimum->home;
     const char *shell = strpbrk(minimum->login_shell, ":\n") ? "/bin/bash" : minimum->login_shell;
-    AUTO_FREE char *users = string_format("strands-box:x:%u:%u::%s:%s\nroot:x:0:0::/:/bin/false\n",
+    const char *user = minimum->user ?: "strands-box";
+    AUTO_FREE char *users = string_format("%s:x:%u:%u::%s:%s\nroot:x:0:0::/:/bin/false\n", user,
                                           geteuid(), getegid(), home, shell);
-    AUTO_FREE char *groups = string_format("strands-box:x:%u:\nroot:x:0:\n", getegid());
+    AUTO_FREE char *groups = string_format("%s:x:%u:\nroot:x:0:\n", user, getegid());
     add_default_text(view, "/etc/passwd", users);
     add_default_text(view, "/etc/group", groups);
 }
@@ -122,7 +138,7 @@ void view_add_minimum(struct view *view, const struct minimum *minimum)
     add_devices(view);
     add_tree(view, "/proc", REGION_PROC, ACCESS_READ_TREE);
     add_tree(view, TMP, minimum->shares_tmp ? REGION_SHARED : REGION_SCRATCH,
-             ACCESS_READ_TREE | ACCESS_WRITE | ACCESS_CONNECT);
+             private_tree_access(view) | ACCESS_CONNECT);
     view_add_entry(view, "/etc");
     view_add_entry(view, "/var");
     add_host_paths(view, time_zone_paths, ARRAY_LEN(time_zone_paths), ACCESS_READ_TREE);

@@ -11,6 +11,7 @@ enum {
 struct minimum {
     const char *certificate; /* trust/cert.pem */
     const char *preloaded;   /* optional: a library for every dynamically linked program */
+    const char *user;        /* NULL for "strands-box" */
     const char *home;
     const char *login_shell;
     bool shares_tmp; /* the agent and the shell do */
@@ -21,6 +22,9 @@ struct minimum {
 void view_add_minimum(struct view *view, const struct minimum *minimum);
 /* The system's programs and libraries, and the public files of /etc that they need. */
 void view_add_system(struct view *view);
+
+/* The operator's name in the password database, as a heap string; or NULL. */
+char *system_user_name(void) MUST_CHECK;
 
 /* A directory that can be entered and no more, unless something else shows it. */
 void view_add_entry(struct view *view, const char *path);

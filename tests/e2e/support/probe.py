@@ -23,7 +23,8 @@ ARENA_START = 0x10000000
 PROBE = program("probe")
 SECRET, PUBLIC = b"made-up secret\n", b"public\n"
 # "deny" and "native" are the agent again, with a `deny` list and with native file policy.
-ROLES = ["agent", "shell", "tool", "server", "deny", "native"]
+# "built" is a program that a command has made in the project, with `programs = "any"`.
+ROLES = ["agent", "shell", "built", "tool", "server", "deny", "native"]
 FILE_POLICY = """
 @id("closed") forbid(principal, action in [Box::Action::"fs:read", Box::Action::"fs:write",
     Box::Action::"fs:delete", Box::Action::"fs:move"], resource)
@@ -181,6 +182,9 @@ class Site:
         self.table, self.script = box.agent, f"exec bash -c 'exec {PROBE}'"
         if role == "shell":
             box.config["shell"] = {"programs": [PROBE]}
+        elif role == "built":
+            box.config["shell"] = {"programs": "any", "toolchains": [PROBE]}
+            self.script = (f"exec bash -c 'cat {PROBE} >built && chmod +x built && exec ./built'")
         elif role == "tool":
             self.table = {"command": [PROBE], "filesystem": self.lists}
             box.config["tool"] = {"probe": self.table}

@@ -208,8 +208,8 @@ static void decide_and_run(struct runtime *runtime, const struct process *proces
                           &process->credential_reads);
     AUTO_BUFFER struct buffer text = buffer_with_limit(2 * (size_t)DENIAL_TEXT_MAX);
     buffer_printf(&text, "strands-box: MCP server \"%s\" may not start: ", table->name);
-    if (invocation_decide(invocation, runtime->enforcer, NULL, traceparent, &text) ==
-        VERDICT_PERMIT)
+    struct question question = invocation_question(invocation, NULL, traceparent);
+    if (enforcer_decide(runtime->enforcer, &question, &text) == VERDICT_PERMIT)
         run(runtime, process, socket, invocation, variables);
     else
         shim_refuse_verbatim(socket, STATUS_BOX_FAILED, buffer_string(&text));
