@@ -237,7 +237,7 @@ struct slice scan_value(struct scanner *scanner)
 bool scan_finished(struct scanner *scanner)
 {
     scan_peek(scanner);
-    if (scanner->rest.len > 0)
-        fail(scanner);
-    return !scanner->failed;
+    if (!scanner->failed)
+        scanner->unread_len = scanner->rest.len;
+    return !scanner->failed && scanner->rest.len == 0;
 }

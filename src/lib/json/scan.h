@@ -38,6 +38,7 @@ bool scan_word(struct scanner *scanner, const char *word);
 /* Checks a value of any kind, and returns its text. */
 struct slice scan_value(struct scanner *scanner);
 
+/* Whether all of the text has been read with no fault. If not, it sets `unread_len`. */
 bool scan_finished(struct scanner *scanner);
 
 /* The value of a digit in either case, or -1. */
