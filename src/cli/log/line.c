@@ -14,7 +14,9 @@ struct wanted {
 
 struct reading {
     struct scanner in;
-    struct buffer strings; /* never moves, so that values can point into it */
+    struct buffer strings;      /* never moves, so that values can point into it */
+    const char *first_argument; /* of the record that is being read */
+    size_t argument_count;
     const char *box_name;
     decision_handler *handle;
     void *context;
@@ -63,23 +65,24 @@ static struct slice read_any_value(struct scanner *in)
     return text;
 }
 
-/* The text of an element of an AnyValue's array. False if it has no such element. */
-static bool read_element(struct slice any_value, size_t index, struct slice *ret)
+/* Keeps each element of an AnyValue's array but the first, which is the program. */
+static void read_arguments(struct reading *reading, struct slice any_value)
 {
     struct scanner in = { .rest = any_value };
     scan_enter_object(&in);
     if (!find_member(&in, "arrayValue"))
-        return false;
+        return;
     scan_enter_object(&in);
     if (!find_member(&in, "values"))
-        return false;
-    for (scan_enter_list(&in); scan_next_element(&in); scan_value(&in)) {
-        if (index-- == 0) {
-            *ret = read_any_value(&in);
-            return !in.failed;
-        }
+        return;
+    scan_enter_list(&in);
+    if (scan_next_element(&in))
+        scan_value(&in);
+    for (reading->argument_count = 0; scan_next_element(&in); reading->argument_count++) {
+        const char *argument = keep(reading, read_any_value(&in));
+        if (reading->argument_count == 0)
+            reading->first_argument = argument;
     }
-    return false;
 }
 
 static void read_attribute(struct reading *reading, const struct wanted *wanted, size_t count)
@@ -96,9 +99,8 @@ static void read_attribute(struct reading *reading, const struct wanted *wanted,
             scan_value(in);
         }
     }
-    /* Of a command's words, only the one after the program is ever wanted. */
-    if (slice_is(key, KEY_WORDS) && !read_element(from_value, 1, &value))
-        return;
+    if (slice_is(key, KEY_WORDS))
+        read_arguments(reading, from_value);
     for (size_t i = 0; i < count; i++)
         if (slice_is(key, wanted[i].key))
             *wanted[i].value = keep(reading, value);
@@ -137,7 +139,6 @@ static void read_record(struct reading *reading)
         { POLICY_KEY("rule"), &decision.rule },
         { POLICY_KEY("operation"), &decision.operation },
         { KEY_PROGRAM, &decision.program },
-        { KEY_WORDS, &decision.first_argument },
         { KEY_HOST, &decision.host },
         { KEY_PORT, &decision.port },
         { KEY_HTTP_METHOD, &decision.http_method },
@@ -145,7 +146,8 @@ static void read_record(struct reading *reading)
     };
     for (size_t i = 0; i < ARRAY_LEN(wanted); i++)
         *wanted[i].value = "";
-    decision.first_argument = NULL;
+    reading->first_argument = NULL;
+    reading->argument_count = 0;
 
     struct slice key;
     for (scan_enter_object(&reading->in); scan_next_member(&reading->in, &key);) {
@@ -156,6 +158,8 @@ static void read_record(struct reading *reading)
         else
             scan_value(&reading->in);
     }
+    decision.first_argument = reading->first_argument;
+    decision.argument_count = reading->argument_count;
     decision.is_permit = text_equal(verdict, "permit");
     if (!reading->in.failed)
         reading->handle(reading->context, &decision);

@@ -9,9 +9,10 @@ struct logged_decision {
     int64_t time_ns;
     bool is_permit;
     const char *action, *category, *resource, *cause, *rule;
-    const char *operation;                 /* fs:* */
-    const char *program;                   /* shell:* */
-    const char *first_argument;            /* shell:*; NULL if there is none */
+    const char *operation;      /* fs:* */
+    const char *program;        /* shell:* */
+    const char *first_argument; /* shell:*; NULL if there is none */
+    size_t argument_count;      /* each of the others follows the NUL of the one before */
     const char *host, *port, *http_method; /* through the gateway */
     const char *mcp_method;
 };

@@ -44,6 +44,23 @@ static size_t append_action(struct buffer *line, const struct logged_decision *d
     return width;
 }
 
+static const char *next_argument(const char *argument)
+{
+    return &argument[strlen(argument) + 1];
+}
+
+static size_t append_resource(struct buffer *line, const struct logged_decision *decision)
+{
+    AUTO_BUFFER struct buffer words = buffer_with_limit(PRINTED_LINE_BYTES_MAX);
+    buffer_append_string(&words, decision->resource);
+    const char *argument = decision->first_argument;
+    for (size_t i = 0; i < decision->argument_count; i++, argument = next_argument(argument)) {
+        buffer_append_byte(&words, ' ');
+        text_append_shell_word(&words, argument);
+    }
+    return listing_append_cell(line, buffer_string(&words));
+}
+
 static void widen(size_t *column, size_t width, size_t max_width)
 {
     if (width > *column && width <= max_width)
@@ -55,8 +72,7 @@ void listing_measure(void *context, const struct logged_decision *decision)
     struct listing *listing = context;
     AUTO_BUFFER struct buffer cells = buffer_with_limit(PRINTED_LINE_BYTES_MAX);
     widen(&listing->action_width, append_action(&cells, decision), ACTION_WIDTH_MAX);
-    widen(&listing->resource_width, listing_append_cell(&cells, decision->resource),
-          RESOURCE_WIDTH_MAX);
+    widen(&listing->resource_width, append_resource(&cells, decision), RESOURCE_WIDTH_MAX);
 }
 
 static void end_cell(struct buffer *line, size_t width, size_t *column, size_t max_width)
@@ -97,8 +113,7 @@ void listing_print_text(void *context, const struct logged_decision *decision)
     else
         buffer_printf(&line, "  %-6s  ", verdict_of(decision));
     end_cell(&line, append_action(&line, decision), &listing->action_width, ACTION_WIDTH_MAX);
-    end_cell(&line, listing_append_cell(&line, decision->resource), &listing->resource_width,
-             RESOURCE_WIDTH_MAX);
+    end_cell(&line, append_resource(&line, decision), &listing->resource_width, RESOURCE_WIDTH_MAX);
     listing_append_cell(&line, decision->rule);
     puts(buffer_string(&line));
 }
@@ -119,6 +134,12 @@ void listing_print_json(void *context, const struct logged_decision *decision)
     append_member(&line, "verdict", verdict_of(decision));
     append_member(&line, "action", decision->action);
     append_member(&line, "resource", decision->resource);
+    const char *argument = decision->first_argument;
+    for (size_t i = 0; i < decision->argument_count; i++, argument = next_argument(argument)) {
+        buffer_append_string(&line, i == 0 ? ",\"arguments\":[" : ",");
+        emit_string(&line, slice_of_string(argument));
+    }
+    buffer_append_string(&line, decision->argument_count > 0 ? "]" : "");
     append_member(&line, "rule", decision->rule);
     emit_literal(&line, "}");
     puts(buffer_string(&line));

@@ -48,6 +48,13 @@ permit  fs:write write_content  ~/project/日本                everything
 """
 
 
+def test_a_command_is_listed_with_its_arguments(box):
+    box.shell("/bin/true -n 'two words' '' '\x1b[2J'")
+    line = log(box).stdout
+    assert "  true -n 'two words' '' " in line and "\x1b" not in line
+    assert json.loads(log(box, "--json").stdout)["arguments"] == ["-n", "two words", "", "\x1b[2J"]
+
+
 def test_flags_choose_runs_and_verdicts(box):
     box.shell(": >1; : >1.env")
     box.shell(": >2; : >2.env")
