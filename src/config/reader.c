@@ -30,9 +30,8 @@ int reader_check_type(const struct reader *reader, const struct toml_node *node,
                       enum toml_type type)
 {
     static const char *const wanted[] = {
-        [TOML_STRING] = "a string",
-        [TOML_BOOLEAN] = "true or false",
-        [TOML_ARRAY] = "an array of strings",
+        [TOML_STRING] = "a string",        [TOML_BOOLEAN] = "true or false",
+        [TOML_INTEGER] = "a whole number", [TOML_ARRAY] = "an array of strings",
         [TOML_TABLE] = "a table",
     };
     const struct toml_node *wrong = node->type == type ? NULL : node;

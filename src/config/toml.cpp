@@ -77,6 +77,10 @@ static int convert(const toml::node &from, toml_node *node, struct error *err)
         node->type = TOML_BOOLEAN;
         node->boolean = boolean->get();
     }
+    if (const auto *integer = from.as_integer()) {
+        node->type = TOML_INTEGER;
+        node->integer = integer->get();
+    }
     if (const auto *array = from.as_array()) {
         allocate_children(node, TOML_ARRAY, array->size());
         for (size_t i = 0; i < node->count; i++)

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #include "lib/base/error.h"
 
@@ -10,6 +11,7 @@ enum toml_type {
     TOML_OTHER,
     TOML_STRING,
     TOML_BOOLEAN,
+    TOML_INTEGER,
     TOML_ARRAY,
     TOML_TABLE,
 };
@@ -21,6 +23,7 @@ struct toml_node {
     unsigned line;
     char *string;
     bool boolean;
+    int64_t integer;
     struct toml_node *children; /* in the file's order */
     size_t count;
 };

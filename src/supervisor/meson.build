@@ -3,7 +3,7 @@ foreach folder : ['state', 'records', 'decide', 'files', 'sandbox', 'peers', 'co
   subdir(folder)
 endforeach
 
-supervisor_uses = [policy_dep, config_dep, dependency('sqlite3')]
+supervisor_uses = [policy_dep, config_dep, dependency('sqlite3'), dependency('zlib')]
 # peers/setup.c wipes the sanitizer's copy of the secrets, through a function that is not exported.
 supervisor_dep = declare_dependency(dependencies: supervisor_uses,
   link_args: sanitized and cc.get_id() == 'gcc' ? ['-static-libasan', '-static-libubsan'] : [],

@@ -17,7 +17,6 @@
 
 /* A decision as it outlives the lock. It holds the generation of the policy that made it. */
 struct held_decision {
-    uint64_t sequence; /* 0 if it will not be recorded */
     struct policy *policy;
     enum decision_reason reason;
     const struct rule **rules;
@@ -31,6 +30,7 @@ struct held_decision {
 
 struct pending_decision {
     struct pending_decision *next;
+    uint64_t id;
     struct held_decision held;
     int wake; /* an eventfd */
     bool is_answered;
@@ -48,7 +48,7 @@ struct enforcer {
     struct policy *policy;
     struct history *history;
     int64_t last_time_ns;
-    uint64_t last_sequence;
+    uint64_t last_pending_id;
     uint64_t last_fault; /* a hash, so that a lasting fault is told once */
     struct pending_decision *pending;
     size_t pending_count;
@@ -159,7 +159,6 @@ static enum decision_reason decide(struct enforcer *enforcer, const struct quest
 
     held_decision_done(held);
     *held = (struct held_decision){
-        .sequence = held->sequence,
         .policy = policy_retain(enforcer->policy),
         .reason = decision.reason,
         .rules = memory_zeroed(decision.rule_count, sizeof(const struct rule *)),
@@ -186,31 +185,15 @@ static enum answer follow_permit(struct enforcer *enforcer, const struct questio
                : ANSWER_PERMIT;
 }
 
-static uint64_t take_sequence(struct enforcer *enforcer)
-{
-    pthread_mutex_lock(&enforcer->lock);
-    uint64_t sequence = ++enforcer->last_sequence;
-    pthread_mutex_unlock(&enforcer->lock);
-    return sequence;
-}
-
-static void record_refusal(struct enforcer *enforcer, uint64_t sequence,
-                           const struct request *request, const struct record_details *details,
-                           struct refusal refusal)
+void enforcer_record_refusal(struct enforcer *enforcer, const struct request *request,
+                             const struct record_details *details, struct refusal refusal)
 {
     telemetry_record_decision(enforcer->telemetry,
-                              &(struct decision_record){ .sequence = sequence,
-                                                         .request = request,
+                              &(struct decision_record){ .request = request,
                                                          .details = details,
                                                          .cause = RECORD_ENFORCEMENT,
                                                          .gate = refusal.gate,
                                                          .reason = refusal.reason });
-}
-
-void enforcer_record_refusal(struct enforcer *enforcer, const struct request *request,
-                             const struct record_details *details, struct refusal refusal)
-{
-    record_refusal(enforcer, take_sequence(enforcer), request, details, refusal);
 }
 
 static void record_decision(struct enforcer *enforcer, const struct request *request,
@@ -232,13 +215,13 @@ static void record_decision(struct enforcer *enforcer, const struct request *req
     const uint8_t *description = held->rule_count > 0 ? held->rules[0]->description.ptr : NULL;
     telemetry_record_decision(enforcer->telemetry,
                               &(struct decision_record){
-                                  .sequence = held->sequence,
                                   .request = request,
                                   .details = details,
                                   .cause = causes[held->reason],
                                   .rule_ids = ids,
                                   .rule_count = held->is_approved ? 1 : held->rule_count,
                                   .description = (const char *)description,
+                                  .is_approved = held->is_approved,
                               });
 }
 
@@ -259,8 +242,7 @@ static enum answer secure_permit(struct enforcer *enforcer, const struct questio
     if (!fault)
         return ANSWER_PERMIT;
     held_decision_done(held);
-    *held = (struct held_decision){ .sequence = held->sequence ?: take_sequence(enforcer),
-                                    .reason = REASON_FAULT,
+    *held = (struct held_decision){ .reason = REASON_FAULT,
                                     .is_of_tool = is_tool_call(question),
                                     .new_fault = string_copy(fault) };
     return held->is_of_tool ? ANSWER_TOOL_DENIAL : ANSWER_DENIAL;
@@ -287,8 +269,8 @@ static enum answer conclude(struct enforcer *enforcer, const struct question *qu
     if (held->marks && question->softening)
         answer = soften_denial(question, held);
     if (answer == ANSWER_REFUSAL) {
-        record_refusal(enforcer, held->sequence, &question->request, &question->details,
-                       question->overturn);
+        enforcer_record_refusal(enforcer, &question->request, &question->details,
+                                question->overturn);
         if (denial)
             buffer_append_string(denial, question->overturn.reason);
         return answer;
@@ -303,7 +285,7 @@ static enum answer conclude(struct enforcer *enforcer, const struct question *qu
                       &(struct decision){ .reason = held->reason,
                                           .rules = held->rules,
                                           .rule_count = held->rule_count });
-    if (held->sequence > 0)
+    if (answer != ANSWER_PERMIT || held->is_approved || !question->permit_is_unrecorded)
         record_decision(enforcer, &request, &question->details, held);
     return answer;
 }
@@ -316,7 +298,9 @@ static struct pending_decision *pending_new(struct enforcer *enforcer, struct he
     if (wake < 0)
         return NULL;
     struct pending_decision *pending = NEW(struct pending_decision);
-    *pending = (struct pending_decision){ .next = enforcer->pending, .held = *held, .wake = wake };
+    *pending = (struct pending_decision){
+        .next = enforcer->pending, .id = ++enforcer->last_pending_id, .held = *held, .wake = wake
+    };
     *held = (struct held_decision){ 0 };
     enforcer->pending = pending;
     enforcer->pending_count++;
@@ -333,16 +317,13 @@ enum answer enforcer_ask(struct enforcer *enforcer, const struct question *quest
     enum decision_reason reason = decide(enforcer, question, false, &held);
     enum answer answer =
         reason == REASON_PERMITTED ? follow_permit(enforcer, question, &held) : ANSWER_DENIAL;
-    if (answer != ANSWER_PERMIT || !question->permit_is_unrecorded)
-        held.sequence = ++enforcer->last_sequence;
-    uint64_t id = held.sequence;
     struct pending_decision *pending =
         may_wait && reason == REASON_NO_MATCH ? pending_new(enforcer, &held) : NULL;
     pthread_mutex_unlock(&enforcer->lock);
 
     if (!pending)
         return conclude(enforcer, question, &held, answer, denial);
-    if (!enforcer->approver.take(enforcer->approver.context, id, question))
+    if (!enforcer->approver.take(enforcer->approver.context, pending->id, question))
         return enforcer_collect(enforcer, pending, question, denial);
     *ret_pending = pending;
     return ANSWER_PENDING;
@@ -357,7 +338,7 @@ bool enforcer_answer(struct enforcer *enforcer, uint64_t id, enum verdict verdic
 {
     pthread_mutex_lock(&enforcer->lock);
     struct pending_decision *pending = enforcer->pending;
-    while (pending && (pending->held.sequence != id || pending->is_answered))
+    while (pending && (pending->id != id || pending->is_answered))
         pending = pending->next;
     if (pending) {
         pending->is_answered = true;

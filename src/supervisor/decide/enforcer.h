@@ -20,8 +20,8 @@ enum verdict {
 };
 
 /* Whoever may permit a request that no rule applies to. `take` runs on the asker's thread with no
- * lock held, and must not wait. If it returns true, it owes an enforcer_answer() for `id`, which is
- * also the sequence number of the decision's record. `question` lasts only for the call. */
+ * lock held, and must not wait. If it returns true, it owes an enforcer_answer() for `id`.
+ * `question` lasts only for the call. */
 struct approver {
     bool (*take)(void *context, uint64_t id, const struct question *question);
     void *context;

@@ -13,6 +13,8 @@ struct record_details {
     int64_t port;
     const struct strings *words; /* shell:*: the program and its arguments, not yet redacted */
     const char *command_text;    /* arguments that appear in it are recorded as they are */
+    /* fs:read: counts one command's reads. Without it, a read keeps a record of its own. */
+    _Atomic uint64_t *read_count;
 };
 
 /* Why the effective verdict is what it is. Every cause but the last is a denial. */
@@ -34,5 +36,5 @@ struct decision_record {
     const char *description; /* of the first of them; may be NULL */
     const char *gate;        /* RECORD_ENFORCEMENT: which check refused, */
     const char *reason;      /* and its text */
-    uint64_t sequence; /* a run's recorded decisions count from 1, in the order they were made */
+    bool is_approved;        /* by the approver, and by no rule */
 };
