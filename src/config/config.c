@@ -5,7 +5,8 @@
 #include "lib/base/text.h"
 
 enum {
-    BOX_NAME_MAX = 32
+    BOX_NAME_MAX = 32,
+    RECORDS_MIB_DEFAULT = 1024,
 };
 
 static int read_identity(const struct reader *reader, const struct toml_node *root)
@@ -41,15 +42,6 @@ static int read_features(const struct reader *reader, const struct toml_node *ta
     return r;
 }
 
-static int read_records(const struct reader *reader, const struct toml_node *table)
-{
-    static const struct key_rule rules[] = { { "every_decision", TOML_BOOLEAN, false }, { 0 } };
-    int r = reader_check_keys(reader, table, rules);
-    const struct toml_node *every = table_get(table, "every_decision");
-    reader->config->records_every_decision = every && every->boolean;
-    return r;
-}
-
 static int read_server(const struct reader *outer, const struct toml_node *table)
 {
     AUTO_FREE char *opening = string_format("invalid MCP server \"%s\"", table->key);
@@ -67,7 +59,8 @@ static int read_server(const struct reader *outer, const struct toml_node *table
     return refuse(&reader, table, "`type` must be \"stdio\" or \"http\"");
 }
 
-/* In the order of reading: the features set the process tables' defaults. */
+/* In the order of reading: the features set the process tables' defaults, and the records
+ * depend on the targets. */
 static const struct section {
     const char *key;
     bool holds_named_tables;
@@ -114,6 +107,7 @@ int config_parse(struct config *config, struct slice text, struct error *err)
     for (size_t i = 0; i < ARRAY_LEN(sections); i++)
         rules[PLAIN_KEYS + i] = (struct key_rule){ sections[i].key, TOML_TABLE, false };
 
+    config->records_bytes_max = RECORDS_MIB_DEFAULT * MIB;
     const struct reader reader = { config, err, NULL };
     r = reader_check_keys(&reader, &root, rules);
     if (r == 0)

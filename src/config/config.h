@@ -119,6 +119,7 @@ struct telemetry_target {
     enum target_kind kind;
     char *destination; /* an absolute path, or a URL with a scheme and no trailing slash */
     unsigned include;
+    uint64_t bytes_max;           /* of a file with its parts; 0 if it is never rotated */
     struct secret_binding secret; /* SECRET_NONE, or SECRET_ENV in a header */
     /* The parts of an otlp target's URL. */
     bool uses_tls;
@@ -160,6 +161,7 @@ struct config {
     struct path_list toolchains;
     bool native_policy;
     bool records_every_decision;
+    uint64_t records_bytes_max; /* of the default file with its parts */
 };
 
 /* Reads box.toml and its policy, and takes the operator's home from $HOME. Creates nothing. */

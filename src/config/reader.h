@@ -59,6 +59,7 @@ int read_stdio_server(const struct reader *reader, const struct toml_node *table
 int read_http_server(const struct reader *reader, const struct toml_node *table) MUST_CHECK;
 int read_egress(const struct reader *outer, const struct toml_node *table) MUST_CHECK;
 int read_target(const struct reader *outer, const struct toml_node *table) MUST_CHECK;
+int read_records(const struct reader *reader, const struct toml_node *table) MUST_CHECK;
 
 void path_list_done(struct path_list *list);
 void process_table_done(struct process_table *table);

@@ -1,4 +1,4 @@
-/* The shape of [telemetry.<label>]. */
+/* The shape of [telemetry.<label>] and [records]. */
 #include <arpa/inet.h>
 
 #include "config/paths.h"
@@ -7,6 +7,20 @@
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
 #include "lib/url/url.h"
+
+enum {
+    RECORDS_MIB_MIN = 4,
+    RECORDS_MIB_MAX = 1 << 20,
+};
+
+static int read_bound(const struct reader *reader, const struct toml_node *node, uint64_t *bytes)
+{
+    if (node->integer < RECORDS_MIB_MIN || node->integer > RECORDS_MIB_MAX)
+        return refuse(reader, node, "`max_mib` must be from %d to %d", RECORDS_MIB_MIN,
+                      RECORDS_MIB_MAX);
+    *bytes = (uint64_t)node->integer * MIB;
+    return 0;
+}
 
 static int read_include(const struct reader *reader, const struct toml_node *array,
                         struct telemetry_target *target)
@@ -105,11 +119,9 @@ int read_target(const struct reader *outer, const struct toml_node *table)
 {
     static const char *const kinds[] = { "file", "otlp", NULL };
     static const struct key_rule rules[] = {
-        { "kind", TOML_STRING, true },
-        { "destination", TOML_STRING, true },
-        { "include", TOML_ARRAY, false },
-        { "secret", TOML_TABLE, false },
-        { 0 },
+        { "kind", TOML_STRING, true },      { "destination", TOML_STRING, true },
+        { "include", TOML_ARRAY, false },   { "secret", TOML_TABLE, false },
+        { "max_mib", TOML_INTEGER, false }, { 0 },
     };
     struct config *config = outer->config;
     AUTO_FREE char *opening = string_format("invalid `[telemetry.%s]` target", table->key);
@@ -128,8 +140,32 @@ int read_target(const struct reader *outer, const struct toml_node *table)
                             : read_url(&reader, destination, target);
     if (r == 0)
         r = read_include(&reader, table_get(table, "include"), target);
+    const struct toml_node *bound = table_get(table, "max_mib");
+    if (r == 0 && bound)
+        r = kind == TARGET_FILE ? read_bound(&reader, bound, &target->bytes_max)
+                                : refuse(&reader, bound, "only a file target takes `max_mib`");
     const struct toml_node *secret = table_get(table, "secret");
     return r == 0 && secret ? read_secret(&reader, secret, target) : r;
+}
+
+int read_records(const struct reader *reader, const struct toml_node *table)
+{
+    static const struct key_rule rules[] = {
+        { "every_decision", TOML_BOOLEAN, false },
+        { "max_mib", TOML_INTEGER, false },
+        { 0 },
+    };
+    int r = reader_check_keys(reader, table, rules);
+    const struct toml_node *every = table_get(table, "every_decision");
+    const struct toml_node *bound = table_get(table, "max_mib");
+    reader->config->records_every_decision = every && every->boolean;
+    if (r < 0 || !bound)
+        return r;
+    if (reader->config->target_count > 0)
+        return refuse(reader, bound,
+                      "`records.max_mib` bounds the default file, which `[telemetry.*]` replaces; "
+                      "set `max_mib` in a file target");
+    return read_bound(reader, bound, &reader->config->records_bytes_max);
 }
 
 void telemetry_target_done(struct telemetry_target *target)

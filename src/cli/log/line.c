@@ -1,6 +1,7 @@
 /* Box writes a resource before its scopes and a scope before its records, so one pass suffices. */
 #include "cli/log/line.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "lib/base/text.h"
@@ -17,6 +18,8 @@ struct reading {
     struct buffer strings;      /* never moves, so that values can point into it */
     const char *first_argument; /* of the record that is being read */
     size_t argument_count;
+    struct slice paths; /* an AnyValue, or empty */
+    char run_id[RUN_ID_DIGITS + 1];
     const char *box_name;
     decision_handler *handle;
     void *context;
@@ -65,17 +68,25 @@ static struct slice read_any_value(struct scanner *in)
     return text;
 }
 
+/* Moves from the start of an AnyValue into its array. */
+static bool enter_array(struct scanner *in)
+{
+    scan_enter_object(in);
+    if (!find_member(in, "arrayValue"))
+        return false;
+    scan_enter_object(in);
+    if (!find_member(in, "values"))
+        return false;
+    scan_enter_list(in);
+    return true;
+}
+
 /* Keeps each element of an AnyValue's array but the first, which is the program. */
 static void read_arguments(struct reading *reading, struct slice any_value)
 {
     struct scanner in = { .rest = any_value };
-    scan_enter_object(&in);
-    if (!find_member(&in, "arrayValue"))
+    if (!enter_array(&in))
         return;
-    scan_enter_object(&in);
-    if (!find_member(&in, "values"))
-        return;
-    scan_enter_list(&in);
     if (scan_next_element(&in))
         scan_value(&in);
     for (reading->argument_count = 0; scan_next_element(&in); reading->argument_count++) {
@@ -101,6 +112,8 @@ static void read_attribute(struct reading *reading, const struct wanted *wanted,
     }
     if (slice_is(key, KEY_WORDS))
         read_arguments(reading, from_value);
+    if (slice_is(key, KEY_PATHS))
+        reading->paths = from_value;
     for (size_t i = 0; i < count; i++)
         if (slice_is(key, wanted[i].key))
             *wanted[i].value = keep(reading, value);
@@ -123,21 +136,37 @@ static const char *read_resource(struct reading *reading)
         read_attributes(reading, wanted, ARRAY_LEN(wanted));
     bool is_ours = !reading->in.failed && text_equal(source, "box") &&
                    (!reading->box_name || text_equal(name, reading->box_name));
+    snprintf(reading->run_id, sizeof(reading->run_id), "%s", run_id);
     return is_ours ? run_id : NULL;
+}
+
+static void hand_over(struct reading *reading, struct logged_decision *decision)
+{
+    struct scanner paths = { .rest = reading->paths };
+    if (!enter_array(&paths)) {
+        reading->handle(reading->context, decision);
+        return;
+    }
+    while (scan_next_element(&paths)) {
+        decision->resource = keep(reading, read_any_value(&paths));
+        reading->handle(reading->context, decision);
+    }
 }
 
 static void read_record(struct reading *reading)
 {
-    struct logged_decision decision = { 0 };
-    const char *verdict;
+    struct logged_decision decision = { .run_id = reading->run_id };
+    const char *verdict, *sequence;
     const struct wanted wanted[] = {
         { POLICY_KEY("verdict"), &verdict },
         { POLICY_KEY("action"), &decision.action },
         { POLICY_KEY("category"), &decision.category },
         { POLICY_KEY("resource"), &decision.resource },
         { POLICY_KEY("cause"), &decision.cause },
+        { POLICY_KEY("reason"), &decision.reason },
         { POLICY_KEY("rule"), &decision.rule },
         { POLICY_KEY("operation"), &decision.operation },
+        { KEY_SEQUENCE, &sequence },
         { KEY_PROGRAM, &decision.program },
         { KEY_HOST, &decision.host },
         { KEY_PORT, &decision.port },
@@ -148,6 +177,7 @@ static void read_record(struct reading *reading)
         *wanted[i].value = "";
     reading->first_argument = NULL;
     reading->argument_count = 0;
+    reading->paths = slice_of_string("");
 
     struct slice key;
     for (scan_enter_object(&reading->in); scan_next_member(&reading->in, &key);) {
@@ -161,8 +191,9 @@ static void read_record(struct reading *reading)
     decision.first_argument = reading->first_argument;
     decision.argument_count = reading->argument_count;
     decision.is_permit = text_equal(verdict, "permit");
+    decision.sequence = strtoull(sequence, NULL, 10);
     if (!reading->in.failed)
-        reading->handle(reading->context, &decision);
+        hand_over(reading, &decision);
     buffer_truncate(&reading->strings, 0);
 }
 

@@ -7,8 +7,10 @@
 /* A string that the record lacks is "". All hold the workload's text, and none is escaped. */
 struct logged_decision {
     int64_t time_ns;
+    const char *run_id;
+    uint64_t sequence; /* of its record; 0 if it has none */
     bool is_permit;
-    const char *action, *category, *resource, *cause, *rule;
+    const char *action, *category, *resource, *cause, *reason, *rule;
     const char *operation;      /* fs:* */
     const char *program;        /* shell:* */
     const char *first_argument; /* shell:*; NULL if there is none */
@@ -17,7 +19,7 @@ struct logged_decision {
     const char *mcp_method;
 };
 
-/* The decision lasts until the handler returns. */
+/* The decision lasts until the handler returns. A record that lists paths gives one for each. */
 typedef void decision_handler(void *context, const struct logged_decision *decision);
 
 /* Returns false, having handled nothing, if the line is torn or not JSON. Passes over the

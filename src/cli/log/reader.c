@@ -1,9 +1,10 @@
 #include "cli/log/reader.h"
 
-#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
-#include "lib/base/file.h"
+#include "cli/log/latest_run.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/otlp/signal.h"
@@ -12,96 +13,100 @@ enum {
     CHUNK_BYTES = 65536
 };
 
-static int read_failure(const struct record_source *source, int code, struct error *err)
+/* Stands between a line's decisions and their handler. */
+struct gap_check {
+    struct record_reader *reader;
+    decision_handler *handle;
+    void *context;
+};
+
+static int read_failure(const char *path, int code, struct error *err)
 {
-    return error_system(err, code, "cannot read records from %s", source->path);
+    if (code == -EINVAL)
+        return error_set(err, code, "cannot read records from %s: it is not a regular file", path);
+    return error_system(err, code, "cannot read records from %s", path);
 }
 
-int record_reader_open(const struct record_source *source, struct record_reader *ret,
-                       struct error *err)
+struct record_reader record_reader_of(const struct record_source *source)
 {
-    AUTO_CLOSE int fd = file_open(AT_FDCWD, source->path, O_RDONLY | O_NOCTTY | O_NONBLOCK, 0, 0);
-    if (fd < 0)
-        return read_failure(source, fd, err);
-    struct stat status;
-    if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
-        return error_set(err, -EINVAL, "cannot read records from %s: it is not a regular file",
-                         source->path);
-    *ret = (struct record_reader){ .source = source,
-                                   .fd = take_fd(&fd),
+    return (struct record_reader){ .source = source,
+                                   .file = PART_FILE_NONE,
                                    .line = buffer_with_limit(OTLP_LINE_BYTES_MAX) };
-    return 0;
 }
 
 void record_reader_done(struct record_reader *reader)
 {
-    fd_close(&reader->fd);
+    part_file_done(&reader->file);
     buffer_done(&reader->line);
 }
 
-void record_reader_seek(struct record_reader *reader, off_t line_start)
+static void begin_line(struct record_reader *reader, off_t offset)
 {
-    reader->line_start = reader->offset = line_start;
+    reader->line_start = reader->offset = offset;
     buffer_truncate(&reader->line, 0);
 }
 
-/* The start of the line that holds the byte before `end`, or a negative errno. */
-static off_t find_line_start(int fd, off_t end)
+static int move_to(struct record_reader *reader, struct record_position position, struct error *err)
 {
-    uint8_t chunk[CHUNK_BYTES / 16];
-    for (end--; end > 0;) {
-        off_t start = end > (off_t)sizeof(chunk) ? end - (off_t)sizeof(chunk) : 0;
-        int len = or_errno(pread(fd, chunk, (size_t)(end - start), start));
-        if (len < 0)
-            return len;
-        const uint8_t *line_feed = memrchr(chunk, '\n', (size_t)len);
-        if (line_feed)
-            return start + (line_feed - chunk) + 1;
-        end = start;
-    }
+    int r = part_file_open(reader->source->path, position.part, &reader->file);
+    begin_line(reader, reader->file.number == position.part ? position.offset : 0);
+    return r < 0 ? read_failure(reader->source->path, r, err) : 0;
+}
+
+struct record_position record_reader_tell(const struct record_reader *reader)
+{
+    return (struct record_position){ reader->file.number, reader->line_start };
+}
+
+int record_reader_seek(struct record_reader *reader, struct record_position position,
+                       struct error *err)
+{
+    reader->run_id[0] = '\0';
+    return move_to(reader, position, err);
+}
+
+int record_reader_start(struct record_reader *reader, bool takes_all_runs, struct error *err)
+{
+    const char *path = reader->source->path;
+    struct record_position start = { 0 };
+    int r = takes_all_runs ? 0 : latest_run_find(reader->source, &start);
+    r = r < 0 ? read_failure(path, r, err) : record_reader_seek(reader, start, err);
+    if (r < 0)
+        return r;
+    if (reader->file.fd < 0 && reader->file.number == 1)
+        return error_set(err, -ENOENT, "no run has been recorded yet: %s does not exist", path);
+    if (start.part == 0 && reader->file.number > 1)
+        log_warning("the oldest %" PRIu64 " part%s of %s %s gone; `max_mib` sets how much is kept",
+                    reader->file.number - 1, reader->file.number == 2 ? "" : "s", path,
+                    reader->file.number == 2 ? "is" : "are");
     return 0;
 }
 
-static bool read_run_id(const struct record_reader *reader, off_t start, off_t end,
-                        char ret[static RUN_ID_DIGITS + 1])
+static void check_gap(void *context, const struct logged_decision *decision)
 {
-    uint8_t head[LINE_HEAD_BYTES];
-    size_t wanted = end - start < LINE_HEAD_BYTES ? (size_t)(end - start) : sizeof(head);
-    ssize_t len = pread(reader->fd, head, wanted, start);
-    return len > 0 && line_read_run_id(slice_of(head, (size_t)len), reader->source->box_name, ret);
-}
-
-int record_reader_seek_latest_run(struct record_reader *reader, struct error *err)
-{
-    char latest[RUN_ID_DIGITS + 1], run_id[RUN_ID_DIGITS + 1];
-    memcpy(latest, reader->source->latest_run_id, sizeof(latest));
-    off_t end = lseek(reader->fd, 0, SEEK_END);
-    if (end < 0)
-        return read_failure(reader->source, -errno, err);
-    while (end > 0) {
-        off_t start = find_line_start(reader->fd, end);
-        if (start < 0)
-            return read_failure(reader->source, (int)start, err);
-        if (read_run_id(reader, start, end, run_id)) {
-            if (*latest && !text_equal(run_id, latest))
-                break;
-            memcpy(latest, run_id, sizeof(latest));
-        }
-        end = start;
+    const struct gap_check *check = context;
+    struct record_reader *reader = check->reader;
+    if (!text_equal(decision->run_id, reader->run_id)) {
+        snprintf(reader->run_id, sizeof(reader->run_id), "%s", decision->run_id);
+        reader->sequence = 0;
     }
-    record_reader_seek(reader, end);
-    return 0;
+    if (decision->sequence > reader->sequence + 1 && !reader->is_quiet)
+        log_warning("records %" PRIu64 " to %" PRIu64 " of run %s are missing",
+                    reader->sequence + 1, decision->sequence - 1, reader->run_id);
+    reader->sequence = decision->sequence;
+    check->handle(check->context, decision);
 }
 
-static void end_line(struct record_reader *reader, decision_handler *handle, void *context)
+static void end_line(struct gap_check *check)
 {
+    struct record_reader *reader = check->reader;
     bool is_whole =
-        !reader->line.overflowed &&
-        line_read_decisions(buffer_slice(&reader->line), reader->source->box_name, handle, context);
+        !reader->line.overflowed && line_read_decisions(buffer_slice(&reader->line),
+                                                        reader->source->box_name, check_gap, check);
     if (!is_whole && !reader->is_quiet)
         log_warning("skipped a torn line at byte %jd of %s", (intmax_t)reader->line_start,
-                    reader->source->path);
-    record_reader_seek(reader, reader->offset);
+                    reader->file.path);
+    begin_line(reader, reader->offset);
 }
 
 static void add_to_line(struct record_reader *reader, struct slice piece)
@@ -110,21 +115,49 @@ static void add_to_line(struct record_reader *reader, struct slice piece)
     reader->offset += (off_t)piece.len;
 }
 
-int record_reader_read(struct record_reader *reader, decision_handler *handle, void *context,
-                       struct error *err)
+static int read_to_end_of_file(struct gap_check *check, struct error *err)
 {
+    struct record_reader *reader = check->reader;
     uint8_t chunk[CHUNK_BYTES];
-    for (;;) {
-        int len = or_errno(pread(reader->fd, chunk, sizeof(chunk), reader->offset));
-        if (len <= 0)
-            return len < 0 ? read_failure(reader->source, len, err) : 0;
+    int len;
+    while ((len = part_file_read(&reader->file, reader->offset, chunk, sizeof(chunk))) > 0) {
         struct slice rest = slice_of(chunk, (size_t)len), piece;
         while (slice_take_until(&rest, '\n', &piece)) {
             add_to_line(reader, piece);
             reader->offset++;
-            end_line(reader, handle, context);
+            end_line(check);
         }
         add_to_line(reader, rest);
+    }
+    if (len == -EBADMSG && !reader->is_quiet)
+        log_warning("skipped the rest of %s, which is damaged", reader->file.path);
+    return len < 0 && len != -EBADMSG ? read_failure(reader->file.path, len, err) : 0;
+}
+
+/* Whether the path names another file than the current one that is open, or that was cut short. */
+static bool is_replaced(const struct record_reader *reader)
+{
+    struct stat named, held;
+    return stat(reader->file.path, &named) == 0 &&
+           (fstat(reader->file.fd, &held) < 0 || named.st_dev != held.st_dev ||
+            named.st_ino != held.st_ino || held.st_size < reader->offset);
+}
+
+int record_reader_read(struct record_reader *reader, decision_handler *handle, void *context,
+                       struct error *err)
+{
+    struct gap_check check = { reader, handle, context };
+    for (;;) {
+        /* Asked first, so that nothing is added between the last read and the move. */
+        bool is_finished = !reader->file.is_current || is_replaced(reader);
+        int r = read_to_end_of_file(&check, err);
+        if (r < 0 || !is_finished)
+            return r;
+        end_line(&check);
+        uint64_t next = reader->file.number + (reader->file.fd >= 0);
+        r = move_to(reader, (struct record_position){ next, 0 }, err);
+        if (r < 0)
+            return r;
     }
 }
 
@@ -133,14 +166,6 @@ int record_reader_read_all(struct record_reader *reader, decision_handler *handl
 {
     int r = record_reader_read(reader, handle, context, err);
     if (r == 0)
-        end_line(reader, handle, context);
+        end_line(&(struct gap_check){ reader, handle, context });
     return r;
-}
-
-bool record_reader_is_stale(const struct record_reader *reader)
-{
-    struct stat named, held;
-    return stat(reader->source->path, &named) == 0 && fstat(reader->fd, &held) == 0 &&
-           (named.st_dev != held.st_dev || named.st_ino != held.st_ino ||
-            held.st_size < reader->offset);
 }

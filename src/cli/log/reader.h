@@ -1,39 +1,46 @@
-/* Streams the decisions in a file target, holding one line at a time. */
+/* Streams the decisions in a file target and its older parts, holding one line at a time. */
 #pragma once
 
-#include <sys/types.h>
-
 #include "cli/log/line.h"
+#include "cli/log/part_file.h"
 #include "cli/log/source.h"
 #include "lib/base/buffer.h"
 #include "lib/base/error.h"
 
-struct record_reader {
-    const struct record_source *source;
-    int fd;
-    off_t line_start, offset;
-    struct buffer line;
-    bool is_quiet; /* gives no warning for a line that it skips */
+struct record_position {
+    uint64_t part;
+    off_t offset; /* of the start of a line */
 };
 
-/* Starts at the beginning. Gives -ENOENT if nothing was recorded yet. `source` must outlive it. */
-int record_reader_open(const struct record_source *source, struct record_reader *ret,
-                       struct error *err) MUST_CHECK;
-/* A reader that was never opened needs an `fd` of -1. */
+struct record_reader {
+    const struct record_source *source;
+    struct part_file file;
+    off_t line_start, offset;
+    struct buffer line;
+    char run_id[RUN_ID_DIGITS + 1]; /* of the last decision */
+    uint64_t sequence;
+    bool is_quiet; /* gives no warning of what it skips or misses */
+};
+
+/* `source` must outlive the reader. */
+struct record_reader record_reader_of(const struct record_source *source);
 void record_reader_done(struct record_reader *reader);
 #define AUTO_RECORD_READER AUTO(record_reader_done)
 
-/* Reads backwards, so the cost is that of the run and not of the file. */
-int record_reader_seek_latest_run(struct record_reader *reader, struct error *err) MUST_CHECK;
-void record_reader_seek(struct record_reader *reader, off_t line_start);
+/* Moves to the start of the latest run, at the cost of that run and not of the whole file, or to
+ * the oldest record. It warns if that start is gone. With nothing recorded yet, it gives -ENOENT
+ * and can still follow. */
+int record_reader_start(struct record_reader *reader, bool takes_all_runs, struct error *err)
+    MUST_CHECK;
 
-/* Handles each whole line up to the end of the file; call it again for what is added later. A line
- * that is torn or too long is skipped with a warning. */
+struct record_position record_reader_tell(const struct record_reader *reader);
+int record_reader_seek(struct record_reader *reader, struct record_position position,
+                       struct error *err) MUST_CHECK;
+
+/* Handles each whole line up to the end; call it again for what is added later, even to a file
+ * that has taken this one's place. What is torn, too long or missing gets a warning. */
 int record_reader_read(struct record_reader *reader, decision_handler *handle, void *context,
                        struct error *err) MUST_CHECK;
 /* The same, and then takes an unfinished last line as it is. */
 int record_reader_read_all(struct record_reader *reader, decision_handler *handle, void *context,
                            struct error *err) MUST_CHECK;
-
-/* Whether the path now names another file, or the file was cut short. */
-bool record_reader_is_stale(const struct record_reader *reader);

@@ -76,13 +76,12 @@ static int summarise(struct record_reader *reader, const struct log_options *opt
 /* Reads ahead once, so that the first line is aligned with the last. */
 static int fit_columns(struct record_reader *reader, struct filter filter, struct error *err)
 {
-    off_t start = reader->offset;
+    struct record_position start = record_reader_tell(reader);
     filter.handle = listing_measure;
     reader->is_quiet = true;
     int r = record_reader_read_all(reader, apply_filter, &filter, err);
     reader->is_quiet = false;
-    record_reader_seek(reader, start);
-    return r;
+    return r < 0 ? r : record_reader_seek(reader, start, err);
 }
 
 /* Returns false once nobody reads the output any more. */
@@ -92,33 +91,25 @@ static bool wait_for_more(void)
     return fflush(stdout) == 0 && poll(&output, 1, FOLLOW_INTERVAL_MS) <= 0;
 }
 
-static int follow(struct record_reader *reader, const struct record_source *source,
-                  struct filter *filter, struct error *err)
+static int follow(struct record_reader *reader, struct filter *filter, struct error *err)
 {
-    do {
-        bool is_stale = reader->fd >= 0 && record_reader_is_stale(reader);
-        int r = reader->fd >= 0 ? 0 : record_reader_open(source, reader, err);
-        if (r == 0)
-            r = record_reader_read(reader, apply_filter, filter, err);
-        if (r < 0 && r != -ENOENT)
-            return r;
-        if (is_stale)
-            record_reader_done(reader);
-    } while (wait_for_more());
-    return 0;
+    int r;
+    do
+        r = record_reader_read(reader, apply_filter, filter, err);
+    while (r == 0 && wait_for_more());
+    return r;
 }
 
-static int list(struct record_reader *reader, const struct record_source *source,
-                const struct log_options *options, struct error *err)
+static int list(struct record_reader *reader, const struct log_options *options, struct error *err)
 {
     const char *no_colour = getenv("NO_COLOR");
     struct listing listing = { .is_coloured = isatty(STDOUT_FILENO) && !(no_colour && *no_colour) };
     struct filter filter = { options->denied,
                              options->json ? listing_print_json : listing_print_text, &listing };
-    int r = options->json || reader->fd < 0 ? 0 : fit_columns(reader, filter, err);
+    int r = options->json ? 0 : fit_columns(reader, filter, err);
     if (r < 0)
         return r;
-    return options->follow ? follow(reader, source, &filter, err)
+    return options->follow ? follow(reader, &filter, err)
                            : record_reader_read_all(reader, apply_filter, &filter, err);
 }
 
@@ -128,18 +119,11 @@ static int show(const struct record_source *source, const struct log_options *op
     if (!source->has_denials || (!source->has_permits && !options->denied))
         log_warning("`include` leaves %s out of %s", source->has_denials ? "permits" : "denials",
                     source->path);
-    AUTO_RECORD_READER struct record_reader reader = { .fd = -1 };
-    int r = record_reader_open(source, &reader, err);
-    if (r == -ENOENT && options->follow)
-        return list(&reader, source, options, err);
-    if (r == -ENOENT)
-        return error_set(err, r, "no run has been recorded yet: %s does not exist", source->path);
-    if (r == 0 && !options->all)
-        r = record_reader_seek_latest_run(&reader, err);
-    if (r < 0)
+    AUTO_RECORD_READER struct record_reader reader = record_reader_of(source);
+    int r = record_reader_start(&reader, options->all, err);
+    if (r < 0 && !(r == -ENOENT && options->follow))
         return r;
-    return options->summary ? summarise(&reader, options, err)
-                            : list(&reader, source, options, err);
+    return options->summary ? summarise(&reader, options, err) : list(&reader, options, err);
 }
 
 static int run(int argc, char **argv, struct error *err)
@@ -167,7 +151,7 @@ const struct verb verb_log = {
     .summary = "Show the decisions of a box's latest run",
     .details = "  --config FILE  the box's box.toml\n"
                "  --denied       only denials\n"
-               "  --all          every run in the file\n"
+               "  --all          every run that is still kept\n"
                "  --follow       keep printing decisions as they are recorded\n"
                "  --json         one JSON object a line\n"
                "  --summary      counts by action and rule, files changed and hosts contacted\n",

@@ -8,17 +8,13 @@
 static int write_rules(struct sources *sources, struct buffer *rules, struct error *err)
 {
     AUTO_RECORD_SOURCE struct record_source source = { 0 };
-    AUTO_RECORD_READER struct record_reader reader = { .fd = -1 };
+    AUTO_RECORD_READER struct record_reader reader = record_reader_of(&source);
     int r = record_source_choose(sources->config, &source, err);
     if (r < 0)
         return r;
     if (!source.has_denials)
         return error_set(err, -ENOENT, "`include` leaves denials out of %s", source.path);
-    r = record_reader_open(&source, &reader, err);
-    if (r == -ENOENT)
-        return error_set(err, r, "no run has been recorded yet: %s does not exist", source.path);
-    if (r == 0)
-        r = record_reader_seek_latest_run(&reader, err);
+    r = record_reader_start(&reader, false, err);
     if (r < 0)
         return r;
 

@@ -23,6 +23,7 @@ struct mediator {
     struct mediator_hooks hooks; /* zeroed outside the shell */
     bool shares_host_network;
     char *traceparent;
+    _Atomic uint64_t read_count; /* see struct record_details */
     struct strings search_path;
     int listener;
     int root; /* where paths are looked up */

@@ -11,7 +11,7 @@ struct selection {
     bool trace; /* control records, and the workload's spans */
 };
 
-struct telemetry *telemetry_new(const char *box_name) MUST_CHECK;
+struct telemetry *telemetry_new(const char *box_name, bool keeps_every_decision) MUST_CHECK;
 /* Takes the sink, even on failure. `name` is for warnings. */
 int telemetry_add_target(struct telemetry *telemetry, struct sink *sink, const char *name,
                          struct selection selection, struct error *err) MUST_CHECK;

@@ -65,6 +65,7 @@ static char *format_destination(const char *host, int64_t port, const char *path
 
 static void describe_file(const struct request *request, struct record *record)
 {
+    record->concerns_a_file = true;
     add_identity(record, action_name(request->action), "fs", request->fs.path);
     attribute_add(&record->attributes, POLICY_KEY("operation"),
                   fs_operation_name(request->fs.operation));

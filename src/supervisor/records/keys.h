@@ -9,6 +9,8 @@
 #define POLICY_KEY(name) BOX_KEY_PREFIX "policy." name
 #define CONTROL_KEY(name) BOX_KEY_PREFIX "control." name
 
+#define KEY_SEQUENCE POLICY_KEY("sequence")
+#define KEY_PATHS POLICY_KEY("paths")
 #define KEY_HOST "server.address"
 #define KEY_PORT "server.port"
 #define KEY_HTTP_METHOD "http.request.method"

@@ -115,18 +115,20 @@ static int add_declared(struct telemetry *telemetry, const struct telemetry_targ
                                    .permits = target->include & INCLUDE_PERMIT,
                                    .trace = target->include & INCLUDE_TRACE };
     struct sink *sink = NULL;
-    int r = target->kind == TARGET_FILE ? file_sink_open(target->destination, box_dir, &sink, err)
-                                        : open_collector(target, &sink, err);
+    int r = target->kind == TARGET_FILE
+                ? file_sink_open(target->destination, box_dir, target->bytes_max, &sink, err)
+                : open_collector(target, &sink, err);
     if (r >= 0)
         r = telemetry_add_target(telemetry, sink, title, selection, err);
     return r < 0 ? error_wrap(err, r, "%s", title) : 0;
 }
 
-static int add_default(struct telemetry *telemetry, const char *box_dir, struct error *err)
+static int add_default(struct telemetry *telemetry, const char *box_dir, uint64_t bytes_max,
+                       struct error *err)
 {
     AUTO_FREE char *path = path_join(box_dir, DEFAULT_TARGET_FILE);
     struct sink *sink;
-    int r = file_sink_open(path, box_dir, &sink, err);
+    int r = file_sink_open(path, box_dir, bytes_max, &sink, err);
     if (r < 0)
         return r;
     return telemetry_add_target(telemetry, sink, path, (struct selection){ true, true, true }, err);
@@ -153,8 +155,10 @@ static int note_latest_run(const struct config *config, const char *box_dir, con
 int telemetry_open(const struct config *config, const char *box_dir, struct telemetry **ret,
                    struct error *err)
 {
-    struct telemetry *telemetry = telemetry_new(config->name);
-    int r = config->target_count == 0 ? add_default(telemetry, box_dir, err) : 0;
+    struct telemetry *telemetry = telemetry_new(config->name, config->records_every_decision);
+    int r = config->target_count == 0
+                ? add_default(telemetry, box_dir, config->records_bytes_max, err)
+                : 0;
     for (size_t i = 0; i < config->target_count && r >= 0; i++)
         r = add_declared(telemetry, &config->targets[i], box_dir, err);
     if (r >= 0)

@@ -4,8 +4,6 @@
 
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
-#include "lib/base/text.h"
-#include "lib/json/scan.h"
 #include "lib/sys/thread.h"
 
 struct relay {
@@ -15,19 +13,10 @@ struct relay {
     void *context;
 };
 
-bool relay_line_is_well_formed(const struct export_line *line)
+static bool is_one_line(struct slice text)
 {
-    struct slice after = line->text, text, key;
-    if (line->text.len > OTLP_LINE_BYTES_MAX || !slice_take_until(&after, '\n', &text) ||
-        after.len > 0 || memchr(text.ptr, '\r', text.len))
-        return false;
-    struct scanner scanner = { .rest = text };
-    scan_enter_object(&scanner);
-    if (!scan_next_member(&scanner, &key) || !slice_is(key, otlp_names(line->signal)->resources) ||
-        scan_peek(&scanner) != '[')
-        return false;
-    scan_value(&scanner);
-    return !scan_next_member(&scanner, &key) && scan_finished(&scanner) && text_is_utf8(text);
+    struct slice line;
+    return text.len <= OTLP_LINE_BYTES_MAX && slice_take_until(&text, '\n', &line) && text.len == 0;
 }
 
 static int relay_one(struct relay *relay)
@@ -37,7 +26,7 @@ static int relay_one(struct relay *relay)
     int r = link_receive_line(relay->link, &message, &line);
     if (r < 0)
         return r;
-    if (!relay_line_is_well_formed(&line))
+    if (!is_one_line(line.text))
         return link_send_outcome(relay->link, "malformed line");
     relay->handle(relay->context, &line);
     return link_send_outcome(relay->link, NULL);

@@ -8,6 +8,7 @@
 #include "lib/base/memory.h"
 #include "lib/otlp/emit.h"
 #include "lib/sys/thread.h"
+#include "supervisor/records/folds.h"
 
 enum {
     SETTLE_DELAY_MS = 1000,
@@ -45,6 +46,8 @@ struct target {
     pthread_mutex_t lock;
     pthread_cond_t has_work, has_progressed;
     struct batch *filling[OTLP_SIGNAL_COUNT];
+    struct folds folds;
+    uint64_t last_sequence;
     int64_t seal_at_ms, settle_at_ms;
     struct backlog own, relayed;
     struct losses losses;
@@ -108,6 +111,7 @@ static void seal(struct target *target, enum otlp_signal signal)
 
 static void seal_all(struct target *target)
 {
+    folds_finish(&target->folds);
     seal(target, OTLP_LOGS);
     seal(target, OTLP_TRACES);
     target->seal_at_ms = NEVER;
@@ -120,19 +124,16 @@ static struct batch *begin_line(struct target *target, enum otlp_signal signal)
     buffer_printf(&batch->text, "{\"%s\":[{\"resource\":{\"attributes\":[%.*s]},\"%s\":[",
                   otlp_names(signal)->resources, (int)target->resource.len, target->resource.ptr,
                   otlp_names(signal)->scopes);
-    if (target->seal_at_ms == NEVER) {
-        target->seal_at_ms = clock_monotonic_ms() + target->sink->type->batch_delay_ms;
-        pthread_cond_broadcast(&target->has_work);
-    }
     return batch;
 }
 
-static void add_item(struct target *target, enum otlp_signal signal, const char *scope,
-                     struct slice item)
+static void add_item(struct target *target, enum otlp_signal signal, const struct record *record,
+                     uint64_t sequence)
 {
     if (!target->filling[signal])
         target->filling[signal] = begin_line(target, signal);
     struct batch *batch = target->filling[signal];
+    const char *scope = record_scope(record->kind);
     if (batch->scope == scope)
         emit_literal(&batch->text, ",");
     else
@@ -140,19 +141,45 @@ static void add_item(struct target *target, enum otlp_signal signal, const char 
                       batch->scope ? "]}," : "", scope, otlp_names(signal)->items);
     batch->scope = scope;
     batch->count++;
-    buffer_append(&batch->text, item.ptr, item.len);
+    (signal == OTLP_LOGS ? record_write_log : record_write_span)(record, sequence, &batch->text);
     if (batch->text.len >= target->sink->type->batch_bytes)
         seal(target, signal);
 }
 
-void target_add(struct target *target, const char *scope, struct slice log, struct slice span)
+static void add_record(void *context, const struct record *record)
+{
+    struct target *target = context;
+    uint64_t sequence = record->kind == RECORD_KIND_CONTROL ? 0 : ++target->last_sequence;
+    add_item(target, OTLP_LOGS, record, sequence);
+    if (record_has_span(record))
+        add_item(target, OTLP_TRACES, record, sequence);
+}
+
+static void lock_for_adding(struct target *target)
 {
     pthread_mutex_lock(&target->lock);
     while (target->sink->type->is_local && is_full(target, &target->own))
         pthread_cond_wait(&target->has_progressed, &target->lock);
-    add_item(target, OTLP_LOGS, scope, log);
-    if (span.len > 0)
-        add_item(target, OTLP_TRACES, scope, span);
+    if (target->seal_at_ms == NEVER) {
+        target->seal_at_ms = clock_monotonic_ms() + target->sink->type->batch_delay_ms;
+        pthread_cond_broadcast(&target->has_work);
+    }
+}
+
+void target_add(struct target *target, const struct record *record)
+{
+    lock_for_adding(target);
+    /* What was read before a command or a request is listed before it. */
+    if (!record->concerns_a_file)
+        folds_finish(&target->folds);
+    add_record(target, record);
+    pthread_mutex_unlock(&target->lock);
+}
+
+void target_fold(struct target *target, const struct decision_record *read, struct trace_ids *ids)
+{
+    lock_for_adding(target);
+    folds_add(&target->folds, read, ids);
     pthread_mutex_unlock(&target->lock);
 }
 
@@ -284,6 +311,7 @@ int target_new(struct sink *sink, const char *name, struct slice resource, struc
     *target = (struct target){ .sink = sink,
                                .name = string_copy(name),
                                .resource = resource,
+                               .folds = { .finish = add_record, .context = target },
                                .lock = PTHREAD_MUTEX_INITIALIZER,
                                .has_work = PTHREAD_COND_INITIALIZER,
                                .has_progressed = PTHREAD_COND_INITIALIZER };

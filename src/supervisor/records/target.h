@@ -3,6 +3,8 @@
  * once. */
 #pragma once
 
+#include "supervisor/records/decision.h"
+#include "supervisor/records/record.h"
 #include "supervisor/records/sink.h"
 
 struct target;
@@ -12,8 +14,10 @@ struct target;
 int target_new(struct sink *sink, const char *name, struct slice resource, struct target **ret,
                struct error *err) MUST_CHECK;
 
-/* Adds one log record and, unless it is empty, its span. `scope` is a constant. */
-void target_add(struct target *target, const char *scope, struct slice log, struct slice span);
+/* Each target numbers its own decision records, so that a gap always means a loss. */
+void target_add(struct target *target, const struct record *record);
+/* Adds a permitted read, which must have details, to a record that lists paths. */
+void target_fold(struct target *target, const struct decision_record *read, struct trace_ids *ids);
 /* Adds a line of the workload's. A local sink has written it when this returns. */
 void target_relay(struct target *target, const struct export_line *line);
 

@@ -10,12 +10,13 @@
 #include "supervisor/records/describe.h"
 #include "supervisor/records/keys.h"
 #include "supervisor/records/relay.h"
+#include "supervisor/records/seen_paths.h"
 #include "supervisor/records/target.h"
 
 enum {
     /* Leaves a tenth of the promised two seconds for ending the exporters. */
     LAST_FLUSH_MS = 1800,
-    USUAL_RECORD_BYTES = 1000,
+    UNFOLDED_READS_MAX = 32, /* for each command */
 };
 
 struct outlet {
@@ -30,6 +31,8 @@ struct telemetry {
     struct outlet *outlets;
     size_t outlet_count;
     struct relay *relay;
+    bool keeps_every_decision;
+    struct seen_paths folded_paths;
 
     struct trace_ids ids;
     struct trace_position control_root;
@@ -37,10 +40,12 @@ struct telemetry {
     _Atomic uint64_t denials;
 };
 
-struct telemetry *telemetry_new(const char *box_name)
+struct telemetry *telemetry_new(const char *box_name, bool keeps_every_decision)
 {
     struct telemetry *telemetry = NEW(struct telemetry);
     telemetry->box_name = string_copy(box_name);
+    telemetry->keeps_every_decision = keeps_every_decision;
+    seen_paths_init(&telemetry->folded_paths);
     random_hex(telemetry->run_id, sizeof(telemetry->run_id));
     trace_ids_init(&telemetry->ids);
     telemetry->resource = buffer_with_limit(RECORD_BYTES_MAX);
@@ -66,20 +71,6 @@ const char *telemetry_run_id(const struct telemetry *telemetry)
     return telemetry->run_id;
 }
 
-static struct buffer buffer_with_room(size_t len)
-{
-    struct buffer buffer = buffer_with_limit(2 * RECORD_BYTES_MAX);
-    (void)buffer_reserve(&buffer, len);
-    return buffer;
-}
-
-static struct record record_at(struct trace_position trace)
-{
-    return (struct record){ .time_ns = clock_wall_ns(),
-                            .trace = trace,
-                            .attributes = buffer_with_room(USUAL_RECORD_BYTES) };
-}
-
 static bool is_selected(struct selection selection, enum record_kind kind)
 {
     return kind == RECORD_KIND_DENIAL   ? selection.denials
@@ -88,38 +79,45 @@ static bool is_selected(struct selection selection, enum record_kind kind)
 }
 
 /* Consumes the record. */
-static void publish(struct telemetry *telemetry, struct record *record, bool has_span)
+static void publish(struct telemetry *telemetry, struct record *record)
 {
-    AUTO_BUFFER struct buffer log = buffer_with_room(record->attributes.len + USUAL_RECORD_BYTES);
-    AUTO_BUFFER struct buffer span = buffer_with_limit(log.max_len);
-    record_write_log(record, &log);
-    if (has_span)
-        record_write_span(record, &span);
     for (size_t i = 0; i < telemetry->outlet_count; i++)
         if (is_selected(telemetry->outlets[i].selection, record->kind))
-            target_add(telemetry->outlets[i].target, record_scope(record->kind), buffer_slice(&log),
-                       buffer_slice(&span));
+            target_add(telemetry->outlets[i].target, record);
     buffer_done(&record->attributes);
 }
 
-static bool concerns_a_file(enum action action)
+/* Returns false if the read needs a record of its own. */
+static bool absorb_read(struct telemetry *telemetry, const struct decision_record *read)
 {
-    return action >= ACTION_FS_READ && action <= ACTION_FS_OTHER;
+    const struct fs_input *file = &read->request->fs;
+    if (file->operation != FS_READ_CONTENT && file->operation != FS_EXEC)
+        return true;
+    _Atomic uint64_t *count = read->details ? read->details->read_count : NULL;
+    /* It stops counting, so that a command's threads do not fight over the cache line. */
+    if (!count || (*count < UNFOLDED_READS_MAX && (*count)++ < UNFOLDED_READS_MAX))
+        return false;
+    if (seen_paths_add(&telemetry->folded_paths, file->path))
+        for (size_t i = 0; i < telemetry->outlet_count; i++)
+            if (telemetry->outlets[i].selection.permits)
+                target_fold(telemetry->outlets[i].target, read, &telemetry->ids);
+    return true;
 }
 
 void telemetry_record_decision(struct telemetry *telemetry, const struct decision_record *decision)
 {
     if (!telemetry)
         return;
+    bool is_routine = decision->request->action == ACTION_FS_READ &&
+                      decision->cause == RECORD_PERMITTED && !decision->is_approved;
+    if (is_routine && !telemetry->keeps_every_decision && absorb_read(telemetry, decision))
+        return;
     const char *traceparent = decision->details ? decision->details->traceparent : NULL;
-    struct record record = record_at(trace_join(&telemetry->ids, traceparent));
+    struct record record = record_begin(trace_join(&telemetry->ids, traceparent));
     describe_decision(decision, &record);
     if (record.kind == RECORD_KIND_DENIAL)
         telemetry->denials++;
-    /* These come by the thousand, and a span of one would be a trace with nothing else in it. */
-    bool is_routine = record.kind == RECORD_KIND_PERMIT && !record.trace.has_parent &&
-                      concerns_a_file(decision->request->action);
-    publish(telemetry, &record, !is_routine);
+    publish(telemetry, &record);
 }
 
 void telemetry_record_native_egress(struct telemetry *telemetry, const char *label,
@@ -127,9 +125,9 @@ void telemetry_record_native_egress(struct telemetry *telemetry, const char *lab
 {
     if (!telemetry)
         return;
-    struct record record = record_at(trace_join(&telemetry->ids, traceparent));
+    struct record record = record_begin(trace_join(&telemetry->ids, traceparent));
     describe_native_egress(label, &record);
-    publish(telemetry, &record, true);
+    publish(telemetry, &record);
 }
 
 void telemetry_record_control(struct telemetry *telemetry, const char *operation,
@@ -137,18 +135,18 @@ void telemetry_record_control(struct telemetry *telemetry, const char *operation
 {
     if (!telemetry)
         return;
-    struct record record = record_at(trace_child(&telemetry->ids, &telemetry->control_root));
+    struct record record = record_begin(trace_child(&telemetry->ids, &telemetry->control_root));
     describe_control(operation, subject, detail, refusal, &record);
-    publish(telemetry, &record, true);
+    publish(telemetry, &record);
 }
 
 void telemetry_begin(struct telemetry *telemetry)
 {
     telemetry->has_begun = true;
     telemetry->control_root = trace_join(&telemetry->ids, NULL);
-    struct record record = record_at(telemetry->control_root);
+    struct record record = record_begin(telemetry->control_root);
     describe_control("box_started", telemetry->box_name, NULL, NULL, &record);
-    publish(telemetry, &record, true);
+    publish(telemetry, &record);
 }
 
 uint64_t telemetry_count_denials(const struct telemetry *telemetry)
@@ -188,6 +186,7 @@ void telemetry_close(struct telemetry *telemetry, const char *failure)
         target_begin_closing(telemetry->outlets[i].target);
     for (size_t i = 0; i < telemetry->outlet_count; i++)
         target_close(telemetry->outlets[i].target, deadline_ms);
+    seen_paths_done(&telemetry->folded_paths);
     free(telemetry->outlets);
     buffer_done(&telemetry->resource);
     free(telemetry->box_name);

@@ -23,7 +23,9 @@ int telemetry_check(const struct config *config, struct error *err) MUST_CHECK;
  * two seconds, warns on stderr of what was lost, and frees everything. Needs no gateway. */
 void telemetry_close(struct telemetry *telemetry, const char *failure);
 
-/* Does no I/O, and waits only while a file target is many megabytes behind. */
+/* Does no I/O, and waits only while a file target is many megabytes behind. Unless every decision
+ * is to be kept, a permitted look at metadata leaves no record, and a command's later reads share
+ * one. */
 void telemetry_record_decision(struct telemetry *telemetry, const struct decision_record *decision);
 
 /* The permit that precedes the start of a tool or server with `contain_egress = false`. */

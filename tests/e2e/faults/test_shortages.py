@@ -4,57 +4,15 @@ import os
 import re
 import resource
 import socket
-import subprocess
-from pathlib import Path
 
 import pytest
 
+from support.disk import PAGE, Disk
 from support.harness import BUILD, PERMIT_ALL, wait_until
 from support.live_box import KERNEL, children, live, status_of
 from support.network import workload
 from support.history import REMEMBERS_WRITES, assert_writes_are_remembered
 from support.rules import FAULT
-
-PAGE = os.sysconf("SC_PAGESIZE")
-
-
-class Disk:
-    """A small tmpfs for `box_dir`, in a mount namespace that only the test's boxes enter."""
-
-    def __init__(self, box):
-        folder = box.root / "disk"
-        folder.mkdir()
-        is_root = os.geteuid() == 0
-        self.holder = subprocess.Popen(
-            [*box.launcher, "unshare", "--mount",
-             *([] if is_root else ["--map-current-user", "--keep-caps"]), "sh", "-c",
-             'mount -t tmpfs -o size=8m,nr_inodes=64 tmpfs "$0" && echo up && read _', folder],
-            stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        assert self.holder.stdout.readline() == b"up\n"
-        self.path = Path(f"/proc/{self.holder.pid}/root{folder}")
-        box.box_dir = box.config["box_dir"] = folder / "state"
-        box.launcher = [*box.launcher, "nsenter", f"--target={self.holder.pid}", "--mount",
-                        *([] if is_root else ["--user", "--preserve-credentials"])]
-
-    def wipe(self):
-        """A file that a sandbox had mounted is freed a moment after the sandbox."""
-        subprocess.run(["find", self.path, "-mindepth", "1", "-delete"], check=True)
-        wait_until(lambda: (now := os.statvfs(self.path)).f_ffree == now.f_files - 1)
-
-    def leave(self, pages=None, files=None):
-        for filler in self.path.glob("filler*"):
-            filler.unlink()
-        free = os.statvfs(self.path)
-        if pages is not None:
-            (self.path / "filler").write_bytes(bytes((free.f_bfree - pages) * PAGE))
-        for number in range(0 if files is None else free.f_ffree - files):
-            (self.path / f"filler{number}").touch()
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.holder.communicate()
 
 
 @pytest.mark.parametrize("unit", ["pages", "files"])

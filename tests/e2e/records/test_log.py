@@ -185,6 +185,8 @@ def peak_memory_kib(box):
 
 
 def test_100000_concurrent_decisions_are_all_recorded_and_read_in_constant_memory(box):
+    box.config["records"] = {"every_decision": True}
+
     def run(count_each):
         result = box.run(f"""for job in 1 2 3 4; do
             bash -c 'for ((i = 0; i < {count_each}; i++)); do [[ -e $0-$i ]]; done' $job &

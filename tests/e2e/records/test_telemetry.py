@@ -56,7 +56,7 @@ def test_a_denial_is_a_log_record_and_a_span(box):
         P + "operation": "read_content", P + "resource": "~/project/.env", P + "verdict": "deny",
         P + "cause": "forbidden", P + "reason": "a forbid rule matched", P + "rule": "no_env",
         P + "description": "Keys stay out of the model", P + "determining.ids": ["no_env"],
-        "file.path": "~/project/.env"}
+        P + "sequence": 1, "file.path": "~/project/.env"}
     assert log.fields.items() >= {"severityNumber": 13, "severityText": "deny", "flags": 3,
                                   "eventName": "strands.box.policy.decision"}.items()
     assert (span.fields["name"], span.fields["kind"]) == ("policy fs:read", 1)

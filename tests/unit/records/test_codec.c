@@ -3,7 +3,7 @@
 
 #include "gateway/otlp/payload.h"
 #include "lib/base/memory.h"
-#include "supervisor/records/relay.h"
+#include "lib/json/scan.h"
 #include "unit.h"
 
 #define BYTES(literal) slice_of(literal, sizeof(literal) - 1)
@@ -22,6 +22,14 @@ static void assert_contains(const struct buffer *line, const char *part)
 {
     if (!strstr(buffer_string(line), part))
         fail_msg("%s is not in %s", part, buffer_string(line));
+}
+
+static void assert_is_one_line(const struct buffer *line)
+{
+    assert_int_equal(strcspn(buffer_string(line), "\r\n"), line->len - 1);
+    struct scanner scanner = { .rest = buffer_slice(line) };
+    scan_value(&scanner);
+    assert_true(scan_finished(&scanner));
 }
 
 static void respells_values_in_one_way(void **state)
@@ -176,8 +184,7 @@ static int convert_nested(const char *key, size_t depth)
     AUTO_FREE char *body = string_format(LOG("{\"%s\":%s}"), key, buffer_string(&value));
     int r = convert(OTLP_LOGS, true, slice_of_string(body), &line);
     if (r == 0)
-        assert_true(
-            relay_line_is_well_formed(&(struct export_line){ OTLP_LOGS, buffer_slice(&line) }));
+        assert_is_one_line(&line);
     return r;
 }
 
@@ -216,35 +223,11 @@ static void damaged_input_never_gives_a_bad_line(void **state)
                        JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL, NULL);
         assert_non_null(parsed);
         json_decref(parsed);
-        assert_true(
-            relay_line_is_well_formed(&(struct export_line){ OTLP_LOGS, buffer_slice(&line) }));
+        assert_is_one_line(&line);
         AUTO_BUFFER struct buffer again = buffer_with_limit(MIB);
         assert_int_equal(otlp_json_to_protobuf(OTLP_LOGS, buffer_slice(&line), &again), 0);
     }
     assert_true(accepted > 1000);
-}
-
-static void the_supervisor_relays_only_one_whole_line(void **state)
-{
-    (void)state;
-    static const char *const refused[] = {
-        "",
-        "{\"resourceLogs\":[]}",
-        "{\"resourceLogs\":[]}\n\n",
-        "{\"resourceLogs\":[\n]}\n",
-        "{\"resourceLogs\":[\r]}\n",
-        "{\"resourceLogs\":[]}{}\n",
-        "{\"resourceLogs\":[\n",
-        "{\"resourceLogs\":7}\n",
-        "{\"resourceLogs\":[\"\xff\"]}\n",
-        "{\"resourceSpans\":[]}\n",
-        "{\"resourceLogs\":[],\"resourceSpans\":[]}\n",
-    };
-    for (size_t i = 0; i < ARRAY_LEN(refused); i++)
-        assert_false(relay_line_is_well_formed(
-            &(struct export_line){ OTLP_LOGS, slice_of_string(refused[i]) }));
-    assert_true(relay_line_is_well_formed(
-        &(struct export_line){ OTLP_LOGS, BYTES("{\"resourceLogs\":[]}\n") }));
 }
 
 int main(void)
@@ -258,7 +241,6 @@ int main(void)
         cmocka_unit_test(limits_resources),
         cmocka_unit_test(limits_depth),
         cmocka_unit_test(damaged_input_never_gives_a_bad_line),
-        cmocka_unit_test(the_supervisor_relays_only_one_whole_line),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

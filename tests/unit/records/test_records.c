@@ -19,10 +19,10 @@ static void release_records(void)
 }
 
 static json_t *spell(const struct record *record,
-                     void (*write)(const struct record *, struct buffer *))
+                     void (*write)(const struct record *, uint64_t, struct buffer *))
 {
     AUTO_BUFFER struct buffer text = buffer_with_limit(RECORD_BYTES_MAX);
-    write(record, &text);
+    write(record, 0, &text);
     json_t *parsed = json_loads(buffer_string(&text), JSON_REJECT_DUPLICATES, NULL);
     assert_non_null(parsed);
     return parsed;

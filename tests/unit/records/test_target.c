@@ -2,11 +2,13 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "cli/log/line.h"
 #include "lib/base/clock.h"
 #include "supervisor/records/assemble.h"
+#include "supervisor/records/seen_paths.h"
 #include "unit.h"
 
 enum {
@@ -58,7 +60,7 @@ static struct telemetry *open_on_probe(bool is_local)
     probe.decisions = probe.relayed = 0;
     sem_init(&probe.gate, 0, 0);
     struct error err;
-    struct telemetry *telemetry = telemetry_new("test");
+    struct telemetry *telemetry = telemetry_new("test", false);
     assert_int_equal(telemetry_add_target(telemetry, &probe.sink, "probe",
                                           (struct selection){ true, true, true }, &err),
                      0);
@@ -140,12 +142,50 @@ static void a_lone_record_is_delivered_while_the_run_goes_on(void **state)
     telemetry_close(telemetry, NULL);
 }
 
+static void only_one_whole_line_is_relayed(void **state)
+{
+    (void)state;
+    struct telemetry *telemetry = open_on_probe(true);
+    sem_post(&probe.gate);
+    int link = telemetry_connect_receiver(telemetry);
+    AUTO_MESSAGE struct message origin = { 0 };
+    assert_int_equal(message_receive(link, KIB, &origin), 0);
+    static const char *const texts[] = { "{}\n", "", "{}", "{}\n\n", "{\n}\n", "{}\n{}" };
+    for (size_t i = 0; i < ARRAY_LEN(texts); i++) {
+        struct error err;
+        struct export_line line = { OTLP_LOGS, slice_of_string(texts[i]) };
+        assert_int_equal(link_send_line(link, &line, &err), i == 0 ? 0 : -EIO);
+    }
+    telemetry_close(telemetry, NULL);
+    close(link);
+    assert_int_equal(probe.relayed, 1);
+}
+
+static void paths_are_remembered_up_to_the_limit(void **state)
+{
+    (void)state;
+    struct seen_paths seen;
+    seen_paths_init(&seen);
+    for (int i = 0; i < SEEN_PATHS_MAX; i++) {
+        char path[32];
+        snprintf(path, sizeof(path), "/%d", i / 2);
+        assert_false(i > 1 && seen_paths_add(&seen, path));
+        snprintf(path, sizeof(path), "/%d", i);
+        assert_true(seen_paths_add(&seen, path));
+    }
+    assert_true(seen_paths_add(&seen, "/0"));
+    assert_int_equal(seen.count, 1);
+    seen_paths_done(&seen);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_stalled_local_sink_loses_nothing),
         cmocka_unit_test(a_stalled_collector_holds_no_decision_up),
         cmocka_unit_test(a_flood_displaces_no_decision),
+        cmocka_unit_test(only_one_whole_line_is_relayed),
+        cmocka_unit_test(paths_are_remembered_up_to_the_limit),
         cmocka_unit_test(a_lone_record_is_delivered_while_the_run_goes_on),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
