@@ -31,8 +31,8 @@ source_root = include_directories('src')
 helper_dir = get_option('prefix') / 'libexec' / 'box'
 
 # Each folder uses only those before it.
-foreach folder : ['lib', 'policy', 'config', 'launcher', 'shim', 'gateway', 'mcp', 'supervisor',
-                  'cli']
+foreach folder : ['lib', 'policy', 'config', 'launcher', 'shim', 'gateway', 'mcp', 'examiner',
+                  'supervisor', 'cli']
   subdir('src' / folder)
 endforeach
 

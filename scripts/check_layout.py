@@ -17,6 +17,7 @@ MAY_INCLUDE = {
     "shim": ["lib"],
     "gateway": ["lib", "config"],
     "mcp": ["lib", "policy"],
+    "examiner": ["lib"],
     "supervisor": ["lib", "policy", "config"],
     "cli": ["lib", "policy", "config", "supervisor"],
 }

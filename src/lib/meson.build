@@ -1,5 +1,5 @@
 lib_sources = []
-foreach folder : ['base', 'sys', 'seccomp', 'json', 'url', 'http', 'otlp', 'view', 'wire']
+foreach folder : ['base', 'sys', 'seccomp', 'json', 'url', 'git', 'http', 'otlp', 'view', 'wire']
   subdir(folder)
 endforeach
 

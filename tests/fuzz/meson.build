@@ -9,6 +9,7 @@ fuzz_targets = {
   'mcp_requests': [supervisor_dep],
   'otlp': [gateway_dep, cli_dep],
   'policy': [policy_dep],
+  'project': [examiner_dep, supervisor_dep],
   'questions': [supervisor_dep],
   'records': [cli_dep],
   'reply_stream': [gateway_dep],

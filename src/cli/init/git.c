@@ -1,319 +1,272 @@
 #include "cli/init/git.h"
 
-#include <dirent.h>
 #include <fcntl.h>
-#include <limits.h>
-#include <poll.h>
-#include <signal.h>
-#include <sys/wait.h>
+#include <fnmatch.h>
+#include <linux/openat2.h>
 
 #include "cli/init/host.h"
 #include "cli/init/survey.h"
+#include "config/paths.h"
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/git/credentials.h"
+#include "lib/git/repository.h"
 #include "lib/sys/spawn.h"
 
+#define FOLDER ".config/git"
+#define HEADER                                                                        \
+    "# Box writes this folder at each start, from your own settings. Put changes in " \
+    "../../.gitconfig.\n"
+
+/* Sections that say how git works. The others can hold credentials, or belong to other programs. */
+#define CARRIED_KEYS                                                                            \
+    "@(add|advice|alias|am|apply|author|blame|branch|checkout|clean|color|column|commit|"       \
+    "committer|core|diff|feature|fetch|filter|format|gc|grep|i18n|index|init|interactive|lfs|"  \
+    "log|merge|notes|pack|pager|pretty|protocol|pull|push|rebase|remote|rerere|sequence|stash|" \
+    "status|submodule|tag|url|user|versionsort).*"
+#define SIGNING_KEYS "@(@(commit|tag|push).gpgsign|tag.forcesignannotated)"
+#define DROPPED_KEYS                                                                    \
+    "@(user.signingkey|core.@(askpass|sshcommand|gitproxy|fsmonitor)|init.templatedir|" \
+    "log.showsignature)"
+
+#define SETTINGS_BYTES_MAX (4 * MIB)
+
 enum {
-    ANSWER_BYTES_MAX = 16 * MIB,
-    ANSWER_WAIT_MS = 60000,
-    LINKS_MAX = 40, /* in one path, as in the kernel */
+    ANSWER_WAIT_MS = 10000
 };
 
-struct repository {
+/* The settings that name a file, which is copied along. Git looks for the first two by default. */
+static const struct {
+    const char *key, *name;
+} named_files[] = {
+    { "core.excludesfile", "ignore" },
+    { "core.attributesfile", "attributes" },
+    { "commit.template", "message" },
+};
+
+struct carrier {
     struct protection *protection;
-    const char *git;
-    const char *directory;
-    char *top, *git_directory, *common_directory;
-    struct error *err;
+    struct buffer config;
+    char *paths[ARRAY_LEN(named_files)];
+    char *hooks;
+    bool signs;
 };
 
-static void repository_done(struct repository *repository)
+static void carrier_done(struct carrier *carrier)
 {
-    free(repository->top);
-    free(repository->git_directory);
-    free(repository->common_directory);
+    buffer_done(&carrier->config);
+    for (size_t i = 0; i < ARRAY_LEN(named_files); i++)
+        free(carrier->paths[i]);
+    free(carrier->hooks);
 }
 
-/* Returns git's exit status. `question` is words between spaces; none of them runs a hook. */
-static int ask(const struct repository *repository, const char *question, struct buffer *answer)
+static bool matches(const char *pattern, const char *text)
 {
-    AUTO_STRINGS struct strings argv = { 0 };
-    strings_add(&argv, repository->git);
-    strings_add(&argv, "-C");
-    strings_add(&argv, repository->directory);
-    strings_split(&argv, question, ' ');
-    struct spawn git = { .argv = argv.items, .environment = environ };
-    /* A FIFO in place of one of its files would hold git for ever. */
-    int status = spawn_capture(&git, SPAWN_ERRORS_DROPPED, ANSWER_WAIT_MS, answer);
-    int r = status < 0 || WIFEXITED(status) ? status : -EIO;
-    if (r < 0)
-        return error_system(repository->err, r, "git gave no answer in %s", repository->directory);
-    return WEXITSTATUS(status);
+    return fnmatch(pattern, text, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
 }
 
-/* One path to a question, since a path may hold a line break. Leaves NULL if git has none. */
-static int ask_path(const struct repository *repository, const char *question, char **ret)
-{
-    AUTO_BUFFER struct buffer answer = buffer_with_limit(PATH_MAX);
-    int r = ask(repository, question, &answer);
-    if (r != 0 || answer.len < 2)
-        return r < 0 ? r : 0;
-    buffer_truncate(&answer, answer.len - 1);
-    const char *path = buffer_string(&answer);
-    AUTO_FREE char *joined = path_join(repository->directory, path);
-    *ret = realpath(path[0] == '/' ? path : joined, NULL);
-    return 0;
-}
-
-static bool is_writable(const struct protection *protection, const char *path)
-{
-    const char *outer = protection->outer_directory;
-    return path_is_beneath(path, protection->project) || (outer && path_is_beneath(path, outer));
-}
-
-static void add_once(struct strings *list, const char *path)
-{
-    if (!strings_contain(list, path))
-        strings_add(list, path);
-}
-
-/* The policy closes these names in any case. */
-static bool is_git_name(const struct protection *protection, const char *path)
-{
-    AUTO_FREE char *parent = path_parent(path);
-    const char *name = path_last_name(path);
-    return strings_contain(&protection->directories, path) ||
-           (strings_contain(&protection->directories, parent) &&
-            (text_starts_with(name, "config") || text_equal(name, "hooks")));
-}
-
-/* Resolves `path` from `base` as the kernel would, closing each name on the way: to replace any of
- * them would make the path lead elsewhere. Returns the heap path that it comes to. */
-static char *close_route(struct protection *protection, const char *base, const char *path,
-                         int *links)
-{
-    AUTO_STRINGS struct strings names = { 0 };
-    strings_split(&names, path, '/');
-    char *here = string_copy(path[0] == '/' ? "/" : base);
-    for (size_t i = 0; i < names.count; i++) {
-        const char *name = names.items[i];
-        if (!*name || text_equal(name, "."))
-            continue;
-        AUTO_FREE char *parent = here;
-        here = text_equal(name, "..") ? path_parent(parent) : path_join(parent, name);
-        if (is_writable(protection, here) && !is_git_name(protection, here))
-            add_once(&protection->closed_names, here);
-        char text[PATH_MAX] = "";
-        if (readlink(here, text, sizeof(text) - 1) > 0 && ++*links <= LINKS_MAX) {
-            free(here);
-            here = close_route(protection, parent, text, links);
-        }
-    }
-    return here;
-}
-
-/* Returns the heap path that was closed. */
-static char *close_tree(struct protection *protection, const char *base, const char *path)
-{
-    char *end = close_route(protection, base, path, &(int){ 0 });
-    AUTO_FREE char *parent = path_parent(end);
-    if (is_writable(protection, end) && !is_git_name(protection, end) &&
-        !is_git_name(protection, parent))
-        add_once(&protection->closed_trees, end);
-    return end;
-}
-
-/* A hook is often a link to a script that is kept in the project. */
-static void close_linked_hooks(struct protection *protection, const char *hooks)
-{
-    DIR *directory = opendir(hooks);
-    if (!directory)
-        return;
-    for (const struct dirent *entry; (entry = readdir(directory));) {
-        char byte;
-        if (readlinkat(dirfd(directory), entry->d_name, &byte, 1) > 0)
-            free(close_tree(protection, hooks, entry->d_name));
-    }
-    closedir(directory);
-}
-
-static int close_hooks(const struct repository *repository, const char *base, const char *path)
-{
-    struct protection *protection = repository->protection;
-    AUTO_FREE char *hooks = close_tree(protection, base, path);
-    if (text_equal(hooks, protection->project))
-        return error_set(repository->err, -EINVAL,
-                         "git takes its hooks from the project's top directory, so the project "
-                         "cannot be made writable; give core.hooksPath a directory of its own");
-    close_linked_hooks(protection, hooks);
-    /* Husky's hooks, in .husky/_, each run the script of the same name one level up. */
-    if (text_equal(path_last_name(hooks), "_"))
-        free(close_tree(protection, hooks, ".."));
-    return 0;
-}
-
-struct setting {
-    const char *file; /* NULL if it came from none */
-    char *key;
-    const char *value;
-};
-
-/* Takes "<origin> NUL <key> LF <value> NUL". The setting points into `rest`. */
-static bool take_setting(struct slice *rest, struct setting *ret)
-{
-    struct slice origin, entry;
-    if (!slice_take_until(rest, '\0', &origin) || !slice_take_until(rest, '\0', &entry))
-        return false;
-    ret->file = slice_skip_prefix(&origin, "file:") ? (const char *)origin.ptr : NULL;
-    ret->key = (char *)entry.ptr;
-    char *line_break = strchr(ret->key, '\n');
-    ret->value = line_break ? &line_break[1] : "";
-    if (line_break)
-        *line_break = '\0';
-    return true;
-}
-
-static void replace(char **text, const char *value)
+static void replace(char **text, char *owned)
 {
     free(*text);
-    *text = string_copy(value);
+    *text = owned;
 }
 
-static void use_any_setting(const struct repository *repository, const struct setting *setting)
+static void append_quoted(struct buffer *out, const char *text, size_t len)
 {
-    struct protection *protection = repository->protection;
-    if (setting->file)
-        free(close_tree(protection, repository->top, setting->file));
-    if (!text_equal(repository->directory, protection->project))
+    buffer_append_byte(out, '"');
+    for (size_t i = 0; i < len; i++)
+        buffer_printf(out, "%s%c", strchr("\"\\\n", text[i]) ? "\\" : "",
+                      text[i] == '\n' ? 'n' : text[i]);
+    buffer_append_byte(out, '"');
+}
+
+/* `key` is section.name or section.subsection.name. */
+static void append_setting(struct buffer *out, const char *key, const char *value)
+{
+    const char *first_dot = strchr(key, '.'), *last_dot = strrchr(key, '.');
+    buffer_printf(out, "[%.*s%s", (int)(first_dot - key), key, first_dot < last_dot ? " " : "");
+    if (first_dot < last_dot)
+        append_quoted(out, &first_dot[1], (size_t)(last_dot - first_dot) - 1);
+    buffer_printf(out, "]\n\t%s%s", &last_dot[1], value ? " = " : "");
+    if (value)
+        append_quoted(out, value, strlen(value));
+    buffer_append_byte(out, '\n');
+}
+
+static void copy_setting(struct carrier *carrier, const char *key, const char *value)
+{
+    const char *name = &strrchr(key, '.')[1];
+    AUTO_FREE char *line = string_format("%s=%s", name, value ?: "");
+    if (credentials_in_line(slice_of_string(key)))
         return;
-    if (text_equal(setting->key, "user.name"))
-        replace(&protection->user_name, setting->value);
-    if (text_equal(setting->key, "user.email"))
-        replace(&protection->user_email, setting->value);
+    if (!credentials_in_line(slice_of_string(line))) {
+        append_setting(&carrier->config, key, value);
+    } else if (matches("filter.*.*", key)) {
+        /* Without its filter, git must fail rather than store a file as it is. */
+        AUTO_FREE char *required = string_format("%.*srequired", (int)(name - key), key);
+        append_setting(&carrier->config, required, "true");
+    }
 }
 
-/* A file that is included counts even while it is missing, or its condition is false. */
-static int use_path_setting(const struct repository *repository, const struct setting *setting)
+/* `value` is NULL for a key that stands alone, which means true. */
+static void carry_setting(struct carrier *carrier, bool is_of_project, const char *key,
+                          const char *value)
 {
-    if (!*setting->value)
-        return 0;
-    if (text_equal(setting->key, "core.hookspath"))
-        return close_hooks(repository, repository->top, setting->value);
-    const char *file = setting->file ? setting->file : "";
-    AUTO_FREE char *beside =
-        string_format("%.*s%s", (int)(path_last_name(file) - file), file, setting->value);
-    free(close_tree(repository->protection, repository->top,
-                    setting->value[0] == '/' ? setting->value : beside));
+    struct protection *protection = carrier->protection;
+    bool is_on = !value || !matches("@(false|no|off|0|)", value);
+    if (text_equal(key, "commit.gpgsign"))
+        carrier->signs = is_on;
+    /* The project's own setting beats every file's, so a variable must turn it off. */
+    if (is_of_project && is_on && matches(SIGNING_KEYS, key))
+        strings_assign(&protection->env, "GIT_CONFIG_PARAMETERS",
+                       "'commit.gpgsign=false' 'tag.gpgsign=false' 'push.gpgsign=false' "
+                       "'tag.forcesignannotated=false'");
+
+    AUTO_FREE char *path = value ? path_expand(value, protection->home) : NULL;
+    bool is_outside = path && !path_is_within(path, protection->project);
+    if (text_equal(key, "core.hookspath")) {
+        replace(&carrier->hooks, is_outside ? string_copy(path) : NULL);
+        value = path ?: value;
+    }
+    if (is_of_project || !matches(CARRIED_KEYS, key) || matches(SIGNING_KEYS, key) ||
+        matches(DROPPED_KEYS, key))
+        return;
+    for (size_t i = 0; i < ARRAY_LEN(named_files); i++) {
+        if (!text_equal(key, named_files[i].key))
+            continue;
+        AUTO_FREE char *copy = path_join("~/" FOLDER, named_files[i].name);
+        replace(&carrier->paths[i], is_outside ? string_copy(path) : NULL);
+        append_setting(&carrier->config, key, is_outside ? copy : path ?: value);
+        return;
+    }
+    copy_setting(carrier, key, value);
+}
+
+/* This runs no hook, and no other program that the project names. */
+static int list_settings(const struct protection *protection, char *git, struct buffer *list,
+                         struct error *err)
+{
+    char *argv[] = { git, "config", "-z", "--show-scope", "--list", NULL };
+    struct spawn spawn = { .argv = argv, .environment = environ, .directory = protection->project };
+    int status = spawn_capture(&spawn, SPAWN_ERRORS_DROPPED, ANSWER_WAIT_MS, list);
+    if (status < 0)
+        return error_system(err, status, "git does not list its settings in %s",
+                            protection->project);
+    return status == 0 ? 0
+                       : error_set(err, -EINVAL,
+                                   "git cannot read its configuration in %s; `git config --list` "
+                                   "there says why",
+                                   protection->project);
+}
+
+/* Each is "<scope> NUL <key> LF <value> NUL". */
+static void carry_settings(struct carrier *carrier, struct slice list)
+{
+    for (struct slice scope, entry;
+         slice_take_until(&list, '\0', &scope) && slice_take_until(&list, '\0', &entry);) {
+        AUTO_FREE char *key = string_copy((const char *)entry.ptr);
+        char *value = key;
+        strsep(&value, "\n");
+        if (!slice_is(scope, "command"))
+            carry_setting(carrier, slice_is(scope, "local") || slice_is(scope, "worktree"), key,
+                          value);
+    }
+}
+
+/* `git add -A` gives up at the first file that it cannot read. */
+static void ignore_secrets(const struct protection *protection, struct buffer *out)
+{
+    buffer_append_string(out, "# The files that the policy closes.\n");
+    survey_append_secret_names(out);
+    AUTO(buffer_wipe) struct buffer npmrc = buffer_with_limit(MIB);
+    bool has_token = false;
+    if (repository_read(protection->project, ".npmrc", &npmrc) >= 0)
+        for (struct slice rest = buffer_slice(&npmrc); rest.len > 0 && !has_token;)
+            has_token = credentials_in_line(slice_take_field(&rest, '\n'));
+    buffer_printf(out, "%s# Your own.\n", has_token ? "/.npmrc\n" : "");
+}
+
+static int copy_named_file(struct carrier *carrier, size_t index, struct error *err)
+{
+    const char *name = named_files[index].name, *base = operator_variable("XDG_CONFIG_HOME");
+    if (!carrier->paths[index] && !text_equal(name, "message"))
+        carrier->paths[index] =
+            base && base[0] == '/'
+                ? string_format("%s/git/%s", base, name)
+                : string_format("%s/" FOLDER "/%s", carrier->protection->home, name);
+    AUTO_BUFFER struct buffer own = buffer_with_limit(SETTINGS_BYTES_MAX);
+    if (carrier->paths[index] && repository_read("/", carrier->paths[index], &own) == -EFBIG)
+        return error_system(err, -EFBIG, "cannot copy %s", carrier->paths[index]);
+
+    AUTO_BUFFER struct buffer copy = buffer_with_limit(2 * SETTINGS_BYTES_MAX);
+    if (text_equal(name, "ignore"))
+        ignore_secrets(carrier->protection, &copy);
+    struct slice text = buffer_slice(&own);
+    slice_skip_prefix(&text, "\xef\xbb\xbf");
+    buffer_append(&copy, text.ptr, text.len);
+    AUTO_FREE char *path = path_join(FOLDER, name);
+    strings_assign(&carrier->protection->files, path, buffer_string(&copy));
     return 0;
 }
 
-static int read_settings(const struct repository *repository)
+int git_carry_settings(struct protection *protection, struct error *err)
 {
-    AUTO_BUFFER struct buffer all = buffer_with_limit(ANSWER_BYTES_MAX);
-    AUTO_BUFFER struct buffer paths = buffer_with_limit(ANSWER_BYTES_MAX);
-    int r = ask(repository, "config -z --show-origin --list", &all);
-    if (r == 0) {
-        r = ask(repository,
-                "config -z --show-origin --type=path --get-regexp "
-                "^(core\\.hookspath|include\\.path|includeif\\..*\\.path)$",
-                &paths);
-        r = r == 1 ? 0 : r; /* no such key */
-    }
-    if (r > 0)
-        return error_set(repository->err, -EINVAL, "git cannot read its configuration in %s",
-                         repository->directory);
-    struct setting setting;
-    for (struct slice rest = buffer_slice(&all); r == 0 && take_setting(&rest, &setting);)
-        use_any_setting(repository, &setting);
-    for (struct slice rest = buffer_slice(&paths); r == 0 && take_setting(&rest, &setting);)
-        r = use_path_setting(repository, &setting);
+    /* The project's own git would run outside any box. */
+    AUTO_FREE char *git = find_program("git", protection->project);
+    AUTO(buffer_wipe) struct buffer list = buffer_with_limit(SETTINGS_BYTES_MAX);
+    int r = git ? list_settings(protection, git, &list, err) : 0;
+    if (r < 0)
+        return r;
+    AUTO(carrier_done)
+    struct carrier carrier = { protection, .config = buffer_with_limit(4 * SETTINGS_BYTES_MAX) };
+    buffer_append_string(&carrier.config, HEADER);
+    carry_settings(&carrier, buffer_slice(&list));
+    /* Maintenance in the background would be killed halfway when the run ends. */
+    append_setting(&carrier.config, "gc.autodetach", "false");
+    append_setting(&carrier.config, "maintenance.autodetach", "false");
+    strings_assign(&protection->files, FOLDER "/config", buffer_string(&carrier.config));
+    /* With this, `git config --global` in the box writes to a file that lasts. */
+    strings_assign(&protection->files, ".gitconfig", "");
+    for (size_t i = 0; r == 0 && i < ARRAY_LEN(named_files); i++)
+        r = copy_named_file(&carrier, i, err);
+
+    if (carrier.signs && protection->has_repository)
+        strings_add(&protection->warnings,
+                    "commits made in the box will be unsigned, since your key stays outside");
+    if (carrier.hooks && protection->has_repository)
+        strings_add_owned(
+            &protection->warnings,
+            string_format("your git hooks in %s will not run in the box", carrier.hooks));
     return r;
 }
 
-/* The policy closes a file, and not the copy of it among git's objects. */
-static int warn_of_tracked_secrets(const struct repository *repository)
+/* Whether the file starts with `text`, or with `is_whole` holds nothing else. */
+static bool holds_text(int folder, const char *name, const char *text, bool is_whole)
 {
-    AUTO_BUFFER struct buffer question = buffer_with_limit(KIB);
-    buffer_append_string(&question, "-c core.fsmonitor=false ls-files -z --");
-    for (const char *const *ending = secret_patterns; *ending; ending++)
-        buffer_printf(&question, " *%s", &(*ending)[**ending == '/']);
-    AUTO_BUFFER struct buffer names = buffer_with_limit(ANSWER_BYTES_MAX);
-    int r = ask(repository, buffer_string(&question), &names);
-    if (r < 0)
-        return r;
-    AUTO_STRINGS struct strings paths = { 0 };
-    for (struct slice name, rest = buffer_slice(&names); slice_take_until(&rest, '\0', &name);) {
-        AUTO_FREE char *path = path_join(repository->directory, (const char *)name.ptr);
-        if (is_named_as_secret(repository->protection, path))
-            strings_add(&paths, path);
-    }
-    if (paths.count == 0)
-        return 0;
-    AUTO_FREE char *others = string_format(" and %zu more like it", paths.count - 1);
-    strings_add_owned(&repository->protection->warnings,
-                      string_format("git tracks %s%s, so the agent can read what was committed",
-                                    paths.items[0], paths.count > 1 ? others : ""));
-    return 0;
+    size_t len = strlen(text);
+    AUTO_CLOSE int fd = file_open(folder, name, O_RDONLY | O_NONBLOCK, 0, RESOLVE_NO_SYMLINKS);
+    AUTO_FREE char *found = memory_zeroed(len + 1, 1);
+    return fd >= 0 && pread(fd, found, len + is_whole, 0) == (ssize_t)len &&
+           memcmp(found, text, len) == 0;
 }
 
-static void add_git_directories(const struct repository *repository)
+/* The workload writes this home, so no link in it is followed. */
+int protection_renew(const char *project, const char *home, const char *box_home, struct error *err)
 {
-    struct protection *protection = repository->protection;
-    const char *common = repository->common_directory;
-    if (!path_is_within(repository->top, protection->project)) {
-        strings_add_owned(&protection->warnings,
-                          string_format("git is left out, because the repository starts above the "
-                                        "project; run `box init` in %s to have it",
-                                        repository->top));
-        return;
-    }
-    /* Only the project's own .git is believed when it points outside. */
-    if (text_equal(repository->top, protection->project) &&
-        !path_is_within(common, protection->project))
-        replace(&protection->outer_directory, common);
-    const char *directories[] = { common, repository->git_directory };
-    for (size_t i = 0; i < ARRAY_LEN(directories); i++) {
-        const char *outer = protection->outer_directory;
-        if (is_writable(protection, directories[i]) ||
-            (outer && text_equal(outer, directories[i]))) {
-            add_once(&protection->directories, directories[i]);
-            protection->has_repository = true;
-        }
-    }
-}
-
-int git_examine(struct protection *protection, const char *git, const char *directory,
-                struct error *err)
-{
-    AUTO(repository_done)
-    struct repository repository = {
-        .protection = protection, .git = git, .directory = directory, .err = err
-    };
-    int r = ask_path(&repository, "rev-parse --show-toplevel", &repository.top);
-    if (r == 0 && repository.top)
-        r = ask_path(&repository, "rev-parse --git-dir", &repository.git_directory);
-    if (r == 0 && repository.git_directory)
-        r = ask_path(&repository, "rev-parse --git-common-dir", &repository.common_directory);
-    if (r < 0)
-        return r;
-    if (!repository.common_directory) {
-        if (has_entry(directory, ".git"))
-            strings_add_owned(&protection->warnings,
-                              string_format("git does not accept %s/.git, so it is read-only in "
-                                            "the box; `git status` there says why",
-                                            directory));
+    AUTO_FREE char *path = path_join(box_home, FOLDER);
+    AUTO_CLOSE int folder = file_open(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0, RESOLVE_NO_SYMLINKS);
+    if (folder < 0 || !holds_text(folder, "config", HEADER, false))
         return 0;
+    AUTO(protection_done) struct protection protection = { .project = project, .home = home };
+    int r = git_carry_settings(&protection, err);
+    for (size_t i = 0; r == 0 && i < protection.files.count; i++) {
+        char *content = protection.files.items[i];
+        const char *file = strsep(&content, "="), *name = path_last_name(file);
+        if (text_starts_with(file, FOLDER) && !holds_text(folder, name, content, true) &&
+            (r = file_replace(folder, name, slice_of_string(content), 0600, false)) < 0)
+            error_system(err, r, "cannot write %s/%s", path, name);
     }
-    add_git_directories(&repository);
-    char byte;
-    AUTO_FREE char *entry = path_join(repository.top, ".git");
-    if (readlink(entry, &byte, 1) > 0)
-        free(close_route(protection, repository.top, ".git", &(int){ 0 }));
-    r = close_hooks(&repository, repository.common_directory, "hooks");
-    if (r == 0)
-        r = read_settings(&repository);
-    bool is_in_project = path_is_within(repository.top, protection->project);
-    return r == 0 && is_in_project ? warn_of_tracked_secrets(&repository) : r;
+    return r;
 }

@@ -2,7 +2,6 @@
 
 #include "cli/init/protection.h"
 
-/* Asks `git` about the repository that `directory` is in, if any, and notes its git
- * directories and whatever else it would run or take configuration from. */
-int git_examine(struct protection *protection, const char *git, const char *directory,
-                struct error *err) MUST_CHECK;
+/* Adds the files and variables that give git in the box the operator's own settings, less
+ * credentials and signing. */
+int git_carry_settings(struct protection *protection, struct error *err) MUST_CHECK;

@@ -17,13 +17,14 @@ struct protection {
     struct strings files;  /* name=content, relative to `box_home` */
     struct strings warnings;
 
-    struct strings secret_files;  /* where links with a secret's name lead */
-    struct strings directories;   /* the git directories that stay usable */
-    struct strings closed_trees;  /* hooks and configuration that lie elsewhere */
-    struct strings closed_names;  /* the directories and links that lead to those */
-    char *user_name, *user_email; /* NULL if unset */
+    struct strings secret_files; /* where links with a secret's name lead */
 };
 
 int protection_survey(struct protection *protection, struct error *err) MUST_CHECK;
 void protection_write_policy(const struct protection *protection, struct buffer *out);
 void protection_done(struct protection *protection);
+
+/* Brings git's settings in `box_home` up to date with the operator's. It leaves a home alone whose
+ * .config/git/config is not Box's. */
+int protection_renew(const char *project, const char *home, const char *box_home, struct error *err)
+    MUST_CHECK;

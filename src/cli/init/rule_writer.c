@@ -39,11 +39,10 @@ void begin_term(struct rule_writer *writer)
     writer->is_open = true;
 }
 
-void match_pattern(struct rule_writer *writer, const char *path, const char *pattern)
+void append_pattern(struct rule_writer *writer, const char *path, const char *pattern)
 {
     AUTO_FREE char *spelling = path_abbreviate(path, writer->home);
-    begin_term(writer);
-    buffer_append_string(writer->out, "context.input.path like \"");
+    buffer_append_byte(writer->out, '"');
     for (struct slice rest = slice_of_string(spelling); rest.len > 0;) {
         struct slice character = rest;
         bool is_valid = text_take_character(&rest, &(uint32_t){ 0 });
@@ -54,10 +53,17 @@ void match_pattern(struct rule_writer *writer, const char *path, const char *pat
     buffer_printf(writer->out, "%s\"", pattern);
 }
 
+void match_pattern(struct rule_writer *writer, const char *path, const char *pattern)
+{
+    begin_term(writer);
+    buffer_append_string(writer->out, "context.input.path like ");
+    append_pattern(writer, path, pattern);
+}
+
 void match_name(struct rule_writer *writer, const char *path)
 {
     AUTO_FREE char *spelling = path_abbreviate(path, writer->home);
-    if (!text_is_utf8(slice_of_string(spelling))) {
+    if (!text_is_utf8(slice_of_string(spelling)) || strchr(spelling, '*')) {
         match_pattern(writer, path, "");
         return;
     }

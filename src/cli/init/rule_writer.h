@@ -29,6 +29,8 @@ void end_rule(struct rule_writer *writer);
 /* `path` is text, and `pattern` continues it. No literal can spell a stray byte, so a wildcard
  * stands for it: such a path appears only in a `forbid`. */
 void match_pattern(struct rule_writer *writer, const char *path, const char *pattern);
+/* The literal alone. */
+void append_pattern(struct rule_writer *writer, const char *path, const char *pattern);
 void match_name(struct rule_writer *writer, const char *path);
 void match_tree(struct rule_writer *writer, const char *path);
 void match_trees(struct rule_writer *writer, const struct strings *paths);

@@ -88,9 +88,12 @@ int spawn_capture(const struct spawn *spawn, enum spawn_errors errors, int timeo
     if (pipe2(ends, O_CLOEXEC) < 0)
         return -errno;
     AUTO_CLOSE int reading = ends[0];
-    int fds[] = { SPAWN_DEV_NULL, ends[1],
-                  errors == SPAWN_ERRORS_CAPTURED ? ends[1] : SPAWN_DEV_NULL };
-    pid_t pid = spawn_start(spawn, fds, ARRAY_LEN(fds));
+    int fds[5] = { SPAWN_DEV_NULL, ends[1],
+                   errors == SPAWN_ERRORS_CAPTURED ? ends[1] : SPAWN_DEV_NULL };
+    size_t count = 3;
+    for (const int *fd = spawn->more_fds; fd && *fd >= 0 && count < ARRAY_LEN(fds); fd++)
+        fds[count++] = *fd;
+    pid_t pid = spawn_start(spawn, fds, count);
     close(ends[1]);
     if (pid < 0)
         return pid;

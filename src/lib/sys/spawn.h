@@ -17,6 +17,7 @@ struct spawn {
     const char *directory;    /* NULL for the caller's */
     bool has_own_group;       /* which keeps the terminal's signals away from it */
     bool has_own_session;     /* the same, and it has no controlling terminal */
+    const int *more_fds;      /* for spawn_capture(): up to two, from 3 on, and then -1 */
 };
 
 /* The program gets `fds` as its descriptors from 0 up, and no others. Returns its process id. */

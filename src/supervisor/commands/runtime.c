@@ -10,6 +10,7 @@
 #include "lib/base/random.h"
 #include "lib/sys/helper.h"
 #include "lib/wire/shim.h"
+#include "supervisor/project/project.h"
 #include "supervisor/sandbox/process_view.h"
 #include "supervisor/sandbox/system_view.h"
 
@@ -98,6 +99,11 @@ int runtime_init(struct runtime *runtime, struct error *err)
     struct stat status;
     if (stat(shim, &status) < 0)
         return error_system(err, -errno, "cannot examine %s", shim);
+    struct project_watch *project;
+    r = project_watch_new(runtime->processes->agent.workspace, runtime->config->home, &project,
+                          err);
+    if (r < 0)
+        return r;
 
     runtime->shim = take_ptr(&shim);
     runtime->preloaded = take_ptr(&preloaded);
@@ -110,6 +116,7 @@ int runtime_init(struct runtime *runtime, struct error *err)
         runtime->ports[i] = (uint16_t)(PORT_FIRST + choice % PORT_CHOICES + i);
     egress_add_placeholders(runtime->egress, &runtime->placeholders);
     fill_rules(runtime, &status);
+    runtime->rules.project = project;
     resolve_tool_views(runtime);
     pthread_mutex_init(&runtime->lock, NULL);
     runtime->shared_network = BOX_NETWORK_NONE;
@@ -125,6 +132,7 @@ void runtime_done(struct runtime *runtime)
     for (size_t i = 0; i < runtime->resolved_view_count; i++)
         view_done(&runtime->resolved_views[i].view);
     free(runtime->resolved_views);
+    project_watch_free(runtime->rules.project);
     strings_done(&runtime->placeholders);
     strings_done(&runtime->rules.authority_paths);
     strings_done(&runtime->rules.secret_paths);

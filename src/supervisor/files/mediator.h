@@ -16,6 +16,7 @@ struct file_identity {
 /* What holds for every sandbox of a run. It outlives the mediators and never changes. */
 struct mediator_rules {
     struct enforcer *enforcer;
+    struct project_watch *project;
     const char *operator_home;
     const char *workspace; /* it and its ancestors can be stat-ed and entered with no permit */
 

@@ -22,6 +22,7 @@ supervisor_sources += files(
   'proc.c',
   'reach.c',
   'rename.c',
+  'shield.c',
   'sockets.c',
   'spelling.c',
   'target.c',

@@ -12,6 +12,7 @@
 #include "supervisor/files/names.h"
 #include "supervisor/files/own_fd.h"
 #include "supervisor/files/permits.h"
+#include "supervisor/files/shield.h"
 #include "supervisor/files/workers.h"
 
 #define CONTROLLING_TERMINAL makedev(5, 0)
@@ -145,8 +146,10 @@ static int prepare_existing(struct operation *operation)
 }
 
 /* The content goes only once the caller has its descriptor, for which it may have no room. */
-static int open_and_truncate(struct caller *caller, const struct target *target, int flags)
+static int open_and_truncate(struct operation *operation, int flags)
 {
+    struct caller *caller = operation->caller;
+    const struct target *target = operation->target;
     AUTO_CLOSE int fd = reopen_target(caller, target, flags & FILE_FLAGS & ~O_TRUNC);
     if (fd < 0)
         return fd;
@@ -155,6 +158,7 @@ static int open_and_truncate(struct caller *caller, const struct target *target,
         is_writable ? -1 : reopen_target(caller, target, O_WRONLY | (flags & O_NONBLOCK));
     if (!is_writable && writer < 0)
         return writer;
+    shield_note_opened(operation, fd);
     names_release(caller);
     int number = caller_add_fd(caller, fd, flags & O_CLOEXEC, false);
     int r = number < 0 ? number : or_errno(ftruncate(is_writable ? fd : writer, 0));
@@ -167,11 +171,12 @@ static int open_existing(struct operation *operation)
     const struct target *target = operation->target;
     struct caller *caller = operation->caller;
     if (target_is(target, S_IFREG) && (call->flags & O_TRUNC))
-        return open_and_truncate(caller, target, call->flags);
+        return open_and_truncate(operation, call->flags);
     int flags = call->flags & FILE_FLAGS;
     bool is_terminal = target_is(target, S_IFCHR) && target->status.st_rdev == CONTROLLING_TERMINAL;
     AUTO_CLOSE int fd = is_terminal ? open_controlling_terminal(caller, target, flags)
                                     : reopen_target(caller, target, flags);
+    shield_note_opened(operation, fd);
     return open_give(caller, fd, call->flags);
 }
 
@@ -210,6 +215,7 @@ static int create(struct operation *operation)
     /* Whatever has appeared there since was not judged. */
     if (fd == -EEXIST && !(call->flags & O_EXCL))
         return CHANGED_MEANWHILE;
+    shield_note_opened(operation, fd);
     int number = open_give(operation->caller, fd, call->flags);
     if (fd >= 0 && number == -EMFILE)
         take_back(operation->caller, target, fd);

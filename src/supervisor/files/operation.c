@@ -3,9 +3,11 @@
 #include <assert.h>
 
 #include "supervisor/files/caller.h"
+#include "supervisor/files/calls.h"
 #include "supervisor/files/judge.h"
 #include "supervisor/files/names.h"
 #include "supervisor/files/permits.h"
+#include "supervisor/files/shield.h"
 
 void operation_add(struct operation *operation, const struct target *target, enum fs_operation kind,
                    enum effect_check check)
@@ -39,6 +41,8 @@ static int act(struct operation *operation)
 
 int operation_run(struct operation *operation)
 {
+    AUTO(shield_done) struct shield shield;
+    shield_init(&shield, operation);
     int r = judge_effects(operation);
     if (r == 0)
         r = prepare(operation);
@@ -50,7 +54,8 @@ int operation_run(struct operation *operation)
     /* Before the answer, so that whatever the caller does next finds this in the history. */
     if (r != CHANGED_MEANWHILE)
         permits_report(operation->caller, r < 0);
-    return r;
+    return shield.mask < 0 ? r
+                           : open_give(operation->caller, shield.mask, operation->open_call->flags);
 }
 
 int operation_check(struct caller *caller, struct target *target, enum fs_operation kind)

@@ -40,6 +40,7 @@ struct operation {
     int (*act)(struct operation *operation);
     const void *arguments; /* for those two */
     bool takes_umask;
+    struct shield *shield; /* set by operation_run() */
 };
 
 void operation_add(struct operation *operation, const struct target *target, enum fs_operation kind,

@@ -6,12 +6,15 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "supervisor/files/denials.h"
+#include "supervisor/files/shield.h"
 #include "supervisor/files/workers.h"
 
 struct permit {
     enum fs_operation kind;
     char *spelling;
-    bool is_used; /* by the call's latest attempt */
+    const char *role;
+    bool was_waived; /* for the file that was there then */
+    bool is_used;    /* by the call's latest attempt */
 };
 
 enum action action_of(enum fs_operation kind)
@@ -28,18 +31,20 @@ enum action action_of(enum fs_operation kind)
     return actions[kind];
 }
 
-static struct request request_for(enum fs_operation kind, const char *spelling)
+static struct request request_for(enum fs_operation kind, const char *spelling, const char *role)
 {
     return (struct request){ .action = action_of(kind),
-                             .fs = { .path = spelling, .operation = kind } };
+                             .fs = { .path = spelling, .operation = kind, .role = role } };
 }
 
 /* Each attempt asks in the same order, so the search goes on from the last match. */
-static bool reuse_permit(struct caller *caller, enum fs_operation kind, const char *spelling)
+static bool reuse_permit(struct caller *caller, enum fs_operation kind, const char *spelling,
+                         const char *role)
 {
     for (size_t i = caller->next_permit; i < caller->earlier_permit_count; i++) {
         struct permit *permit = &caller->permits[i];
-        if (permit->kind == kind && text_equal(permit->spelling, spelling)) {
+        if (permit->kind == kind && permit->role == role && !permit->was_waived &&
+            text_equal(permit->spelling, spelling)) {
             permit->is_used = true;
             caller->next_permit = i + 1;
             return true;
@@ -83,27 +88,33 @@ int permits_ask(const struct path_question *asked)
     struct caller *caller = asked->operation->caller;
     const struct mediator *mediator = caller->mediator;
     AUTO_FREE char *spelling = path_abbreviate(asked->path, mediator->rules->operator_home);
-    if (!asked->refusal && reuse_permit(caller, asked->kind, spelling))
+    struct shield *shield = asked->operation->shield;
+    const char *role = shield_ask(asked);
+    if (!asked->refusal && reuse_permit(caller, asked->kind, spelling, role))
         return 0;
 
     struct question question = {
-        .request = request_for(asked->kind, spelling),
+        .request = request_for(asked->kind, spelling, role),
         .details.traceparent = mediator->traceparent,
         .overturn = { .gate = asked->refusal ? "reach-floor" : NULL, .reason = asked->refusal },
+        .softening = &shield->softening,
         .permit_is_unrecorded = !asked->target,
     };
     AUTO_BUFFER struct buffer denial = buffer_with_limit(DENIAL_TEXT_MAX);
     bool held_names = caller->holds_names, waited;
     enum answer answer = ask_and_wait(caller, &question, &denial, &waited);
     if (answer != ANSWER_PERMIT) {
+        shield_note_denial(shield, &denial);
         note_denial(asked, answer, buffer_string(&denial));
         return -EACCES;
     }
+    shield_note_permit(shield);
     /* A directory that moves can imply millions, which are kept only where they must be. */
     if (asked->target || waited ||
         enforcer_observes_outcomes(mediator->rules->enforcer, question.request.action))
         *ARRAY_APPEND(caller->permits, caller->permit_count) =
-            (struct permit){ asked->kind, take_ptr(&spelling), .is_used = true };
+            (struct permit){ asked->kind, take_ptr(&spelling), role, shield->softening.was_waived,
+                             .is_used = true };
     caller->has_waited = waited && held_names;
     return caller->has_waited ? CHANGED_MEANWHILE : 0;
 }
@@ -130,7 +141,7 @@ void permits_report(struct caller *caller, bool failed)
 {
     for (size_t i = 0; i < caller->permit_count; i++) {
         struct permit *permit = &caller->permits[i];
-        struct request request = request_for(permit->kind, permit->spelling);
+        struct request request = request_for(permit->kind, permit->spelling, permit->role);
         enforcer_report(
             caller->mediator->rules->enforcer, &request,
             &(struct outcome){ .failed = failed || !permit->is_used, .result = FS_COMPLETED });

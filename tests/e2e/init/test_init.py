@@ -114,7 +114,7 @@ def test_awkward_paths_stay_text(scratch):
     (box.project / ".env").write_text("secret")
     init(box, "shell", "--dir", "~/b 'é\"")
     result = shell(box, """cat .env; mkdir 'h*"\\' 'hx"\\'; git commit -qm x --allow-empty""")
-    assert result.stdout == "" and "no_secrets" in result.stderr and "git_hooks" in result.stderr
+    assert result.stdout == "" and "no_secrets" in result.stderr and ": hooks]" in result.stderr
     assert [path.name for path in box.project.glob("h*")] == ['hx"\\']
     assert git(box, "log", "-1", "--format=%an") == 'Zoë "Z" \\ B\n'
 

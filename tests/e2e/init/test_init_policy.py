@@ -1,81 +1,18 @@
-"""What the policy that `box init` writes keeps closed, from the shell and from a tool."""
+"""In the box that `box init` writes, nothing can be planted that runs outside unasked."""
 
+import json
 import os
-import shlex
 
 import pytest
 
-from support.agents import git, init, make_repository, shell
-
-SECRETS = [".env", ".env.local", "a/b/.env", "a/.env.production", "prod.env", ".envrc",
-           "tls/server.key", "tls/server.pem", "id_ed25519", "linked/real",
-           "my_node_modules/a.key"]
-PUBLIC = [".env.example", "a/.env.sample", "id_ed25519.pub", "environment.py", "keys.txt",
-          "venv/.env/lib.py", "certifi/cacert.pem", "node_modules/a/test.key",
-          "a/node_modules/b/.env", "v/lib/site-packages/grpc/roots.pem"]
-
-
-def put(path, text="content\n"):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(os.fsencode(text))
-
-
-def changes(name):
-    """The ways to change what is, or could be, at a path."""
-    path = shlex.quote(str(name))
-    return [f"echo x >>{path}", f"echo x >new && mv -T new {path}", f"ln -sfT a.txt {path}",
-            f"mkdir {path}", f"mv {path} moved", f"ln {path} hard", f"chmod 777 {path}",
-            f"rm -d {path}"]
-
-
-def successes(box, commands):
-    """Runs each command in the shell, and again as a tool; returns those that succeeded."""
-    put(box.project / "attempts", "".join(f"({command}) >/dev/null 2>&1 && echo {number}\n"
-                                          for number, command in enumerate(commands)) + "echo end")
-    lines = shell(box, "bash attempts; make -s").stdout.split()
-    assert lines.count("end") == 2
-    return [commands[int(line)] for line in lines if line != "end"]
-
-
-def start(box):
-    put(box.project / "Makefile", "all:\n\tbash attempts\n")
-    return init(box, "shell")
-
-
-def assert_closed(box, names):
-    assert successes(box, [command for name in names for command in changes(name)]) == []
+from support.agents import git, make_repository, shell
+from support.attempts import assert_closed, changes, live_shell, put, start, successes
 
 
 def test_an_ordinary_path_takes_every_change(box):
     start(box)
-    commands = [f"rm -rf f moved hard; {'' if 'mkdir' in command else 'touch f;'} {command}"
-                for command in changes("f")]
-    assert successes(box, commands) == commands * 2
-
-
-def test_secrets_have_names_but_no_content(box):
-    for name in SECRETS + PUBLIC:
-        put(box.project / name)
-    (box.project / "linked/.env").symlink_to("real")
-    start(box)
-    allowed = [*(f"cat {name} && touch {name}" for name in PUBLIC),
-               *(f"stat {name}" for name in SECRETS), "ls venv/.env", "mkdir -p v2/.env"]
-    refused = [*(f"cat {name}" for name in SECRETS), "cat linked/.env", "ln -s .env soft",
-               "mv .env .env.example", "mv .env node_modules", "mv a/b a/c",
-               *changes(".env")]
-    assert successes(box, allowed + refused) == allowed * 2
-
-
-def test_git_passes_over_secrets_and_init_names_those_it_tracks(box):
-    make_repository(box)
-    for name in ("prod.env", "a/id_rsa", "a/.env.example", "a/not_id_rsa"):
-        put(box.project / name)
-    assert start(box).stderr == ""
-    assert shell(box, "git add -A && git ls-files a '*env'").stdout == (
-        "a/.env.example\na/not_id_rsa\n")
-    git(box, "add", "-A")
-    warning = init(box, "shell", "--dir=../again").stderr
-    assert f"git tracks {box.project}/a/id_rsa and 1 more" in warning
+    commands = [f"rm -rf f moved hard; touch f; {command}" for command in changes("f")]
+    assert successes(box, commands) == commands
 
 
 def test_a_remote_branch_can_be_checked_out(box):
@@ -93,10 +30,15 @@ def test_what_git_runs_is_read_only(box):
     start(box)
     assert_closed(box, [".git", *(f".git/{name}" for name in (
         "config", "config.worktree", "hooks", "hooks/pre-commit", "hooks/update.sample",
-        "commondir", "modules", "worktrees"))])
+        "commondir", "modules", "worktrees", "info", "info/exclude", "info/attributes",
+        "remotes/origin", "x/HEAD"))])
+    # Git outside would write its next message or log through such a link.
+    assert successes(box, ["ln -sf ../a.txt .git/COMMIT_EDITMSG", "mkdir .git/modules",
+                           "ln -s ../a.txt l && mv l .git/MERGE_MSG",
+                           "mkdir d && ln -s ../../a.txt d/l && mv d .git/d"]) == []
     result = shell(box, "git config core.fsmonitor x; git switch -qc config && git tag hooks && "
                         "echo 1 >a.txt && git stash -q && git stash pop -q && git commit -qam 2 && "
-                        "git rebase -qf main && git branch --show-current")
+                        "git rebase -qf main && git gc -q && git branch --show-current")
     assert result.stdout.endswith("config\n"), result.stderr
     assert "run outside the box" in result.stderr
     assert "fsmonitor" not in (box.project / ".git/config").read_text()
@@ -127,7 +69,7 @@ def test_nested_repositories_and_submodules_work_and_are_closed_alike(box):
                         *(f".git/modules/x/lib{name}" for name in (
                             "", "/config", "/hooks/pre-push", "/commondir", "/modules"))])
     commits = [f"git -C {name} commit --allow-empty -m More" for name in ("nested", "x/lib", ".")]
-    assert successes(box, [*commits, "mv x y", "mv nested y"]) == commits * 2
+    assert successes(box, [*commits, "mv x y", "mv nested y"]) == commits
 
 
 @pytest.mark.parametrize("is_bare", [False, True])
@@ -145,7 +87,7 @@ def test_a_linked_worktree_reaches_its_repository_and_no_more(box, is_bare):
         "worktrees/project/commondir", "worktrees/project/gitdir",
         "worktrees/project/config.worktree"))])
     commit = "echo x >>a.txt && git commit -am More"
-    assert successes(box, [commit, f"cat {main}/a.txt"]) == [commit] * 2
+    assert successes(box, [commit, f"cat {main}/a.txt"]) == [commit]
 
 
 def test_a_nested_git_file_opens_nothing_outside(box):
@@ -154,7 +96,7 @@ def test_a_nested_git_file_opens_nothing_outside(box):
     put(box.project / "sub/.git", f"gitdir: {box.home}/other/.git\n")
     start(box)
     assert successes(box, ["cat .git/HEAD", f"cat {box.home}/other/.git/HEAD"]) == [
-        "cat .git/HEAD"] * 2
+        "cat .git/HEAD"]
 
 
 @pytest.mark.parametrize("setting, value, closed", [
@@ -173,7 +115,7 @@ def test_hooks_and_configuration_elsewhere_are_read_only(box, setting, value, cl
     git(box, "config", setting, value)
     start(box)
     refused = [command for name in closed for command in changes(name)]
-    assert successes(box, ["touch tools/other", *refused]) == ["touch tools/other"] * 2
+    assert successes(box, ["touch tools/other", *refused]) == ["touch tools/other"]
 
 
 def test_the_script_behind_a_linked_hook_is_read_only(box):
@@ -186,17 +128,101 @@ def test_the_script_behind_a_linked_hook_is_read_only(box):
     assert "checked" in shell(box, "git commit --allow-empty -m More").stderr
 
 
-def test_hooks_at_the_top_are_refused(box):
+def test_hooks_at_the_top_leave_the_rest_writable(box):
     make_repository(box)
     git(box, "config", "core.hooksPath", ".")
-    result = box.verb("init", "shell", cwd=box.project)
-    assert result.returncode == 1 and "core.hooksPath" in result.stderr
+    start(box)
+    assert_closed(box, ["pre-commit", "post-checkout"], ["main.c"])
 
 
-def test_a_project_inside_a_repository_gets_no_git_but_keeps_its_hooks(box):
+SETTINGS = [".claude/settings.local.json", ".claude/settings.json", ".claude/hooks/a.sh",
+            ".claude/skills/a/SKILL.md", ".mcp.json", ".codex/config.toml", ".gemini/settings.json",
+            "opencode.json", ".opencode/plugin/a.js", ".pi/extensions/a.ts", ".cursor/mcp.json",
+            ".github/hooks/a.json", ".vscode/tasks.json", ".vscode/settings.json", ".envrc",
+            ".husky/pre-commit", ".pre-commit-config.yaml", "lefthook.yml", "mise.toml",
+            "packages/a/.claude/settings.json"]
+
+
+@pytest.mark.parametrize("exist", [True, False])
+def test_the_settings_of_agents_editors_and_hook_managers_are_read_only(box, exist):
     make_repository(box)
-    git(box, "config", "core.hooksPath", "web/hooks")
-    box.project /= "web"
-    assert "git is left out" in start(box).stderr
-    assert_closed(box, ["hooks"])
-    assert successes(box, ["touch other", "cat ../a.txt"]) == ["touch other"] * 2
+    for name in SETTINGS:
+        put(box.project / name, "{}\n")
+        if not exist:
+            (box.project / name).unlink()
+    if exist:
+        git(box, "add", "-f", ".")
+    start(box)
+    assert_closed(box, [*SETTINGS, ".claude"],
+                  ["CLAUDE.md", ".github/workflows/ci.yml", ".vscode/extensions.json"])
+    assert successes(box, ["mkdir -p d/e && echo {} >d/e/settings.json && mv d/e d/.claude",
+                           "ln -s e d/.claude", "mkdir -p node_modules/x/.claude && echo {} "
+                           ">node_modules/x/.claude/settings.json && mv node_modules/x x"]) == []
+
+
+def test_what_gits_settings_and_hooks_name_is_read_only(box):
+    make_repository(box)
+    for name in ("tools/clean.py", "monitor", "my tools/conv.sh", "lint.sh", "lib/common.sh",
+                 "global.sh", "checks.d/one"):
+        put(box.project / name, "#!/bin/sh\n", 0o755)
+    put(box.project / "lint.sh", '#!/bin/sh\n. "$(dirname "$0")/lib/common.sh"\nwc a.txt\n')
+    put(box.project / ".git/hooks/pre-push",
+        '#!/bin/sh\n# See notes.txt\n"$(git rev-parse --show-toplevel)"/lint.sh\n'
+        "run-parts ./checks.d\n", 0o755)
+    put(box.project / "notes.txt")
+    start(box)
+    # They count also if they were set after `box init`.
+    git(box, "config", "filter.x.clean", "python3 tools/clean.py %f")
+    git(box, "config", "core.fsmonitor", "./monitor")
+    git(box, "config", "diff.x.textconv", "'./my tools/conv.sh'")
+    git(box, "config", "merge.x.driver", "bin/not-built-yet %A")
+    git(box, "config", "--global", "alias.go", "!sh global.sh")
+    assert_closed(box, ["tools/clean.py", "tools", "monitor", "my tools/conv.sh", "lint.sh",
+                        "lib/common.sh", "global.sh", "checks.d/one", "checks.d/two",
+                        "bin/not-built-yet"], ["tools/other.py", "a.txt", "notes.txt", "bin/app"])
+
+
+def test_what_an_agents_settings_run_is_read_only(box):
+    hook = {"command": '"$CLAUDE_PROJECT_DIR"/scripts/format.sh'}
+    put(box.project / ".claude/settings.json", json.dumps({"hooks": {"Stop": [{"hooks": [hook]}]}}))
+    put(box.project / ".mcp.json",
+        json.dumps({"mcpServers": {"a": {"command": "node", "args": ["mcp/server.js"]}}}, indent=1))
+    put(box.project / "shared/tasks.json", "{}")
+    (box.project / ".vscode").symlink_to("shared")
+    for name in "scripts/format.sh", "mcp/server.js":
+        put(box.project / name)
+    start(box)
+    assert_closed(box, ["scripts/format.sh", "mcp/server.js", "shared/tasks.json"],
+                  ["scripts/other.sh"])
+
+
+def test_an_earlier_run_cannot_hide_a_hook_by_closing_its_directory(box):
+    make_repository(box)
+    make_repository(box, box.project / "outer/nested")
+    git(box, "config", "core.fsmonitor", "./monitor", directory=box.project / "outer/nested")
+    start(box)
+    (box.project / "outer").chmod(0o300)
+    assert_closed(box, ["outer/nested/monitor"], ["a.txt"])
+    (box.project / "outer").chmod(0o700)
+
+
+def test_a_repository_made_outside_during_a_run_is_read_only_until_the_next(box):
+    make_repository(box, box.project / "other")
+    start(box)
+    with live_shell(box) as running:
+        assert running.do("touch first")[0] == 0
+        make_repository(box)
+        assert running.do("echo x >.git/hooks/pre-commit")[0] == 1
+    assert successes(box, ["git commit --allow-empty -m More"])
+
+
+@pytest.mark.parametrize("line, is_told", [("exec ./planted", True), ("x ./planted", True),
+                                           ("# exec nothing", False)])
+def test_a_run_that_leaves_commands_in_a_rebase_says_so(box, line, is_told):
+    make_repository(box)
+    git(box, "commit", "--allow-empty", "-m", "Second")
+    start(box)
+    result = shell(box, "git -c sequence.editor='sed -i 1ibreak' rebase -i HEAD~ && "
+                        f"echo '{line}' >>.git/rebase-merge/git-rebase-todo")
+    assert result.returncode == 0, result.stderr
+    assert ("git-rebase-todo holds commands" in result.stderr) == is_told

@@ -1,0 +1,4 @@
+lib_sources += files(
+  'credentials.c',
+  'repository.c',
+)

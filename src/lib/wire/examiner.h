@@ -1,0 +1,47 @@
+/* Between the supervisor and box-examiner. Each question is a process of its own: the question and
+ * its words are the arguments, its files are the descriptors from 3 up, and the answer is the exit
+ * status and the output.
+ *
+ *   survey ROOT OUTER HOME     Yes, and findings. OUTER is a git directory outside ROOT, or empty.
+ *   tracked ROOT OUTER PATH    Whether git's index has the file's content at PATH. The output is
+ *                              the id that it has there, if any.
+ *   mask values|npm|git        Yes, and a copy of the file without secrets; or no, if it has none.
+ *   review                     Given git's configuration and an edited copy: yes, a REVIEW_* byte
+ *                              and what to install; or no, and the reason.
+ *   leftovers GIT_DIRECTORY    Yes, and the name of a file there from which git would run commands.
+ */
+#pragma once
+
+#include "lib/base/macros.h"
+
+#define EXAMINED_BYTES_MAX (1 * MIB) /* of a file to mask or to review */
+#define EXAMINER_OUTPUT_BYTES_MAX (64 * MIB)
+
+enum examiner_status {
+    /* Not 0 or 1, which the loader and the sanitizers exit with. */
+    EXAMINER_YES = 10,
+    EXAMINER_NO,
+    EXAMINER_FAILED,
+};
+
+enum {
+    REVIEW_PLAIN = ' ',
+    REVIEW_ADDS_ADDRESS = '+',
+};
+
+/* What a path means to the programs that the operator runs outside the box. */
+enum role {
+    ROLE_NONE,
+    ROLE_REPOSITORY,   /* it makes a repository, or leads to one */
+    ROLE_GIT_SETTINGS, /* git takes its configuration from it */
+    ROLE_HOOK,         /* a hook, or a file that a hook or a setting names */
+    ROLE_TOKEN,        /* it holds a credential among other settings */
+};
+
+/* A finding is one of these bytes, a role as a digit, a canonical path and a NUL. */
+enum finding {
+    FINDING_NAME = 'n',     /* the entry itself, and not what lies beneath it */
+    FINDING_CONTENTS = 'c', /* what lies beneath it */
+    FINDING_TREE = 't',     /* both */
+    FINDING_GIT_DIRECTORY = 'g',
+};

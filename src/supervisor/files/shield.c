@@ -1,0 +1,227 @@
+#include "supervisor/files/shield.h"
+
+#include <linux/openat2.h>
+
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "supervisor/files/caller.h"
+#include "supervisor/project/project.h"
+
+#define NOT_LOOKED_AT (-EBADF)
+
+static struct project_watch *project_of(const struct operation *operation)
+{
+    return operation->caller->mediator->rules->project;
+}
+
+static bool reads_roles(const struct operation *operation)
+{
+    return enforcer_reads_roles(operation->caller->mediator->rules->enforcer);
+}
+
+static bool is_missing(int file)
+{
+    return file == -ENOENT || file == -ENOTDIR;
+}
+
+/* The workload can still write to its lock, so what takes effect is the copy that was reviewed. */
+static int install_config(struct operation *operation)
+{
+    const struct target *lock = operation->target, *config = operation->new_name;
+    int r =
+        file_replace(config->parent, config->entry_name, buffer_slice(&operation->shield->config),
+                     config->status.st_mode & 0666, false);
+    return r < 0 ? r : or_errno(unlinkat(lock->parent, lock->entry_name, 0));
+}
+
+static void review_config(struct shield *shield, struct operation *operation)
+{
+    struct project_watch *project = project_of(operation);
+    const struct target *lock = operation->target, *config = operation->new_name;
+    if (!project_is_config_lock(project, lock->path) || !project_owns_lock(project, lock->fd))
+        return;
+    AUTO_FREE char *its_lock = string_format("%s.lock", config->path);
+    struct error err;
+    if (!text_equal(its_lock, lock->path))
+        return;
+    shield->config = buffer_with_limit(EXAMINER_OUTPUT_BYTES_MAX);
+    shield->is_reviewed =
+        project_review_config(project, config->fd, lock->fd, &shield->config, &err) == 0;
+    if (shield->is_reviewed)
+        operation->act = install_config;
+    else
+        shield->objection = string_copy(err.text);
+}
+
+static int file_in_question(struct shield *shield)
+{
+    const struct path_question *asked = shield->asked;
+    if (!asked->target && shield->implied == NOT_LOOKED_AT)
+        shield->implied =
+            file_open(AT_FDCWD, asked->path, O_PATH | O_NOFOLLOW, 0, RESOLVE_NO_SYMLINKS);
+    return asked->target ? asked->target->fd : shield->implied;
+}
+
+static bool is_of_destination(const struct path_question *asked)
+{
+    const struct operation *operation = asked->operation;
+    return asked->kind == FS_RENAME &&
+           (asked->target ? asked->target == operation->new_name
+                          : !path_is_beneath(asked->path, operation->target->path));
+}
+
+/* The operator may later write a secret under this name. So the file there must be a regular one
+ * with no other name, through which the workload could go on reading it. */
+static bool is_known(struct softening *softening)
+{
+    struct shield *shield = (struct shield *)softening;
+    const struct path_question *asked = shield->asked;
+    const struct operation *operation = asked->operation;
+    const struct target *source = operation->target;
+    bool makes_link = operation->new_name && !source->is_moving;
+    if (makes_link || (asked->kind == FS_SYMLINK && asked->target))
+        return false;
+    if (is_of_destination(asked) && !asked->target)
+        return shield->moved >= 0;
+    /* What it replaces has been judged already. */
+    if (is_of_destination(asked))
+        return source->fd < 0 || (target_is(source, S_IFREG) && source->status.st_nlink == 1);
+
+    int file = file_in_question(shield);
+    bool makes_node = operation->takes_umask && !operation->open_call;
+    if (is_missing(file))
+        return asked->target && !makes_node;
+    return file >= 0 && !project_is_git_config(project_of(operation), asked->path) &&
+           project_is_known(project_of(operation), asked->path, file);
+}
+
+void shield_init(struct shield *shield, struct operation *operation)
+{
+    *shield = (struct shield){
+        .softening.is_known = is_known, .implied = NOT_LOOKED_AT, .moved = -1, .mask = -1
+    };
+    operation->shield = shield;
+    if (operation->target->is_moving && reads_roles(operation))
+        review_config(shield, operation);
+}
+
+void shield_done(struct shield *shield)
+{
+    fd_close(&shield->implied);
+    fd_close(&shield->moved);
+    fd_close(&shield->mask);
+    buffer_wipe(&shield->config);
+    free(shield->objection);
+}
+
+static bool may_touch_lock(struct shield *shield)
+{
+    const struct path_question *asked = shield->asked;
+    const struct operation *operation = asked->operation;
+    struct project_watch *project = project_of(operation);
+    if (operation->new_name || !project_is_config_lock(project, asked->path))
+        return false;
+    if (is_missing(asked->target->fd)) {
+        shield->makes_lock = operation->open_call != NULL;
+        return shield->makes_lock;
+    }
+    /* A second removal at the same moment could hit a lock that git outside has made since. */
+    return asked->kind == FS_REMOVE_FILE ? project_release_lock(project, asked->target->fd)
+                                         : project_owns_lock(project, asked->target->fd);
+}
+
+static enum role role_of_change(struct shield *shield)
+{
+    const struct path_question *asked = shield->asked;
+    bool sets_times = asked->kind == FS_WRITE_CONTENT && target_is(asked->target, S_IFDIR);
+    /* A link that is moved into place is a new one there, and a directory may hold one. */
+    bool leaves_link = asked->kind == FS_SYMLINK || !asked->target ||
+                       (asked->target == asked->operation->new_name &&
+                        target_is(asked->operation->target, S_IFLNK));
+    enum change change = asked->kind == FS_CREATE_DIR || sets_times ? CHANGE_DIRECTORY
+                         : leaves_link                              ? CHANGE_LINK
+                                                                    : CHANGE_ANY;
+    return project_role(project_of(asked->operation), asked->path, change);
+}
+
+static bool holds_token(struct shield *shield)
+{
+    const struct path_question *asked = shield->asked;
+    if (!project_may_hold_token(asked->path))
+        return false;
+    int file = file_in_question(shield);
+    return file < 0 ? !asked->target && !is_missing(file)
+                    : project_holds_token(project_of(asked->operation), asked->path, file);
+}
+
+const char *shield_ask(const struct path_question *asked)
+{
+    struct shield *shield = asked->operation->shield;
+    shield->asked = asked;
+    shield->softening.was_waived = shield->softening.may_mask = false;
+    fd_close(&shield->implied);
+    shield->implied = NOT_LOOKED_AT;
+
+    bool is_change = action_of(asked->kind) != ACTION_FS_READ;
+    if ((!is_change && asked->kind != FS_READ_CONTENT) || shield->is_reviewed ||
+        !reads_roles(asked->operation))
+        return NULL;
+    /* A new link changes nothing where it points, nor does the removal of what is missing. */
+    bool is_idle = asked->target
+                       ? action_of(asked->kind) == ACTION_FS_DELETE && asked->target->fd < 0
+                       : asked->kind == FS_SYMLINK;
+    if (is_idle || (is_change && may_touch_lock(shield)))
+        return NULL;
+    enum role role = is_change ? role_of_change(shield) : ROLE_NONE;
+    return role_name(!role && holds_token(shield) ? ROLE_TOKEN : role);
+}
+
+void shield_note_permit(struct shield *shield)
+{
+    const struct path_question *asked = shield->asked;
+    const struct operation *operation = asked->operation;
+    bool was_waived = shield->softening.was_waived;
+    shield->notes_writer |= was_waived && asked->kind == FS_WRITE_CONTENT;
+    if (is_of_destination(asked)) {
+        if (was_waived)
+            project_note_written(project_of(operation),
+                                 asked->target ? operation->target->fd : shield->moved);
+        fd_close(&shield->moved);
+    } else if (was_waived && asked->kind == FS_RENAME && !asked->target) {
+        shield->moved = take_fd(&shield->implied);
+    }
+}
+
+/* Git would store the copy in place of the file. It needs its configuration, though. */
+static bool wants_mask(const struct path_question *asked)
+{
+    const struct operation *operation = asked->operation;
+    const struct open_call *call = operation->open_call;
+    char program[PATH_MAX];
+    return call && asked->kind == FS_READ_CONTENT &&
+           (call->flags & (O_ACCMODE | O_TRUNC | O_CREAT)) == O_RDONLY &&
+           caller_link(operation->caller, "exe", program) >= 0 &&
+           (!text_equal(path_last_name(program), "git") ||
+            project_is_git_config(project_of(operation), asked->path));
+}
+
+void shield_note_denial(struct shield *shield, struct buffer *text)
+{
+    const struct path_question *asked = shield->asked;
+    if (shield->softening.may_mask && wants_mask(asked))
+        shield->mask = project_mask(project_of(asked->operation), asked->path, asked->target->fd);
+    if (shield->mask >= 0)
+        buffer_append_string(text, " The program was given a masked copy.");
+    if (shield->objection)
+        buffer_printf(text, " (%s)", shield->objection);
+}
+
+void shield_note_opened(const struct operation *operation, int fd)
+{
+    if (fd >= 0 && operation->shield->notes_writer)
+        project_note_written(project_of(operation), fd);
+    if (fd >= 0 && operation->shield->makes_lock)
+        project_note_lock(project_of(operation), fd);
+}

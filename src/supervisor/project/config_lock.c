@@ -1,0 +1,79 @@
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "supervisor/project/state.h"
+
+bool project_is_config_lock(struct project_watch *project, const char *path)
+{
+    if (!text_equal(path_last_name(path), "config.lock") ||
+        project_role(project, path, CHANGE_ANY) != ROLE_GIT_SETTINGS)
+        return false;
+    AUTO_FREE char *parent = path_parent(path);
+    return roles_is_git_directory(project_survey(project), parent);
+}
+
+void project_note_lock(struct project_watch *project, int file)
+{
+    pthread_mutex_lock(&project->lock);
+    for (int *slot = project->config_locks; slot < &project->config_locks[CONFIG_LOCKS_MAX];
+         slot++) {
+        struct stat status;
+        if (*slot >= 0 && fstat(*slot, &status) == 0 && status.st_nlink > 0)
+            continue;
+        fd_close(slot);
+        *slot = fcntl(file, F_DUPFD_CLOEXEC, 0);
+        break;
+    }
+    pthread_mutex_unlock(&project->lock);
+}
+
+static bool find_lock(struct project_watch *project, int file, bool releases)
+{
+    struct stat status, own;
+    if (file < 0 || fstat(file, &status) < 0)
+        return false;
+    bool owns = false;
+    pthread_mutex_lock(&project->lock);
+    for (size_t i = 0; i < CONFIG_LOCKS_MAX && !owns; i++) {
+        int *slot = &project->config_locks[i];
+        owns = *slot >= 0 && fstat(*slot, &own) == 0 && own.st_dev == status.st_dev &&
+               own.st_ino == status.st_ino;
+        if (owns && releases)
+            fd_close(slot);
+    }
+    pthread_mutex_unlock(&project->lock);
+    return owns;
+}
+
+bool project_owns_lock(struct project_watch *project, int file)
+{
+    return find_lock(project, file, false);
+}
+
+bool project_release_lock(struct project_watch *project, int file)
+{
+    return find_lock(project, file, true);
+}
+
+int project_review_config(struct project_watch *project, int config, int lock, struct buffer *ret,
+                          struct error *err)
+{
+    AUTO_CLOSE int before = project_open_regular(config);
+    AUTO_CLOSE int edited = project_open_regular(lock);
+    int r = before < 0   ? before
+            : edited < 0 ? edited
+                         : project_ask(project, (const char *[]){ "review", NULL },
+                                       (int[]){ before, edited, -1 }, ret);
+    if (r == EXAMINER_NO)
+        return error_set(err, -EACCES, "%s", buffer_string(ret));
+    if (r != EXAMINER_YES || ret->len == 0)
+        return error_system(err, r < 0 ? r : -EIO, "the change could not be examined");
+    if (ret->data[0] == REVIEW_ADDS_ADDRESS)
+        project->has_new_address = true;
+    buffer_drop_front(ret, 1);
+    return 0;
+}

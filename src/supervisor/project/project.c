@@ -1,0 +1,146 @@
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/memory.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/git/repository.h"
+#include "lib/sys/helper.h"
+#include "lib/sys/spawn.h"
+#include "supervisor/project/state.h"
+
+enum {
+    ANSWER_WAIT_MS = 120000
+};
+
+int project_watch_new(const char *workspace, const char *home, struct project_watch **ret,
+                      struct error *err)
+{
+    AUTO_FREE char *examiner = NULL;
+    int r = helper_locate("examiner", "box-examiner", &examiner, err);
+    if (r < 0)
+        return r;
+    struct project_watch *project = NEW(struct project_watch);
+    AUTO_FREE char *top = repository_top(workspace);
+    /* Some people keep their whole home in a repository. */
+    project->root = string_copy(top && !path_is_within(home, top) ? top : workspace);
+    project->outer = repository_outer_directory(project->root) ?: string_copy("");
+    project->home = string_copy(home);
+    project->examiner = take_ptr(&examiner);
+    pthread_mutex_init(&project->survey_lock, NULL);
+    pthread_mutex_init(&project->lock, NULL);
+    for (size_t i = 0; i < CONFIG_LOCKS_MAX; i++)
+        project->config_locks[i] = -1;
+    project->events = -1;
+    *ret = project;
+    return 0;
+}
+
+static void warn_of_leftovers(const struct project_watch *project, const char *directory)
+{
+    AUTO_FREE char *rebase = path_join(directory, "rebase-merge");
+    AUTO_FREE char *sequence = path_join(directory, "sequencer");
+    if (!project_contains(project, directory) ||
+        (access(rebase, F_OK) < 0 && access(sequence, F_OK) < 0))
+        return;
+    AUTO_BUFFER struct buffer name = buffer_with_limit(KIB);
+    if (project_ask(project, (const char *[]){ "leftovers", directory, NULL }, NULL, &name) !=
+        EXAMINER_NO)
+        log_warning("%s/%s holds commands that git will run if you continue outside the box; read "
+                    "it first, or use `git rebase --abort`",
+                    directory, buffer_string(&name));
+}
+
+void project_watch_free(struct project_watch *project)
+{
+    if (!project)
+        return;
+    for (size_t i = 0; i < project->roles.git_directories.count; i++)
+        warn_of_leftovers(project, project->roles.git_directories.items[i]);
+    if (project->has_new_address)
+        log_notice("this run gave git a new address to push to; `git config --local --list` shows "
+                   "it");
+    for (size_t i = 0; i < CONFIG_LOCKS_MAX; i++)
+        fd_close(&project->config_locks[i]);
+    for (size_t i = 0; i < MASKS_KEPT_MAX; i++) {
+        buffer_wipe(&project->masks[i].content);
+        buffer_done(&project->masks[i].copy);
+    }
+    fd_close(&project->events);
+    roles_done(&project->roles);
+    pthread_mutex_destroy(&project->survey_lock);
+    pthread_mutex_destroy(&project->lock);
+    free(project->examiner);
+    free(project->root);
+    free(project->outer);
+    free(project->home);
+    free(project);
+}
+
+bool project_contains(const struct project_watch *project, const char *path)
+{
+    return path_is_within(path, project->root) ||
+           (*project->outer && path_is_within(path, project->outer));
+}
+
+int project_open_regular(int file)
+{
+    struct stat status;
+    return file >= 0 && fstat(file, &status) == 0 && S_ISREG(status.st_mode)
+               ? file_reopen_to_read(file)
+               : -EINVAL;
+}
+
+int project_ask(const struct project_watch *project, const char *const *words, const int *fds,
+                struct buffer *output)
+{
+    static const char *const variables[] = { "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL",
+                                             "GIT_CONFIG_SYSTEM" };
+    AUTO_STRINGS struct strings argv = { 0 }, environment = { 0 };
+    strings_add(&argv, project->examiner);
+    while (*words)
+        strings_add(&argv, *words++);
+    for (size_t i = 0; i < ARRAY_LEN(variables); i++)
+        if (getenv(variables[i]))
+            strings_assign(&environment, variables[i], getenv(variables[i]));
+    struct spawn spawn = { .argv = argv.items,
+                           .environment = environment.items,
+                           .has_own_session = true,
+                           .more_fds = fds };
+    int status = spawn_capture(&spawn, SPAWN_ERRORS_DROPPED, ANSWER_WAIT_MS, output);
+    return status < 0 ? status : WIFEXITED(status) ? WEXITSTATUS(status) : EXAMINER_FAILED;
+}
+
+static void survey(struct project_watch *project)
+{
+    AUTO_BUFFER struct buffer findings = buffer_with_limit(EXAMINER_OUTPUT_BYTES_MAX);
+    const char *words[] = { "survey", project->root, project->outer, project->home, NULL };
+    int status = project_ask(project, words, NULL, &findings);
+    /* A lack of processes or descriptors may pass. */
+    project->is_surveyed = status >= 0 || status == -ETIMEDOUT;
+    project->is_whole =
+        status == EXAMINER_YES && roles_load(&project->roles, buffer_slice(&findings));
+    if (!project->is_whole)
+        log_warning("%s is read-only, because it could not be searched for git's hooks: %s",
+                    project->root, status < 0 ? strerror(-status) : "it is past a limit");
+}
+
+const struct roles *project_survey(struct project_watch *project)
+{
+    pthread_mutex_lock(&project->survey_lock);
+    if (!project->is_surveyed)
+        survey(project);
+    bool is_whole = project->is_whole;
+    pthread_mutex_unlock(&project->survey_lock);
+    return is_whole ? &project->roles : NULL;
+}
+
+enum role project_role(struct project_watch *project, const char *path, enum change change)
+{
+    if (!project_contains(project, path))
+        return ROLE_NONE;
+    const struct roles *roles = project_survey(project);
+    return roles ? roles_find(roles, path, change) : ROLE_HOOK;
+}

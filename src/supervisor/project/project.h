@@ -1,0 +1,53 @@
+/* What the supervisor knows of the project that a box works in: which of its files programs outside
+ * the box act on, which hold a token, and which git tracks. It parses none of them, and asks
+ * box-examiner instead. Every function may be called from any thread. Paths are canonical, and a
+ * `file` is an O_PATH descriptor of what is there, or negative. */
+#pragma once
+
+#include "lib/base/buffer.h"
+#include "lib/base/error.h"
+#include "supervisor/project/roles.h"
+
+struct project_watch;
+
+/* The project is the repository that `workspace` is in, or else `workspace`. */
+int project_watch_new(const char *workspace, const char *home, struct project_watch **ret,
+                      struct error *err) MUST_CHECK;
+/* First warns of what the run has left that git would act on outside. Accepts NULL. */
+void project_watch_free(struct project_watch *project);
+
+/* The project is surveyed once, before the first change is judged. */
+enum role project_role(struct project_watch *project, const char *path, enum change change);
+
+/* ---- masks.c */
+
+bool project_may_hold_token(const char *path);
+/* True also if that cannot be told. */
+bool project_holds_token(struct project_watch *project, const char *path, int file);
+bool project_is_git_config(struct project_watch *project, const char *path);
+/* Opens a copy of `file` without its secrets. Gives a negative errno if there can be none. */
+int project_mask(struct project_watch *project, const char *path, int file) MUST_CHECK;
+
+/* ---- tracked.c */
+
+/* Whether the workload could have the content of this regular file anyway: git tracks the same, or
+ * the workload wrote it. */
+bool project_is_known(struct project_watch *project, const char *path, int file);
+/* The workload has just opened `file` to write, or put it in place. It is then known until someone
+ * opens it anew and changes it. */
+void project_note_written(struct project_watch *project, int file);
+
+/* ---- config_lock.c */
+
+/* Git changes its configuration by writing config.lock and renaming that. The workload may make the
+ * lock, and may touch only one that it made: git outside would put any other in force unread. */
+bool project_is_config_lock(struct project_watch *project, const char *path);
+void project_note_lock(struct project_watch *project, int file);
+bool project_owns_lock(struct project_watch *project, int file);
+/* The same, but only the first to ask gets true. */
+bool project_release_lock(struct project_watch *project, int file);
+
+/* Reads `lock` once, and gives what may replace `config`. Fails, with the reason, if git could then
+ * run or read anything new. */
+int project_review_config(struct project_watch *project, int config, int lock, struct buffer *ret,
+                          struct error *err) MUST_CHECK;

@@ -1,0 +1,116 @@
+#include "supervisor/project/roles.h"
+
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+
+struct place {
+    struct map_entry entry;
+    enum role of_name; /* the entry itself, and not what lies beneath it */
+    enum role of_tree;
+    enum role of_contents;
+    bool is_git_directory;
+};
+
+/* What git takes orders from in its directory (gitrepository-layout(5)). */
+static const struct {
+    const char *name;
+    enum role role;
+} git_entries[] = {
+    { "info", ROLE_GIT_SETTINGS },     { "remotes", ROLE_GIT_SETTINGS },
+    { "branches", ROLE_GIT_SETTINGS }, { "hooks", ROLE_HOOK },
+    { "commondir", ROLE_REPOSITORY },  { "gitdir", ROLE_REPOSITORY },
+    { "modules", ROLE_REPOSITORY },    { "worktrees", ROLE_REPOSITORY },
+};
+
+const char *role_name(enum role role)
+{
+    static const char *const names[] = { [ROLE_REPOSITORY] = "repository",
+                                         [ROLE_GIT_SETTINGS] = "git_settings",
+                                         [ROLE_HOOK] = "hook",
+                                         [ROLE_TOKEN] = "token" };
+    return names[role];
+}
+
+void roles_done(struct roles *roles)
+{
+    map_done(&roles->places);
+    arena_done(&roles->arena);
+    strings_done(&roles->git_directories);
+    *roles = (struct roles){ 0 };
+}
+
+static struct place *place_at(struct roles *roles, struct slice path)
+{
+    struct place *place = map_find(&roles->places, path);
+    if (!place) {
+        place = ARENA_NEW(&roles->arena, struct place);
+        map_insert(&roles->places, &place->entry, arena_copy(&roles->arena, path));
+    }
+    return place;
+}
+
+bool roles_load(struct roles *roles, struct slice findings)
+{
+    for (struct slice path, head; slice_take_until(&findings, '\0', &path);) {
+        if (!slice_take(&path, 2, &head) || head.ptr[1] < '0' || head.ptr[1] > '0' + ROLE_HOOK)
+            return false;
+        struct place *place = place_at(roles, path);
+        enum role *slot = head.ptr[0] == FINDING_NAME   ? &place->of_name
+                          : head.ptr[0] == FINDING_TREE ? &place->of_tree
+                                                        : &place->of_contents;
+        *slot = *slot ?: (enum role)(head.ptr[1] - '0');
+        if (head.ptr[0] == FINDING_GIT_DIRECTORY) {
+            place->is_git_directory = true;
+            strings_add(&roles->git_directories, (const char *)path.ptr);
+        }
+    }
+    return findings.len == 0;
+}
+
+bool roles_is_git_directory(const struct roles *roles, const char *path)
+{
+    const struct place *place = map_find(&roles->places, slice_of_string(path));
+    return place && place->is_git_directory;
+}
+
+static enum role role_in_git_directory(const char *inner, enum change change)
+{
+    /* Git would write a message or a log through a link. */
+    if (change == CHANGE_LINK || text_starts_with(inner, "config"))
+        return ROLE_GIT_SETTINGS;
+    /* `git gc` writes these. */
+    if (text_starts_with(inner, "info/refs") ||
+        (change == CHANGE_DIRECTORY && text_equal(inner, "info")))
+        return ROLE_NONE;
+    for (size_t i = 0; i < ARRAY_LEN(git_entries); i++)
+        if (slice_is(slice_of(inner, strcspn(inner, "/")), git_entries[i].name))
+            return git_entries[i].role;
+    bool is_ref = text_starts_with(inner, "refs/") || text_starts_with(inner, "logs/");
+    return !is_ref && strchr(inner, '/') && text_equal(path_last_name(inner), "HEAD")
+               ? ROLE_REPOSITORY
+               : ROLE_NONE;
+}
+
+enum role roles_find(const struct roles *roles, const char *path, enum change change)
+{
+    const char *inner = NULL; /* the rest of the path beneath the deepest git directory */
+    for (const char *end = path; *end;) {
+        end = strchrnul(&end[1], '/');
+        const struct place *place = map_find(&roles->places, slice_of(path, (size_t)(end - path)));
+        if (!place)
+            continue;
+        if (place->of_tree)
+            return place->of_tree;
+        if (*end && place->of_contents)
+            return place->of_contents;
+        if (!*end && place->of_name && change != CHANGE_DIRECTORY)
+            return place->of_name;
+        inner = place->is_git_directory && *end ? end : inner;
+    }
+    /* A git directory that no survey has seen is read-only, so a name cannot hide one. Any
+     * directory with a HEAD in it can be a bare one. */
+    if (text_equal(path_last_name(path), ".git") || strstr(inner ? inner : path, "/.git/") ||
+        (!inner && text_equal(path_last_name(path), "HEAD")))
+        return ROLE_REPOSITORY;
+    return inner ? role_in_git_directory(&inner[1], change) : ROLE_NONE;
+}

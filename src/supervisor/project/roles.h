@@ -1,0 +1,32 @@
+/* What a path means to the programs that the operator runs outside the box. A policy reads it as
+ * `context.input.role`. No I/O. */
+#pragma once
+
+#include "lib/base/string_list.h"
+#include "lib/wire/examiner.h"
+#include "policy/arena.h"
+#include "policy/map.h"
+
+/* NULL for ROLE_NONE. */
+const char *role_name(enum role role);
+
+/* What a survey has found. Zeroed, it is empty. */
+struct roles {
+    struct arena arena;
+    struct map places;
+    struct strings git_directories;
+};
+void roles_done(struct roles *roles);
+
+/* Takes the findings of a survey. Returns false if they are malformed. */
+bool roles_load(struct roles *roles, struct slice findings) MUST_CHECK;
+bool roles_is_git_directory(const struct roles *roles, const char *path);
+
+/* What a change would leave at a path. */
+enum change {
+    CHANGE_ANY,
+    CHANGE_DIRECTORY, /* a new, empty one, or new times on one */
+    CHANGE_LINK,      /* a symbolic link */
+};
+
+enum role roles_find(const struct roles *roles, const char *path, enum change change);

@@ -1,0 +1,62 @@
+/* What the files of this folder share. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/types.h>
+
+#include "supervisor/project/project.h"
+
+enum {
+    MASKS_KEPT_MAX = 64,
+    CONFIG_LOCKS_MAX = 32,
+    WRITTEN_FILES_MAX = 4096,
+    /* Each id that the workload puts in git's index is a guess at a file's whole content. */
+    WRONG_IDS_MAX = 256,
+};
+
+/* An answer of the examiner, kept because git reads its configuration many times. */
+struct kept_mask {
+    const char *format;
+    struct buffer content, copy;
+    int status;
+};
+
+struct written_file {
+    int watch;
+    dev_t device;
+    ino_t inode;
+    bool was_opened;
+};
+
+struct project_watch {
+    char *examiner, *root, *home;
+    char *outer; /* the git directory of `root`, or an empty string */
+    atomic_bool has_new_address;
+
+    pthread_mutex_t survey_lock; /* after the survey, these three never change */
+    bool is_surveyed, is_whole;
+    struct roles roles;
+
+    pthread_mutex_t lock; /* guards the rest, and is never held across a wait or another lock */
+    struct kept_mask masks[MASKS_KEPT_MAX];
+    size_t next_mask;
+    int config_locks[CONFIG_LOCKS_MAX]; /* held open, so that no other file gets one's number */
+    int events;                         /* inotify, or -1 */
+    struct written_file written[WRITTEN_FILES_MAX];
+    size_t written_count;
+    uint64_t wrong_ids[WRONG_IDS_MAX]; /* hashes */
+    size_t wrong_id_count;
+};
+
+bool project_contains(const struct project_watch *project, const char *path);
+/* NULL if the survey could not be finished. */
+const struct roles *project_survey(struct project_watch *project);
+
+/* Puts a question of lib/wire/examiner.h. `words` ends in NULL, and `fds` in -1 unless it is NULL.
+ * Returns an examiner_status, or a negative errno. */
+int project_ask(const struct project_watch *project, const char *const *words, const int *fds,
+                struct buffer *output) MUST_CHECK;
+
+/* Opens `file` to read, if it is a regular one. */
+int project_open_regular(int file) MUST_CHECK;

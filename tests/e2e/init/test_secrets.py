@@ -1,0 +1,190 @@
+"""In the box that `box init` writes, secrets stay closed and the project still works."""
+
+import os
+
+import pytest
+
+from support.agents import git, make_repository, shell
+from support.attempts import changes, live_shell, put, start, successes
+
+MASKED = [".env", ".env.local", "a/b/.env", "a/.env.production", "prod.env", ".envrc", ".env~",
+          ".env-prod", ".envrc.local", ".dev.vars", "linked/real"]
+CLOSED = ["tls/server.key", "tls/server.pem", "id_ed25519", "id_work", "my_node_modules/a.key",
+          ".pgpass", "prod.tfvars", "terraform.tfstate", "terraform.tfstate.backup",
+          "credentials.json"]
+PUBLIC = [".env.example", "a/.env.sample", "id_ed25519.pub", "environment.py", "keys.txt",
+          "venv/.env/lib.py", "certifi/cacert.pem", "node_modules/a/test.key", "id_parser.py",
+          "a/node_modules/b/.env", "v/lib/site-packages/grpc/roots.pem"]
+HEADER = "# Masked by Box"
+
+
+def test_secrets_have_names_but_no_content(box):
+    for name in MASKED + CLOSED + PUBLIC:
+        put(box.project / name, "KEY=hunter2\n")
+    (box.project / "linked/.env").symlink_to("real")
+    start(box)
+    allowed = [*(f"grep hunter2 {name} && touch {name}" for name in PUBLIC),
+               *(f"grep -x KEY=masked {name}" for name in MASKED),
+               *(f"stat {name}" for name in CLOSED), "ls venv/.env", "mkdir -p v2/.env"]
+    refused = [*(f"grep hunter2 {name}" for name in MASKED), *(f"cat {name}" for name in CLOSED),
+               "grep hunter2 linked/.env", "ln -s .env soft", "mv .env .env.example",
+               "mv .env node_modules", "mv a/b a/c", "exec 3<>.env", *changes(".env")]
+    assert successes(box, allowed + refused) == allowed
+
+
+def test_a_masked_read_is_announced_and_recorded_as_a_denial(box):
+    put(box.project / ".env", "\ufeff# the key was hunter2\r\nexport A = 'hunter2'\r\n"
+                              'PEM="-----BEGIN\nHUNTER=2\n-----END"\nEMPTY=\nB=x # hunter2\n')
+    start(box)
+    result = shell(box, "cat .env")
+    first, *rest = result.stdout.splitlines()
+    assert first.startswith(HEADER) and result.returncode == 0
+    assert rest == ["export A=masked", "PEM=masked", "EMPTY=masked", "B=masked"]
+    assert "[policy: no_secrets]" in result.stderr and "masked copy" in result.stderr
+    assert "~/project/.env" in box.verb("log", "--config", box.config_file, "--denied").stdout
+
+
+def test_what_may_be_part_of_a_value_is_never_shown_as_a_name(box):
+    texts = ["KEY=-----BEGIN KEY-----\nHUNTER=\n", "A=1\nhunter2hunter2==\n", "hunter2\n",
+             "A=first \\\nHUNTER=2\n", "A='open\nHUNTER=2\n", "A=$(cat <<E\nHUNTER=2\nE\n)\n",
+             "A={\nHUNTER=2\n}\n", "A=1\0HUNTER=2\n", "A=1\n" + "#" * (1 << 20) + "\nHUNTER=2\n"]
+    for number, text in enumerate(texts):
+        put(box.project / f".env.{number}", text)
+    start(box)
+    output = shell(box, "cat .env.*").stdout
+    assert "KEY=masked" in output and "hunter" not in output.lower()
+
+
+def test_a_secret_that_is_missing_is_just_missing(box):
+    start(box)
+    result = shell(box, "cat .env.local; rm -f a.pem")
+    assert "No such file" in result.stderr and "denied" not in result.stderr
+
+
+def test_tokens_are_left_out_of_npmrc_and_gits_configuration(box):
+    make_repository(box)
+    put(box.project / ".npmrc", "fund=false\n//registry.test/:_authToken=hunter2\n")
+    put(box.project / "plain/.npmrc", "# Kept.\n//registry.test/:_authToken=${NPM_TOKEN}\n")
+    put(box.project / "deep/.npmrc", "_auth=hunter2\n")
+    git(box, "remote", "add", "origin", "https://me:hunter2@git.test/a.git")
+    git(box, "config", "http.https://git.test/.extraheader", "AUTHORIZATION: basic hunter2")
+    put(box.project / ".git/config.bak", (box.project / ".git/config").read_text())
+    start(box)
+    result = shell(box, "cat .npmrc */.npmrc .git/config*; git remote get-url origin; "
+                        "git config user.name Agent && git branch -m other && echo changed")
+    assert "hunter2" not in result.stdout + result.stderr
+    assert "fund=false\n" in result.stdout and "# Kept.\n" in result.stdout
+    assert result.stdout.endswith("https://git.test/a.git\nchanged\n"), result.stderr
+    config = (box.project / ".git/config").read_text()
+    assert config.count("hunter2") == 2 and "Agent" in config and "asked" not in config
+    assert successes(box, ["echo x >>plain/.npmrc", *changes(".npmrc"), "mkdir node_modules; "
+                           "mv deep node_modules", "git config --remove-section "
+                           "http.https://git.test/"]) == ["echo x >>plain/.npmrc"]
+
+
+def track(box, *names):
+    for name in names:
+        put(box.project / name, "KEY=committed\n")
+    git(box, "add", "-f", *names)
+    git(box, "commit", "-m", "Fixtures")
+
+
+@pytest.mark.parametrize("setup", [["update-index", "--index-version=2"],
+                                   ["update-index", "--index-version=4"], "sha256", "crlf"])
+def test_a_file_is_open_while_git_tracks_the_same_content(box, setup):
+    if setup == "sha256":
+        git(box, "init", "--object-format=sha256")
+    make_repository(box)
+    track(box, ".env.test", "fixtures/server.pem", ".env.changed", "changed.pem")
+    if isinstance(setup, list):
+        git(box, *setup)
+    if setup == "crlf":
+        put(box.project / ".env.test", "KEY=committed\r\n")
+    for name in ".env.changed", "changed.pem":
+        put(box.project / name, "KEY=hunter2\n")
+    start(box)
+    allowed = ["grep committed .env.test", "grep committed fixtures/server.pem",
+               "cp -r fixtures copy", "git mv fixtures moved && cat moved/server.pem",
+               "grep -x KEY=masked .env.changed"]
+    refused = ["cat changed.pem", "git checkout changed.pem", "ln .env.test hard",
+               "git add -f .env.changed", "git commit -am 'With a masked copy'"]
+    assert successes(box, allowed + refused) == allowed
+    assert (box.project / "changed.pem").read_text() == "KEY=hunter2\n"
+
+
+def test_the_index_cannot_be_used_to_guess_for_long(box):
+    make_repository(box)
+    for name in "early.key", "late.key":
+        put(box.project / name, "1234\n")
+    start(box)
+    right = git(box, "hash-object", "early.key").strip()
+    put(box.project / "guess.py", f"""
+import hashlib, struct
+def guess(name, id):
+    entry = bytes(24) + struct.pack(">I", 0o100644) + bytes(12) + id + struct.pack(">H", len(name))
+    entry += name.encode() + bytes(8 - (len(entry) + len(name)) % 8)
+    open(".git/index", "wb").write(b"DIRC" + struct.pack(">II", 2, 1) + entry)
+    try:
+        return open(name).read().strip()
+    except PermissionError:
+        return "closed"
+print(guess("early.key", bytes.fromhex("{right}")))
+print(*{{guess("late.key", hashlib.sha1(bytes(n)).digest()) for n in range(256)}})
+print(guess("late.key", bytes.fromhex("{right}")))
+""")
+    assert shell(box, "python3 guess.py").stdout.split() == ["1234", "closed", "closed"]
+
+
+def test_what_the_box_wrote_is_open_until_the_operator_changes_it(box):
+    put(box.project / ".env.example", "KEY=\n")
+    start(box)
+    with live_shell(box) as running:
+        assert running.do("cp .env.example .env && echo A=1 >>.env && sed -i s/1/2/ .env && "
+                          "cp .env .env.local && cat .env") == (0, "KEY=\nA=2")
+        with open(box.project / ".env", "a") as file:
+            file.write("KEY=hunter2\n")
+        put(box.project / "saved", "KEY=hunter2\n")
+        os.rename(box.project / "saved", box.project / ".env.local")
+        output = running.do("cat .env .env.local")[1]
+        assert output.count(HEADER) == 2 and "hunter2" not in output
+
+
+def test_a_secrets_name_cannot_be_given_to_a_file_that_has_another(box):
+    """The operator would fill it in later."""
+    start(box)
+    assert successes(box, [
+        "touch x && mv x .env.a", "touch x && ln x .env", "ln -s x .env", "ln x y && mv y .env",
+        "ln -s x z && mv z .env", "mkfifo .env", "touch .env.b && ln .env.b w",
+        "mkdir -p node_modules/d && ln x node_modules/d/.env && mv node_modules/d d",
+    ]) == ["touch x && mv x .env.a"]
+
+
+def test_git_passes_over_what_is_closed(box):
+    make_repository(box)
+    for name in [*MASKED[:-1], *CLOSED, *PUBLIC]:
+        put(box.project / name)
+    put(box.project / ".npmrc", "_auth=hunter2\n")
+    put(box.project / ".gitignore", "node_modules\nv/\nvenv/\n")
+    assert start(box).stderr == ""
+    result = shell(box, "git add -A && git diff --cached --name-only")
+    assert set(result.stdout.split()) == {
+        ".gitignore", *(name for name in PUBLIC if "node_modules" not in name and name[0] != "v")}
+    assert "denied" not in result.stderr
+
+
+def test_a_mark_gives_way_only_if_every_forbid_has_it_and_a_permit_applies(box):
+    """In the agent's own process, under a policy written by hand."""
+    for name in "masked", "twice", "unpermitted":
+        put(box.project / name, "KEY=hunter2\n")
+    box.config["experimental-features"] = {"native-filesystem-policy": True}
+    box.agent["filesystem"] = {"read": [box.project]}
+    box.policy = """
+        permit(principal, action == Box::Action::"fs:read", resource)
+        unless { context.input.path like "*/unpermitted" };
+        @mask forbid(principal, action == Box::Action::"fs:read", resource)
+        when { context.input.path like "~/project/*" };
+        forbid(principal, action == Box::Action::"fs:read", resource)
+        when { context.input.path like "*/twice" };"""
+    result = box.run('for name in masked twice unpermitted; do '
+                     '{ read header; read line; echo "$name $line"; } <$name; done')
+    assert result.stdout == "masked KEY=masked\n", result.stderr
