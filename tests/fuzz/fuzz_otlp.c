@@ -5,6 +5,8 @@
 #include "cli/log/line.h"
 #include "fuzz.h"
 #include "gateway/otlp/payload.h"
+#include "gateway/otlp/retry_after.h"
+#include "lib/base/memory.h"
 
 static const struct otlp_origin origin = { "box", "0123456789abcdef0123456789abcdef" };
 
@@ -59,6 +61,10 @@ static void check_with_jansson(struct slice line, const struct otlp_names *names
 
 void fuzz(struct slice input)
 {
+    /* The same bytes, as parts of a collector's answer. */
+    AUTO_FREE char *header = string_copy_n((const char *)input.ptr, input.len);
+    REQUIRE(otlp_count_rejected(input) >= 0 && retry_after_ms(header, 0) >= 0);
+
     struct slice choice;
     if (!slice_take(&input, 1, &choice))
         return;

@@ -8,6 +8,11 @@ const requests = {
   traces: collector.trace.v1.ExportTraceServiceRequest,
   metrics: collector.metrics.v1.ExportMetricsServiceRequest,
 };
+const responses = {
+  logs: collector.logs.v1.ExportLogsServiceResponse,
+  traces: collector.trace.v1.ExportTraceServiceResponse,
+  metrics: collector.metrics.v1.ExportMetricsServiceResponse,
+};
 const idBytes = { traceId: 16, spanId: 8, parentSpanId: 8 };
 
 // OTLP/JSON spells ids in hex, where protobuf's own mapping has base64.
@@ -66,6 +71,7 @@ const operations = {
     const message = type.fromObject(respellIds(request, "hex", "base64"));
     return Buffer.from(type.encode(message).finish()).toString("base64");
   },
+  respond: (_, response, signal) => operations.encode(responses[signal], response),
   decode(type, base64) {
     const message = type.decode(Buffer.from(base64, "base64"));
     return respellIds(type.toObject(message, { longs: String, bytes: String }), "base64", "hex");
@@ -73,5 +79,5 @@ const operations = {
 };
 
 const calls = JSON.parse(require("fs").readFileSync(0, "utf8"));
-console.log(JSON.stringify(
-  calls.map(([operation, signal, value]) => operations[operation](requests[signal], value))));
+console.log(JSON.stringify(calls.map(
+  ([operation, signal, value]) => operations[operation](requests[signal], value, signal))));

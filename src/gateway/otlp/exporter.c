@@ -1,10 +1,12 @@
 #include "gateway/otlp/exporter.h"
 
+#include <inttypes.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/prctl.h>
 
 #include "gateway/confine.h"
+#include "gateway/otlp/retry_after.h"
 #include "gateway/proxy/dial.h"
 #include "gateway/proxy/exchange.h"
 #include "gateway/tls/tls_client.h"
@@ -59,37 +61,56 @@ static int connect_to_collector(struct exporter *exporter, int64_t deadline_ms, 
                : 0;
 }
 
-static bool skip_reply_body(struct stream *connection, const struct http_head *reply,
-                            int64_t deadline_ms)
+/* Returns whether the connection is at the start of the next reply. */
+static bool read_reply_body(struct stream *connection, const struct http_head *reply,
+                            int64_t deadline_ms, struct buffer *content)
 {
     struct http_body body;
-    AUTO_BUFFER struct buffer content = buffer_with_limit(REPLY_BYTES_MAX);
-    return !http_reply_body(reply, false, &body) && body.framing != HTTP_UNTIL_CLOSE &&
-           exchange_read_body(connection, &body, deadline_ms, &content) >= 0;
-}
-
-/* Returns the reply's status. The connection stays open only if it can be used again. */
-static int post(struct exporter *exporter, struct slice request, int64_t deadline_ms,
-                struct error *err)
-{
-    struct stream *connection = &exporter->connection;
-    int r = connection->fd < 0 ? connect_to_collector(exporter, deadline_ms, err) : 0;
-    AUTO_HTTP_HEAD struct http_head reply = { 0 };
-    if (r >= 0) {
-        r = stream_write(connection, request, deadline_ms);
-        if (r >= 0)
-            r = exchange_read_reply(connection, deadline_ms, &reply);
-        if (r < 0)
-            r = error_system(err, r, "no answer from %s", exporter->authority);
-    }
-    if (r < 0 || !http_head_keeps_alive(&reply) ||
-        !skip_reply_body(connection, &reply, deadline_ms))
-        stream_close(connection);
-    return r < 0 ? r : reply.status;
+    return !http_reply_body(reply, false, &body) &&
+           exchange_read_body(connection, &body, deadline_ms, content) >= 0 &&
+           body.framing != HTTP_UNTIL_CLOSE;
 }
 
 /* The collector's own words are never repeated: they could echo the secret. */
-static int export(struct exporter *exporter, const struct export_line *line, struct error *err)
+static int judge_reply(const struct exporter *exporter, const struct http_head *reply,
+                       struct slice content, struct shortfall *shortfall, struct error *err)
+{
+    /* The OTLP specification lets only these be tried again. */
+    if (reply->status == 429 || (reply->status >= 502 && reply->status <= 504)) {
+        shortfall->resend = RESEND_WHEN_DUE;
+        shortfall->wait_ms = retry_after_ms(http_head_single(reply, "Retry-After"), time(NULL));
+    }
+    if (reply->status >= 300)
+        return error_set(err, -EIO, "%s answered with status %d", exporter->authority,
+                         reply->status);
+    shortfall->rejected_count = (uint64_t)otlp_count_rejected(content);
+    if (shortfall->rejected_count > 0)
+        return error_set(err, -EIO, "%s rejected %" PRIu64 " of an export's items",
+                         exporter->authority, shortfall->rejected_count);
+    return 0;
+}
+
+/* The connection stays open only if it can be used again. */
+static int post(struct exporter *exporter, struct slice request, int64_t deadline_ms,
+                struct http_head *reply, struct buffer *content, struct error *err)
+{
+    struct stream *connection = &exporter->connection;
+    int r = connection->fd < 0 ? connect_to_collector(exporter, deadline_ms, err) : 0;
+    if (r >= 0) {
+        r = stream_write(connection, request, deadline_ms);
+        if (r >= 0)
+            r = exchange_read_reply(connection, deadline_ms, reply);
+        if (r < 0)
+            r = error_system(err, r, "no answer from %s", exporter->authority);
+    }
+    if (r < 0 || !read_reply_body(connection, reply, deadline_ms, content) ||
+        !http_head_keeps_alive(reply))
+        stream_close(connection);
+    return r;
+}
+
+static int export(struct exporter *exporter, const struct export_line *line,
+                  struct shortfall *shortfall, struct error *err)
 {
     AUTO_BUFFER struct buffer request = buffer_with_limit(OTLP_LINE_BYTES_MAX + HTTP_HEAD_MAX);
     int r = build_request(exporter, line, &request);
@@ -98,13 +119,19 @@ static int export(struct exporter *exporter, const struct export_line *line, str
 
     int64_t deadline_ms = clock_monotonic_ms() + EXPORT_TIMEOUT_MS;
     bool was_connected = exporter->connection.fd >= 0;
-    int status = post(exporter, buffer_slice(&request), deadline_ms, err);
+    AUTO_HTTP_HEAD struct http_head reply = { 0 };
+    AUTO_BUFFER struct buffer content = buffer_with_limit(REPLY_BYTES_MAX);
+    r = post(exporter, buffer_slice(&request), deadline_ms, &reply, &content, err);
     /* A collector may close a kept connection at any time. */
-    if (status < 0 && status != -ETIMEDOUT && was_connected)
-        status = post(exporter, buffer_slice(&request), deadline_ms, err);
-    if (status >= 300)
-        return error_set(err, -EIO, "%s answered with status %d", exporter->authority, status);
-    return status;
+    if (r < 0 && r != -ETIMEDOUT && was_connected) {
+        http_head_done(&reply);
+        r = post(exporter, buffer_slice(&request), deadline_ms, &reply, &content, err);
+    }
+    if (r >= 0)
+        return judge_reply(exporter, &reply, buffer_slice(&content), shortfall, err);
+    /* A collector that was only slow may have kept the line. */
+    shortfall->resend = r == -ETIMEDOUT ? RESEND_NEVER : RESEND_WHILE_RUNNING;
+    return r;
 }
 
 static bool read_collector(struct message *message, pid_t parent, struct exporter *exporter)
@@ -132,7 +159,9 @@ static int export_next(struct exporter *exporter)
     if (r < 0)
         return r;
     struct error err;
-    return link_send_outcome(exporter->link, export(exporter, &line, &err) < 0 ? err.text : NULL);
+    struct shortfall shortfall = { 0 };
+    r = export(exporter, &line, &shortfall, &err);
+    return link_send_outcome(exporter->link, r < 0 ? err.text : NULL, shortfall);
 }
 
 static void *serve_link(void *exporter)

@@ -7,6 +7,7 @@
 #include "gateway/otlp/payload.h"
 #include "gateway/proxy/exchange.h"
 #include "lib/base/clock.h"
+#include "lib/base/memory.h"
 #include "lib/base/text.h"
 #include "lib/otlp/link.h"
 
@@ -14,8 +15,6 @@ enum {
     REQUEST_TIMEOUT_MS = 5000,
     IDLE_TIMEOUT_MS = 120000,
 };
-
-#define JSON_CONTENT "Content-Type: application/json\r\n"
 
 /* Payloads are read side by side but converted in turn, which holds a flood to one core and to one
  * payload's working memory. */
@@ -45,7 +44,7 @@ static int convert_and_relay(const struct payload *payload)
         return r;
     struct error err;
     struct export_line line = { payload->signal, buffer_slice(&text) };
-    return link_send_line(receiver.link, &line, &err) < 0 ? -EPIPE : 0;
+    return link_send_line(receiver.link, &line, NULL, &err) < 0 ? -EPIPE : 0;
 }
 
 static int find_signal(const char *target, enum otlp_signal *ret)
@@ -57,15 +56,19 @@ static int find_signal(const char *target, enum otlp_signal *ret)
     return -ENOENT;
 }
 
+static bool speaks_json(const struct http_head *head)
+{
+    const char *type = http_head_single(head, "Content-Type");
+    return type && strncasecmp(type, "application/json", strlen("application/json")) == 0;
+}
+
 static int read_description(const struct http_head *head, struct payload *payload)
 {
     if (find_signal(head->target, &payload->signal) < 0)
         return -ENOENT;
     if (!text_equal(head->method, "POST"))
         return -EPERM;
-    const char *type = http_head_single(head, "Content-Type");
-    payload->is_json =
-        type && strncasecmp(type, "application/json", strlen("application/json")) == 0;
+    payload->is_json = speaks_json(head);
     if (http_head_count(head, "Content-Encoding") == 0)
         return 0;
     const char *encoding = http_head_single(head, "Content-Encoding");
@@ -122,6 +125,16 @@ static const char *status_of(int result)
     }
 }
 
+/* An empty response, or a google.rpc.Status with only its `message`, which is field 2. */
+static char *format_answer(int result, bool is_json)
+{
+    if (result == 0)
+        return string_copy(is_json ? "{}" : "");
+    const char *message = status_of(result);
+    return is_json ? string_format("{\"message\":\"%s\"}", message)
+                   : string_format("\x12%c%s", (char)strlen(message), message);
+}
+
 /* Returns whether the connection can take another request. */
 static bool serve_request(struct stream *client)
 {
@@ -134,10 +147,15 @@ static bool serve_request(struct stream *client)
     if (r >= 0)
         r = take_payload(client, &head, &body, deadline_ms);
 
+    bool is_json = speaks_json(&head);
+    AUTO_FREE char *content = format_answer(r, is_json);
+    AUTO_FREE char *headers =
+        string_format("Content-Type: application/%s\r\n%s", is_json ? "json" : "x-protobuf",
+                      r == -EPERM ? "Allow: POST\r\n" : "");
     struct answer answer = {
         .status = status_of(r),
-        .headers = r == -EPERM ? JSON_CONTENT "Allow: POST\r\n" : JSON_CONTENT,
-        .body = slice_of_string("{}"),
+        .headers = headers,
+        .body = slice_of_string(content),
         .omits_body = head.method && text_equal(head.method, "HEAD"),
         .keeps_alive = body.is_complete && http_head_keeps_alive(&head),
     };

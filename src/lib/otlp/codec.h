@@ -20,3 +20,6 @@ int otlp_json_to_protobuf(enum otlp_signal signal, struct slice json, struct buf
  * is stamped as the agent's, in the run `origin`. A request with no resource gives "{}". */
 int otlp_protobuf_to_stamped_json(enum otlp_signal signal, struct slice protobuf,
                                   const struct otlp_origin *origin, struct buffer *out) MUST_CHECK;
+
+/* How many items an export's response says were rejected. */
+int64_t otlp_count_rejected(struct slice protobuf);

@@ -11,7 +11,7 @@ enum link_message {
     LINK_ORIGIN = 1, /* first, to the receiver: box name, run id */
     LINK_COLLECTOR,  /* first, to an exporter: see below */
     LINK_LINE,       /* signal, text */
-    LINK_OUTCOME,    /* why the line was lost, or "" */
+    LINK_OUTCOME,    /* why the line was lost, or ""; then a struct shortfall */
 };
 
 /* LINK_COLLECTOR holds the supervisor's process id, whether to use TLS, the host, the port, the
@@ -29,8 +29,22 @@ struct export_line {
     struct slice text; /* one export request, ending in a line feed */
 };
 
-/* Sends a line and waits for its outcome. */
-int link_send_line(int socket, const struct export_line *line, struct error *err) MUST_CHECK;
+enum resend {
+    RESEND_NEVER = 0,
+    RESEND_WHILE_RUNNING, /* nobody is there, so an exit does not wait for it */
+    RESEND_WHEN_DUE,
+};
+
+/* More about a line that was not delivered. Zeroed, all of it is lost for good. */
+struct shortfall {
+    uint64_t rejected_count; /* of its items, if the others were taken */
+    enum resend resend;
+    int64_t wait_ms; /* the least that the collector asks for */
+};
+
+/* Sends a line and waits for its outcome. `shortfall` may be NULL. */
+int link_send_line(int socket, const struct export_line *line, struct shortfall *shortfall,
+                   struct error *err) MUST_CHECK;
 /* The line lives in `message`. Its text is not checked. */
 int link_receive_line(int socket, struct message *message, struct export_line *ret) MUST_CHECK;
-int link_send_outcome(int socket, const char *failure) MUST_CHECK;
+int link_send_outcome(int socket, const char *failure, struct shortfall shortfall) MUST_CHECK;

@@ -300,3 +300,14 @@ int otlp_protobuf_to_stamped_json(enum otlp_signal signal, struct slice protobuf
     struct conversion conversion = { .origin = origin, .out = out };
     return convert_message(&conversion, schema_request(signal), protobuf);
 }
+
+/* Every signal has `partial_success` as its response's field 1, and the count as that one's. */
+int64_t otlp_count_rejected(struct slice protobuf)
+{
+    int64_t count = 0;
+    for (struct item outer, inner; take_item(&protobuf, &outer);)
+        while (outer.number == 1 && take_item(&outer.bytes, &inner))
+            if (inner.number == 1 && inner.wire_type == WIRE_VARINT)
+                count = (int64_t)inner.bits;
+    return count > 0 ? count : 0;
+}

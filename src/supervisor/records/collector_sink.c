@@ -19,11 +19,11 @@ struct collector_sink {
 };
 
 static int deliver(struct sink *sink, const struct export_line *line, bool is_relayed,
-                   struct error *err)
+                   struct shortfall *shortfall, struct error *err)
 {
     struct collector_sink *collector = (struct collector_sink *)sink;
     int link = is_relayed ? collector->relayed_link : collector->own_link;
-    int r = collector->was_interrupted ? -ECANCELED : link_send_line(link, line, err);
+    int r = collector->was_interrupted ? -ECANCELED : link_send_line(link, line, shortfall, err);
     if (r < 0 && collector->was_interrupted)
         return error_set(err, r, "the collector had not answered when the run ended");
     return r;

@@ -109,8 +109,9 @@ static int admit_relayed(struct file_sink *file, size_t len, struct error *err)
 }
 
 static int deliver(struct sink *sink, const struct export_line *line, bool is_relayed,
-                   struct error *err)
+                   struct shortfall *shortfall, struct error *err)
 {
+    (void)shortfall;
     struct file_sink *file = (struct file_sink *)sink;
     int r = is_relayed ? admit_relayed(file, line->text.len, err) : 0;
     if (r < 0)

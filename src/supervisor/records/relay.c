@@ -27,9 +27,9 @@ static int relay_one(struct relay *relay)
     if (r < 0)
         return r;
     if (!is_one_line(line.text))
-        return link_send_outcome(relay->link, "malformed line");
+        return link_send_outcome(relay->link, "malformed line", (struct shortfall){ 0 });
     relay->handle(relay->context, &line);
-    return link_send_outcome(relay->link, NULL);
+    return link_send_outcome(relay->link, NULL, (struct shortfall){ 0 });
 }
 
 static void *run(void *argument)

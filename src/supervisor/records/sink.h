@@ -15,7 +15,7 @@ struct sink_type {
     /* May block. A relayed line is the workload's. A local sink gets one call at a time; a remote
      * one may get a relayed line and one of Box's at once. */
     int (*deliver)(struct sink *sink, const struct export_line *line, bool is_relayed,
-                   struct error *err);
+                   struct shortfall *shortfall, struct error *err);
     void (*settle)(struct sink *sink); /* after a quiet second; optional */
     /* A remote sink's: makes a delivery in progress, and every later one, fail at once. */
     void (*interrupt)(struct sink *sink);

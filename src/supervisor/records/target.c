@@ -1,6 +1,7 @@
 #include "supervisor/records/target.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 #include <sys/queue.h>
 
 #include "lib/base/clock.h"
@@ -13,6 +14,9 @@
 enum {
     SETTLE_DELAY_MS = 1000,
     BATCH_SLACK_BYTES = 8192, /* so that the record which fills a batch rarely moves it */
+    FIRST_BACKOFF_MS = 100,
+    BACKOFF_MS_MAX = 10000,
+    RESENDING_MS_MAX = 300000, /* for one line */
     NEVER = 0,
 };
 
@@ -52,6 +56,7 @@ struct target {
     struct backlog own, relayed;
     struct losses losses;
     bool is_closing;
+    int64_t close_at_ms;
     size_t finished_count;
 };
 
@@ -69,10 +74,10 @@ static void batch_free(struct batch *batch)
     free(batch);
 }
 
-static void count_loss(struct target *target, const struct batch *batch, const char *cause)
+static void count_loss(struct target *target, const struct batch *batch, uint64_t count,
+                       const char *cause)
 {
-    *(batch->is_relayed ? &target->losses.relayed : &target->losses.own[batch->signal]) +=
-        batch->count;
+    *(batch->is_relayed ? &target->losses.relayed : &target->losses.own[batch->signal]) += count;
     if (!target->losses.first_cause)
         target->losses.first_cause = string_copy(cause);
 }
@@ -91,7 +96,7 @@ static void enqueue(struct target *target, struct batch *batch)
 {
     struct backlog *backlog = backlog_of(target, batch);
     if (!target->sink->type->is_local && is_full(target, backlog)) {
-        count_loss(target, batch, "the collector did not keep up");
+        count_loss(target, batch, batch->count, "the collector did not keep up");
         batch_free(batch);
         return;
     }
@@ -214,19 +219,44 @@ static bool is_due(int64_t time_ms)
     return time_ms != NEVER && clock_monotonic_ms() >= time_ms;
 }
 
+/* Returns whether to send a line again, once that is due. Meanwhile the backlog takes the rest. */
+static bool wait_to_resend(struct target *target, const struct shortfall *shortfall,
+                           int64_t backoff_ms, int64_t give_up_at_ms)
+{
+    /* Boxes that were turned away together do not come back together. */
+    int64_t jitter_ms = clock_wall_ns() / 1000 % (backoff_ms / 2);
+    int64_t due_ms = clock_monotonic_ms() + MAX(shortfall->wait_ms, backoff_ms + jitter_ms);
+    while (shortfall->resend != RESEND_NEVER && due_ms < give_up_at_ms) {
+        if (target->is_closing &&
+            (shortfall->resend != RESEND_WHEN_DUE || due_ms >= target->close_at_ms))
+            return false;
+        if (is_due(due_ms))
+            return true;
+        wait_until(target, &target->has_work, due_ms);
+    }
+    return false;
+}
+
 static void deliver_first(struct target *target, struct backlog *backlog, struct error *err)
 {
     struct batch *batch = STAILQ_FIRST(&backlog->batches);
     STAILQ_REMOVE_HEAD(&backlog->batches, link);
     struct export_line line = { batch->signal, buffer_slice(&batch->text) };
 
-    pthread_mutex_unlock(&target->lock);
-    int r = target->sink->type->deliver(target->sink, &line, batch->is_relayed, err);
-    buffer_done(&batch->text);
-    pthread_mutex_lock(&target->lock);
-
-    if (r < 0)
-        count_loss(target, batch, err->text);
+    int64_t give_up_at_ms = clock_monotonic_ms() + RESENDING_MS_MAX;
+    for (int64_t backoff_ms = FIRST_BACKOFF_MS;; backoff_ms = MIN(2 * backoff_ms, BACKOFF_MS_MAX)) {
+        struct shortfall shortfall = { 0 };
+        pthread_mutex_unlock(&target->lock);
+        int r =
+            target->sink->type->deliver(target->sink, &line, batch->is_relayed, &shortfall, err);
+        pthread_mutex_lock(&target->lock);
+        if (r < 0 && wait_to_resend(target, &shortfall, backoff_ms, give_up_at_ms))
+            continue;
+        if (r < 0)
+            count_loss(target, batch, MIN(shortfall.rejected_count ?: UINT64_MAX, batch->count),
+                       err->text);
+        break;
+    }
     batch_free(batch);
     backlog->bytes -= line.text.len;
     if (target->sink->type->settle)
@@ -321,18 +351,19 @@ int target_new(struct sink *sink, const char *name, struct slice resource, struc
     if (r == 0 && !sink->type->is_local)
         r = start_thread(target, run_relayed);
     if (r < 0) {
-        target_begin_closing(target);
-        target_close(target, clock_monotonic_ms());
+        target_begin_closing(target, clock_monotonic_ms());
+        target_close(target);
         return error_system(err, r, "cannot start a thread");
     }
     *ret = target;
     return 0;
 }
 
-void target_begin_closing(struct target *target)
+void target_begin_closing(struct target *target, int64_t deadline_ms)
 {
     pthread_mutex_lock(&target->lock);
     target->is_closing = true;
+    target->close_at_ms = deadline_ms;
     pthread_cond_broadcast(&target->has_work);
     pthread_mutex_unlock(&target->lock);
 }
@@ -355,12 +386,12 @@ static void report_losses(const struct target *target)
                     target->losses.first_cause);
 }
 
-void target_close(struct target *target, int64_t deadline_ms)
+void target_close(struct target *target)
 {
     if (!target->sink->type->is_local) {
         pthread_mutex_lock(&target->lock);
-        while (target->finished_count < target->thread_count && !is_due(deadline_ms))
-            wait_until(target, &target->has_progressed, deadline_ms);
+        while (target->finished_count < target->thread_count && !is_due(target->close_at_ms))
+            wait_until(target, &target->has_progressed, target->close_at_ms);
         pthread_mutex_unlock(&target->lock);
         target->sink->type->interrupt(target->sink);
     }

@@ -21,8 +21,8 @@ void target_fold(struct target *target, const struct decision_record *read, stru
 /* Adds a line of the workload's. A local sink has written it when this returns. */
 void target_relay(struct target *target, const struct export_line *line);
 
-/* Starts the last flush, so that several targets can flush at once. */
-void target_begin_closing(struct target *target);
-/* Waits for that flush, though for a remote sink only until `deadline_ms` on the monotonic clock.
- * Then warns of what was lost, and frees the target. */
-void target_close(struct target *target, int64_t deadline_ms);
+/* Starts the last flush, so that several targets can flush at once. A remote sink has until
+ * `deadline_ms` on the monotonic clock. */
+void target_begin_closing(struct target *target, int64_t deadline_ms);
+/* Waits for that flush, warns of what was lost, and frees the target. */
+void target_close(struct target *target);

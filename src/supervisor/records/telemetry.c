@@ -183,9 +183,9 @@ void telemetry_close(struct telemetry *telemetry, const char *failure)
     if (telemetry->has_begun)
         telemetry_record_control(telemetry, "box_stopped", telemetry->box_name, NULL, failure);
     for (size_t i = 0; i < telemetry->outlet_count; i++)
-        target_begin_closing(telemetry->outlets[i].target);
+        target_begin_closing(telemetry->outlets[i].target, deadline_ms);
     for (size_t i = 0; i < telemetry->outlet_count; i++)
-        target_close(telemetry->outlets[i].target, deadline_ms);
+        target_close(telemetry->outlets[i].target);
     seen_paths_done(&telemetry->folded_paths);
     free(telemetry->outlets);
     buffer_done(&telemetry->resource);

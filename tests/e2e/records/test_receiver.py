@@ -5,6 +5,7 @@ import copy
 import glob
 import gzip
 import json
+import re
 
 import pytest
 
@@ -126,9 +127,15 @@ def test_each_request_gets_its_answer_and_only_good_ones_are_kept(box):
     assert len(items(read_requests(default_file(box)), "logs", "agent")) == 5
 
 
-def test_the_answer_is_an_empty_json_object(box):
-    result = otlp.run_sender(box, [post("/v1/traces", b"")], "send request-0")
-    assert "Content-Type: application/json\n" in result.stdout and result.stdout.endswith("\n\n{}")
+def test_the_answer_is_in_the_requests_encoding(box):
+    requests = [post("/v1/logs", b""), post("/v1/logs", {}),
+                post("/v1/logs", b"\xff"), post("/v1/logs", {"resourceLogs": 7})]
+    result = otlp.run_sender(box, requests, "for n in 0 1 2 3; do send request-$n; done")
+    assert [(re.search("Content-Type: (.*)", answer)[1], answer.partition("\n\n")[2])
+            for answer in result.stdout.split("HTTP/1.1 ")[1:]] == [
+        ("application/x-protobuf", ""), ("application/json", "{}"),
+        ("application/x-protobuf", "\x12\x0f400 Bad Request"),
+        ("application/json", '{"message":"400 Bad Request"}')]
 
 
 def test_include_selects_the_agents_spans_but_not_its_logs_or_metrics(box):

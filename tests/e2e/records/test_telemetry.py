@@ -1,17 +1,19 @@
 """Box's own records, and the targets that they go to."""
 
+import base64
 import os
 import re
 import select
 import socket
 import ssl
 import subprocess
+import time
 
 import pytest
 
 from support import otlp
 from support.harness import PERMIT_ALL, wait_until
-from support.otlp import Collector, default_file, items, read_requests
+from support.otlp import Collector, Reply, default_file, items, read_requests
 
 POLICY = '@id("everything")\n' + PERMIT_ALL + """
 @id("no_env") @description("Keys stay out of the model")
@@ -201,6 +203,49 @@ def test_what_a_collector_does_not_take_is_counted(box, status, cause):
     losses = re.findall(r"\[telemetry.remote\] lost 4 records, 4 spans: (.*)", result.stderr)
     assert [cause in loss for loss in losses] == ([True] if cause else []), result.stderr
     assert "/elsewhere" not in {post.path for post in collector.posts}
+
+
+@pytest.mark.parametrize("refusals, least_wait", [
+    ([Reply(429), Reply(502), Reply(503), Reply(504)], 1.5),
+    ([Reply(503, {"Retry-After": "1"})], 1), ([None], 0.1)])
+def test_a_busy_collector_gets_the_same_batch_later(box, refusals, least_wait):
+    def log_posts():
+        return [post for post in collector.posts if post.path == "/v1/logs"]
+
+    with Collector(replies={"/v1/logs": list(refusals)}) as collector:
+        use_collector(box, collector.url)
+        with box.start("read line", stdin=subprocess.PIPE) as process:
+            wait_until(lambda: len(log_posts()) > len(refusals))
+            assert "lost" not in process.communicate("\n")[1]
+    tries = log_posts()[:len(refusals) + 1]
+    assert len({post.body for post in tries}) == 1 and tries[-1].time - tries[0].time >= least_wait
+    del collector.posts[:collector.posts.index(tries[-1])]
+    assert len(operations(collector.requests())) == 4
+
+
+@pytest.mark.parametrize("refusal, is_lost", [
+    (Reply(429), False), (Reply(429, {"Retry-After": "60"}), True), (Reply(500), True)])
+def test_the_last_flush_resends_only_what_it_may_and_has_time_for(box, refusal, is_lost):
+    with Collector(replies={"/v1/logs": [refusal]}) as collector:
+        use_collector(box, collector.url)
+        result = box.run("true")
+    assert time.monotonic() - collector.posts[0].time < 30
+    assert (f"status {refusal.status}" in result.stderr) == ("lost" in result.stderr) == is_lost
+
+
+def test_what_a_partial_success_rejects_is_counted_and_not_sent_again(box):
+    logs, traces, warning = map(base64.b64decode, otlp.reference([
+        ("respond", "logs", {"partialSuccess": {"rejectedLogRecords": 1, "errorMessage": "OWN"}}),
+        ("respond", "traces", {"partialSuccess": {"rejectedSpans": 1}}),
+        ("respond", "logs", {"partialSuccess": {"errorMessage": "OWN"}})]))
+    with Collector(replies={"/v1/logs": [Reply(200, body=logs)],
+                            "/v1/traces": [Reply(200, body=traces)]}) as collector:
+        use_collector(box, collector.url)
+        stderr = box.run("true").stderr
+        assert re.search("lost 1 record, 1 span: .* rejected 1 ", stderr) and "OWN" not in stderr
+        assert len(operations(collector.requests())) == 4
+        collector.replies["/v1/logs"] = [Reply(200, body=warning)]
+        assert "lost" not in box.run("true").stderr
 
 
 def test_a_dead_collector_costs_the_other_targets_nothing(box):

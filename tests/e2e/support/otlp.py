@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import threading
+import time
 from collections import namedtuple
 
 from support.harness import NODE_MODULES, attribute_value
@@ -17,7 +18,8 @@ LISTS = {"logs": ("resourceLogs", "scopeLogs", "logRecords"),
          "metrics": ("resourceMetrics", "scopeMetrics", "metrics")}
 
 Item = namedtuple("Item", "resource scope fields attributes")
-Post = namedtuple("Post", "path headers body")
+Post = namedtuple("Post", "path headers body time")
+Reply = namedtuple("Reply", "status headers body", defaults=({}, b""))
 
 
 def reference(calls):
@@ -63,15 +65,17 @@ def read_requests(path):
 
 
 class Collector(http.server.ThreadingHTTPServer):
-    """Keeps what is posted to it. It never answers a post whose body holds `stalls_on`."""
+    """Keeps what is posted to it. It never answers a post whose body holds `stalls_on`.
+    `replies` lists, by path, what the first posts get."""
 
-    def __init__(self, status=200, tls=None, stalls_on=None):
+    def __init__(self, status=200, tls=None, stalls_on=None, replies=None):
         super().__init__(("127.0.0.1", 0), CollectorHandler)
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.status = status
         self.stalls_on = stalls_on
+        self.replies = replies or {}
         self.posts = []
         self.stopping = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
@@ -91,14 +95,21 @@ class CollectorHandler(http.server.BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
-        self.server.posts.append(Post(self.path, self.headers, body))
+        self.server.posts.append(Post(self.path, self.headers, body, time.monotonic()))
         if self.server.stalls_on and self.server.stalls_on in body:
             self.server.stopping.wait()
             return
-        self.send_response(self.server.status)
-        self.send_header("Location", "/elsewhere")
-        self.send_header("Content-Length", "0")
+        scripted = self.server.replies.get(self.path)
+        reply = scripted.pop(0) if scripted else Reply(self.server.status)
+        if reply is None:
+            self.close_connection = True
+            return
+        self.send_response(reply.status)
+        for header in {"Location": "/elsewhere", "Content-Length": len(reply.body),
+                       **reply.headers}.items():
+            self.send_header(*header)
         self.end_headers()
+        self.wfile.write(reply.body)
 
     def log_message(self, *arguments):
         pass

@@ -2,6 +2,7 @@
 #include <jansson.h>
 
 #include "gateway/otlp/payload.h"
+#include "gateway/otlp/retry_after.h"
 #include "lib/base/memory.h"
 #include "lib/json/scan.h"
 #include "unit.h"
@@ -230,6 +231,26 @@ static void damaged_input_never_gives_a_bad_line(void **state)
     assert_true(accepted > 1000);
 }
 
+static void reads_retry_after(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *value;
+        int64_t wait_ms;
+    } cases[] = {
+        { "2", 2000 },
+        { "99999999999999999999999", RETRY_AFTER_SECONDS_MAX * INT64_C(1000) },
+        { "Thu, 01 Jan 1970 00:02:00 GMT", 20000 },
+        { "Thu, 01 Jan 1970 00:01:00 GMT", 0 },
+        { "-1", 0 },
+        { "soon", 0 },
+        { "", 0 },
+        { NULL, 0 },
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++)
+        assert_int_equal(retry_after_ms(cases[i].value, 100), cases[i].wait_ms);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -240,6 +261,7 @@ int main(void)
         cmocka_unit_test(no_spelling_forges_a_key_or_a_scope),
         cmocka_unit_test(limits_resources),
         cmocka_unit_test(limits_depth),
+        cmocka_unit_test(reads_retry_after),
         cmocka_unit_test(damaged_input_never_gives_a_bad_line),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -30,8 +30,9 @@ static void count_decision(void *context, const struct logged_decision *decision
 }
 
 static int deliver(struct sink *sink, const struct export_line *line, bool is_relayed,
-                   struct error *err)
+                   struct shortfall *shortfall, struct error *err)
 {
+    (void)shortfall;
     sem_wait(&probe.gate);
     sem_post(&probe.gate);
     probe.relayed += is_relayed;
@@ -119,7 +120,7 @@ static void a_flood_displaces_no_decision(void **state)
     struct error err;
     struct export_line line = { OTLP_LOGS, slice_of_string("{\"resourceLogs\":[]}\n") };
     for (int i = 0; i < 4000; i++)
-        assert_int_equal(link_send_line(link, &line, &err), 0);
+        assert_int_equal(link_send_line(link, &line, NULL, &err), 0);
     for (int i = 0; i < 10; i++)
         deny(telemetry);
     sem_post(&probe.gate);
@@ -154,7 +155,7 @@ static void only_one_whole_line_is_relayed(void **state)
     for (size_t i = 0; i < ARRAY_LEN(texts); i++) {
         struct error err;
         struct export_line line = { OTLP_LOGS, slice_of_string(texts[i]) };
-        assert_int_equal(link_send_line(link, &line, &err), i == 0 ? 0 : -EIO);
+        assert_int_equal(link_send_line(link, &line, NULL, &err), i == 0 ? 0 : -EIO);
     }
     telemetry_close(telemetry, NULL);
     close(link);
