@@ -35,6 +35,7 @@ static int load_route(struct message_reader *setup, struct guarded_route *route,
         credential->is_always_attached = message_get_number(setup);
         credential->placeholder = message_get_string(setup);
         credential->secret = message_get_string(setup);
+        credential->is_ordinary_text = message_get_number(setup);
         credential_prepare(credential);
     }
     AUTO_STRINGS struct strings patterns = { 0 };

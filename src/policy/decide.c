@@ -1,6 +1,7 @@
 #include <errno.h>
 
 #include "lib/base/text.h"
+#include "lib/url/request_target.h"
 #include "policy/check/check.h"
 #include "policy/evaluate.h"
 #include "policy/loaded.h"
@@ -9,6 +10,7 @@
 struct rule_tally {
     size_t forbid_count;
     size_t permit_count;
+    bool counts_only_forbids;
     struct buffer errors;
 };
 
@@ -17,7 +19,8 @@ struct rule_tally {
 static void try_rule(struct policy *policy, const struct rule *rule, struct evaluation *evaluation,
                      struct rule_tally *tally)
 {
-    if (!rule->is_forbid && policy->awaited_catalogs[rule->index] > 0)
+    if (!rule->is_forbid &&
+        (tally->counts_only_forbids || policy->awaited_catalogs[rule->index] > 0))
         return;
     struct value applies = rule_evaluate(rule, evaluation);
     if (!applies.kind)
@@ -43,16 +46,35 @@ static void try_rules(struct policy *policy, const struct event *request, struct
     }
 }
 
-static void decide(struct policy *policy, const struct event *request, int64_t time_ns,
-                   struct decision *decision)
+/* A forbid on one spelling of a path must hold for each that a server takes to be the same. */
+static void try_other_readings(struct policy *policy, const struct request *request,
+                               struct rule_tally *tally)
+{
+    AUTO_STRINGS struct strings paths = { 0 };
+    if (request->action == ACTION_HTTP_REQUEST)
+        url_path_add_readings(request->http.path, &paths);
+    tally->counts_only_forbids = true;
+    for (size_t i = 0; i < paths.count && tally->forbid_count == 0; i++) {
+        struct request reading = *request;
+        reading.http.path = paths.items[i];
+        struct event event = event_of_request(&reading, NULL, &policy->scratch);
+        try_rules(policy, &event, tally);
+    }
+}
+
+/* `request` is what the event was made from, or NULL. */
+static void decide(struct policy *policy, const struct event *event, const struct request *request,
+                   int64_t time_ns, struct decision *decision)
 {
     *decision = (struct decision){ .reason = REASON_FAULT };
-    decision->fault = monitor_observe(policy->monitor, request, time_ns, &decision->stored);
+    decision->fault = monitor_observe(policy->monitor, event, time_ns, &decision->stored);
     if (decision->fault)
         return;
 
     struct rule_tally tally = { .errors = buffer_with_limit(REPORT_TEXT_MAX) };
-    try_rules(policy, request, &tally);
+    try_rules(policy, event, &tally);
+    if (request)
+        try_other_readings(policy, request, &tally);
     if (tally.errors.len > 0) {
         decision->fault =
             (const char *)arena_copy(&policy->scratch, buffer_slice(&tally.errors)).ptr;
@@ -95,7 +117,7 @@ static void decide_tool(struct policy *policy, const struct mcp_input *call, int
     }
     struct value input = catalog_read_arguments(tool, call->arguments, &policy->scratch);
     struct event event = event_of_input(tool->entity, input, &policy->scratch);
-    decide(policy, &event, time_ns, decision);
+    decide(policy, &event, NULL, time_ns, decision);
 }
 
 void policy_decide(struct policy *policy, const struct request *request, int64_t time_ns,
@@ -107,14 +129,14 @@ void policy_decide(struct policy *policy, const struct request *request, int64_t
         return;
     }
     struct event event = event_of_request(request, NULL, &policy->scratch);
-    decide(policy, &event, time_ns, decision);
+    decide(policy, &event, request, time_ns, decision);
 }
 
 void policy_decide_event(struct policy *policy, const struct event *request, int64_t time_ns,
                          struct decision *decision)
 {
     arena_reset(&policy->scratch);
-    decide(policy, request, time_ns, decision);
+    decide(policy, request, NULL, time_ns, decision);
 }
 
 const char *policy_report(struct policy *policy, const struct request *request,

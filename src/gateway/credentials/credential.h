@@ -19,6 +19,7 @@ struct credential {
     bool is_always_attached;
     const char *placeholder;
     const char *secret;
+    bool is_ordinary_text;    /* such as EMPTY, which a reply may hold by chance */
     char *on_the_wire;        /* the field's value */
     struct strings spellings; /* what replies are scrubbed of */
 };

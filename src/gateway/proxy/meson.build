@@ -5,6 +5,7 @@ gateway_sources += files(
   'exchange.c',
   'http_body.c',
   'listener.c',
+  'locate.c',
   'mcp_message.c',
   'proxy.c',
   'refuse.c',

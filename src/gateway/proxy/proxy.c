@@ -6,12 +6,12 @@
 
 #include "gateway/credentials/base64.h"
 #include "gateway/proxy/exchange.h"
+#include "gateway/proxy/locate.h"
 #include "gateway/proxy/mcp_message.h"
 #include "gateway/proxy/refuse.h"
 #include "gateway/proxy/relay.h"
 #include "gateway/proxy/request_body.h"
 #include "gateway/proxy/upstream.h"
-#include "gateway/settings.h"
 #include "gateway/tls/ca.h"
 #include "lib/base/clock.h"
 #include "lib/base/memory.h"
@@ -74,69 +74,6 @@ static bool open_tunnel(struct proxy_request *request)
         return true;
     struct error err;
     return ca_accept_tls(client, session->destination.host, deadline_ms, &err) == 0;
-}
-
-static uint16_t default_port(const struct session *session)
-{
-    return session->uses_tls ? HTTPS_PORT : HTTP_PORT;
-}
-
-static bool parse_target(struct proxy_request *request, struct slice text)
-{
-    if (!request_target_parse(text, &request->target))
-        return refuse_as_malformed(request, "the path holds a % that starts no escape");
-    request->traffic.path = buffer_string(&request->target.path);
-    return true;
-}
-
-static bool locate_in_tunnel(struct proxy_request *request)
-{
-    const struct http_head *head = &request->head;
-    bool is_whole_server = text_equal(head->target, "*") && text_equal(head->method, "OPTIONS");
-    bool is_path = head->target[0] == '/' && head->target[1] != '/';
-    if (!parse_target(request, slice_of_string(is_path ? head->target : "")))
-        return false;
-    if (is_whole_server)
-        request->target.path.data[0] = '*';
-
-    const char *host = http_head_single(head, "Host");
-    struct authority claimed;
-    if ((is_path || is_whole_server) && host &&
-        authority_parse(slice_of_string(host), default_port(request->session), &claimed) &&
-        authority_equal(&claimed, &request->session->destination))
-        return true;
-    return refuse_by_check(request, "request authority rejected", "request authority rejected");
-}
-
-static bool locate_by_url(struct proxy_request *request)
-{
-    struct url url;
-    const char *problem = url_parse(slice_of_string(request->head.target), &url);
-    if (!url.has_scheme || (url.uses_tls && !request->session->is_supervisor))
-        return refuse_as_malformed(request, "a proxy takes CONNECT, or a whole http:// URL");
-    if (problem || url.has_user)
-        return refuse_as_malformed(request, "the URL's host or port is not valid");
-    request->session->destination = url.authority;
-    request->traffic.intercepted = request->session->uses_tls = url.uses_tls;
-    if (http_head_count(&request->head, "Host") > 1)
-        return refuse_as_malformed(request, "Host is repeated");
-    return parse_target(request, url.rest);
-}
-
-static bool locate(struct proxy_request *request)
-{
-    struct session *session = request->session;
-    struct traffic *traffic = &request->traffic;
-    traffic->method = request->head.method;
-    traffic->traceparent = http_head_single(&request->head, "traceparent");
-    traffic->body_bytes = (int64_t)request->body.remaining;
-    traffic->intercepted = session->uses_tls;
-    if (!(session->is_tunnel ? locate_in_tunnel(request) : locate_by_url(request)))
-        return false;
-    traffic->port = session->destination.port;
-    request->is_mcp = settings_is_mcp_host(traffic->host);
-    request->credential = settings_credential_for(&session->destination, traffic->path);
-    return true;
 }
 
 static bool keep_to_this_hop(struct proxy_request *request)
@@ -210,7 +147,7 @@ static bool complete_head(struct proxy_request *request)
     if (request->credential || ruling->mcp_watch)
         http_head_set(head, "Accept-Encoding", "identity");
     AUTO_FREE char *host =
-        authority_format(&request->session->destination, default_port(request->session));
+        authority_format(&request->session->destination, session_default_port(request->session));
     http_head_set(head, "Host", host);
     if (request->body.framing != HTTP_NO_BODY || request->traffic.body_bytes > 0)
         http_head_set_length(head, (uint64_t)request->traffic.body_bytes);
@@ -235,7 +172,7 @@ static bool send_on(struct proxy_request *request)
 
 static bool forward(struct proxy_request *request)
 {
-    if (!locate(request) || !keep_to_this_hop(request) || !upstream_connect(request) ||
+    if (!request_locate(request) || !keep_to_this_hop(request) || !upstream_connect(request) ||
         !apply_credential(request) || !request_body_gather(request))
         return false;
     int64_t body_bytes = request->traffic.body_bytes;

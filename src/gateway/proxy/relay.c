@@ -294,6 +294,9 @@ static bool give_up(struct http_relay *relay, int code, bool server_was_reused)
     tell_problem(TELL_FAILED, &request->traffic, relay->err->text);
     if (!relay->reply_has_begun)
         return refuse_with(request, "403 Forbidden", "response blocked by egress control");
+    /* A length or chunks show by themselves that something is missing. */
+    relay->client->is_broken_off =
+        !relay->reply.is_chunked && http_head_count(&relay->reply.head, "Content-Length") == 0;
     return false;
 }
 

@@ -51,14 +51,16 @@ static void add_plain_and_escaped(struct strings *spellings, const char *secret)
 }
 
 /* Errors of S3 and of proxies quote the request's headers, as TRACE does. Their other replies are
- * left alone, so that a download keeps its length. */
+ * left alone, so that a download keeps its length and a model's answer its words. */
 static const struct strings *secrets_to_scrub(struct reply *reply)
 {
     const struct proxy_request *request = reply->request;
     const struct outer_proxy *proxy = request->session->upstream.proxy;
-    if (request->credential && !credential_signs(request->credential))
-        return &request->credential->spellings;
-    if (reply->head.status < 300 && !text_equal(request->head.method, "TRACE"))
+    const struct credential *credential = request->credential;
+    bool may_quote = reply->head.status >= 300 || text_equal(request->head.method, "TRACE");
+    if (credential && !credential_signs(credential) && (may_quote || !credential->is_ordinary_text))
+        return &credential->spellings;
+    if (!may_quote)
         return &reply->quotable;
     if (request->aws_keys.token)
         add_plain_and_escaped(&reply->quotable, request->aws_keys.token);

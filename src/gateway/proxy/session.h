@@ -37,6 +37,11 @@ struct session {
     struct upstream upstream;
 };
 
+static inline uint16_t session_default_port(const struct session *session)
+{
+    return session->uses_tls ? HTTPS_PORT : HTTP_PORT;
+}
+
 struct proxy_request {
     struct session *session;
     struct http_head head;

@@ -39,6 +39,11 @@ void stream_close(struct stream *stream)
 
 void stream_finish(struct stream *stream)
 {
+    if (stream->is_broken_off) {
+        setsockopt(stream->fd, SOL_SOCKET, SO_LINGER, &(struct linger){ .l_onoff = 1 },
+                   sizeof(struct linger));
+        return;
+    }
     if (stream->tls && SSL_is_init_finished(stream->tls))
         SSL_shutdown(stream->tls);
     int64_t deadline_ms = clock_monotonic_ms() + LINGER_TOTAL_MS;

@@ -14,6 +14,7 @@ struct stream {
     uint8_t *storage;
     short read_waits_for; /* the poll event that the last -EAGAIN waits for */
     short write_waits_for;
+    bool is_broken_off; /* the peer must not take its end for a proper one */
 };
 
 /* Takes ownership of a non-blocking socket. */
@@ -22,7 +23,8 @@ struct stream stream_of(int fd);
 void stream_close(struct stream *stream);
 #define AUTO_STREAM AUTO(stream_close)
 /* Tells the peer that all was said, and waits until it has stopped sending: closing on unread input
- * would reset the connection and could destroy our last answer. */
+ * would reset the connection and could destroy our last answer. A stream that is broken off is
+ * left to be reset instead. */
 void stream_finish(struct stream *stream);
 
 /* These two never wait, and give -EAGAIN instead. Reading adds to `input`, and returns how much, or

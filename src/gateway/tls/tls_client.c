@@ -19,8 +19,6 @@ static void create_context(void)
     }
     SSL_CTX_set_verify(created, SSL_VERIFY_PEER, NULL);
     SSL_CTX_set_security_level(created, 2);
-    /* Many servers just close. A body with a length or chunks still shows that it was cut. */
-    SSL_CTX_set_options(created, SSL_OP_IGNORE_UNEXPECTED_EOF);
     context = created;
 }
 

@@ -78,15 +78,19 @@ const char *http_head_keep(struct http_head *head, struct slice text)
     return copy;
 }
 
-static const char *parse_headers(struct slice text, bool needs_return, struct http_head *head)
+static const char *parse_headers(struct slice text, bool is_request, struct http_head *head)
 {
     for (;;) {
         struct slice line, name;
-        if (!take_line(&text, needs_return, &line))
+        if (!take_line(&text, is_request, &line))
             return "a header line holds a control character or does not end in CRLF";
         if (line.len == 0)
             return text.len == 0 ? NULL : "text follows the head";
-        if (!slice_take_until(&line, ':', &name) || !http_is_token(name))
+        bool has_name = slice_take_until(&line, ':', &name);
+        /* A proxy must take this space out of a reply (RFC 9112, section 5.1). */
+        while (has_name && !is_request && name.len > 0 && isblank(name.ptr[name.len - 1]))
+            name.len--;
+        if (!has_name || !http_is_token(name))
             return "a header's name is malformed";
         if (head->header_count == HTTP_HEADERS_MAX)
             return "there are too many headers";
@@ -128,6 +132,23 @@ const char *http_request_parse(struct slice text, struct http_head *head)
     return parse_headers(text, true, head);
 }
 
+/* The same length twice, in two headers or as a list, is one length (RFC 9110, section 8.6). */
+static void merge_equal_lengths(struct http_head *head)
+{
+    struct slice last = { 0 }, item;
+    size_t count = 0;
+    for (size_t i = 0; i < head->header_count; i++) {
+        if (strcasecmp(head->headers[i].name, "Content-Length") != 0)
+            continue;
+        for (struct slice list = slice_of_string(head->headers[i].value);
+             http_list_take(&list, &item); last = item)
+            if (count++ > 0 && !slice_equal(last, item))
+                return;
+    }
+    if (count > 1)
+        http_head_set(head, "Content-Length", http_head_keep(head, last));
+}
+
 const char *http_reply_parse(struct slice text, struct http_head *head)
 {
     text = slice_of(http_head_keep(head, text), text.len);
@@ -142,7 +163,9 @@ const char *http_reply_parse(struct slice text, struct http_head *head)
         head->status = head->status * 10 + (code.ptr[i] - '0');
     }
     head->reason = terminate(line);
-    return parse_headers(text, false, head);
+    const char *problem = parse_headers(text, false, head);
+    merge_equal_lengths(head);
+    return problem;
 }
 
 bool http_list_take(struct slice *list, struct slice *ret)

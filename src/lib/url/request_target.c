@@ -1,5 +1,7 @@
 #include "lib/url/request_target.h"
 
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
 #include "lib/http/head.h"
 #include "lib/url/percent.h"
 
@@ -52,5 +54,61 @@ bool request_target_parse(struct slice text, struct request_target *target)
     if (!percent_normalise(path, &decoded))
         return false;
     url_path_remove_dots(&target->path, buffer_slice(&decoded), false);
+    target->had_dot_segment = target->path.len < decoded.len;
     return !target->path.overflowed && !target->query.overflowed;
+}
+
+/* What a server may do besides merging slashes. */
+enum server_habit {
+    DECODES_SLASHES = 1 << 0,   /* nginx, Go and Python */
+    DECODES_THE_REST = 1 << 1,  /* nearly all, in choosing a handler */
+    TURNS_BACKSLASHES = 1 << 2, /* IIS, and whatever parses as browsers do */
+    DROPS_PARAMETERS = 1 << 3,  /* Tomcat and Jetty */
+    EVERY_HABIT = (1 << 4) - 1,
+};
+
+/* Takes one character, and leaves an escape that the server would not decode as it is. */
+static uint8_t take_as_read(struct slice *path, unsigned habits)
+{
+    struct slice after = *path, plain = { 0 };
+    uint8_t byte = 0;
+    if (percent_take_escape(&after, &byte) && isgraph(byte) && byte != '%' &&
+        (habits & (byte == '/' ? DECODES_SLASHES : DECODES_THE_REST)))
+        *path = after;
+    else if (slice_take(path, 1, &plain))
+        byte = plain.ptr[0];
+    return byte == '\\' && (habits & TURNS_BACKSLASHES) ? '/' : byte;
+}
+
+static char *read_as_server(const char *text, unsigned habits)
+{
+    struct slice path = slice_of_string(text);
+    struct buffer out = buffer_with_limit(path.len);
+    bool is_in_parameter = false;
+    while (path.len > 0) {
+        uint8_t byte = take_as_read(&path, habits);
+        is_in_parameter = byte != '/' && (is_in_parameter || byte == ';');
+        bool is_repeated = byte == '/' && out.len > 0 && out.data[out.len - 1] == '/';
+        if (!is_repeated && !(is_in_parameter && (habits & DROPS_PARAMETERS)))
+            buffer_append_byte(&out, byte);
+    }
+    return buffer_take_string(&out);
+}
+
+bool url_path_hides_dots(const char *path)
+{
+    AUTO_FREE char *reading = read_as_server(path, EVERY_HABIT);
+    AUTO_FREE char *closed = string_format("%s/", reading);
+    return strstr(closed, "/./") || strstr(closed, "/../");
+}
+
+void url_path_add_readings(const char *path, struct strings *readings)
+{
+    if (!strpbrk(path, "%\\;") && !strstr(path, "//"))
+        return;
+    for (unsigned habits = 0; habits <= EVERY_HABIT; habits++) {
+        AUTO_FREE char *reading = read_as_server(path, habits);
+        if (!text_equal(reading, path) && !strings_contain(readings, reading))
+            strings_add_owned(readings, take_ptr(&reading));
+    }
 }

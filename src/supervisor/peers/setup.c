@@ -15,7 +15,9 @@
 #include "supervisor/peers/egress.h"
 
 enum {
-    PLACEHOLDER_DIGITS = 64
+    PLACEHOLDER_DIGITS = 64,
+    DISTINCT_SECRET_MIN = 8,
+    WORD_MAX = 12,
 };
 
 static const char *variable_or(const char *name, const char *fallback)
@@ -96,6 +98,23 @@ static const char *flaw_of_secret(const char *value)
     return NULL;
 }
 
+/* Whether a value could stand in any text by chance, as do the keys that local model servers take:
+ * it is very short, a plain word, or one that those servers' manuals suggest. */
+static bool is_ordinary_text(const char *value)
+{
+    static const char *const suggested[] = {
+        "dummy-key",  "lm-studio",          "no-key-required",
+        "not-needed", "sk-no-key-required", "token-abc123",
+    };
+    for (size_t i = 0; i < ARRAY_LEN(suggested); i++)
+        if (text_equal(value, suggested[i]))
+            return true;
+    size_t len = strlen(value), word_len = strspn(value, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+    if (word_len <= 1)
+        word_len += strspn(value + word_len, "abcdefghijklmnopqrstuvwxyz");
+    return len < DISTINCT_SECRET_MIN || (word_len == len && len <= WORD_MAX);
+}
+
 /* Routes that name one variable share its placeholder. */
 static const char *placeholder_for(const struct secret_binding *secret,
                                    struct strings *placeholders)
@@ -110,7 +129,7 @@ static const char *placeholder_for(const struct secret_binding *secret,
 }
 
 static int put_secret(struct buffer *message, const struct route *route,
-                      struct strings *placeholders, struct error *err)
+                      struct strings *placeholders, struct strings *disclosures, struct error *err)
 {
     const struct secret_binding *secret = &route->secret;
     bool is_variable = secret->source == SECRET_ENV;
@@ -128,15 +147,24 @@ static int put_secret(struct buffer *message, const struct route *route,
     message_put_number(message, secret->inject_always);
     message_put_string(message, is_variable ? placeholder_for(secret, placeholders) : "");
     message_put_string(message, value);
+    bool is_ordinary = is_variable && is_ordinary_text(value);
+    message_put_number(message, is_ordinary);
+    AUTO_FREE char *line = string_format(
+        "$%s looks like a stand-in for a key, so the gateway scrubs it only from error replies",
+        secret->name);
+    if (is_ordinary && !strings_contain(disclosures, line))
+        strings_add(disclosures, line);
     return 0;
 }
 
 static int put_route(struct buffer *message, const struct route *route,
-                     struct strings *placeholders, struct error *err)
+                     struct strings *placeholders, struct strings *disclosures, struct error *err)
 {
     message_put_number(message, route->is_mcp);
     message_put_number(message, route->secret.source);
-    int r = route->secret.source == SECRET_NONE ? 0 : put_secret(message, route, placeholders, err);
+    int r = route->secret.source == SECRET_NONE
+                ? 0
+                : put_secret(message, route, placeholders, disclosures, err);
     message_put_number(message, (int64_t)route->destination_count);
     for (size_t i = 0; i < route->destination_count; i++)
         message_put_string(message, route->destinations[i].spelling);
@@ -168,7 +196,7 @@ int setup_build(const struct config *config, struct buffer *message, struct stri
         return error_set(err, -EINVAL, "CREDSD_SOCKET must be an absolute path");
     message_put_string(message, credsd_socket ?: "");
     for (size_t i = 0; i < config->route_count && r == 0; i++)
-        r = put_route(message, &config->routes[i], placeholders, err);
+        r = put_route(message, &config->routes[i], placeholders, disclosures, err);
     if (uses_source(config, SECRET_AWS) || uses_source(config, SECRET_CREDSD))
         add_example_keys(placeholders);
     return r;

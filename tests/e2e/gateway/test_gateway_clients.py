@@ -7,26 +7,14 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import PERMIT_ALL, PERMIT_SHELL, SYSTEM_PATH, server_file, wait_until
+from support.harness import PERMIT_ALL, PERMIT_SHELL, SYSTEM_PATH
+from support.nginx import nginx
 
 SECRET = "made-up-secret-0123456789"
-NGINX_CONFIG = """daemon off; master_process off; pid nginx.pid; error_log stderr; events {{}}
-http {{
-    access_log off;
-    client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .;
-    uwsgi_temp_path .; scgi_temp_path .;
-    server {{
-        listen 127.0.0.1:443 ssl http2;
-        listen 127.0.0.1:80;
-        ssl_certificate {certificates.chain};
-        ssl_certificate_key {certificates.key};
-        root .;
-        if ($host = other.test) {{ return 200 "open"; }}
-        if ($http_authorization != "Bearer {secret}") {{ return 401; }}
-        location = /echo {{ return 200 "got $http_authorization"; }}
-    }}
-}}
-"""
+DIRECTIVES = f"""
+    if ($host = other.test) {{ return 200 "open"; }}
+    if ($http_authorization != "Bearer {SECRET}") {{ return 401; }}
+    location = /echo {{ return 200 "got $http_authorization"; }}"""
 EXPECTED = "got Bearer [REDACTED] open"
 
 
@@ -36,18 +24,8 @@ def site(box, network):
     box.policy = PERMIT_ALL
     box.environment["KEY"] = SECRET
     box.config["egress"] = {"api": {"destinations": ["api.test"], "secret": {"ref": "env://KEY"}}}
-    folder = box.root / "site"
-    folder.mkdir()
-    (folder / "nginx.conf").write_text(
-        NGINX_CONFIG.format(certificates=network.certificates, secret=SECRET))
-    with subprocess.Popen([
-            *network.enter, server_file("sbin/nginx"), "-e", "stderr", "-p", folder, "-c",
-            "nginx.conf"]) as nginx:
-        try:
-            wait_until(lambda: network.accepts(443))
-            yield folder
-        finally:
-            nginx.kill()
+    with nginx(network, box.root / "site", DIRECTIVES) as folder:
+        yield folder
 
 
 def test_curl(box):

@@ -1,14 +1,14 @@
 """Servers that read a request in their own way, or give back what only the gateway should hold."""
 
 import base64
-import re
 import threading
 from urllib.parse import quote
 
 import pytest
 
-from support.harness import REPOSITORY
 from support.network import PERMIT_NETWORK, TIMEOUT, workload
+from support.nginx import nginx
+from support.rules import forbid
 
 SECRET = "made-up-secret-0123456789"
 TOKEN = "made/up+session+token=="
@@ -94,12 +94,88 @@ def test_the_operators_proxy_does_not_give_back_its_password(box, network):
     assert proxy.seen[0].headers["Proxy-Authorization"] == f"Basic {sent}"
 
 
-def test_the_documented_rule_refuses_each_hidden_parent(box, network):
-    [rule] = re.findall(r'```cedar\n(@id\("hidden_parents"\).*?)```',
-                        (REPOSITORY / "docs" / "gateway.md").read_text(), re.DOTALL)
-    box.policy += rule
-    network.serve()
-    hidden = ["/a/..%2fb", "/a/%2e%2e%5Cb", "/a/..\\b", "/a/..;/b", "/a/b%2F../c", "/a/b%2f.."]
+@pytest.fixture
+def site(box, network):
+    with nginx(network, box.root / "site") as folder:
+        for name in ["admin/x", "public/x", "@scope/name", "jobs/1:cancel"]:
+            (folder / name).parent.mkdir()
+            (folder / name).write_text(name)
+        yield folder
+
+
+def test_a_permit_on_a_prefix_holds_against_nginx(box, site):
+    box.policy = """permit(principal, action == Box::Action::"net:connect", resource);
+        permit(principal, action == Box::Action::"http:request", resource)
+        when { context.input.path like "/public/*" || context.input.path like "/@scope*" };"""
+    hidden = ["..%2Fadmin/x", "%2e%2e%2fadmin/x", "%2e%2e%5Cadmin", "..\\admin", "..;/admin",
+              "..;a=b/admin", "a%2F..%2F../admin/x", "a%2f..", "a;b%2F..%2F..%2Fadmin/x", ".%2Fx"]
     with workload(box) as inside:
-        for path in [*hidden, "/a/b%2Fc", "/a/../b", "/compare/main...topic"]:
-            assert inside.tunnel().request(path).is_refusal == (path in hidden), path
+        for rest in hidden:
+            reply = inside.tunnel().request("/public/" + rest)
+            assert reply.is_refusal and b"hides a `.` or `..` segment" in reply.body, rest
+        for rest in ["main...topic", "a..%2F..b", "x;..", ".well-known%2F...", "%252E%252E%2F"]:
+            assert inside.tunnel().request("/public/" + rest).status == 404, rest
+        assert inside.tunnel().request("/public/a/../x").body == b"public/x"
+        assert inside.tunnel().request("/@scope%2Fname").body == b"@scope/name"
+    assert "GET /@scope%2Fname " in (site / "access.log").read_text()
+    assert sum(record["verdict"] == "deny" for record in box.decisions()) == len(hidden)
+
+
+def test_a_forbid_on_a_path_holds_against_nginx(box, site):
+    box.policy += forbid("http:request", """context.input.path like "/admin/*" ||
+                                            context.input.path like "*:cancel\"""")
+    with workload(box) as inside:
+        for path in ["/admin/x", "//admin/x", "/admin%2Fx", "/%2fadmin//x", "/admin\\x",
+                     "/admin;a=b/x", "/jobs/1%3Acancel"]:
+            assert inside.tunnel().request(path).is_refusal, path
+        for path in ["/public/x", "//public/x", "/public%2Fx", "/%2fpublic//x"]:
+            assert inside.tunnel().request(path).body == b"public/x", path
+    log = (site / "access.log").read_text()
+    assert "GET //public/x " in log and "admin" not in log
+
+
+@pytest.mark.parametrize("head, status", [
+    ("X-A : b\r\nContent-Length\t: 5", 200),
+    ("X-A: b\r\nContent-Length: 5\r\nContent-Length: 5", 200),
+    ("X-A: b\r\nContent-Length: 5, 5", 200),
+    ("Content-Length: 5\r\nContent-Length: 4", 502),
+    ("Content-Length: 5\r\nTransfer-Encoding : chunked", 502)])
+def test_a_careless_reply_is_tidied_unless_it_is_ambiguous(box, network, head, status):
+    network.serve(lambda exchange: exchange.wfile.write(
+        f"HTTP/1.1 200 OK\r\n{head}\r\n\r\nhello".encode()))
+    with workload(box) as inside:
+        reply = inside.tunnel().request()
+    assert reply.status == status
+    if status == 200:
+        assert (reply.body, reply.headers.items()) == (
+            b"hello", [("X-A", "b"), ("Content-Length", "5")])
+
+
+def test_a_dot_segment_never_turns_into_another_object_of_s3(box, network):
+    host = "my.bucket.s3.eu-west-1.amazonaws.com"
+    add_route(box, host, ref="aws://work")
+    (box.home / ".aws").mkdir()
+    (box.home / ".aws" / "credentials").write_text(
+        "[work]\naws_access_key_id=ID\naws_secret_access_key=key\n")
+    server = network.serve()
+    with workload(box) as inside:
+        for path in ["/tmp/../prod.db", "/./prod.db", "/tmp/%2E%2E/prod.db", "/tmp/."]:
+            assert inside.tunnel(host).request(path, "DELETE").is_refusal, path
+        assert inside.tunnel(host).request("/tmp//..prod.db", "DELETE").status == 200
+    assert [seen.target for seen in server.seen] == ["/tmp//..prod.db"]
+
+
+@pytest.mark.parametrize("key, is_a_word", [
+    ("EMPTY", True), ("sk-1234", True), ("not-needed", True), ("Placeholder", True),
+    ("hunter2hunter2", False), ("correct-horse-battery", False),
+    ("qwhzkvmxplrtbnds", False), ("xKqPzLmNvBtR", False)])
+def test_a_stand_in_for_a_key_is_left_in_the_models_answer(box, network, key, is_a_word):
+    add_route(box, "api.test", ref="env://KEY", inject="always")
+    box.environment["KEY"] = key
+    network.serve(lambda exchange: exchange.answer(f"return {key};".encode(),
+                                                   int(exchange.path[1:])))
+    with workload(box) as inside:
+        answer, error = (inside.tunnel().request(path).body.decode() for path in ["/200", "/401"])
+    assert error == "return [REDACTED];"
+    assert answer == (f"return {key};" if is_a_word else error)
+    assert ("$KEY looks like a stand-in for a key" in inside.stderr) == is_a_word

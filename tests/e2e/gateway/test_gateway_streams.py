@@ -56,6 +56,7 @@ def test_a_server_that_closes_is_dialled_again(box, network):
     def handler(exchange):
         exchange.wfile.write(b"HTTP/1.1 103 Hints\r\n\r\nHTTP/1.0 200 OK\r\n\r\nuntil the end")
         exchange.close_connection = True
+        exchange.connection.unwrap()
     server = network.serve(handler)
     with workload(box) as inside:
         connection = inside.tunnel()
@@ -109,6 +110,33 @@ def test_a_reply_that_is_cut_short_arrives_cut_short(box, network, host, framing
     network.serve(handler)
     with workload(box) as inside, pytest.raises(http.client.IncompleteRead):
         inside.tunnel(host).request()
+
+
+@pytest.mark.parametrize("version", ["1.1", "1.0"])
+@pytest.mark.parametrize("is_whole", [False, True], ids=["cut", "whole"])
+def test_a_reply_without_a_length_is_whole_only_after_close_notify(box, network, version, is_whole):
+    has_begun = threading.Event()
+
+    def handler(exchange):
+        exchange.send_head()
+        exchange.wfile.write(b"first\n")
+        has_begun.wait(TIMEOUT)
+        exchange.close_connection = True
+        if is_whole:
+            exchange.connection.unwrap()
+    network.serve(handler)
+    with workload(box) as inside:
+        connection = inside.tunnel()
+        connection.stream.suppress_ragged_eofs = False
+        connection.send(f"GET / HTTP/{version}\r\nHost: api.test\r\n\r\n")
+        reply = connection.receive_head()
+        assert reply.read(6) == b"first\n"
+        has_begun.set()
+        if is_whole:
+            assert reply.read() == b""
+        else:
+            with pytest.raises((http.client.IncompleteRead, OSError)):
+                reply.read()
 
 
 def test_a_chunked_body_is_measured_before_it_is_decided(box, network):

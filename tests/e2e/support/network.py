@@ -32,6 +32,8 @@ NAMES = ["api.test", "sub.api.test", "other.test", "mcp.test", "proxy.test", "lo
 HOSTS = f"""127.0.0.1 {" ".join(NAMES)} misnamed.test
 127.0.0.2 two.test
 127.0.0.3 two.test
+::1 dual.test
+127.0.0.3 dual.test
 """
 
 
@@ -172,6 +174,13 @@ class Network:
     def serve(self, handler=say_hello, port=443, tls=True, address="127.0.0.1"):
         """Calls `handler` with an Exchange for each request."""
         return Server(self.bind(port, address), handler, self.certificates.context if tls else None)
+
+    def stay_silent(self, port, address="127.0.0.1"):
+        """Returns a listener whose backlog is full, so that it answers nobody until it accepts."""
+        listener = self.bind(port, address)
+        listener.listen(0)
+        self.bind(0, address).connect((address, port))
+        return listener
 
     def accepts(self, port):
         return self.bind(0).connect_ex(("127.0.0.1", port)) == 0
