@@ -29,6 +29,7 @@ policy_sources = files(
   'syntax/macros.c',
   'syntax/parser.c',
   'syntax/tree.c',
+  'temporal/archive.c',
   'temporal/monitor.c',
   'temporal/plan.c',
   'temporal/query.c',

@@ -47,7 +47,8 @@ static int load(const json_t *command, struct error *err)
                                     .skips_validation = flag_at(command, "unvalidated") };
     struct enforcer_options options = { .history_path = text_at(command, "history"),
                                         .record_is_committed = flag_at(command, "committed"),
-                                        .clock_ns = read_clock };
+                                        .clock_ns = read_clock,
+                                        .fold_interval = (size_t)number_at(command, "fold") };
     int r = policy_load(&source, &warnings, &policy, err);
     options.policy = policy;
     return r < 0 ? r : enforcer_new(&options, &enforcer, err);

@@ -17,8 +17,10 @@ struct monitor *monitor_new(void)
 
 static void channel_done(struct channel *channel)
 {
-    for (size_t i = 0; i < channel->source_count; i++)
+    for (size_t i = 0; i < channel->source_count; i++) {
         table_done(&channel->sources[i]->table);
+        table_done(&channel->sources[i]->edge);
+    }
     map_done(&channel->paths_by_name);
 }
 
@@ -127,8 +129,10 @@ static int64_t take(struct monitor *monitor, const struct channel *channel, stru
 
 static void sweep(const struct channel *channel, int64_t now_ns)
 {
-    for (size_t i = 0; i < channel->source_count; i++)
+    for (size_t i = 0; i < channel->source_count; i++) {
         table_sweep(&channel->sources[i]->table, now_ns);
+        table_sweep(&channel->sources[i]->edge, now_ns);
+    }
 }
 
 static bool has_room(struct monitor *monitor, int64_t now_ns)
@@ -147,8 +151,8 @@ const char *monitor_observe(struct monitor *monitor, const struct event *event, 
                             struct stored_event *stored)
 {
     *stored = (struct stored_event){ .timepoint = monitor->now.timepoint + 1, .time_ns = time_ns };
-    if (monitor->rule_count == 0)
-        return NULL;
+    if (monitor->rule_count == 0 || monitor->lasting_fault)
+        return monitor->lasting_fault;
     /* An outcome is taken regardless: it has happened, and a rule may forbid what follows. */
     if (!has_room(monitor, time_ns) && slice_is(event->kind, "request"))
         return "the events in the rules' windows fill the limit of 1 GiB";

@@ -11,6 +11,8 @@ struct monitor;
 struct monitored_rule {
     const struct rule *rule;
     int64_t first_timepoint;
+    int64_t identity; /* in the archive */
+    size_t table_count;
 };
 
 struct monitor *monitor_new(void) MUST_CHECK;

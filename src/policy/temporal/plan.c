@@ -3,7 +3,7 @@
 /* Where a formula stands, and the chain that its steps are added to. */
 struct site {
     struct monitor *monitor;
-    const struct monitored_rule *owner;
+    struct monitored_rule *owner;
     const struct point *at;
     int64_t horizon_ns; /* how far back `at` can be */
     variable_set bound;
@@ -117,6 +117,7 @@ static struct table_scan *add_scan(struct site *site, const struct node *anchor,
     struct monitor *monitor = site->monitor;
     struct source *source = ARENA_NEW(&monitor->arena, struct source);
     source->owner = site->owner;
+    source->ordinal = site->owner->table_count++;
     source->table.horizon_ns = saturating_add(site->horizon_ns, window_ns);
     source->table.bytes_used = &monitor->bytes_used;
     if (anchor)
@@ -328,7 +329,7 @@ static void compile(struct site *site, const struct node *node)
     }
 }
 
-const struct block_plan *plan_compile(struct monitor *monitor, const struct monitored_rule *owner,
+const struct block_plan *plan_compile(struct monitor *monitor, struct monitored_rule *owner,
                                       const struct node *block)
 {
     struct block_plan *plan = ARENA_NEW(&monitor->arena, struct block_plan);

@@ -11,6 +11,7 @@
 #pragma once
 
 #include "policy/syntax/binding.h"
+#include "policy/temporal/archive.h"
 #include "policy/temporal/monitor.h"
 #include "policy/temporal/table.h"
 
@@ -56,7 +57,9 @@ struct source {
     struct predicate predicate;
     struct step *filter;
     const struct node *summed; /* a variable, or NULL */
+    size_t ordinal;            /* among its owner's */
     struct table table;
+    struct table edge; /* for totals: the archive's oldest page in reach, of each key */
 };
 
 enum reach {
@@ -152,6 +155,8 @@ struct monitor {
     const struct channel *channel; /* of the latest event; may be NULL */
     size_t bytes_used;
     int64_t last_sweep_ns;
+    struct archive archive;
+    const char *lasting_fault; /* a bucket was recalled only in part */
 
     /* These last one event or one evaluation. */
     const struct event *request;
@@ -165,8 +170,14 @@ struct monitor {
 /* Finds or adds the channel of a predicate. */
 struct channel *monitor_channel(struct monitor *monitor, const struct node *predicate);
 
-const struct block_plan *plan_compile(struct monitor *monitor, const struct monitored_rule *owner,
+const struct block_plan *plan_compile(struct monitor *monitor, struct monitored_rule *owner,
                                       const struct node *block);
 
 /* Adds the latest event to the source's table if it belongs there, and says whether it did. */
 bool source_offer(struct monitor *monitor, struct source *source);
+
+/* These two take the archive's rows into account, and set the monitor's fault if they cannot. */
+const struct bucket *source_recall(struct monitor *monitor, struct source *source,
+                                   struct slice key);
+/* Of all rows within the horizon. A source is only ever asked in one of the two ways. */
+struct row_totals source_totals(struct monitor *monitor, struct source *source, struct slice key);

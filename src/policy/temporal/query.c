@@ -102,16 +102,14 @@ bool source_offer(struct monitor *monitor, struct source *source)
 }
 
 /* A term with no value encodes as no field ever does. */
-static const struct bucket *find_bucket(struct monitor *monitor, struct source *source)
+static struct slice key_of(struct monitor *monitor, const struct source *source)
 {
-    if (!source->table.newest)
-        return NULL;
     buffer_truncate(&monitor->key, 0);
     for (size_t i = 0; i < source->predicate.pattern_count; i++)
         if (source->predicate.patterns[i].role == ROLE_KEY)
             value_encode(&monitor->key, term_value(monitor, source->predicate.patterns[i].term));
     spend(monitor, monitor->key.len / 32);
-    return table_find(&source->table, buffer_slice(&monitor->key), monitor->now.time_ns);
+    return buffer_slice(&monitor->key);
 }
 
 static bool load_row(struct monitor *monitor, struct table_scan *scan, const struct table_row *row)
@@ -156,10 +154,19 @@ static struct point earliest(struct monitor *monitor, const struct table_scan *s
 static bool run_scan(struct monitor *monitor, const struct step *step)
 {
     struct table_scan *scan = step->scan;
-    const struct bucket *bucket = find_bucket(monitor, scan->source);
+    struct aggregate *aggregate = scan->aggregate;
+    if (!scan->source->table.newest && !monitor->archive.read_next)
+        return false;
+    struct slice key = key_of(monitor, scan->source);
+    if (scan->shortcut == SHORTCUT_ROWS && step->at == &monitor->now &&
+        scan->reach == REACH_WINDOW && !scan->after && scan->breaker_count == 0) {
+        struct row_totals totals = source_totals(monitor, scan->source, key);
+        aggregate->result = aggregate->summed ? totals.sum : totals.count;
+        return false;
+    }
+    const struct bucket *bucket = source_recall(monitor, scan->source, key);
     if (!bucket)
         return false;
-    struct aggregate *aggregate = scan->aggregate;
     if (scan->shortcut == SHORTCUT_TUPLES) {
         aggregate->result = aggregate->summed ? bucket->tuple_total : (wide_sum)bucket->tuple_count;
         return false;

@@ -76,9 +76,8 @@ static void repack(struct table *table, struct bucket *bucket)
     *table->bytes_used += bucket->capacity * sizeof(struct table_row);
 }
 
-static void drop_oldest_bucket(struct table *table)
+void table_drop(struct table *table, struct bucket *bucket)
 {
-    struct bucket *bucket = table->oldest;
     for (size_t i = bucket->first; i < bucket->end; i++)
         release_tuple(table, bucket, bucket->rows[i].tuple);
     *table->bytes_used -=
@@ -94,49 +93,48 @@ static bool has_expired(const struct table *table, const struct table_row *row, 
     return now_ns - row->at.time_ns > table->horizon_ns;
 }
 
-/* Afterwards every bucket's last row is live. */
-static void drop_expired_buckets(struct table *table, int64_t now_ns)
+static bool has_wholly_expired(const struct table *table, const struct bucket *bucket,
+                               int64_t now_ns)
 {
-    while (table->oldest &&
-           has_expired(table, &table->oldest->rows[table->oldest->end - 1], now_ns))
-        drop_oldest_bucket(table);
+    return has_expired(table, &bucket->rows[bucket->end - 1], now_ns);
 }
 
-static void drop_expired_rows(struct table *table, struct bucket *bucket, int64_t now_ns)
+/* Returns the bucket, or NULL if that was all of it. */
+static struct bucket *drop_expired_rows(struct table *table, struct bucket *bucket, int64_t now_ns)
 {
+    if (has_wholly_expired(table, bucket, now_ns)) {
+        table_drop(table, bucket);
+        return NULL;
+    }
     while (has_expired(table, &bucket->rows[bucket->first], now_ns))
         release_tuple(table, bucket, bucket->rows[bucket->first++].tuple);
     if (bucket->end - bucket->first < bucket->capacity / 8)
         repack(table, bucket);
-}
-
-static struct bucket *find(struct table *table, struct slice key, int64_t now_ns)
-{
-    drop_expired_buckets(table, now_ns);
-    struct bucket *bucket = table->newest;
-    if (bucket && !slice_equal(bucket->entry.key, key))
-        bucket = map_find(&table->buckets, key);
-    if (bucket)
-        drop_expired_rows(table, bucket, now_ns);
     return bucket;
 }
 
-const struct bucket *table_find(struct table *table, struct slice key, int64_t now_ns)
+struct bucket *table_find(struct table *table, struct slice key, int64_t now_ns)
 {
-    return find(table, key, now_ns);
+    while (table->oldest && has_wholly_expired(table, table->oldest, now_ns))
+        table_drop(table, table->oldest);
+    struct bucket *bucket = table->newest;
+    if (bucket && !slice_equal(bucket->entry.key, key))
+        bucket = map_find(&table->buckets, key);
+    return bucket ? drop_expired_rows(table, bucket, now_ns) : NULL;
 }
 
 void table_sweep(struct table *table, int64_t now_ns)
 {
-    drop_expired_buckets(table, now_ns);
-    for (struct bucket *bucket = table->oldest; bucket; bucket = bucket->newer)
+    for (struct bucket *bucket = table->oldest, *newer; bucket; bucket = newer) {
+        newer = bucket->newer;
         drop_expired_rows(table, bucket, now_ns);
+    }
 }
 
 void table_add(struct table *table, struct slice key, struct slice columns, int64_t amount,
                struct point at)
 {
-    struct bucket *bucket = find(table, key, at.time_ns);
+    struct bucket *bucket = table_find(table, key, at.time_ns);
     if (bucket) {
         unlink_bucket(table, bucket);
     } else {
@@ -146,6 +144,7 @@ void table_add(struct table *table, struct slice key, struct slice columns, int6
         *table->bytes_used += sizeof(*bucket) + key.len;
     }
     link_as_newest(table, bucket);
+    bucket->has_grown = true;
 
     if (table->keeps_latest_only && columns.len == 0)
         bucket->end = 0;
@@ -183,7 +182,7 @@ size_t bucket_seek(const struct bucket *bucket, struct point limit)
 void table_done(struct table *table)
 {
     while (table->oldest)
-        drop_oldest_bucket(table);
+        table_drop(table, table->oldest);
     map_done(&table->buckets);
     map_done(&table->tuples);
 }

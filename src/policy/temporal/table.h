@@ -27,14 +27,22 @@ struct table_row {
     wide_sum total_before;
 };
 
+struct row_totals {
+    int64_t count;
+    wide_sum sum;
+};
+
 struct bucket {
     struct map_entry entry;
-    struct bucket *older, *newer; /* by their last rows */
+    struct bucket *older, *newer; /* by when they last grew */
     struct table_row *rows;       /* live from `first` to `end` */
     size_t first, end, capacity;
     wide_sum total;
     size_t tuple_count;
     wide_sum tuple_total;
+    bool has_grown;           /* since the last fold */
+    bool is_recalled;         /* it has the archive's rows too */
+    struct row_totals unread; /* of the archive's later pages, in a source's `edge` */
     uint8_t key[];
 };
 
@@ -53,7 +61,8 @@ void table_add(struct table *table, struct slice key, struct slice columns, int6
                struct point at);
 
 /* The bucket, without the rows that are past the horizon; NULL if none is left. */
-const struct bucket *table_find(struct table *table, struct slice key, int64_t now_ns);
+struct bucket *table_find(struct table *table, struct slice key, int64_t now_ns);
+void table_drop(struct table *table, struct bucket *bucket);
 
 /* Drops every expired row. The other functions drop only those that they come across. */
 void table_sweep(struct table *table, int64_t now_ns);

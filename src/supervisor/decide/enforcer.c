@@ -74,13 +74,20 @@ int enforcer_new(const struct enforcer_options *options, struct enforcer **ret_e
             monitor_observes(monitor, schema_actions[i].entity, "response", NULL) ||
             monitor_observes(monitor, schema_actions[i].entity, "error", NULL);
 
-    if (options->history_path) {
-        int r =
-            history_open(options->history_path, options->record_is_committed, monitor,
-                         enforcer->clock_ns(), &enforcer->history, &enforcer->last_time_ns, err);
-        if (r < 0)
-            return error_wrap(err, r, "policy staging failed");
+    AUTO_STRINGS struct strings resets = { 0 };
+    int r = 0;
+    if (options->history_path)
+        r = history_open(options->history_path, options->record_is_committed,
+                         options->fold_interval ?: HISTORY_FOLD_INTERVAL, &enforcer->history, err);
+    if (enforcer->history)
+        r = history_serve(enforcer->history, monitor, enforcer->clock_ns(), &resets,
+                          &enforcer->last_time_ns, err);
+    if (r < 0) {
+        history_close(enforcer->history, 0);
+        return error_wrap(err, r, "policy staging failed");
     }
+    for (size_t i = 0; options->record_is_committed && i < resets.count; i++)
+        log_notice("%s", resets.items[i]);
     enforcer->policy = policy_retain(options->policy);
     *ret_enforcer = take_ptr(&enforcer);
     return 0;

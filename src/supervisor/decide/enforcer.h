@@ -35,6 +35,7 @@ struct enforcer_options {
     bool record_is_committed;
     struct telemetry *telemetry; /* borrowed; NULL records nothing */
     int64_t (*clock_ns)(void);   /* NULL for the wall clock */
+    size_t fold_interval;        /* of the history; 0 for the usual one */
     struct approver approver;    /* zeroed, no decision is ever pending */
 };
 

@@ -110,14 +110,38 @@ def test_only_what_a_rule_can_still_observe_is_stored(store):
     assert len(bodies) == 7 and not any(b"secret" in body for body, in bodies)
 
 
-def test_a_long_run_prunes_past_events_that_last_longer(store):
-    store.load(BUDGET.replace("1h", "5s") + f"""forbid() when temporal {{
-        count_within(1d, {CONNECT}::request{{input.host: "kept"}}) > 1000 }};""", committed=False)
-    for host in ["kept"] * 300 + ["a"] * 1000:
-        store.connect(0.5, host=host)
+def test_a_long_run_keeps_few_events_and_only_the_pages_in_reach(store):
+    policy = BUDGET.replace("1h", "1s") + f"""@id("kept") forbid() when temporal {{
+        count_within(1d, {CONNECT}::request{{input.host: "kept"}}) > 31 }};"""
+    store.load(policy, committed=False, fold=10)
+    for host in ["kept"] * 30 + ["a"] * 105:
+        assert store.connect(0.6, host=host) == "permit"
     store.driver.crash()
-    assert store.query("SELECT count(*) FROM events WHERE timepoint < 300") == [(300,)]
-    assert store.query("SELECT count(*) FROM events")[0][0] < 550
+    assert store.query("SELECT count(*) FROM events") == [(6,)]
+    assert store.query("SELECT count(*) FROM pages") == [(3 + 1,)]
+    store.load(policy)
+    assert store.connect(host="kept") == "permit"
+    assert "[policy: kept]" in store.connect(host="kept")
+
+
+def test_a_start_reads_no_page_and_a_damaged_one_denies(store):
+    store.load(committed=False, fold=1)
+    assert store.connect() == "permit"
+    store.driver.ask("close")
+    store.query("UPDATE pages SET rows = x'00'")
+    store.load()
+    assert store.driver.ask("request", action="fs:read", input={"path": "~/a"}) == "permit"
+    assert FAULT in store.connect()
+    assert f"the history {store.path} is damaged" in store.driver.log.read_text()
+
+
+def test_a_rule_that_comes_back_does_not_find_its_pages(store):
+    other = f"forbid() when temporal {{ formerly within 1h {CONNECT}::error{{}} }};"
+    store.load(BUDGET + other, committed=False, fold=1)
+    assert [store.connect(), store.connect()] == ["permit", "permit"]
+    store.load("permit();" + other)
+    store.load(BUDGET + other)
+    assert store.connect() == "permit"
 
 
 def test_repeats_of_an_event_that_is_not_counted_are_stored_once(store):
@@ -129,11 +153,16 @@ def test_repeats_of_an_event_that_is_not_counted_are_stored_once(store):
     assert store.query("SELECT count(*) FROM events") == [(2,)]
 
 
-def test_the_first_format_is_still_read(store):
+@pytest.mark.parametrize("number", [1, 2])
+def test_each_format_is_still_read_and_folded(store, number):
+    dump = Path(__file__).parents[1] / "data" / f"history-format-{number}.sql"
     with contextlib.closing(sqlite3.connect(store.path)) as db:
-        db.executescript((Path(__file__).parents[1] / "data" / "history-format-1.sql").read_text())
-    store.load()
+        db.executescript(dump.read_text())
+    for fold in 1, 0:
+        store.load(fold=fold)
     assert "[policy: budget]" in store.connect(5)
+    store.driver.ask("close")
+    assert store.query("PRAGMA user_version") == [(2,)]
 
 
 def test_record_and_history_must_agree(store):
@@ -220,8 +249,8 @@ def test_expiry_is_not_taken_for_loss(store):
 
 def test_a_newer_format_is_refused(store):
     store.spend_budget()
-    store.query("PRAGMA user_version = 2")
-    assert "has format 2, and this build reads format 1" in store.refusal()
+    store.query("PRAGMA user_version = 3")
+    assert "has format 3, and this build reads format 2" in store.refusal()
 
 
 @pytest.mark.parametrize("limit", [8000, 12000, 20000, 50000])

@@ -61,7 +61,7 @@ class Run:
         self.order = self.rng.sample(list(self.rules), len(self.rules))
         policy = "".join(f"forbid() {text};\n" for text in self.order)
         self.driver.ask("load", policy=policy, history=self.history, committed=committed,
-                        unvalidated=True)
+                        unvalidated=True, fold=self.rng.choice([0, 1, 3, 7]))
 
     def restart(self):
         if self.rng.random() < 0.2:

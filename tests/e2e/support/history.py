@@ -26,8 +26,9 @@ class Store:
         self.driver = driver
         self.path = folder / "history.db"
 
-    def load(self, policy=BUDGET, committed=True):
-        self.driver.ask("load", policy=policy, history=self.path, committed=committed)
+    def load(self, policy=BUDGET, committed=True, fold=0):
+        """`fold` is the number of events after which the history is folded into pages."""
+        self.driver.ask("load", policy=policy, history=self.path, committed=committed, fold=fold)
 
     def connect(self, after_seconds=1, host="a"):
         self.driver.now_ns += int(after_seconds * SECOND_NS)

@@ -8,23 +8,22 @@
 #include "lib/base/file.h"
 #include "lib/sys/thread.h"
 #include "supervisor/decide/history/mark.h"
+#include "supervisor/decide/history/pages.h"
 #include "supervisor/decide/history/store.h"
 
 enum {
-    /* Pruning goes round the table a batch at a time, faster than events arrive. An index by expiry
-     * would double the pages that each event writes. */
-    PRUNE_INTERVAL = 64,
-    PRUNE_BATCH = 256,
     SYNC_DELAY_S = 1,
 };
 
 struct history {
     sqlite3 *db;
     char *log_path;
-    sqlite3_stmt *insert, *find_batch_end, *prune;
-    int64_t prune_from;
+    sqlite3_stmt *insert;
+    struct pages pages;
+    struct monitor *monitor; /* NULL until one has been served */
+    size_t unfolded_count, fold_interval;
     struct mark mark;
-    _Atomic int64_t latest_ns; /* of the events that this run has appended */
+    _Atomic int64_t latest_ns;
     _Atomic(char *) failure;
     atomic_uint_fast64_t appended, synced;
 
@@ -36,29 +35,6 @@ struct history {
     pthread_t timer;
     bool has_timer, timer_is_set, is_closing;
 };
-
-int history_open(const char *path, bool record_is_committed, struct monitor *monitor,
-                 int64_t now_ns, struct history **ret_history, int64_t *ret_time_ns,
-                 struct error *err)
-{
-    AUTO_STORE sqlite3 *db = NULL;
-    AUTO(mark_done) struct mark mark = mark_beside(path);
-    int r = store_open(path, record_is_committed, &db, err);
-    if (r == 0)
-        r = store_recover(db, &mark, monitor, record_is_committed, now_ns, ret_time_ns, err);
-    if (r < 0)
-        return r;
-    struct history *history = NEW(struct history);
-    *history = (struct history){ .db = take_ptr(&db),
-                                 .log_path = string_format("%s-wal", path),
-                                 .mark = mark_beside(path),
-                                 .log = -1,
-                                 .sync_lock = PTHREAD_MUTEX_INITIALIZER,
-                                 .timer_lock = PTHREAD_MUTEX_INITIALIZER,
-                                 .timer_wake = PTHREAD_COND_INITIALIZER };
-    *ret_history = history;
-    return 0;
-}
 
 const char *history_failure(const struct history *history)
 {
@@ -157,33 +133,64 @@ static bool execute(struct history *history, sqlite3_stmt *statement)
     return is_done;
 }
 
-/* The latest event stays, expired or not, for the mark to be compared with. */
-static void prune(struct history *history, int64_t first, int64_t end, int64_t now_ns)
+static void fold_if_due(struct history *history)
 {
-    if (!history->prune)
-        history->prune = store_prepare(
-            history->db,
-            "DELETE FROM events WHERE timepoint >= ? AND timepoint < ? AND expiry_ns < ? "
-            "AND timepoint < (SELECT max(timepoint) FROM events)");
-    sqlite3_bind_int64(history->prune, 1, first);
-    sqlite3_bind_int64(history->prune, 2, end);
-    sqlite3_bind_int64(history->prune, 3, now_ns);
-    execute(history, history->prune);
+    if (history->unfolded_count < history->fold_interval)
+        return;
+    history->unfolded_count = 0;
+    if (!pages_fold(&history->pages, history->monitor, history->latest_ns))
+        fail(history, "write", store_failure_text(history->db));
 }
 
-static void prune_batch(struct history *history, int64_t now_ns)
+/* The latest event stays, expired or not, for the mark to be compared with. */
+static void drop_expired(struct history *history, int64_t now_ns)
 {
-    if (!history->find_batch_end)
-        history->find_batch_end =
-            store_prepare(history->db, "SELECT timepoint FROM events WHERE timepoint >= ? ORDER BY "
-                                       "timepoint LIMIT 1 OFFSET ?");
-    sqlite3_stmt *find = history->find_batch_end;
-    sqlite3_bind_int64(find, 1, history->prune_from);
-    sqlite3_bind_int(find, 2, PRUNE_BATCH);
-    int64_t end = sqlite3_step(find) == SQLITE_ROW ? sqlite3_column_int64(find, 0) : INT64_MAX;
-    sqlite3_reset(find);
-    prune(history, history->prune_from, end, now_ns);
-    history->prune_from = end == INT64_MAX ? 0 : end;
+    AUTO_STATEMENT sqlite3_stmt *prune =
+        store_prepare(history->db, "DELETE FROM events WHERE expiry_ns < ? "
+                                   "AND timepoint < (SELECT max(timepoint) FROM events)");
+    sqlite3_bind_int64(prune, 1, now_ns);
+    if (execute(history, prune) && !pages_drop_expired(&history->pages, now_ns))
+        fail(history, "write", store_failure_text(history->db));
+}
+
+int history_serve(struct history *history, struct monitor *monitor, int64_t now_ns,
+                  struct strings *notices, int64_t *ret_time_ns, struct error *err)
+{
+    if (history_sync(history))
+        return error_set(err, -EIO, "%s", history->failure);
+    struct recovered recovered;
+    int r =
+        store_recover(&history->pages, &history->mark, monitor, now_ns, notices, &recovered, err);
+    if (r < 0 && !sqlite3_get_autocommit(history->db))
+        fail(history, "write", store_failure_text(history->db));
+    if (r < 0)
+        return r;
+    history->monitor = monitor;
+    history->latest_ns = *ret_time_ns = recovered.latest_ns;
+    history->unfolded_count = recovered.event_count;
+    fold_if_due(history);
+    return history->failure ? error_set(err, -EIO, "%s", history->failure) : 0;
+}
+
+int history_open(const char *path, bool record_is_committed, size_t fold_interval,
+                 struct history **ret_history, struct error *err)
+{
+    sqlite3 *db;
+    int r = store_open(path, record_is_committed, &db, err);
+    if (r < 0)
+        return r;
+    struct history *history = NEW(struct history);
+    *history = (struct history){ .db = db,
+                                 .pages.db = db,
+                                 .fold_interval = fold_interval,
+                                 .log_path = string_format("%s-wal", path),
+                                 .mark = mark_beside(path),
+                                 .log = -1,
+                                 .sync_lock = PTHREAD_MUTEX_INITIALIZER,
+                                 .timer_lock = PTHREAD_MUTEX_INITIALIZER,
+                                 .timer_wake = PTHREAD_COND_INITIALIZER };
+    *ret_history = history;
+    return 0;
 }
 
 const char *history_append(struct history *history, const struct stored_event *event)
@@ -204,8 +211,9 @@ const char *history_append(struct history *history, const struct stored_event *e
         !check_mark(history, mark_written(&history->mark, event->time_ns)))
         return history->failure;
     history->latest_ns = event->time_ns;
-    if (++history->appended % PRUNE_INTERVAL == 0)
-        prune_batch(history, event->time_ns);
+    history->appended++;
+    history->unfolded_count++;
+    fold_if_due(history);
     set_timer(history);
     return history->failure;
 }
@@ -221,13 +229,15 @@ void history_close(struct history *history, int64_t now_ns)
     if (history->has_timer)
         pthread_join(history->timer, NULL);
 
-    if (!history->failure)
-        prune(history, 0, INT64_MAX, now_ns);
+    if (history->monitor && !history->failure)
+        drop_expired(history, now_ns);
     sqlite3_finalize(history->insert);
-    sqlite3_finalize(history->find_batch_end);
-    sqlite3_finalize(history->prune);
+    pages_done(&history->pages);
     /* Closing moves the WAL into the database, and syncs both. */
-    sqlite3_close(history->db);
+    if (history->monitor)
+        sqlite3_close(history->db);
+    else
+        store_abandon(&history->db);
     /* A WAL that is still there was not moved. */
     if (!history->failure && history->synced < history->appended &&
         access(history->log_path, F_OK) < 0)

@@ -11,12 +11,19 @@ struct monitor;
 /* How far the latest event may be ahead of the clock. */
 #define HISTORY_CLOCK_LEAD_MAX_NS (SECOND_NS * 5 * 60)
 
-/* Opens or creates the history, matches the monitor's rules with those of the last run, and gives
- * it the events that they can still see. *ret_time_ns is that of the latest. It writes only if the
- * temporal rules have changed, and leaves a file that it refuses untouched. */
-int history_open(const char *path, bool record_is_committed, struct monitor *monitor,
-                 int64_t now_ns, struct history **ret_history, int64_t *ret_time_ns,
-                 struct error *err) MUST_CHECK;
+enum {
+    HISTORY_FOLD_INTERVAL = 4096 /* events; a start takes again only those since the last fold */
+};
+
+/* Opens or creates the history. A file that this or the first history_serve() refuses is left
+ * untouched. */
+int history_open(const char *path, bool record_is_committed, size_t fold_interval,
+                 struct history **ret_history, struct error *err) MUST_CHECK;
+/* Matches the rules of a new monitor with those that were served last, and gives it the events that
+ * they can still see. From then on, append only what it has observed. Each rule that starts empty
+ * gets a line in `notices`, and *ret_time_ns is the time of the latest event. */
+int history_serve(struct history *history, struct monitor *monitor, int64_t now_ns,
+                  struct strings *notices, int64_t *ret_time_ns, struct error *err) MUST_CHECK;
 /* Drops what has expired, and syncs. Accepts NULL. */
 void history_close(struct history *history, int64_t now_ns);
 

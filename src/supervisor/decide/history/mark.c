@@ -67,8 +67,9 @@ int mark_check(const struct mark *mark, sqlite3 *db, struct error *err)
                                err);
 }
 
-int mark_remove(const struct mark *mark, struct error *err)
+int mark_remove(struct mark *mark, struct error *err)
 {
+    fd_close(&mark->fd);
     int r = or_errno(unlink(mark->path));
     if (r == 0) {
         AUTO_FREE char *parent = path_parent(mark->path);

@@ -20,7 +20,7 @@ void mark_done(struct mark *mark);
 /* Refuses a history whose latest event is older than the mark. */
 int mark_check(const struct mark *mark, sqlite3 *db, struct error *err) MUST_CHECK;
 /* Call before the latest event is deleted. */
-int mark_remove(const struct mark *mark, struct error *err) MUST_CHECK;
+int mark_remove(struct mark *mark, struct error *err) MUST_CHECK;
 
 /* These return a negative errno. An event is written before it is synced. */
 int mark_written(struct mark *mark, int64_t time_ns) MUST_CHECK;

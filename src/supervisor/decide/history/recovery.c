@@ -2,11 +2,11 @@
  * read and checked before anything is written. */
 #include <errno.h>
 
-#include "lib/base/log.h"
 #include "policy/map.h"
 #include "policy/temporal/monitor.h"
 #include "supervisor/decide/history/history.h"
 #include "supervisor/decide/history/mark.h"
+#include "supervisor/decide/history/pages.h"
 #include "supervisor/decide/history/store.h"
 
 enum {
@@ -25,7 +25,8 @@ struct known_rule {
 
 struct recovery {
     sqlite3 *db;
-    const struct mark *mark;
+    struct pages *pages;
+    struct mark *mark;
     struct monitor *monitor;
     struct arena arena;
     struct map by_text;
@@ -33,7 +34,7 @@ struct recovery {
     size_t rule_count;
     size_t kept_count;
     int64_t next_timepoint;
-    int64_t last_time_ns;
+    struct recovered found;
 };
 
 static void recovery_done(struct recovery *recovery)
@@ -83,6 +84,7 @@ static void match_rules(struct recovery *recovery)
         recovery->kept_count += !known->is_in_policy && known->first_timepoint != NOT_STARTED;
         known->is_in_policy = true;
         rules[i]->first_timepoint = known->first_timepoint;
+        rules[i]->identity = (int64_t)hash_bytes(0, buffer_slice(&text));
     }
 }
 
@@ -97,12 +99,15 @@ static int read_events(struct recovery *recovery, struct error *err)
                                       .time_ns = sqlite3_column_int64(rows, 1),
                                       .expiry_ns = sqlite3_column_int64(rows, 2),
                                       .body = store_column_bytes(rows, 3) };
-        const char *damage = sqlite3_column_int64(rows, 4) == event_checksum(&event)
-                                 ? monitor_restore(recovery->monitor, &event)
-                                 : "an event fails its checksum";
+        bool is_folded = event.time_ns <= recovery->pages->until_ns;
+        const char *damage = sqlite3_column_int64(rows, 4) != event_checksum(&event)
+                                 ? "an event fails its checksum"
+                             : is_folded ? NULL
+                                         : monitor_restore(recovery->monitor, &event);
         if (damage)
             return store_refuse_damage(recovery->db, damage, err);
-        recovery->last_time_ns = event.time_ns;
+        recovery->found.latest_ns = event.time_ns;
+        recovery->found.event_count += !is_folded;
         if (event.timepoint >= recovery->next_timepoint)
             recovery->next_timepoint = saturating_add(event.timepoint, 1);
     }
@@ -132,7 +137,7 @@ static int write_rules(const struct recovery *recovery, struct error *err)
     AUTO_STATEMENT sqlite3_stmt *insert = store_prepare(db, "INSERT INTO rules VALUES (?, ?, ?)");
     if (sqlite3_exec(db, "BEGIN; DELETE FROM rules", NULL, NULL, NULL))
         return store_fail(db, err);
-    if (recovery->kept_count == 0 && sqlite3_exec(db, "DELETE FROM events", NULL, NULL, NULL))
+    if (recovery->kept_count == 0 && !pages_clear(recovery->pages))
         return store_fail(db, err);
     for (size_t i = 0; i < recovery->rule_count; i++)
         if (recovery->rules[i]->is_in_policy && !write_rule(recovery, insert, recovery->rules[i]))
@@ -140,31 +145,40 @@ static int write_rules(const struct recovery *recovery, struct error *err)
     return sqlite3_exec(db, "COMMIT", NULL, NULL, NULL) ? store_fail(db, err) : 0;
 }
 
-static void start_new_rules(const struct recovery *recovery, bool has_run)
+static void start_new_rules(const struct recovery *recovery, struct strings *notices)
 {
     size_t count, started = 0;
     struct monitored_rule *const *rules = monitor_rules(recovery->monitor, &count);
     for (size_t i = 0; i < count; i++) {
-        if (rules[i]->first_timepoint != NOT_STARTED)
-            continue;
-        rules[i]->first_timepoint = recovery->next_timepoint;
-        if (!has_run || ++started > NOTICES_MAX)
+        bool is_new = rules[i]->first_timepoint == NOT_STARTED;
+        if (is_new)
+            rules[i]->first_timepoint = recovery->next_timepoint;
+        /* A rule that comes back must not find the pages that it once had. */
+        rules[i]->identity = (int64_t)hash_bytes(
+            (uint64_t)rules[i]->identity, slice_of(&rules[i]->first_timepoint, sizeof(int64_t)));
+        if (!is_new || ++started > NOTICES_MAX)
             continue;
         AUTO_BUFFER struct buffer label = buffer_with_limit(LABEL_MAX);
         rule_append_label(rules[i]->rule, &label);
-        log_notice("%s (rule %zu) is new or changed, so its history is reset",
-                   buffer_string(&label), rules[i]->rule->index + 1);
+        strings_add_owned(notices,
+                          string_format("%s (rule %zu) is new or changed, so its history is reset",
+                                        buffer_string(&label), rules[i]->rule->index + 1));
     }
     if (started > NOTICES_MAX)
-        log_notice("the history of %zu more rules is reset", started - NOTICES_MAX);
+        strings_add_owned(notices, string_format("the history of %zu more rules is reset",
+                                                 started - NOTICES_MAX));
     monitor_resume(recovery->monitor, recovery->next_timepoint);
 }
 
-int store_recover(sqlite3 *db, const struct mark *mark, struct monitor *monitor, bool has_run,
-                  int64_t now_ns, int64_t *ret_time_ns, struct error *err)
+int store_recover(struct pages *pages, struct mark *mark, struct monitor *monitor, int64_t now_ns,
+                  struct strings *notices, struct recovered *ret, struct error *err)
 {
-    AUTO(recovery_done) struct recovery recovery = { .db = db, .mark = mark, .monitor = monitor };
+    sqlite3 *db = pages->db;
+    AUTO(recovery_done)
+    struct recovery recovery = { .db = db, .pages = pages, .mark = mark, .monitor = monitor };
     int r = mark_check(mark, db, err);
+    if (r == 0)
+        r = pages_open(pages, err);
     if (r == 0)
         r = read_rules(&recovery, err);
     if (r < 0)
@@ -172,15 +186,16 @@ int store_recover(sqlite3 *db, const struct mark *mark, struct monitor *monitor,
     match_rules(&recovery);
     if (recovery.kept_count > 0 && (r = read_events(&recovery, err)) < 0)
         return r;
-    if (recovery.last_time_ns - now_ns > HISTORY_CLOCK_LEAD_MAX_NS)
+    if (recovery.found.latest_ns - now_ns > HISTORY_CLOCK_LEAD_MAX_NS)
         return error_set(err, -ERANGE,
                          "the latest event in the history %s is %lld seconds ahead of the clock. "
                          "Correct the clock, or wipe the box directory to start again.",
                          sqlite3_db_filename(db, "main"),
-                         (long long)((recovery.last_time_ns - now_ns) / SECOND_NS));
+                         (long long)((recovery.found.latest_ns - now_ns) / SECOND_NS));
     if (recovery.kept_count < recovery.rule_count && (r = write_rules(&recovery, err)) < 0)
         return r;
-    start_new_rules(&recovery, has_run);
-    *ret_time_ns = recovery.last_time_ns;
+    start_new_rules(&recovery, notices);
+    monitor_use_archive(monitor, pages_archive(pages));
+    *ret = recovery.found;
     return 0;
 }

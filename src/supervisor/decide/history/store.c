@@ -11,7 +11,6 @@
 
 enum {
     APPLICATION_ID = 0x426f7848, /* "BoxH" */
-    FORMAT_VERSION = 1,
     /* The header's read and write versions, where 2 means WAL (sqlite.org/fileformat.html). */
     HEADER_VERSIONS_OFFSET = 18,
     HEADER_VERSION_WAL = 2,
@@ -88,7 +87,7 @@ static int create(const char *path, struct error *err)
 {
     AUTO_STORE sqlite3 *db = NULL;
     AUTO_FREE char *sql = string_format("%s PRAGMA application_id = %d; PRAGMA user_version = %d;",
-                                        schema, APPLICATION_ID, FORMAT_VERSION);
+                                        schema, APPLICATION_ID, FORMAT_OF_EVENTS);
     sqlite3_int64 size = 0;
     uint8_t *image = NULL;
     if (sqlite3_open(":memory:", &db) || sqlite3_exec(db, sql, NULL, NULL, NULL) ||
@@ -123,11 +122,14 @@ static int check_format(sqlite3 *db, const char *path, struct error *err)
         return store_fail(db, err);
     if (application != APPLICATION_ID)
         return store_refuse_damage(db, "it is not a history of Box", err);
-    if (version != FORMAT_VERSION)
+    if (version != FORMAT_OF_EVENTS && version != FORMAT_WITH_PAGES)
         return error_set(err, -ENOTSUP,
                          "the history %s has format %lld, and this build reads format %d. Use the "
                          "build that wrote it, or wipe the box directory to start again.",
-                         path, (long long)version, FORMAT_VERSION);
+                         path, (long long)version, FORMAT_WITH_PAGES);
+    /* The check reads the whole file. Pages are checked one by one, as they are needed. */
+    if (version == FORMAT_WITH_PAGES)
+        return 0;
 
     AUTO_STATEMENT sqlite3_stmt *check = store_prepare(db, "PRAGMA quick_check(1)");
     if (sqlite3_step(check) != SQLITE_ROW)

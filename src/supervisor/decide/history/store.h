@@ -8,6 +8,12 @@
 
 struct mark;
 struct monitor;
+struct pages;
+
+enum {
+    FORMAT_OF_EVENTS = 1,
+    FORMAT_WITH_PAGES = 2, /* from the first fold on */
+};
 
 /* Refuses a history that is lost or no file, without opening it. `ret_size` may be NULL. */
 int store_find(const char *path, bool record_is_committed, int64_t *ret_size, struct error *err)
@@ -42,6 +48,12 @@ int store_refuse_damage(sqlite3 *db, const char *what, struct error *err);
 int64_t event_checksum(const struct stored_event *event);
 int64_t rule_checksum(struct slice text, int64_t first_timepoint);
 
-/* Matches the monitor's rules with the stored ones, and restores its events. */
-int store_recover(sqlite3 *db, const struct mark *mark, struct monitor *monitor, bool has_run,
-                  int64_t now_ns, int64_t *ret_time_ns, struct error *err) MUST_CHECK;
+struct recovered {
+    int64_t latest_ns;
+    size_t event_count; /* that no page covers */
+};
+
+/* Matches the monitor's rules with the stored ones, and gives it the pages and the later events.
+ * It adds a line to `notices` for each rule that starts empty. */
+int store_recover(struct pages *pages, struct mark *mark, struct monitor *monitor, int64_t now_ns,
+                  struct strings *notices, struct recovered *ret, struct error *err) MUST_CHECK;
