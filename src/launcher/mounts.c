@@ -46,9 +46,16 @@ static int new_file_system(const char *type, const char *const *options, unsigne
     return must(fsmount(context, FSMOUNT_CLOEXEC, attributes), "cannot mount a %s", type);
 }
 
-static int new_made_up_tree(bool is_listable)
+/* Some runtimes open each directory above their own, so an environment lets all be listed. */
+static mode_t directory_mode(const struct view *view, unsigned access)
 {
-    const char *options[] = { "mode", is_listable ? "555" : "111", NULL };
+    return view->profile == PROFILE_ENVIRONMENT || (access & ACCESS_LIST) ? MODE_LISTABLE
+                                                                          : MODE_ENTER_ONLY;
+}
+
+static int new_made_up_tree(mode_t mode)
+{
+    const char *options[] = { "mode", mode == MODE_LISTABLE ? "555" : "111", NULL };
     return new_file_system("tmpfs", options, INERT);
 }
 
@@ -154,9 +161,9 @@ static int make_mount(struct builder *builder, const struct region *region)
         if (!view_has_region_beneath(builder->view, region->path))
             return copy_from_stage(region->is_directory ? STAGE_COVER_DIR : STAGE_COVER_FILE,
                                    INERT | MOUNT_ATTR_RDONLY);
-        return fill_later(builder, new_made_up_tree(false));
+        return fill_later(builder, new_made_up_tree(MODE_ENTER_ONLY));
     case REGION_EMPTY:
-        return fill_later(builder, new_made_up_tree(region->access & ACCESS_LIST));
+        return fill_later(builder, new_made_up_tree(directory_mode(builder->view, region->access)));
     case REGION_SCRATCH:
         return new_private_tree();
     case REGION_SHARED:
@@ -172,14 +179,14 @@ static int make_mount(struct builder *builder, const struct region *region)
     }
 }
 
-static int make_node(int root, const struct region *region)
+static int make_node(const struct builder *builder, const struct region *region)
 {
+    int root = builder->root;
     const char *relative = region->path + 1;
     if (region->kind == REGION_LINK)
         return symlinkat(region->source, root, relative);
     if (region->is_directory)
-        return mkdirat(root, relative,
-                       region->access & ACCESS_LIST ? MODE_LISTABLE : MODE_ENTER_ONLY);
+        return mkdirat(root, relative, directory_mode(builder->view, region->access));
     if (region->kind != REGION_TEXT)
         return mknodat(root, relative, S_IFREG, 0);
     AUTO_CLOSE int fd = openat(root, relative, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
@@ -187,19 +194,21 @@ static int make_node(int root, const struct region *region)
 }
 
 /* Makes the node for `region`, and the directories that lead to it from `outer`. */
-static void make_nodes(int root, const struct region *region, const struct region *outer)
+static void make_nodes(const struct builder *builder, const struct region *region,
+                       const struct region *outer)
 {
-    if (make_node(root, region) >= 0 || errno == EEXIST)
+    if (make_node(builder, region) >= 0 || errno == EEXIST)
         return;
     AUTO_FREE char *path = string_copy(region->path);
     char *slash = path + (outer ? strlen(outer->path) : 0);
     while ((slash = strchr(slash + 1, '/'))) {
         *slash = '\0';
-        if (mkdirat(root, path + 1, MODE_ENTER_ONLY) < 0 && errno != EEXIST)
+        if (mkdirat(builder->root, path + 1, directory_mode(builder->view, 0)) < 0 &&
+            errno != EEXIST)
             fail(STEP_APPLY, "cannot make %s in the view", path);
         *slash = '/';
     }
-    must(make_node(root, region), "cannot make %s in the view", path);
+    must(make_node(builder, region), "cannot make %s in the view", path);
 }
 
 static void place(struct builder *builder, const struct region *region)
@@ -208,7 +217,7 @@ static void place(struct builder *builder, const struct region *region)
     const struct region *outer = view_find(builder->view, parent);
     bool is_made_up = !outer || outer->kind == REGION_EMPTY || outer->kind == REGION_DENIED;
     if (is_made_up || region_is_private_tree(outer))
-        make_nodes(builder->root, region, outer);
+        make_nodes(builder, region, outer);
     if (region->kind == REGION_LINK ||
         (is_made_up && (region->kind == REGION_TEXT || region->kind == REGION_EMPTY)))
         return;
@@ -257,7 +266,7 @@ static void close_decided_trees(int root, const struct view *view)
 
 int mounts_enter_view(const struct view *view)
 {
-    AUTO_CLOSE int root = new_made_up_tree(false);
+    AUTO_CLOSE int root = new_made_up_tree(directory_mode(view, 0));
     attach_at(root, STAGE_VIEW);
     struct builder builder = { .view = view, .root = root };
     fill_later(&builder, root);
@@ -293,7 +302,7 @@ static void mount_scratch(int64_t bytes)
 void mounts_build_stage(int64_t scratch_bytes)
 {
     must(mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL), "cannot change mount propagation");
-    AUTO_CLOSE int stage = new_made_up_tree(false);
+    AUTO_CLOSE int stage = new_made_up_tree(MODE_ENTER_ONLY);
     attach_at(stage, "/");
     must(fchdir(stage), "cannot enter the stage");
     static const char *const directories[] = { STAGE_HOST, STAGE_SCRATCH, STAGE_VIEW,

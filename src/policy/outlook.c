@@ -272,6 +272,12 @@ bool policy_observes_files(const struct policy *policy, unsigned operations, con
     return survey(policy, operations, path, extent, range_is_observed) != 0;
 }
 
+bool policy_observes_outcomes(const struct policy *policy, enum action action)
+{
+    return monitor_observes(policy->monitor, schema_actions[action].entity, "response", NULL) ||
+           monitor_observes(policy->monitor, schema_actions[action].entity, "error", NULL);
+}
+
 struct permitted_places {
     struct path_range every_path;
     struct strings *trees, *paths;

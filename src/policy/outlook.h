@@ -24,6 +24,7 @@ enum extent {
 /* `operations` below is a union of these. Each operation belongs to one action. */
 #define FS_OPERATION_BIT(operation) (1u << (operation))
 #define FS_EVERY_OPERATION (FS_OPERATION_BIT(FS_OTHER) - 1)
+#define FS_METADATA_OPERATIONS (FS_OPERATION_BIT(FS_READ_METADATA) | FS_OPERATION_BIT(FS_READ_LINK))
 
 /* The verdict for each of `operations` on each path of the extent. A caller that would leave
  * requests unasked must also consult policy_observes_files(). */
@@ -34,6 +35,9 @@ enum outlook policy_outlook(const struct policy *policy, unsigned operations, co
  * Denied requests are events too. */
 bool policy_observes_files(const struct policy *policy, unsigned operations, const char *path,
                            enum extent extent);
+
+/* Whether a temporal rule may see how a request of one of the fixed actions has ended. */
+bool policy_observes_outcomes(const struct policy *policy, enum action action);
 
 /* Lists where the permits' literals point: every path on which one of `operations` can be permitted
  * is one of `paths`, or is at or beneath one of `trees`. Entries may nest, need not exist, and may

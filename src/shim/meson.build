@@ -3,8 +3,11 @@ executable('box-shim', 'main.c', 'relay.c', 'terminal.c',
   link_args: '-static-pie', override_options: unsanitized, install: true, install_dir: helper_dir)
 
 # Every program maps one of these, so they have as few segments as they can.
-every_sandbox = files('fstat.c', 'interruption.c', 'signals.c')
-foreach name, sources : { 'box-preload': every_sandbox, 'box-builtins': [every_sandbox, 'builtins.c'] }
+every_sandbox = files('fstat.c', 'interruption.c', 'misses.c', 'signals.c')
+foreach name, sources : {
+  'box-preload': [every_sandbox, 'missed_opens.c'],
+  'box-builtins': [every_sandbox, 'builtins.c'],
+}
   shared_module(name, sources, name_prefix: '', include_directories: source_root,
     link_args: '-Wl,-z,noseparate-code', override_options: unsanitized,
     install: true, install_dir: helper_dir)

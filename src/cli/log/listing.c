@@ -6,6 +6,7 @@
 
 #include "lib/base/text.h"
 #include "lib/otlp/emit.h"
+#include "supervisor/records/keys.h"
 
 /* One longer value pushes its own line's columns along, not those of every line. */
 enum {
@@ -115,6 +116,11 @@ void listing_print_text(void *context, const struct logged_decision *decision)
     end_cell(&line, append_action(&line, decision), &listing->action_width, ACTION_WIDTH_MAX);
     end_cell(&line, append_resource(&line, decision), &listing->resource_width, RESOURCE_WIDTH_MAX);
     listing_append_cell(&line, decision->rule);
+    /* No rule of the policy is behind this one, so nothing else would say what to do. */
+    if (text_equal(decision->rule, "enforcement:" GATE_NOT_IN_VIEW)) {
+        buffer_append_string(&line, ": ");
+        listing_append_cell(&line, decision->reason);
+    }
     puts(buffer_string(&line));
 }
 

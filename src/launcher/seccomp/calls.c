@@ -61,7 +61,8 @@ const struct call_class call_classes[] = {
     { ALLOWED("connect"), .trapped_by = FILTER_TRAP_CONNECT },
     { ALLOWED("exit_group"), .trapped_by = FILTER_TRAP_SHELL, .freed_by = FILTER_FREE_EXITS },
 
-    { METADATA_CALLS("stat lstat newfstatat statx readlink readlinkat") },
+    { METADATA_CALLS("stat lstat readlink") },
+    { METADATA_CALLS("newfstatat statx readlinkat"), .guard = &guard_marked },
     { METADATA_CALLS("access"), .guard = &guard_access },
     { METADATA_CALLS("faccessat faccessat2"), .guard = &guard_faccessat },
     { PATH_CALLS("statfs chdir getxattr lgetxattr listxattr llistxattr inotify_add_watch "

@@ -83,8 +83,16 @@ GUARD(guard_socket,
 GUARD(guard_seccomp,
       FAIL_IF(EBUSY, IS(0, SECCOMP_SET_MODE_FILTER), HAS(1, SECCOMP_FILTER_FLAG_NEW_LISTENER)));
 
+#define ASKS_ABOUT_METADATA IS(0, SHELL_CALL_OPTION), IS(1, SHELL_CALL_TRAPS_METADATA)
+
 GUARD(guard_prctl,
+      FAIL_IN(FILTER_FREE_METADATA, ENOTSUP, ASKS_ABOUT_METADATA),
+      FAIL_IN(FILTER_TRAP_PATHS, 0, ASKS_ABOUT_METADATA),
+      FAIL_IF(ENOTSUP, ASKS_ABOUT_METADATA),
       TRAP_IF(IS(0, SHELL_CALL_OPTION)));
+
+GUARD(guard_marked,
+      TRAP_IF(IS(5, MARK_FOR_BOX)));
 
 /* The kernel would answer these by the view's mounts, which are read-only and noexec. */
 #define ACCESS_RULES(mode)                            \

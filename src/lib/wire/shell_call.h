@@ -10,4 +10,11 @@ enum shell_call {
     SHELL_CALL_BUILTIN_START = 1, /* argument: the words; fails if refused */
     SHELL_CALL_BUILTIN_END,       /* argument: the status */
     SHELL_CALL_CONNECT,           /* returns a socket to the broker */
+    /* The filter answers this one in every sandbox: 0 if Box sees each stat, and else ENOTSUP. */
+    SHELL_CALL_TRAPS_METADATA,
+};
+
+/* As the sixth argument, which they do not use, this hands a stat or a readlink to Box. */
+enum {
+    MARK_FOR_BOX = SHELL_CALL_OPTION
 };

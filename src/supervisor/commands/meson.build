@@ -1,4 +1,5 @@
 supervisor_sources += files(
+  'assumptions.c',
   'broker.c',
   'command.c',
   'command_hooks.c',

@@ -1,4 +1,5 @@
 #include "supervisor/commands/runtime.h"
+#include "supervisor/files/denials.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -63,7 +64,8 @@ static void fill_rules(struct runtime *runtime, const struct stat *shim)
                                       .operator_home = runtime->config->home,
                                       .workspace = processes->agent.workspace,
                                       .box_dir = runtime->box_dir->root.path,
-                                      .stand_in = { shim->st_dev, shim->st_ino } };
+                                      .stand_in = { shim->st_dev, shim->st_ino },
+                                      .absences = denials_new() };
     runtime->held_config = add_authority(rules, &runtime->config->file);
     runtime->held_policy = add_authority(rules, &runtime->config->policy);
     AUTO_STRINGS struct strings secret_files = { 0 };
@@ -139,6 +141,7 @@ void runtime_done(struct runtime *runtime)
     strings_done(&runtime->rules.pinned_paths);
     strings_done(&runtime->rules.toolchain_paths);
     free(runtime->rules.authority_files);
+    denials_free(runtime->rules.absences);
     fd_close(&runtime->held_config);
     fd_close(&runtime->held_policy);
     free(runtime->shim);

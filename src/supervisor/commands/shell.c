@@ -7,7 +7,6 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/sys/helper.h"
-#include "supervisor/sandbox/decided_trees.h"
 #include "supervisor/sandbox/environment_view.h"
 #include "supervisor/sandbox/host_path.h"
 #include "supervisor/sandbox/process_view.h"
@@ -90,6 +89,41 @@ static void add_spawnable_programs(struct view *view, const struct processes *pr
             view_add_host_path(view, processes->agent.grants[i].path, findable);
 }
 
+static void add_tree(struct view *view, const char *spelled)
+{
+    AUTO_FREE char *path = view_add_links_to(view, spelled);
+    struct stat status;
+    if (!path || text_equal(path, "/") || stat(path, &status) < 0 || !S_ISDIR(status.st_mode))
+        return;
+    unsigned runs = view->profile == PROFILE_ENVIRONMENT ? ACCESS_EXEC : 0;
+    view_add(view, (struct region){ .path = path,
+                                    .is_directory = true,
+                                    .access = ACCESS_READ_TREE | ACCESS_WRITE | runs,
+                                    .decided = true,
+                                    .is_granted = true });
+}
+
+static void add_decided_trees(struct view *view, const struct runtime *runtime,
+                              const struct strings *trees)
+{
+    const char *home = runtime->config->home;
+    bool shows_home = text_equal(home, "/");
+    for (size_t i = 0; i < trees->count; i++) {
+        add_tree(view, trees->items[i]);
+        shows_home |= path_is_within(home, trees->items[i]);
+    }
+    /* What is left out is still decided, so that a file which does exist there gets its reason. */
+    if (!shows_home)
+        view_add(view, (struct region){ .path = (char *)home,
+                                        .kind = REGION_EMPTY,
+                                        .is_directory = true,
+                                        .access = ACCESS_STAT,
+                                        .decided = true,
+                                        .conceals = true });
+    free(view_add_links_to(view, runtime->config->home_as_given));
+    free(view_add_links_to(view, runtime->processes->agent.home));
+}
+
 int shell_init(struct shell *shell, struct runtime *runtime, struct view *agent_view,
                struct error *err)
 {
@@ -98,8 +132,10 @@ int shell_init(struct shell *shell, struct runtime *runtime, struct view *agent_
     struct view *view = &shell->view;
     outcomes_init(&shell->outcomes, runtime->enforcer);
     view->profile = runtime->config->runs_any_program ? PROFILE_ENVIRONMENT : PROFILE_SHELL;
-    shell->policy = enforcer_retain_policy(runtime->enforcer);
-    view_add_decided_trees(view, runtime, shell->policy);
+    struct policy *policy = enforcer_retain_policy(runtime->enforcer);
+    assumptions_make(runtime, policy, &shell->assumed);
+    policy_free(policy);
+    add_decided_trees(view, runtime, &shell->assumed.decided_trees);
     view_add_toolchains(view, runtime->processes);
     view_add(view, (struct region){ .path = runtime->box_dir->root.path,
                                     .kind = REGION_EMPTY,
@@ -164,16 +200,13 @@ static int add_python_module(struct view *view, struct error *err)
     return add_helper(view, "sitecustomize.py", SHELL_PYTHON_PATH "/sitecustomize.py", err);
 }
 
-static unsigned find_untrapped_calls(const struct shell *shell)
+/* Only the mediator keeps a denied path closed once its cover has fallen off. */
+static unsigned untrapped_calls(const struct shell *shell)
 {
-    const struct runtime *runtime = shell->runtime;
-    bool is_environment = shell->view.profile == PROFILE_ENVIRONMENT;
-    bool awaits_statuses =
-        enforcer_observes_outcomes(runtime->enforcer, ACTION_SHELL_EXEC) ||
-        (is_environment && enforcer_observes_outcomes(runtime->enforcer, ACTION_SHELL_SPAWN));
-    bool needs_no_metadata = is_environment && !runtime->config->records_every_decision &&
-                             view_metadata_is_settled(&shell->view, shell->policy);
-    return (awaits_statuses ? 0 : UNTRAPPED_EXITS) | (needs_no_metadata ? UNTRAPPED_METADATA : 0);
+    for (size_t i = 0; i < shell->view.count; i++)
+        if (shell->view.regions[i].kind == REGION_DENIED)
+            return shell->assumed.untrapped & ~(unsigned)UNTRAPPED_METADATA;
+    return shell->assumed.untrapped;
 }
 
 static int complete(struct shell *shell, struct error *err)
@@ -209,7 +242,6 @@ static int complete(struct shell *shell, struct error *err)
                                               .login_shell = runtime->shim,
                                               .shares_tmp = true });
     view_finish(view, runtime->landlock_abi);
-    shell->untrapped = find_untrapped_calls(shell);
     shell_programs_add_standard(&shell->programs);
     shell_programs_finish(&shell->programs);
     shell->is_complete = true;
@@ -238,7 +270,7 @@ int shell_prepare(struct shell *shell, struct workload *workload, struct error *
     pthread_mutex_lock(&shell->lock);
     int r = shell->is_complete ? 0 : complete(shell, err);
     struct sandbox_plan plan = { .view = &shell->view,
-                                 .untrapped = shell->untrapped,
+                                 .untrapped = untrapped_calls(shell),
                                  .is_repeated = !is_environment };
     if (r == 0)
         r = runtime_shared_network(shell->runtime, &plan.network, err);
@@ -276,5 +308,5 @@ void shell_done(struct shell *shell)
     free(shell->bash);
     free(shell->python);
     free(shell->user);
-    policy_free(shell->policy);
+    assumptions_done(&shell->assumed);
 }

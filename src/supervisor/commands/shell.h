@@ -1,6 +1,7 @@
 /* The shell sandbox: what all of a run's commands have in common. */
 #pragma once
 
+#include "supervisor/commands/assumptions.h"
 #include "supervisor/commands/outcomes.h"
 #include "supervisor/commands/runtime.h"
 #include "supervisor/commands/shell_programs.h"
@@ -13,11 +14,10 @@ struct shell {
     struct runtime *runtime;
     struct shell_programs programs;
     char *bash;
-    char *python;          /* NULL if none is installed */
-    char *user;            /* the operator's own name, in an environment; or NULL */
-    struct policy *policy; /* the generation that the view was made for */
+    char *python; /* NULL if none is installed */
+    char *user;   /* the operator's own name, in an environment; or NULL */
+    struct assumptions assumed;
     struct view view;
-    unsigned untrapped; /* of enum untrapped_calls */
     struct outcomes outcomes;
     struct sandbox *environment; /* which all commands share, with `programs = "any"`; or NULL */
 

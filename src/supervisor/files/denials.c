@@ -56,7 +56,7 @@ static int compare_paths(const void *a, const void *b)
     return strcmp(a, b);
 }
 
-static bool is_first_for(struct denials *denials, const char *path)
+bool denials_is_first(struct denials *denials, const char *path)
 {
     pthread_mutex_lock(&denials->lock);
     bool is_first = !tfind(path, &denials->told, compare_paths);
@@ -85,7 +85,7 @@ void denials_note(struct caller *caller, const char *path, const char *text)
         enforcer_discount_denial(mediator->rules->enforcer);
         return;
     }
-    if (caller->denial || !is_first_for(mediator->denials, path))
+    if (caller->denial || !denials_is_first(mediator->denials, path))
         return;
     caller->denial = string_format(
         "%s: %s: %s", serves_commands(mediator) ? "strands-shell" : "strands-box", program, text);

@@ -8,6 +8,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "supervisor/files/absence.h"
 #include "supervisor/files/own_fd.h"
 #include "supervisor/files/permits.h"
 #include "supervisor/files/proc.h"
@@ -130,6 +131,8 @@ static int ask_about_target(const struct operation *operation, const struct effe
     const char *refusal = reach_refusal(mediator->rules, target, effect->kind);
     if (!refusal && is_misspelled(mediator, target, effect->kind))
         refusal = "resolves to a different path, so it is not the identity policy judged";
+    if (!refusal && target_is_made_up(target) && serves_environment(mediator))
+        refusal = "is left out, as the policy permitted nothing there when the run started";
     return permits_ask(
         &(struct path_question){ operation, target, target->path, effect->kind, refusal });
 }
@@ -148,7 +151,7 @@ static int judge_fully(const struct operation *operation, const struct effect *e
     bool is_decided = judge_is_decided(mediator, target);
 
     /* The shell has no lists to speak of, so what stops it must be a decision. */
-    if (!is_hidden_state(mediator, target)) {
+    if (!is_decided || !target_is_made_up(target)) {
         int r = check_lists(mediator, target, access_for(effect->kind));
         if (r < 0)
             return is_decided ? -EACCES : r;
@@ -176,6 +179,8 @@ static int judge_effect(const struct operation *operation, const struct effect *
 
 int judge_effects(const struct operation *operation)
 {
+    if (absence_settles(operation))
+        return operation->target->fd < 0 ? operation->target->fd : 0;
     int r = 0;
     for (size_t i = 0; r == 0 && i < EFFECTS_MAX && operation->effects[i].target; i++)
         r = judge_effect(operation, &operation->effects[i]);

@@ -35,6 +35,8 @@ struct mediator_rules {
     /* A host path at which the view shows this file has a stand-in mounted over it. Every call but
      * exec must see the host's file there. */
     struct file_identity stand_in;
+
+    struct denials *absences; /* the paths outside a view that the run has recorded */
 };
 
 /* The thread whose call is being answered. Valid only during a hook. */

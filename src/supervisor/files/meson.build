@@ -1,4 +1,5 @@
 supervisor_sources += files(
+  'absence.c',
   'async.c',
   'attributes.c',
   'caller.c',

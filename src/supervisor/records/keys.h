@@ -18,6 +18,8 @@
 #define KEY_PROGRAM "process.command"
 #define KEY_WORDS "process.command_args"
 
+#define GATE_NOT_IN_VIEW "not-in-view"
+
 enum {
     RUN_ID_DIGITS = 32
 };

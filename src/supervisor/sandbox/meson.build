@@ -1,5 +1,4 @@
 supervisor_sources += files(
-  'decided_trees.c',
   'elf_needs.c',
   'environment_view.c',
   'host_path.c',

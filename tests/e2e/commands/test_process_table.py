@@ -14,7 +14,8 @@ def test_a_later_command_sees_and_signals_a_background_process(any_box):
         # The substitution ends only if Box has let go of the command's stderr.
         running.do("pid=$(bash -c 'sleep 600 >/dev/null 2>&1 & echo $!' 2>&1)")
         running.wait_for_count("sleep", 1)
-        assert running.do('bash -c "ps -o args= -p $pid"') == (0, "sleep 600")
+        assert running.do('bash -c "ps -o args= -p $pid; readlink /proc/$pid/cwd"') == (
+            0, f"sleep 600\n{any_box.project}")
         assert running.do("bash -c 'pkill -x sleep'")[0] == 0
         running.wait_for_count("sleep", 0)
 

@@ -96,9 +96,9 @@ def test_a_library_that_is_swapped_for_a_link_opens_nothing(box):
             os.rename(folder / "next", alias)
 
     with running(box, f"{program} {box.key}") as again:
-        assert again() == "-"
+        assert again().endswith(" -")
         with repeating(swap):
-            assert SECRET not in race(again, lambda result: result == "-")
+            assert SECRET not in race(again, lambda result: result.endswith(" -"))
 
 
 @pytest.mark.parametrize("way", ["link", "program"])

@@ -141,7 +141,7 @@ static void guards_look_at_arguments(void **state)
     static const struct {
         unsigned traps;
         int number;
-        __u64 arguments[4];
+        __u64 arguments[6];
         uint32_t expected;
     } cases[] = {
         { 0, SYS_clone, { CLONE_VM | SIGCHLD }, ALLOW },
@@ -190,6 +190,10 @@ static void guards_look_at_arguments(void **state)
           FAIL(EBUSY) },
         { SHELL, SYS_prctl, { SHELL_CALL_OPTION }, TRAP },
         { 0, SYS_prctl, { SHELL_CALL_OPTION }, TRAP },
+        { 0, SYS_prctl, { SHELL_CALL_OPTION, SHELL_CALL_TRAPS_METADATA }, FAIL(ENOTSUP) },
+        { SHELL, SYS_prctl, { SHELL_CALL_OPTION, SHELL_CALL_TRAPS_METADATA }, FAIL(0) },
+        { 0, SYS_newfstatat, { [5] = MARK_FOR_BOX }, TRAP },
+        { SHELL | FILTER_FREE_METADATA, SYS_statx, { [5] = MARK_FOR_BOX }, TRAP },
         { SHELL | FILTER_FREE_METADATA, SYS_faccessat, { 0, 0, R_OK }, ALLOW },
         { SHELL | FILTER_FREE_METADATA, SYS_faccessat, { 0, 0, R_OK | W_OK }, TRAP },
         { SHELL | FILTER_FREE_METADATA, SYS_faccessat, { 0, 0, X_OK }, TRAP },

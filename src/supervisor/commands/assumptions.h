@@ -1,0 +1,16 @@
+/* All that the commands' sandbox takes from the policy once, when it is built. Everything else is
+ * asked anew each time. A sandbox can serve another policy only if that gives the same here. */
+#pragma once
+
+#include "policy/policy.h"
+#include "supervisor/commands/runtime.h"
+
+struct assumptions {
+    struct strings decided_trees; /* of the operator's home, nothing else is in the view */
+    unsigned untrapped;           /* of enum untrapped_calls */
+};
+
+/* `ret` must be zeroed. */
+void assumptions_make(const struct runtime *runtime, const struct policy *policy,
+                      struct assumptions *ret);
+void assumptions_done(struct assumptions *assumptions);

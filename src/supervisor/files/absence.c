@@ -1,0 +1,139 @@
+#include "supervisor/files/absence.h"
+
+#include <fnmatch.h>
+#include <stdio.h>
+
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "policy/outlook.h"
+#include "supervisor/files/caller.h"
+#include "supervisor/files/denials.h"
+#include "supervisor/files/judge.h"
+#include "supervisor/files/own_fd.h"
+#include "supervisor/files/permits.h"
+#include "supervisor/records/keys.h"
+
+#define ARGUMENT_BYTES_MAX (64 * KIB) /* of a command line, in which to look for the path */
+
+/* Nearly every program tries some of these as it starts, and does as well without. */
+static bool is_routine(const char *path)
+{
+    static const char *const patterns[] = {
+        "/dev/*",       "/sys/*",           "/run/*",          "/var/run*",     "/etc/ld.so.*",
+        "/etc/local*",  "/etc/resolv.conf", "/etc/host*",      "/etc/gai.conf", "/etc/selinux*",
+        "/etc/python*", "/etc/ssl*",        "/etc/pki*",       "/etc/profile*", "/etc/bash*",
+        "/etc/inputrc", "/etc/terminfo*",   "/etc/magic*",     "/etc/perl*",    "/etc/machine-id",
+        "/etc/gnutls*", "/etc/gss*",        "/etc/ldap*",      "/etc/mtab",     "/lib*",
+        "/usr/lib*",    "/usr/share*",      "/usr/local/lib*",
+    };
+    for (size_t i = 0; i < ARRAY_LEN(patterns); i++)
+        if (fnmatch(patterns[i], path, 0) == 0)
+            return true;
+    return false;
+}
+
+/* Whether someone asked for this very path, as opposed to the program looking around. */
+static bool is_an_argument(const struct caller *caller, const struct target *target)
+{
+    struct fd_path file;
+    snprintf(file.text, sizeof(file.text), "/proc/%d/cmdline", caller_thread(caller));
+    AUTO_CLOSE int fd = file_open(AT_FDCWD, file.text, O_RDONLY, 0, 0);
+    AUTO_FREE char *words = memory_zeroed(ARGUMENT_BYTES_MAX + 1, 1);
+    ssize_t len = fd < 0 ? 0 : read(fd, words, ARGUMENT_BYTES_MAX);
+    for (const char *word = words; (word += strlen(word) + 1) < words + len;)
+        if (text_equal(word, target->typed) || text_equal(word, target->path))
+            return true;
+    return false;
+}
+
+static const char *explain(const struct mediator *mediator, const struct target *target)
+{
+    if (target->fd >= 0)
+        return "holds more on this machine than the sandbox sees";
+    if (judge_is_decided(mediator, target))
+        return "exists, but is left out because the policy permits nothing there; add a permit";
+    if (serves_environment(mediator))
+        return "exists outside the sandbox; to let commands read it, add it to `toolchains` in "
+               "`[shell]`";
+    if (serves_commands(mediator))
+        return "exists outside the sandbox; to let commands read it, set `programs = \"any\"` in "
+               "`[shell]` and add it to `toolchains`";
+    return "exists outside the sandbox; to let this process read it, add it to `filesystem.read` "
+           "or "
+           "`read_file` in its table";
+}
+
+static void leave_trace(const struct operation *operation, bool is_told)
+{
+    const struct mediator *mediator = operation->caller->mediator;
+    const struct mediator_rules *rules = mediator->rules;
+    const struct target *target = operation->target;
+    if (!is_told && (is_routine(target->path) || !denials_is_first(rules->absences, target->path)))
+        return;
+    AUTO_FREE char *spelling = path_abbreviate(target->path, rules->operator_home);
+    struct request request = {
+        .action = ACTION_FS_READ,
+        .fs = { .path = spelling, .operation = operation->effects[0].kind },
+    };
+    const char *reason = explain(mediator, target);
+    enforcer_record_refusal(rules->enforcer, &request,
+                            &(struct record_details){ .traceparent = mediator->traceparent },
+                            (struct refusal){ GATE_NOT_IN_VIEW, reason });
+    AUTO_FREE char *text = string_format("%s %s", spelling, reason);
+    if (is_told)
+        denials_note(operation->caller, target->path, text);
+    else
+        enforcer_discount_denial(rules->enforcer);
+}
+
+/* The FS_OPERATION_BITs of the operation, or 0 if it does more than read. */
+static unsigned reads_of(const struct operation *operation)
+{
+    unsigned reads = 0;
+    for (size_t i = 0; i < EFFECTS_MAX && operation->effects[i].target; i++) {
+        if (action_of(operation->effects[i].kind) != ACTION_FS_READ)
+            return 0;
+        reads |= FS_OPERATION_BIT(operation->effects[i].kind);
+    }
+    return reads;
+}
+
+static bool is_observed(const struct mediator *mediator, unsigned reads, const char *path)
+{
+    struct policy *policy = enforcer_retain_policy(mediator->rules->enforcer);
+    bool is_observed = policy_observes_files(policy, reads, path, EXTENT_PATH);
+    policy_free(policy);
+    return is_observed;
+}
+
+bool absence_settles(const struct operation *operation)
+{
+    const struct mediator *mediator = operation->caller->mediator;
+    const struct target *target = operation->target;
+    bool is_missing = target->fd == -ENOENT || target->fd == -ENOTDIR;
+    bool is_made_up = target_is_made_up(target);
+    if (!is_missing && !(is_made_up && serves_environment(mediator) && target_is(target, S_IFDIR)))
+        return false;
+    unsigned reads = reads_of(operation);
+    bool is_decided = judge_is_decided(mediator, target);
+    if (!reads || (is_decided &&
+                   (!serves_environment(mediator) || is_observed(mediator, reads, target->path))))
+        return false;
+
+    if (!is_missing) {
+        if ((reads & FS_OPERATION_BIT(FS_ENUMERATE)) && is_an_argument(operation->caller, target))
+            leave_trace(operation, true);
+        return true;
+    }
+    struct stat status;
+    if (!is_made_up ||
+        fstatat(AT_FDCWD, target->path, &status, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT) < 0)
+        return is_decided;
+    bool is_asked_for = is_an_argument(operation->caller, target);
+    if (is_decided && (is_asked_for || (reads & ~(unsigned)FS_METADATA_OPERATIONS)))
+        return false;
+    leave_trace(operation, is_asked_for);
+    return true;
+}
