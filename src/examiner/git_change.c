@@ -52,10 +52,14 @@ static bool is_only_in_the_box(const char *path)
 static bool is_harmless_address(const char *address)
 {
     static const char *const schemes[] = { "https://", "http://", "ssh://", "git://" };
-    for (size_t i = 0; i < ARRAY_LEN(schemes); i++)
-        if (text_starts_with(address, schemes[i]))
-            return isalnum((unsigned char)address[strlen(schemes[i])]) ||
-                   address[strlen(schemes[i])] == '[';
+    for (size_t i = 0; i < ARRAY_LEN(schemes); i++) {
+        if (!text_starts_with(address, schemes[i]))
+            continue;
+        /* ssh can put the host and the user into a shell command. */
+        const char *host = &address[strlen(schemes[i])];
+        return (isalnum((unsigned char)*host) || *host == '[') &&
+               strchr("/", host[strspn(host, HOST_CHARACTERS ":[]")]);
+    }
     const char *after_host = &address[strspn(address, HOST_CHARACTERS)];
     return (isalnum((unsigned char)address[0]) && after_host[0] == ':' && after_host[1] != ':' &&
             !strstr(address, "://")) ||
@@ -155,7 +159,9 @@ static int list_remotes(struct slice text, struct strings *remotes, struct error
             return error_set(err, -E2BIG, "it has over %d remotes, or a name of over %d bytes",
                              REMOTES_MAX, NAME_BYTES_MAX);
     }
-    return reader.is_malformed ? error_set(err, -EINVAL, "it is not in git's format") : 0;
+    return reader.is_malformed || reader.is_odd
+               ? error_set(err, -EINVAL, "it is not as git would write it")
+               : 0;
 }
 
 int git_change_check(struct slice before, struct slice after, struct error *err)

@@ -83,6 +83,7 @@ static bool take_header(struct git_config_reader *reader)
             return false;
         buffer_append_byte(&reader->subsection, (uint8_t)byte);
     }
+    reader->is_odd |= reader->subsection.len == 0;
     return take(rest) == ']';
 }
 
@@ -132,6 +133,7 @@ static bool take_line(struct git_config_reader *reader)
 {
     struct slice *rest = &reader->rest;
     for (skip_blanks(rest); slice_skip_prefix(rest, "["); skip_blanks(rest)) {
+        reader->is_odd |= reader->has_header;
         reader->has_header = true;
         if (!take_header(reader))
             return false;

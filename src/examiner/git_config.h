@@ -11,6 +11,7 @@ enum {
 struct git_config_reader {
     struct slice rest;
     bool is_malformed;
+    bool is_odd; /* a line so far had two headers, or one with an empty subsection */
 
     struct slice line;        /* as written, with its line break */
     bool has_header;          /* a section starts on it */
