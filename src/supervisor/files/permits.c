@@ -95,7 +95,8 @@ int permits_ask(const struct path_question *asked)
 
     struct question question = {
         .request = request_for(asked->kind, spelling, role),
-        .details.traceparent = mediator->traceparent,
+        .details = { .traceparent = mediator->traceparent,
+                     .read_count = &caller->mediator->read_count },
         .overturn = { .gate = asked->refusal ? "reach-floor" : NULL, .reason = asked->refusal },
         .softening = &shield->softening,
         .permit_is_unrecorded = !asked->target,
