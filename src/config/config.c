@@ -35,11 +35,29 @@ static int read_identity(const struct reader *reader, const struct toml_node *ro
 
 static int read_features(const struct reader *reader, const struct toml_node *table)
 {
-    static const struct key_rule rules[] = { { NATIVE_POLICY_KEY, TOML_BOOLEAN, false }, { 0 } };
+    /* Strands Box's last two are accepted only as false. */
+    static const struct key_rule rules[] = {
+        { NATIVE_POLICY_KEY, TOML_BOOLEAN, false },
+        { "tool-grammars", TOML_BOOLEAN, false },
+        { "linux-passthrough-mounts", TOML_BOOLEAN, false },
+        { 0 },
+    };
     int r = reader_check_keys(reader, table, rules);
+    for (size_t i = ARRAY_LEN(rules) - 3; r == 0 && rules[i].name; i++) {
+        const struct toml_node *node = table_get(table, rules[i].name);
+        if (node && node->boolean)
+            return refuse(reader, node, UNSUPPORTED "`%s`", node->key);
+    }
     const struct toml_node *native = table_get(table, NATIVE_POLICY_KEY);
     reader->config->native_policy = native && native->boolean;
     return r;
+}
+
+static int read_limits(const struct reader *reader, const struct toml_node *table)
+{
+    static const struct key_rule rules[] = { { "shell", TOML_TABLE, false }, { 0 } };
+    const struct toml_node *shell = table_get(table, "shell");
+    return reader_check_keys(reader, table, rules) ?: shell ? read_shell_limits(reader, shell) : 0;
 }
 
 static int read_server(const struct reader *outer, const struct toml_node *table)
@@ -69,6 +87,7 @@ static const struct section {
     { "experimental-features", false, read_features },
     { "agent", false, read_agent },
     { "shell", false, read_shell },
+    { "limits", false, read_limits },
     { "tool", true, read_tool },
     { "mcp", true, read_server },
     { "egress", true, read_egress },
@@ -97,12 +116,15 @@ int config_parse(struct config *config, struct slice text, struct error *err)
         return error_wrap(err, r, "cannot parse config file %s", config->file_as_typed);
 
     enum {
-        PLAIN_KEYS = 3
+        PLAIN_KEYS = 5
     };
     struct key_rule rules[PLAIN_KEYS + ARRAY_LEN(sections) + 1] = {
         { "name", TOML_STRING, true },
         { "box_dir", TOML_STRING, true },
         { "policy", TOML_STRING, false },
+        /* Strands Box's switches for its own Python, and for macOS. */
+        { "monty", TOML_BOOLEAN, false },
+        { "file-attributes", TOML_BOOLEAN, false },
     };
     for (size_t i = 0; i < ARRAY_LEN(sections); i++)
         rules[PLAIN_KEYS + i] = (struct key_rule){ sections[i].key, TOML_TABLE, false };

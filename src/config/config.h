@@ -7,6 +7,7 @@
 #include "config/destination.h"
 #include "lib/base/buffer.h"
 #include "lib/base/string_list.h"
+#include "lib/wire/shim.h"
 
 enum {
     CONFIG_BYTES_MAX = 4 * MIB,
@@ -27,6 +28,7 @@ enum grant_list {
     LIST_METADATA,
     LIST_EXEC,
     LIST_DENY,
+    LIST_DENY_WRITE, /* takes writing away, and makes no grant */
     LIST_COUNT,
 };
 
@@ -60,6 +62,7 @@ struct process_table {
     struct strings inherit_env; /* names, in which `*` stands for any text */
     bool has_inherit_env;
     struct path_list lists[LIST_COUNT];
+    bool has_wildcards; /* some argument is a `*` that the client fills in */
     bool native_egress; /* contain_egress = false */
     bool native_policy; /* the effective setting */
 };
@@ -159,6 +162,7 @@ struct config {
     struct strings shell_programs; /* bare names or absolute paths */
     bool runs_any_program;         /* programs = "any" */
     struct path_list toolchains;
+    struct shell_limits shell_limits;
     bool native_policy;
     bool records_every_decision;
     uint64_t records_bytes_max; /* of the default file with its parts */
@@ -190,6 +194,12 @@ void config_expand_command(const struct process_table *table, const struct strin
 /* Adds the names in <box_dir>/bin: the shells, Python, that one, and each stdio server's program.
  */
 void config_alias_names(const struct config *config, struct strings *names);
+
+bool config_is_wildcard(const struct process_table *server, size_t index);
+/* The index of the server that a run of `alias` means, or a negative errno. The arguments count
+ * only where servers share the alias, or one has wildcards. */
+int config_choose_server(const struct config *config, const char *alias, const struct strings *argv,
+                         const struct strings *variables, struct error *err) MUST_CHECK;
 
 /* Turns the reason in `err` into the refusal of `entry`. */
 void config_refuse_entry(const struct config *config, const struct process_table *table,

@@ -46,11 +46,16 @@ static void disclose_grants(const struct process *process)
     bool program_is_listed = false;
     for (size_t i = 0; i < process->grant_count; i++) {
         const struct grant *grant = &process->grants[i];
+        AUTO_FREE char *linked =
+            grant->link ? string_format("%s -> %s", grant->link, grant->path) : NULL;
         if (grant->list != LIST_DENY)
-            disclosure_add_entry(&lines, grant_list_name(grant->list), grant->path,
+            disclosure_add_entry(&lines, grant_list_name(grant->list), linked ?: grant->path,
                                  grant->in_credential_store ? "credential store" : NULL);
         program_is_listed |= grant->list == LIST_EXEC && text_equal(grant->path, program);
     }
+    const struct path_list *kept = &process->table->lists[LIST_DENY_WRITE];
+    for (size_t i = 0; i < kept->count; i++)
+        disclosure_add_entry(&lines, "deny_write", kept->entries[i].path, "read-only");
     if (lines.count == 0)
         strings_add(&lines, "  (no filesystem entry)");
     if (!program_is_listed)

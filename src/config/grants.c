@@ -135,9 +135,45 @@ static int check_writable(const struct judge *judge, const char *path, enum gran
     return 0;
 }
 
-static int judge_entry(const struct judge *judge, struct process *process, enum grant_list list,
-                       const char *path)
+/* The file that `path` leads to, if only its last name is a link. A credential store's files must
+ * be named as they are. */
+static char *follow_link_to_file(const struct judge *judge, const char *path)
 {
+    AUTO_FREE char *parent = path_parent(path), *file = realpath(path, NULL);
+    struct stat status;
+    return file && !text_equal(file, path) && stat_without_links(parent, &status) == 0 &&
+                   stat(file, &status) == 0 && S_ISREG(status.st_mode) &&
+                   !credential_store_holding(judge->credential_stores, path) &&
+                   !credential_store_holding(judge->credential_stores, file)
+               ? take_ptr(&file)
+               : NULL;
+}
+
+static int judge_read_only_tree(const struct judge *judge, const struct process *process,
+                                const char *path)
+{
+    struct stat status;
+    int r = check_existence(judge, path, LIST_DENY, &status);
+    if (r == 0 && !S_ISDIR(status.st_mode))
+        return error_set(judge->err, -ENOTDIR, "%s is a file, and `deny_write` names a directory",
+                         path);
+    for (size_t i = 0; r == 0 && i < process->grant_count; i++)
+        if (process->grants[i].list == LIST_WRITE && path_is_beneath(path, process->grants[i].path))
+            return 0;
+    return r
+               ?: error_set(judge->err, -EINVAL,
+                            "%s lies inside no `write` entry, so `deny_write` "
+                            "would take nothing away",
+                            path);
+}
+
+static int judge_entry(const struct judge *judge, struct process *process, enum grant_list list,
+                       const char *entry)
+{
+    if (list == LIST_DENY_WRITE)
+        return judge_read_only_tree(judge, process, entry);
+    AUTO_FREE char *linked = list_reads(list) ? follow_link_to_file(judge, entry) : NULL;
+    const char *path = linked ?: entry;
     struct stat status;
     int r = list == LIST_DENY ? 0 : check_protected(judge, path, list);
     if (r == 0)
@@ -155,6 +191,7 @@ static int judge_entry(const struct judge *judge, struct process *process, enum 
         .path = string_copy(path),
         .is_directory = S_ISDIR(status.st_mode),
         .in_credential_store = in_store,
+        .link = linked ? entry : NULL,
     };
     if (in_store && list_reads(list))
         strings_add_owned(&process->credential_reads, path_abbreviate(path, judge->config->home));
@@ -223,7 +260,7 @@ static int refuse_grant(const struct judge *judge, const struct process *process
                         const struct grant *grant)
 {
     const struct path_entry *entry = process->table->lists[grant->list].entries;
-    while (!text_equal(entry->path, grant->path))
+    while (!text_equal(entry->path, grant->link ?: grant->path))
         entry++;
     config_refuse_entry(judge->config, process->table, entry, judge->err);
     return -EINVAL;
@@ -253,6 +290,9 @@ static int check_nesting(const struct judge *judge, const struct process *proces
                                              : "named by `deny`");
             return refuse_grant(judge, process, grant);
         }
+        /* A link adds a name, even to a file that is granted already. */
+        if (grant->link)
+            continue;
         if (outer && path_is_within(grant->path, outer->path)) {
             error_describe(judge->err, "%s lies inside %s, granted by `%s`", grant->path,
                            outer->path, grant_list_name(outer->list));
@@ -313,6 +353,28 @@ bool processes_can_write(const struct processes *processes, const char *path)
     return any_may_write(agent, 1, path) ||
            any_may_write(processes->tools, processes->tool_count, path) ||
            any_may_write(processes->servers, processes->server_count, path);
+}
+
+int judge_granted_links(const struct judge *judge, const struct processes *processes,
+                        const struct process *process)
+{
+    for (size_t index = 0; index < process->grant_count; index++) {
+        const struct grant *grant = &process->grants[index];
+        if (!grant->link)
+            continue;
+        AUTO_STRINGS struct strings links = { 0 };
+        free(path_resolve_noting_links(grant->link, &links));
+        for (size_t i = 0; i < links.count; i++) {
+            if (!processes_can_write(processes, links.items[i]))
+                continue;
+            error_describe(judge->err,
+                           "%s is a symbolic link that the workload could point at "
+                           "another file; name %s instead",
+                           links.items[i], grant->path);
+            return refuse_grant(judge, process, grant);
+        }
+    }
+    return 0;
 }
 
 int process_recheck(const struct process *process, struct error *err)

@@ -15,6 +15,11 @@ struct judge {
 
 /* Fills in the grants, `read_only` and `credential_reads`. */
 int judge_grants(const struct judge *judge, struct process *process) MUST_CHECK;
+/* Comes after every process. */
+int judge_granted_links(const struct judge *judge, const struct processes *processes,
+                        const struct process *process) MUST_CHECK;
+/* False only if nothing at all has the program's path, or its name on the search path. */
+bool program_is_installed(const struct process_table *table);
 /* Fills in the program, its interpreters and the warnings. Comes after the grants. */
 int judge_program(const struct judge *judge, struct process *process) MUST_CHECK;
 

@@ -13,6 +13,7 @@ config_sources = files(
   'reader.c',
   'route.c',
   'script.c',
+  'server_table.c',
   'shell_table.c',
   'target.c',
   'toml_limits.c',

@@ -122,12 +122,25 @@ static int judge_all(const struct config *config, bool only_servers, struct proc
     int r = only_servers ? judge_workspace(&judge, &processes->agent, ".")
                          : judge_process(&judge, processes->agent.table, ".", &processes->agent);
     const char *workspace = processes->agent.workspace;
-    for (size_t i = 0; r == 0 && !only_servers && i < config->tool_count; i++)
-        r = judge_process(&judge, &config->tools[i], workspace,
-                          ARRAY_APPEND(processes->tools, processes->tool_count));
+    for (size_t i = 0; r == 0 && !only_servers && i < config->tool_count; i++) {
+        const struct process_table *tool = &config->tools[i];
+        if (program_is_installed(tool))
+            r = judge_process(&judge, tool, workspace,
+                              ARRAY_APPEND(processes->tools, processes->tool_count));
+        else
+            strings_add_owned(
+                &processes->left_out,
+                string_format("%s left out: %s not found", tool->title, tool->command.items[0]));
+    }
     for (size_t i = 0; r == 0 && i < config->server_count; i++)
         r = judge_process(&judge, &config->servers[i], workspace,
                           ARRAY_APPEND(processes->servers, processes->server_count));
+    if (r == 0)
+        r = judge_granted_links(&judge, processes, &processes->agent);
+    for (size_t i = 0; r == 0 && i < processes->tool_count; i++)
+        r = judge_granted_links(&judge, processes, &processes->tools[i]);
+    for (size_t i = 0; r == 0 && i < processes->server_count; i++)
+        r = judge_granted_links(&judge, processes, &processes->servers[i]);
     if (r == 0 && !only_servers)
         r = judge_toolchains(&judge, processes);
     for (size_t i = 0; r == 0 && i < config->target_count; i++)
@@ -187,6 +200,7 @@ void processes_done(struct processes *processes)
     }
     free(processes->toolchains);
     free(processes->tools);
+    strings_done(&processes->left_out);
     free(processes->servers);
     strings_done(&processes->credential_stores);
     *processes = (struct processes){ 0 };

@@ -10,6 +10,7 @@ struct grant {
     bool is_directory;
     bool is_implicit; /* a `deny` that Box adds */
     bool in_credential_store;
+    const char *link; /* the entry, if that is a symbolic link to `path` */
 };
 
 struct program_file {
@@ -44,8 +45,9 @@ struct toolchain {
 
 struct processes {
     struct process agent;
-    struct process *tools; /* in the order of config->tools */
+    struct process *tools; /* those of config->tools that are installed */
     size_t tool_count;
+    struct strings left_out; /* a line about each of the others */
     struct process *servers;
     size_t server_count;
     struct toolchain *toolchains;

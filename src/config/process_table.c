@@ -16,12 +16,14 @@ static const struct key_rule list_rules[] = {
     [LIST_METADATA] = { "metadata", TOML_ARRAY, false },
     [LIST_EXEC] = { "exec", TOML_ARRAY, false },
     [LIST_DENY] = { "deny", TOML_ARRAY, false },
+    [LIST_DENY_WRITE] = { "deny_write", TOML_ARRAY, false },
     [LIST_COUNT] = { 0 },
 };
 
-/* A server takes all of these, a tool those from the second on, the agent from the fourth. */
+/* A server takes all of these, a tool those from the third on, the agent from the fifth. */
 static const struct key_rule process_rules[] = {
     { "type", TOML_STRING, true },
+    { "argument_wildcards", TOML_BOOLEAN, false },
     { "network", TOML_TABLE, false },
     { "inherit_env", TOML_ARRAY, false },
     { "command", TOML_ARRAY, true },
@@ -29,10 +31,11 @@ static const struct key_rule process_rules[] = {
     { "env", TOML_TABLE, false },
     { "filesystem", TOML_TABLE, false },
     { NATIVE_POLICY_KEY, TOML_BOOLEAN, false },
+    { "file-watching", TOML_BOOLEAN, false }, /* only macOS needs it */
     { 0 },
 };
 static const size_t first_rule[] = {
-    [PROCESS_SERVER] = 0, [PROCESS_TOOL] = 1, [PROCESS_AGENT] = 3
+    [PROCESS_SERVER] = 0, [PROCESS_TOOL] = 2, [PROCESS_AGENT] = 4
 };
 
 const char *grant_list_name(enum grant_list list)
@@ -130,7 +133,12 @@ static int read_variable(const struct reader *reader, const struct toml_node *no
         return r;
     if (!variable_name_is_valid(name))
         return refuse(reader, node, "`env` name \"%s\" must match [A-Za-z_][A-Za-z0-9_]*", name);
-    if (variable_is_hook(name) || variable_is_set_by_box(name))
+    if (variable_is_loader_hook(name))
+        return refuse(reader, node,
+                      "`env` name \"%s\" would also reach the loader of Box's own programs, so a "
+                      "table cannot set it",
+                      name);
+    if (variable_is_set_by_box(name) && !(process->native_egress && variable_is_of_gateway(name)))
         return refuse(reader, node,
                       "`env` name \"%s\" is set by the box itself, so a table cannot claim it",
                       name);
@@ -279,8 +287,8 @@ static int read_switches(const struct reader *reader, const struct toml_node *ta
     return r;
 }
 
-static int read_process(const struct reader *reader, const struct toml_node *table,
-                        struct process_table *process, enum process_kind kind)
+int read_process(const struct reader *reader, const struct toml_node *table,
+                 struct process_table *process, enum process_kind kind)
 {
     static const char *const families[] = {
         [PROCESS_AGENT] = "", [PROCESS_TOOL] = "tool.", [PROCESS_SERVER] = "mcp."
@@ -301,12 +309,12 @@ static int read_process(const struct reader *reader, const struct toml_node *tab
 
     r = read_command(reader, table_get(table, "command"), process);
     if (r == 0)
+        r = read_switches(reader, table, process);
+    if (r == 0)
         r = read_env(reader, table_get(table, "env"), process);
     if (r == 0)
         r = read_inherit_env(reader, table_get(table, "inherit_env"), process);
-    if (r == 0)
-        r = read_filesystem(reader, table_get(table, "filesystem"), process);
-    return r < 0 ? r : read_switches(reader, table, process);
+    return r < 0 ? r : read_filesystem(reader, table_get(table, "filesystem"), process);
 }
 
 int read_agent(const struct reader *outer, const struct toml_node *table)
@@ -342,40 +350,6 @@ int read_tool(const struct reader *outer, const struct toml_node *table)
         if (same_command(&other->command, &tool->command))
             return refuse(&reader, table, "`%s` has the same `command`", other->title);
     return r;
-}
-
-int read_stdio_server(const struct reader *reader, const struct toml_node *table)
-{
-    struct config *config = reader->config;
-    AUTO_STRINGS struct strings taken = { 0 };
-    config_alias_names(config, &taken);
-    struct process_table *server = ARRAY_APPEND(config->servers, config->server_count);
-    int r = read_process(reader, table, server, PROCESS_SERVER);
-    if (r < 0)
-        return r;
-
-    const struct toml_node *command = table_get(table, "command");
-    const char *program = server->command.items[0];
-    if (strchr(program, '/') || program[strspn(program, ".")] == '\0' || strlen(program) > NAME_MAX)
-        return refuse(reader, command, "`command` program \"%s\" must be a bare name", program);
-    for (const struct process_table *other = config->servers; other != server; other++)
-        if (text_equal(other->command.items[0], program))
-            return refuse(reader, command,
-                          "`%s` also runs \"%s\", and two servers cannot share a program",
-                          other->title, program);
-    if (strings_contain(&taken, program))
-        return refuse(reader, command, "`command` program \"%s\" is one of Box's own aliases",
-                      program);
-    return 0;
-}
-
-void config_alias_names(const struct config *config, struct strings *names)
-{
-    strings_split(names, "zsh bash sh python3 python", ' ');
-    if (config->runs_any_program)
-        strings_add(names, ANY_PROGRAM_ALIAS);
-    for (size_t i = 0; i < config->server_count; i++)
-        strings_add(names, config->servers[i].command.items[0]);
 }
 
 void path_list_done(struct path_list *list)

@@ -46,6 +46,34 @@ static char *search(const char *name, const struct process_table *table)
     return NULL;
 }
 
+static bool exists(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 || errno == ELOOP;
+}
+
+bool program_is_installed(const struct process_table *table)
+{
+    const char *name = table->command.items[0];
+    AUTO_STRINGS struct strings directories = { 0 };
+    strings_split(&directories, name[0] == '/' ? "/" : declared_search_path(table), ':');
+    for (size_t i = 0; i < directories.count; i++) {
+        AUTO_FREE char *path = string_format("%s/%s", directories.items[i], name);
+        if (directories.items[i][0] == '/' && exists(path))
+            return true;
+    }
+    return false;
+}
+
+static bool is_kept_read_only(const struct process *process, const char *path)
+{
+    const struct path_list *list = &process->table->lists[LIST_DENY_WRITE];
+    for (size_t i = 0; i < list->count; i++)
+        if (path_is_within(path, list->entries[i].path))
+            return true;
+    return false;
+}
+
 static int check_against_grants(const struct judge *judge, struct process *process,
                                 const struct program_file *file, const char *role)
 {
@@ -53,8 +81,11 @@ static int check_against_grants(const struct judge *judge, struct process *proce
         return error_set(judge->err, -EPERM, "%s %s is inside `box_dir`", role, file->canonical);
     for (size_t i = 0; i < process->grant_count; i++) {
         const struct grant *grant = &process->grants[i];
-        bool holds_file = path_is_within(file->canonical, grant->path);
-        if (list_writes(grant->list) && (holds_file || path_is_within(file->path, grant->path)))
+        bool holds_file = path_is_within(file->canonical, grant->path) &&
+                          !is_kept_read_only(process, file->canonical);
+        bool holds_name =
+            path_is_within(file->path, grant->path) && !is_kept_read_only(process, file->path);
+        if (list_writes(grant->list) && (holds_file || holds_name))
             strings_add_owned(&process->warnings,
                               string_format("%s %s %s lies inside the writable grant %s, so the "
                                             "process can replace the program it runs",

@@ -1,5 +1,7 @@
 #include "config/reader.h"
 
+#include <fnmatch.h>
+
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
 
@@ -48,6 +50,12 @@ int reader_check_type(const struct reader *reader, const struct toml_node *node,
 static int refuse_unknown_key(const struct reader *reader, const struct toml_node *node,
                               const struct key_rule *rules)
 {
+    static const char unsupported[] =
+        "@(tool.*.grammar|*.filesystem.receive_mounts|telemetry.*.@(accepts|headers|project|region|"
+        "log_group|log_stream|secret.prefix|secret.placement))";
+    AUTO_FREE char *key = dotted_key(node);
+    if (fnmatch(unsupported, key, FNM_EXTMATCH) == 0)
+        return refuse(reader, node, UNSUPPORTED "`%s`", key);
     AUTO_STRINGS struct strings names = { 0 };
     for (const struct key_rule *rule = rules; rule->name; rule++)
         strings_add(&names, rule->name);

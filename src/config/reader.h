@@ -9,6 +9,7 @@
 #define ASCII_DIGITS "0123456789"
 #define ASCII_ALPHANUMERICS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz" ASCII_DIGITS
 #define NATIVE_POLICY_KEY "native-filesystem-policy"
+#define UNSUPPORTED "Box does not support Strands Box's "
 #define COMPONENT_RULE "one component of A-Z a-z 0-9 . _ -"
 
 struct reader {
@@ -54,12 +55,17 @@ const char *tilde_hint(const char *path);
 /* Each adds what the named `table` declares to the configuration. */
 int read_agent(const struct reader *outer, const struct toml_node *table) MUST_CHECK;
 int read_shell(const struct reader *outer, const struct toml_node *table) MUST_CHECK;
+int read_shell_limits(const struct reader *outer, const struct toml_node *table) MUST_CHECK;
 int read_tool(const struct reader *outer, const struct toml_node *table) MUST_CHECK;
 int read_stdio_server(const struct reader *reader, const struct toml_node *table) MUST_CHECK;
 int read_http_server(const struct reader *reader, const struct toml_node *table) MUST_CHECK;
 int read_egress(const struct reader *outer, const struct toml_node *table) MUST_CHECK;
 int read_target(const struct reader *outer, const struct toml_node *table) MUST_CHECK;
 int read_records(const struct reader *reader, const struct toml_node *table) MUST_CHECK;
+
+/* The keys that the agent, a tool and a stdio server share. */
+int read_process(const struct reader *reader, const struct toml_node *table,
+                 struct process_table *process, enum process_kind kind) MUST_CHECK;
 
 void path_list_done(struct path_list *list);
 void process_table_done(struct process_table *table);

@@ -47,6 +47,10 @@ static int read_signer(const struct reader *reader, const struct toml_node *tabl
                        enum secret_source source, const char *name, struct secret_binding *secret)
 {
     const char *scheme = source == SECRET_AWS ? "aws://" : "credsd://";
+    if (!*name && source == SECRET_AWS)
+        return refuse(reader, table,
+                      UNSUPPORTED
+                      "bare aws://; `secret.ref` must name a profile, as in aws://default");
     if (!*name || has_control_character(name))
         return refuse(reader, table, "`secret.ref` must name %s",
                       source == SECRET_AWS ? "a profile, as in aws://default"

@@ -1,4 +1,4 @@
-/* The shape of [shell]. */
+/* The shape of [shell] and [limits.shell]. */
 #include <limits.h>
 
 #include "config/paths.h"
@@ -71,4 +71,37 @@ int read_shell(const struct reader *outer, const struct toml_node *table)
         r = read_programs(&reader, programs);
     const struct toml_node *toolchains = table_get(table, "toolchains");
     return r == 0 && toolchains ? read_toolchains(&reader, toolchains) : r;
+}
+
+static int read_limit(const struct reader *reader, const struct toml_node *table, const char *key,
+                      int64_t least, int64_t *ret)
+{
+    const struct toml_node *node = table_get(table, key);
+    if (!node || (node->type == TOML_BOOLEAN && !node->boolean))
+        return 0;
+    if (node->type != TOML_INTEGER || node->integer < least)
+        return refuse(reader, node, "`%s` must be a whole number of at least %d%s", key, (int)least,
+                      node->type == TOML_BOOLEAN ? ", or false" : "");
+    *ret = node->integer;
+    return 0;
+}
+
+int read_shell_limits(const struct reader *outer, const struct toml_node *table)
+{
+    const struct toml_node *timeout = table_get(table, "timeout");
+    const struct key_rule rules[] = {
+        { "timeout", timeout && timeout->type == TOML_BOOLEAN ? TOML_BOOLEAN : TOML_INTEGER,
+          false },
+        { "max_input", TOML_INTEGER, false },
+        { "max_output", TOML_INTEGER, false },
+        { "max_stdin", TOML_INTEGER, false },
+        { 0 },
+    };
+    const struct reader reader = { outer->config, outer->err, "invalid `[limits.shell]` table" };
+    struct shell_limits *limits = &outer->config->shell_limits;
+    return reader_check_keys(outer, table, rules)
+               ?: read_limit(&reader, table, "timeout", 1, &limits->timeout_s)
+               ?: read_limit(&reader, table, "max_input", 0, &limits->input_bytes)
+               ?: read_limit(&reader, table, "max_output", 0, &limits->output_bytes)
+               ?: read_limit(&reader, table, "max_stdin", 1, &limits->stdin_bytes);
 }

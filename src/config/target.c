@@ -1,5 +1,6 @@
 /* The shape of [telemetry.<label>] and [records]. */
 #include <arpa/inet.h>
+#include <fnmatch.h>
 
 #include "config/paths.h"
 #include "config/reader.h"
@@ -35,6 +36,8 @@ static int read_include(const struct reader *reader, const struct toml_node *arr
     if (array->count == 0)
         return refuse(reader, array, "the target names no signal, so nothing would reach it");
     for (size_t i = 0; i < array->count; i++) {
+        if (text_equal(array->children[i].string, "mcp_tool_calls"))
+            return refuse(reader, array, UNSUPPORTED "`include` word \"mcp_tool_calls\"");
         int word = reader_choose(reader, &array->children[i], "include", words);
         if (word < 0)
             return word;
@@ -126,6 +129,11 @@ int read_target(const struct reader *outer, const struct toml_node *table)
     struct config *config = outer->config;
     AUTO_FREE char *opening = string_format("invalid `[telemetry.%s]` target", table->key);
     const struct reader reader = { config, outer->err, opening };
+    const char *written = table_string(table, "kind", "");
+    if (fnmatch("@(langfuse|langsmith|cloudwatch_logs|cloudwatch_traces)", written, FNM_EXTMATCH) ==
+        0)
+        return refuse(&reader, table, UNSUPPORTED "kind \"%s\"; send to an OTLP collector instead",
+                      written);
     int r = reader_check_keys(&reader, table, rules);
     int kind = r < 0 ? r : reader_choose(&reader, table_get(table, "kind"), "kind", kinds);
     if (kind < 0)

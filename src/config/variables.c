@@ -5,10 +5,11 @@
 #include "lib/wire/launcher.h"
 
 /* In these lists a final `*` stands for any ending. */
+static const char *const loader_hooks[] = { "LD_*", "DYLD_*", NULL };
 static const char *const hooks[] = {
-    "LD_*",          "DYLD_*",   "PYTHON*",  "NODE_OPTIONS", "BASH_ENV",  "ENV",
-    "RUBYOPT",       "PERL5LIB", "PERL5OPT", "GEM_PATH",     "CLASSPATH", "JAVA_TOOL_OPTIONS",
-    "_JAVA_OPTIONS", NULL,
+    "PYTHON*",   "NODE_OPTIONS",      "BASH_ENV",      "ENV",
+    "RUBYOPT",   "PERL5LIB",          "PERL5OPT",      "GEM_PATH",
+    "CLASSPATH", "JAVA_TOOL_OPTIONS", "_JAVA_OPTIONS", NULL,
 };
 static const char *const proxies[] = { "HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy",
                                        NULL };
@@ -22,8 +23,7 @@ static const char *const certificates[] = {
     "GIT_SSL_CAINFO",
     NULL,
 };
-static const char *const others[] = { "NODE_USE_ENV_PROXY", "OTEL_EXPORTER_OTLP_*", "PWD", "USER",
-                                      NULL };
+static const char *const others[] = { "OTEL_EXPORTER_OTLP_*", "PWD", "USER", NULL };
 
 static bool is_among(const char *name, const char *const *patterns)
 {
@@ -36,15 +36,26 @@ static bool is_among(const char *name, const char *const *patterns)
     return false;
 }
 
+bool variable_is_loader_hook(const char *name)
+{
+    return is_among(name, loader_hooks);
+}
+
 bool variable_is_hook(const char *name)
 {
-    return is_among(name, hooks);
+    return is_among(name, loader_hooks) || is_among(name, hooks);
+}
+
+bool variable_is_of_gateway(const char *name)
+{
+    return is_among(name, proxies) || is_among(name, proxy_exceptions) ||
+           is_among(name, certificates) ||
+           is_among(name, (const char *const[]){ "NODE_USE_ENV_PROXY", NULL });
 }
 
 bool variable_is_set_by_box(const char *name)
 {
-    return is_among(name, proxies) || is_among(name, proxy_exceptions) ||
-           is_among(name, certificates) || is_among(name, others);
+    return variable_is_of_gateway(name) || is_among(name, others);
 }
 
 bool variable_can_be_inherited(const char *name)

@@ -8,7 +8,9 @@
 bool variable_name_is_valid(const char *name);
 
 /* Each takes a name, or a NAME=value entry. */
-bool variable_is_hook(const char *name); /* of a loader or an interpreter */
+bool variable_is_loader_hook(const char *name);
+bool variable_is_of_gateway(const char *name); /* the proxy's and the CA's */
+bool variable_is_hook(const char *name);       /* of a loader or an interpreter */
 bool variable_is_set_by_box(const char *name);
 /* Takes a name. */
 bool variable_can_be_inherited(const char *name);

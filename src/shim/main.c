@@ -25,6 +25,7 @@
 #include "lib/wire/program.h"
 #include "lib/wire/shell_call.h"
 #include "lib/wire/shim.h"
+#include "shim/meter.h"
 #include "shim/relay.h"
 #include "shim/terminal.h"
 
@@ -119,15 +120,6 @@ static void send_request(int broker, enum shim_message type, const char *own_pat
         give_up(STATUS_BOX_FAILED, "cannot reach the broker", r);
 }
 
-static void send_signal(int broker, int number)
-{
-    AUTO_BUFFER struct buffer body = buffer_with_limit(sizeof(int64_t));
-    message_put_number(&body, number);
-    /* If the command has ended, its status is on the way. */
-    int ignored = message_send(broker, SHIM_SIGNAL, &body, NULL, 0);
-    (void)ignored;
-}
-
 static void raise_unblocked(int number)
 {
     sigset_t only, before;
@@ -147,11 +139,11 @@ static void forward_signal(int broker, int signals)
         terminal_copy_size(&terminal);
     } else if (info.ssi_signo == SIGTSTP) {
         /* The command's process group is orphaned, so the kernel would discard a SIGTSTP. */
-        send_signal(broker, SIGSTOP);
+        relay_send_signal(broker, SIGSTOP);
         raise_unblocked(SIGTSTP);
-        send_signal(broker, SIGCONT);
+        relay_send_signal(broker, SIGCONT);
     } else {
-        send_signal(broker, (int)info.ssi_signo);
+        relay_send_signal(broker, (int)info.ssi_signo);
     }
 }
 
@@ -188,6 +180,22 @@ static void relay_until_answer(int broker, int signals, struct message *answer,
     /* There is no server left to pass a signal to, and the client may never read the rest. */
     sigprocmask(SIG_SETMASK, inherited_mask, NULL);
     relay_finish();
+}
+
+static void meter_until_answer(int broker, int signals, struct message *answer,
+                               const char *own_path, char **argv, struct inheritance *inheritance)
+{
+    struct shell_limits limits = { 0 };
+    if (answer->reader.rest.len == sizeof(limits))
+        memcpy(&limits, answer->reader.rest.ptr, sizeof(limits));
+    for (size_t i = 0; i < inheritance->fd_count; i++)
+        inheritance->fds[i] = inheritance->fd_numbers[i];
+    int r = meter_start(&limits, argv, broker, inheritance);
+    if (r < 0)
+        give_up(STATUS_BOX_FAILED, "cannot apply `[limits.shell]`", r);
+    send_request(broker, SHIM_RUN_ALIAS, own_path, argv, inheritance);
+    wait_for_answer(broker, signals, answer);
+    meter_finish();
 }
 
 static noreturn void end_like(int wait_status)
@@ -274,6 +282,8 @@ int main(int argc, char **argv)
 
     struct message answer = { 0 };
     wait_for_answer(broker, signals, &answer);
+    if (answer.type == SHIM_METER)
+        meter_until_answer(broker, signals, &answer, own_path, argv, &inheritance);
     if (answer.type == SHIM_RELAY)
         relay_until_answer(broker, signals, &answer, &inherited_mask);
     int status = (int)message_get_number(&answer.reader);

@@ -1,4 +1,4 @@
-executable('box-shim', 'main.c', 'relay.c', 'terminal.c',
+executable('box-shim', 'main.c', 'meter.c', 'relay.c', 'terminal.c',
   dependencies: lib_unsanitized_dep,
   link_args: '-static-pie', override_options: unsanitized, install: true, install_dir: helper_dir)
 

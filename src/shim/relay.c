@@ -7,6 +7,8 @@
 
 #include "lib/base/file.h"
 #include "lib/sys/thread.h"
+#include "lib/wire/message.h"
+#include "lib/wire/shim.h"
 
 enum {
     CHUNK_BYTES = 64 * KIB,
@@ -21,12 +23,14 @@ static bool may_retry(int fd, short events)
     return errno == EINTR || (errno == EAGAIN && poll(&(struct pollfd){ fd, events, 0 }, 1, -1));
 }
 
-static bool copy_chunk(int from, int to)
+bool relay_copy(int from, int to, int64_t *left)
 {
     char chunk[CHUNK_BYTES];
-    ssize_t len = read(from, chunk, sizeof(chunk));
+    ssize_t len = read(from, chunk, left && *left < CHUNK_BYTES ? (size_t)*left : sizeof(chunk));
     if (len <= 0)
         return len < 0 && may_retry(from, POLLIN);
+    if (left)
+        *left -= len;
     for (ssize_t done = 0; done < len;) {
         ssize_t written = write(to, chunk + done, (size_t)(len - done));
         if (written < 0 && !may_retry(to, POLLOUT))
@@ -38,7 +42,7 @@ static bool copy_chunk(int from, int to)
 
 static void *copy_input(void *unused)
 {
-    while (copy_chunk(STDIN_FILENO, broker))
+    while (relay_copy(STDIN_FILENO, broker, NULL))
         ;
     shutdown(broker, SHUT_WR);
     return unused;
@@ -49,7 +53,7 @@ static void *copy_output(void *unused)
 {
     struct pollfd events[] = { { broker, POLLIN, 0 }, { STDOUT_FILENO, 0, 0 } };
     while (poll(events, ARRAY_LEN(events), -1) < 0 ||
-           (!events[1].revents && copy_chunk(broker, STDOUT_FILENO)))
+           (!events[1].revents && relay_copy(broker, STDOUT_FILENO, NULL)))
         ;
     shutdown(broker, SHUT_RDWR);
     return unused;
@@ -65,4 +69,13 @@ int relay_start(int socket)
 void relay_finish(void)
 {
     pthread_join(output_thread, NULL);
+}
+
+void relay_send_signal(int socket, int number)
+{
+    AUTO_BUFFER struct buffer body = buffer_with_limit(sizeof(int64_t));
+    message_put_number(&body, number);
+    /* If the command has ended, its status is on the way. */
+    int ignored = message_send(socket, SHIM_SIGNAL, &body, NULL, 0);
+    (void)ignored;
 }

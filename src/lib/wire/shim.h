@@ -1,6 +1,8 @@
 /* The messages between the shim and the broker. The broker trusts none of what it is sent. */
 #pragma once
 
+#include <stdint.h>
+
 #include "lib/base/macros.h"
 
 /* Above the 6 MiB that the kernel lets arguments and environment take. */
@@ -25,9 +27,18 @@ enum shim_message {
 
     /* Before the answer, to an MCP server's alias: a socket to copy stdin and stdout through. */
     SHIM_RELAY,
+    /* To a shell's alias: struct shell_limits, as bytes. It sends its request again, and holds the
+     * command to them. That binds the command, which cannot reach the alias, and not the agent. */
+    SHIM_METER,
+};
+
+/* Of one command. Zero is no limit. */
+struct shell_limits {
+    int64_t timeout_s, input_bytes, output_bytes, stdin_bytes;
 };
 
 enum {
+    STATUS_TIMED_OUT = 124,
     STATUS_BOX_FAILED = 125,
     STATUS_REFUSED = 126,
     STATUS_NOT_FOUND = 127,

@@ -26,13 +26,9 @@ static void serve_alias(void *context, int socket)
 {
     struct broker *broker = context;
     AUTO_SHIM_REQUEST struct shim_request request = { 0 };
-    if (!shim_request_receive(socket, SHIM_RUN_ALIAS, &request) ||
-        command_run(&broker->shell, socket, &request) ||
-        mcp_alias_run(broker->shell.runtime, socket, &request))
-        return;
-    shim_refuse(socket, STATUS_BOX_FAILED,
-                "strands-box: no MCP server declares the program \"%s\" in box.toml",
-                path_last_name(request.own_path));
+    if (shim_request_receive(socket, SHIM_RUN_ALIAS, &request) &&
+        !command_run(&broker->shell, socket, &request))
+        mcp_alias_run(broker->shell.runtime, socket, &request);
 }
 
 static int listen_at(const char *path, struct error *err)

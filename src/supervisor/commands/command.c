@@ -175,14 +175,27 @@ static void run(struct shell *shell, const char *alias, int socket, struct shim_
     free(command.text);
 }
 
+static bool impose_limits(const struct shell_limits *limits, int socket,
+                          struct shim_request *request)
+{
+    if (memcmp(limits, &(struct shell_limits){ 0 }, sizeof(*limits)) == 0)
+        return true;
+    AUTO_BUFFER struct buffer body = buffer_with_limit(sizeof(*limits));
+    buffer_append(&body, limits, sizeof(*limits));
+    shim_request_done(request);
+    *request = (struct shim_request){ 0 };
+    return message_send(socket, SHIM_METER, &body, NULL, 0) == 0 &&
+           shim_request_receive(socket, SHIM_RUN_ALIAS, request);
+}
+
 bool command_run(struct shell *shell, int socket, struct shim_request *request)
 {
-    const char *alias = path_last_name(request->own_path);
+    AUTO_FREE char *alias = string_copy(path_last_name(request->own_path));
     bool is_known =
         shell->runtime->config->runs_any_program && text_equal(alias, ANY_PROGRAM_ALIAS);
     for (size_t i = 0; i < ARRAY_LEN(interpreters); i++)
         is_known |= text_equal(alias, interpreters[i]);
-    if (is_known)
+    if (is_known && impose_limits(&shell->runtime->config->shell_limits, socket, request))
         run(shell, alias, socket, request);
     return is_known;
 }

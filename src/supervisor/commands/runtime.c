@@ -35,10 +35,14 @@ static int add_authority(struct mediator_rules *rules, const struct source_file 
 static void pin_denied_paths(struct mediator_rules *rules, const struct process *processes,
                              size_t count)
 {
-    for (const struct process *process = processes; count-- > 0; process++)
+    for (const struct process *process = processes; count-- > 0; process++) {
         for (size_t i = 0; i < process->grant_count; i++)
             if (process->grants[i].list == LIST_DENY)
                 strings_add(&rules->pinned_paths, process->grants[i].path);
+        const struct path_list *kept = &process->table->lists[LIST_DENY_WRITE];
+        for (size_t i = 0; i < kept->count; i++)
+            strings_add(&rules->pinned_paths, kept->entries[i].path);
+    }
 }
 
 /* The mediator judges canonical paths, and ~/.aws is often a link. The file may not exist yet, so

@@ -71,7 +71,14 @@ int tool_start(struct tool *tool, struct runtime *runtime, const struct tool_lau
                        process->search_path + strlen(runtime->box_dir->bin.path) + 1);
     else
         config_expand_command(process->table, &variables, &argv);
-    strings_extend(&argv, launch->arguments, 0);
+    for (size_t i = 0; i < argv.count; i++) {
+        if (config_is_wildcard(process->table, i)) {
+            free(argv.items[i]);
+            argv.items[i] = string_copy(launch->arguments->items[i]);
+        }
+    }
+    if (process->table->kind != PROCESS_SERVER)
+        strings_extend(&argv, launch->arguments, 0);
     if (launch->variables.offered &&
         (r = tool_inherit_variables(process->table, launch->variables, &environment, err)) < 0)
         return r;

@@ -8,7 +8,8 @@
 struct tool_launch {
     const struct process *process; /* the agent's, for a program under its `exec` */
     const struct program_file *program;
-    /* What follows the table's command; or all of argv, for a program under `exec`. */
+    /* What follows a tool's command. All of argv for a program under `exec`, and for a server,
+     * which takes only the values of its wildcards. */
     const struct strings *arguments;
     const char *directory;            /* canonical */
     struct shell_variables variables; /* optional */

@@ -1,6 +1,7 @@
 #include "supervisor/sandbox/process_view.h"
 
 #include "config/disclosure.h"
+#include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -51,6 +52,14 @@ static void add_grants(struct view *view, const struct process *process, bool ru
                                         .decided = decided && !is_denied,
                                         .is_granted = true });
     }
+    const struct path_list *kept = &process->table->lists[LIST_DENY_WRITE];
+    for (size_t i = 0; i < kept->count; i++)
+        view_add(view, (struct region){ .path = kept->entries[i].path,
+                                        .is_directory = true,
+                                        .access = ACCESS_STAT,
+                                        .decided = decided,
+                                        .is_granted = true,
+                                        .stays_read_only = true });
     for (size_t i = 0; i < process->read_only.count; i++)
         view_add(view, (struct region){ .path = process->read_only.items[i],
                                         .access = ACCESS_STAT,
@@ -83,9 +92,12 @@ static void add_resolved(struct view *view, const struct runtime *runtime,
     AUTO_LIBRARY_SEARCH struct library_search search = { .processes = runtime->processes,
                                                          .reader = process,
                                                          .maps_its_grants = is_tool };
-    for (size_t i = 0; i < process->grant_count; i++)
+    for (size_t i = 0; i < process->grant_count; i++) {
         if (process->grants[i].list == LIST_EXEC && !process->grants[i].is_directory)
             view_add_libraries(view, process->grants[i].path, &search);
+        if (process->grants[i].link)
+            free(view_add_links_to(view, process->grants[i].link));
+    }
     if (process != agent || !is_tool) {
         view_add_program(view, &process->program, &search);
         for (size_t i = 0; i < process->interpreter_count; i++)
@@ -201,6 +213,8 @@ static void disclose(const struct process *process)
 
 void disclose_sandboxes(const struct processes *processes)
 {
+    for (size_t i = 0; i < processes->left_out.count; i++)
+        log_notice("%s", processes->left_out.items[i]);
     for (size_t i = 0; i < processes->tool_count; i++)
         disclose(&processes->tools[i]);
     for (size_t i = 0; i < processes->server_count; i++)

@@ -61,6 +61,9 @@ def box(box):
      "@/dir/inner lies inside @/dir, granted by `read`"),
     ("write_file=file write=.", "read_file=file write=.",
      "@/file lies inside @, granted by `write`"),
+    ("deny_write=dir", "deny_write=dir write=.", "@/dir lies inside no `write` entry"),
+    ("deny_write=file write=.", "deny_write=dir/inner write=dir", "@/file is a file"),
+    ("deny_write=link write=.", "deny_write=dir write=.", "@/link is a symbolic link"),
     ("read=dir deny=dir", "read=dir deny=dir/inner", "@/dir is covered entirely by @/dir"),
     ("list=dir/inner deny=dir", "list=. deny=dir deny=dir/inner", "@/dir/inner is covered"),
 ])
@@ -195,7 +198,13 @@ def test_records_go_nowhere_in_box_dir_but_private(box):
 def test_tools_and_servers_are_judged_before_the_agent_starts(box, family, keys):
     table = {**keys, "command": ["program"]}
     box.config[family] = {"t": table}
-    assert refusal(box).startswith("cannot resolve bare executable program on the declared PATH")
+    if family == "tool":
+        assert "[tool.t] left out: program not found" in assert_starts(box)
+    else:
+        assert refusal(box).startswith("cannot resolve bare executable program on the declared")
+    table.update(command=["file"], env={"PATH": box.project})
+    assert refusal(box).startswith("cannot resolve bare executable file on the declared PATH")
+    table["command"] = ["program"]
     table.update(env={"PATH": box.project}, filesystem={"read": ["~/absent"]})
     assert refusal(box).startswith(f'`[{family}.t]` filesystem entry "~/absent" is refused')
     del table["filesystem"]

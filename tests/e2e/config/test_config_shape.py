@@ -41,6 +41,10 @@ def target(base, **keys):
     return {"telemetry": {"t": {**base, **keys}}}
 
 
+def limits(**keys):
+    return {"limits": {"shell": keys}}
+
+
 def reads(*entries):
     return agent(filesystem={"read": entries})
 
@@ -126,7 +130,24 @@ CASES = [
     ({"shell": {"programs": ["bin/x"]}}, {"shell": {"programs": ["make"]}}, "or a bare name"),
     ({"mcp": {"a/b": STDIO}}, server(STDIO), 'invalid MCP server "a/b":'),
     (server(STDIO, type="sse"), server(HTTP), '`type` must be "stdio" or "http"'),
-    (server(STDIO, command=["/usr/bin/cat"]), server(STDIO), "must be a bare name"),
+    (server(STDIO, command=["/usr/bin/.."]), server(STDIO, command=["/usr/bin/cat"]),
+     "must end in a file's name"),
+    ({"mcp": {"a": {**STDIO, "command": ["cat", "*", "a"], "argument_wildcards": True},
+              "b": {**STDIO, "command": ["cat", "b", "*"], "argument_wildcards": True}}},
+     {"mcp": {"a": {**STDIO, "command": ["cat", "*", "a"], "argument_wildcards": True},
+              "b": {**STDIO, "command": ["cat", "b", "a"]}}}, "do not tell the two apart"),
+    (tool(argument_wildcards=True), {}, "unknown key `argument_wildcards`"),
+    (tool(env={"HTTPS_PROXY": "x"}),
+     tool(env={"HTTPS_PROXY": "x"}, network={"contain_egress": False}), "set by the box itself"),
+    (tool(env={"USER": "x"}, network={"contain_egress": False}), {}, "set by the box itself"),
+    (tool(env={"LD_X": ""}), tool(env={"NODE_OPTIONS": "", "PYTHONPATH": "", "BASH_ENV": ""}),
+     "the loader of Box's own programs"),
+    (tool(env={"DYLD_X": ""}), {}, "the loader of Box's own programs"),
+    (limits(timeout=0), limits(timeout=False), "`timeout` must be a whole number of at least 1"),
+    (limits(timeout=True), limits(timeout=2 ** 62), "of at least 1, or false"),
+    (limits(timeout=1.5), limits(timeout=1), "`limits.shell.timeout` must be a whole number"),
+    (limits(max_input=-1), limits(max_input=0, max_output=0), "of at least 0"),
+    (limits(max_stdin=0), limits(max_stdin=1), "`max_stdin` must be a whole number of at least 1"),
     (server(STDIO, command=["python3"]), server(STDIO, command=["cat", "python3"]),
      "one of Box's own aliases"),
     (server(STDIO, command=[]), server(STDIO), "`command` names no program"),
@@ -141,7 +162,7 @@ CASES = [
      {"mcp": {"a": HTTP, "b": {**HTTP, "destinations": ["b.example.test:1"]}}},
      "shares a host with `[mcp.a]`"),
     ({"mcp": {"a": STDIO, "b": STDIO}}, {"mcp": {"a": STDIO, "b": {**STDIO, "command": ["tee"]}}},
-     "cannot share a program"),
+     "their arguments do not tell the two apart"),
     (server(HTTP, command=["cat"]), server(HTTP, secret=ROUTE["secret"]), "unknown key `command`"),
     ({**server(HTTP), **to("mcp.example.test:8443")}, {**server(HTTP), **route()},
      "an MCP server's host cannot appear in another table"),
@@ -205,8 +226,7 @@ def test_refuses_beside_its_permitted_twin(box, bad, good, message):
 
 
 def test_refuses_each_name_that_box_owns(box):
-    names = """LD_X DYLD_X PYTHONPATH OTEL_EXPORTER_OTLP_HEADERS NODE_OPTIONS BASH_ENV ENV
-        RUBYOPT PERL5LIB PERL5OPT GEM_PATH CLASSPATH JAVA_TOOL_OPTIONS _JAVA_OPTIONS HTTP_PROXY
+    names = """OTEL_EXPORTER_OTLP_HEADERS HTTP_PROXY
         HTTPS_PROXY http_proxy https_proxy NO_PROXY no_proxy NODE_USE_ENV_PROXY SSL_CERT_FILE
         NODE_EXTRA_CA_CERTS CODEX_CA_CERTIFICATE AWS_CA_BUNDLE REQUESTS_CA_BUNDLE GIT_SSL_CAINFO
         PWD USER"""

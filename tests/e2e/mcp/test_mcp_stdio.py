@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from support import mcp_server
 from support.harness import wait_until
 from support.mcp_server import SCRIPT, tool
 from support.mcp_support import PERMIT_MCP, declare_scripted, denial, error_of, mcp_decisions, stdio
@@ -41,6 +42,28 @@ def test_the_table_alone_says_how_the_server_runs(box):
     assert (seen["argv"], seen["cwd"], seen["env"]["OWN"]) == (["{}"], str(box.project), "1")
     assert "ALIEN" not in seen["env"] and "HTTPS_PROXY" in seen["env"]
     assert client.status == 0
+
+
+def test_arguments_choose_among_servers_that_share_a_program(box):
+    def declare(name, argument, **table):
+        box.config["mcp"][name] = {"type": "stdio", "env": {"WHICH": name}, **table,
+                                   "command": [mcp_server.__file__, "{}", argument]}
+    box.config["mcp"] = {}
+    declare("any", "*", argument_wildcards=True)
+    declare("one", "1")
+    declare("star", "*")
+    box.policy += forbid("shell:spawn", 'context.input has arg2 && context.input.arg2 == "closed"')
+    script = "for word in closed 'a b'; do mcp_server.py {} $word; echo $?; done; "
+    script += "for word in 1 '*' '${HOME} x'; do (read line; echo $line) | "
+    script += 'mcp_server.py {} "$word"; done'
+    with stdio(box, script) as client:
+        assert [client.receive(), client.receive()] == [125, 125]
+        seen = [client.request("prompts/get", name="do", arguments={"what": ""})["result"]["did"]
+                for _ in range(3)]
+    assert [(each["env"]["WHICH"], each["argv"][1]) for each in seen] == [
+        ("one", "1"), ("star", "*"), ("any", "${HOME} x")]
+    assert 'MCP server "any" may not start' in client.stderr
+    assert "fit no `command` of `[mcp.any]`, `[mcp.one]`, `[mcp.star]`" in client.stderr
 
 
 def test_a_server_starts_only_under_a_permit(box):

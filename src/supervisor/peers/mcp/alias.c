@@ -167,12 +167,12 @@ static int converse(struct alias_relay *relay, struct error *err)
 }
 
 static void run(struct runtime *runtime, const struct process *process, int socket,
-                const struct invocation *invocation, const struct strings *variables)
+                const struct invocation *invocation, const struct shim_request *request)
 {
     struct alias_relay relay = { .alias = socket, .client = -1 };
     struct error err;
-    int r = server_process_start(&relay.server, runtime, process, &(struct strings){ 0 }, variables,
-                                 &err);
+    int r = server_process_start(&relay.server, runtime, process, &request->argv,
+                                 &request->environment, &err);
     int status = r < 0 ? STATUS_REFUSED : STATUS_UNKNOWN;
     if (r < 0)
         error_prepend(&err, "MCP server \"%s\" cannot start", process->table->name);
@@ -193,37 +193,40 @@ static void run(struct runtime *runtime, const struct process *process, int sock
 }
 
 static void decide_and_run(struct runtime *runtime, const struct process *process, int socket,
-                           const struct strings *variables)
+                           const struct shim_request *request)
 {
-    const char *traceparent = strings_lookup(variables, "TRACEPARENT");
+    const char *traceparent = strings_lookup(&request->environment, "TRACEPARENT");
     const struct process_table *table = process->table;
     struct error err;
     if (mcp_reader_check(mcp_readers_find(runtime->mcp, table->name), &err) < 0) {
         shim_refuse(socket, STATUS_BOX_FAILED, "strands-box: %s", err.text);
         return;
     }
+    AUTO_STRINGS struct strings command = { 0 };
+    for (size_t i = 0; i < table->command.count; i++)
+        strings_add(&command,
+                    (config_is_wildcard(table, i) ? &request->argv : &table->command)->items[i]);
     AUTO_INVOCATION struct invocation *invocation =
-        invocation_new(table->command.items[0], &table->command, process->workspace);
+        invocation_new(table->command.items[0], &command, process->workspace);
     invocation_make_spawn(invocation, process->program.canonical, runtime->config->home,
                           &process->credential_reads);
     AUTO_BUFFER struct buffer text = buffer_with_limit(2 * (size_t)DENIAL_TEXT_MAX);
     buffer_printf(&text, "strands-box: MCP server \"%s\" may not start: ", table->name);
     struct question question = invocation_question(invocation, NULL, traceparent);
     if (enforcer_decide(runtime->enforcer, &question, &text) == VERDICT_PERMIT)
-        run(runtime, process, socket, invocation, variables);
+        run(runtime, process, socket, invocation, request);
     else
         shim_refuse_verbatim(socket, STATUS_BOX_FAILED, buffer_string(&text));
 }
 
-bool mcp_alias_run(struct runtime *runtime, int socket, struct shim_request *request)
+void mcp_alias_run(struct runtime *runtime, int socket, struct shim_request *request)
 {
-    for (size_t i = 0; i < runtime->processes->server_count; i++) {
-        const struct process *process = &runtime->processes->servers[i];
-        if (!text_equal(process->table->command.items[0], path_last_name(request->own_path)))
-            continue;
-        shim_request_close_fds(request);
-        decide_and_run(runtime, process, socket, &request->environment);
-        return true;
-    }
-    return false;
+    struct error err;
+    int index = config_choose_server(runtime->config, path_last_name(request->own_path),
+                                     &request->argv, &request->environment, &err);
+    shim_request_close_fds(request);
+    if (index < 0)
+        shim_refuse(socket, STATUS_BOX_FAILED, "strands-box: %s", err.text);
+    else
+        decide_and_run(runtime, &runtime->processes->servers[index], socket, request);
 }

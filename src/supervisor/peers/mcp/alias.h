@@ -4,5 +4,4 @@
 #include "supervisor/commands/runtime.h"
 #include "supervisor/commands/shim_request.h"
 
-/* Returns false, having done nothing, if no server declares the alias's program. */
-bool mcp_alias_run(struct runtime *runtime, int socket, struct shim_request *request);
+void mcp_alias_run(struct runtime *runtime, int socket, struct shim_request *request);

@@ -49,6 +49,8 @@ static int follow_stdio(struct server_process *server, int signals, struct error
 static int ask_stdio(struct runtime *runtime, const struct process *process, int signals,
                      struct error *err)
 {
+    if (process->table->has_wildcards)
+        return error_set(err, -EINVAL, "its `command` has a `*`, which only a client can fill in");
     AUTO(server_process_done) struct server_process server;
     int r = server_process_start(&server, runtime, process, &(struct strings){ 0 }, NULL, err)
                 ?: follow_stdio(&server, signals, err);
