@@ -8,8 +8,10 @@
 #include "lib/base/text.h"
 #include "supervisor/files/caller.h"
 #include "supervisor/files/calls.h"
+#include "supervisor/files/denials.h"
 #include "supervisor/files/judge.h"
 #include "supervisor/files/mounts.h"
+#include "supervisor/files/pointee.h"
 
 int entry_open(const struct mediator *mediator, struct target *target)
 {
@@ -82,12 +84,23 @@ static int make_symlink(struct operation *operation)
     return or_errno(symlinkat(operation->arguments, link->parent, link->entry_name));
 }
 
-static int find_pointee(const struct mediator *mediator, const struct target *link,
-                        const char *text, struct target *pointee)
+/* Only its path and region are set. */
+static int find_pointee(struct caller *caller, const struct target *link, const char *text,
+                        struct target *pointee)
 {
-    AUTO_FREE char *directory = path_parent(link->path);
-    AUTO_FREE char *path = text[0] == '/' ? string_copy(text) : path_join(directory, text);
-    return target_find_from_root(mediator, path, pointee);
+    AUTO_FREE char *path = NULL;
+    int r = pointee_find(link->path, text, &path);
+    if (r == -EXDEV) {
+        denials_note(caller, link->path,
+                     "a link cannot lead through a process's directory or descriptor in /proc, "
+                     "because that could be any file");
+        return -EACCES;
+    }
+    if (r < 0)
+        return r;
+    snprintf(pointee->path, sizeof(pointee->path), "%s", path);
+    pointee->region = view_find(caller->mediator->view, path);
+    return 0;
 }
 
 int call_symlink(struct caller *caller, uint64_t text, struct path_argument path)
@@ -108,8 +121,10 @@ int call_symlink(struct caller *caller, uint64_t text, struct path_argument path
                                    .arguments = content };
     /* Each use of a link is decided on where it leads, but programs outside follow it too. */
     AUTO_TARGET struct target pointee = TARGET_INIT;
-    if (judge_is_decided(caller->mediator, &link) &&
-        find_pointee(caller->mediator, &link, content, &pointee) == 0) {
+    if (judge_is_decided(caller->mediator, &link)) {
+        r = find_pointee(caller, &link, content, &pointee);
+        if (r < 0)
+            return r;
         operation_add(&operation, &pointee, FS_SYMLINK, CHECK_IMPLIED);
         operation_add(&operation, &pointee, FS_READ_CONTENT, CHECK_IMPLIED);
     }

@@ -19,6 +19,7 @@ supervisor_sources += files(
   'operation.c',
   'own_fd.c',
   'permits.c',
+  'pointee.c',
   'probes.c',
   'proc.c',
   'reach.c',

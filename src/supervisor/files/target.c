@@ -97,6 +97,11 @@ static bool find_name(const struct mediator *mediator, struct target *target)
     return target->fd >= 0 && (is_shown || same_file(&target->status, &open_file));
 }
 
+static bool is_removed_directory(const struct target *target)
+{
+    return target_is(target, S_IFDIR) && !target_has_name(target) && target->status.st_nlink == 0;
+}
+
 /* Makes the open file `fd` the target, under its name in the view if it has one. */
 static int adopt(const struct mediator *mediator, struct target *target, int fd, unsigned held)
 {
@@ -110,6 +115,8 @@ static int adopt(const struct mediator *mediator, struct target *target, int fd,
     target->region = NULL;
     target->is_covered = false;
     set_object(target, or_errno(fcntl(fd, F_DUPFD_CLOEXEC, 0)));
+    if (is_removed_directory(target))
+        target->held = ACCESS_LIST; /* it has no entries to hide */
     return target->fd < 0 ? target->fd : 0;
 }
 
@@ -230,16 +237,36 @@ static int advance(struct walk *walk)
     return r;
 }
 
-/* Goes on from the open file that a link in /proc has led to. */
-static int leave_proc(struct walk *walk)
+/* A directory that has been removed still has "." and "..". */
+static int climb_removed_directories(struct walk *walk)
+{
+    struct target *target = walk->target;
+    for (size_t end; is_removed_directory(target); walk->next = end) {
+        struct slice name = peek_name(walk, &end);
+        if (name.len == 0)
+            return STEP_ARRIVED;
+        if (!slice_is(name, ".") && !slice_is(name, ".."))
+            return -ENOENT;
+        target->final_dots = name.len;
+        if (slice_is(name, "."))
+            continue;
+        AUTO_CLOSE int child = take_fd(&target->open_file);
+        int r = adopt(walk->mediator, target, or_errno(openat(child, "..", O_PATH | O_CLOEXEC)), 0);
+        if (r < 0)
+            return r;
+    }
+    return target_has_name(target) ? STEP_ON : -ENOENT;
+}
+
+/* Goes on from an open file, such as the one that a link in /proc has led to. */
+static int leave_open_file(struct walk *walk)
 {
     struct target *target = walk->target;
     if (rest_of(walk)[0] == '\0')
         return STEP_ARRIVED;
-    if (!target_is(target, S_IFDIR))
-        return -ENOTDIR;
-    if (!target_has_name(target))
-        return -ENOENT;
+    int r = target_is(target, S_IFDIR) ? climb_removed_directories(walk) : -ENOTDIR;
+    if (r != STEP_ON)
+        return r;
     fd_close(&target->open_file);
     target->is_covered = false;
     target->held = 0;
@@ -283,13 +310,13 @@ static int follow_link(struct walk *walk)
     if ((entry == PROC_SELF || entry == PROC_THREAD_SELF) &&
         take_descriptor_number(walk, &number)) {
         int r = adopt_descriptor(walk->caller, target, number, true);
-        return r < 0 ? (r == -EBADF ? -ENOENT : r) : leave_proc(walk);
+        return r < 0 ? (r == -EBADF ? -ENOENT : r) : leave_open_file(walk);
     }
     if (entry == PROC_OF_PROCESS) {
         unsigned held = 0;
         int fd = proc_follow_link(walk->mediator, target, &held);
         int r = adopt(walk->mediator, target, fd, held);
-        return r < 0 ? r : leave_proc(walk);
+        return r < 0 ? r : leave_open_file(walk);
     }
 
     char text[PATH_MAX];
@@ -336,16 +363,30 @@ static int step(struct walk *walk)
     return STEP_ON;
 }
 
-static int walk_from(struct walk *walk, const char *base)
+/* The kernel's name for a directory that has been removed may also be the name of another. */
+static int start_at_directory(struct walk *walk, int dir, const char *name)
+{
+    const char *last_word = strrchr(name, ' ');
+    if (!last_word || !text_equal(last_word, " (deleted)")) {
+        int r = put_in_front(walk, "/");
+        return r < 0 ? r : put_in_front(walk, name);
+    }
+    int r = adopt(walk->mediator, walk->target,
+                  dir == AT_FDCWD ? caller_open_working_directory(walk->caller)
+                                  : caller_descriptor(walk->caller, dir),
+                  0);
+    return r < 0 ? r : leave_open_file(walk);
+}
+
+/* `base` names the directory `dir` for a relative path, and is NULL otherwise. */
+static int walk_from(struct walk *walk, int dir, const char *base)
 {
     struct target *target = walk->target;
     walk->next = PENDING_BYTES_MAX - 1;
+    cut_path(walk, 0);
     int r = put_in_front(walk, target->typed);
     if (r == 0 && base)
-        r = put_in_front(walk, "/");
-    if (r == 0 && base)
-        r = put_in_front(walk, base);
-    cut_path(walk, 0);
+        r = start_at_directory(walk, dir, base);
     while (r == STEP_ON)
         r = step(walk);
     if (r < 0 || target->open_file >= 0)
@@ -392,7 +433,7 @@ int target_find_typed(struct caller *caller, struct path_argument argument, stru
         .is_entry = is_entry,
         .follows_last = !is_entry && (ends_in_slash || !(argument.flags & AT_SYMLINK_NOFOLLOW)),
     };
-    return walk_from(&walk, is_relative ? base : NULL);
+    return walk_from(&walk, argument.dir, is_relative ? base : NULL);
 }
 
 int target_read_typed(const struct caller *caller, struct path_argument argument,
@@ -425,7 +466,7 @@ int target_find_from_root(const struct mediator *mediator, const char *path, str
     if (snprintf(target->typed, PATH_MAX, "%s", path) >= PATH_MAX)
         return -ENAMETOOLONG;
     struct walk walk = { .mediator = mediator, .target = target, .follows_last = true };
-    return walk_from(&walk, NULL);
+    return walk_from(&walk, AT_FDCWD, NULL);
 }
 
 int target_read_link(const struct caller *caller, const struct target *target, char text[PATH_MAX])

@@ -62,3 +62,13 @@ def test_same_results_as_the_kernel(box, seed, place):
     assert inside.returncode == 0, inside.stderr
     pairs = zip(inside.stdout.splitlines(), outside.stdout.splitlines(), strict=True)
     assert [pair for pair in pairs if pair[0] != pair[1]] == []
+
+
+@pytest.mark.parametrize("folder", ["d", "/tmp/d"])
+def test_a_removed_directory_behaves_as_outside(box, folder):
+    box.policy = PERMIT_SHELL + PERMIT_FILES
+    script = f"""mkdir -p {folder}/a/b "{folder}/a/b (deleted)"; cd {folder}; echo top > file
+        cd a/b; rmdir ../b; echo other > "../b (deleted)/file"
+        cat ../../file /proc/self/cwd/../../file; ls -A; echo $?; stat -c %h .
+        cat file || touch new || echo gone; cd ..; ls"""
+    assert box.shell(script).stdout == "top\ntop\n0\n0\ngone\nb (deleted)\n"
