@@ -70,7 +70,7 @@ const struct call_class call_classes[] = {
                  "symlink symlinkat bind execve execveat") },
     { PATH_CALLS("open"), .guard = &guard_open },
     { PATH_CALLS("openat"), .guard = &guard_openat },
-    { PATH_CALLS("creat"), .guard = &guard_mode_second },
+    { PATH_CALLS("creat"), .guard = &guard_creat },
     { PATH_CALLS("mknod"), .guard = &guard_mknod },
     { PATH_CALLS("mknodat"), .guard = &guard_mknodat },
 
@@ -78,8 +78,7 @@ const struct call_class call_classes[] = {
      * the sandbox, such as a standard stream, brings its own mount. */
     { TRAPPED("truncate chown lchown fchown fchownat utime utimes futimesat utimensat setxattr "
               "lsetxattr fsetxattr removexattr lremovexattr fremovexattr") },
-    { TRAPPED("chmod fchmod"), .guard = &guard_mode_second },
-    { TRAPPED("fchmodat fchmodat2=452"), .guard = &guard_mode_third },
+    { TRAPPED("chmod fchmod fchmodat fchmodat2=452") },
 
     /* What would change the sandbox or the machine. */
     { .names = "setns chroot fchroot=472 pivot_root mount umount2 open_tree open_tree_attr=467 "

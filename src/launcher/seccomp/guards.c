@@ -14,6 +14,8 @@
 #include "launcher/seccomp/filter.h"
 #include "lib/wire/shell_call.h"
 
+#define SET_DELEGATION 1040 /* F_SETDELEG */
+
 /* clang-format off */
 #define NEW_NAMESPACES (CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | \
                         CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET)
@@ -48,8 +50,10 @@ GUARD(guard_ioctl,
       ALLOW_IF(IS(1, FS_IOC_FSGETXATTR)),
       FAIL_IF(ENOTTY, ALWAYS));
 
-/* On a terminal, O_ASYNC and FIOASYNC signal the foreground job, which may be outside the box. */
+/* On a terminal, O_ASYNC and FIOASYNC signal the foreground job, which may be outside the box.
+ * A delegation would keep the mediator's renames waiting; kernels before 6.19 have none. */
 GUARD(guard_fcntl,
+      FAIL_IF(EINVAL, IS(1, SET_DELEGATION)),
       TRAP_IF(IS(1, F_SETFL), HAS(2, O_ASYNC)));
 
 /* The same user may set another process's limits. With no descriptors, init could no longer poll
@@ -122,8 +126,7 @@ GUARD(guard_faccessat, ACCESS_RULES(2));
 
 GUARD(guard_open, OPEN_RULES(1));
 GUARD(guard_openat, OPEN_RULES(2));
-GUARD(guard_mode_second, SET_ID_RULES(1, ALWAYS));
-GUARD(guard_mode_third, SET_ID_RULES(2, ALWAYS));
+GUARD(guard_creat, SET_ID_RULES(1, ALWAYS));
 GUARD(guard_mknod, MKNOD_RULES(1));
 GUARD(guard_mknodat, MKNOD_RULES(2));
 /* clang-format on */

@@ -4,5 +4,5 @@
 #include "lib/seccomp/table.h"
 
 extern const struct guard guard_clone, guard_unshare, guard_ioctl, guard_fcntl, guard_prlimit,
-    guard_socket, guard_seccomp, guard_prctl, guard_open, guard_openat, guard_mode_second,
-    guard_mode_third, guard_mknod, guard_mknodat, guard_access, guard_faccessat, guard_marked;
+    guard_socket, guard_seccomp, guard_prctl, guard_open, guard_openat, guard_creat, guard_mknod,
+    guard_mknodat, guard_access, guard_faccessat, guard_marked;

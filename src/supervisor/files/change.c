@@ -37,6 +37,9 @@ static int set_mode(struct operation *operation)
     const mode_t *mode = operation->arguments;
     if (target_is(target, S_IFLNK))
         return -EOPNOTSUPP;
+    /* On a directory they give nobody any privilege, and shared repositories depend on one. */
+    if ((*mode & (S_ISUID | S_ISGID)) && !target_is(target, S_IFDIR))
+        return -EPERM;
     return or_errno(fchmodat(own_fd_directory(), own_fd_name(target->fd).text, *mode, 0));
 }
 

@@ -10,7 +10,6 @@ from support.harness import PERMIT_FILES, PERMIT_SHELL, SYSTEM_PATH
 
 # Tests that pass outside and need what a box refuses. docs/file-policy.md has each rule.
 DIFFERENCES = {
-    "test_os.MakedirTests.test_exist_ok_s_isgid_directory": "sets a set-group-ID bit",
     "test_os.Pep383Tests.test_listdir": "lists /",
     "test_shutil.TestArchives.test_unzip_zipfile": "runs unzip, which no table names",
     "test_shutil.TestArchives.test_zipfile_vs_zip": "runs zip, which no table names",

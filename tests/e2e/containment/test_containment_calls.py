@@ -124,7 +124,7 @@ def test_arguments_are_guarded_whatever_their_upper_half(site):
     set_flags, set_line_discipline, console = 0x40086602, 0x5423, 0x541C
     refused = {("ioctl", -1, termios.TIOCSTI): "EPERM", ("ioctl", -1, console): "EPERM",
                ("ioctl", -1, set_line_discipline): "EPERM", ("ioctl", -1, set_flags): "ENOTTY",
-               ("fchmod", -1, 0o4755): "EPERM", ("fchmodat", AT_FDCWD, 1, 0o2755): "EPERM",
+               ("fcntl", -1, 1040): "EINVAL",  # F_SETDELEG
                ("mknodat", AT_FDCWD, 1, stat.S_IFCHR): "EPERM",
                ("openat", AT_FDCWD, 1, os.O_CREAT, 0o4755): "EPERM",
                ("socket", socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_SCTP):
