@@ -48,6 +48,7 @@ struct region {
     unsigned floor;
 
     bool is_granted;      /* by a list or as a reachable tree; inherits only from others that are */
+    bool follows_name;    /* a single file, whose mount would stay with one that is replaced */
     bool stays_read_only; /* inherits no write access */
     bool survives_deny;   /* Box's own files and the process's program */
     bool is_fallback;     /* gives way to a host region at or above its path */

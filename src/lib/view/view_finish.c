@@ -61,6 +61,7 @@ static void merge_into(struct region *kept, const struct region *twin)
     }
     kept->stays_read_only |= twin->stays_read_only;
     kept->is_granted |= twin->is_granted;
+    kept->follows_name |= twin->follows_name;
     kept->survives_deny |= twin->survives_deny;
     inherit(kept, twin);
 }
@@ -179,7 +180,8 @@ static void plan_enforcement(struct view *view, int landlock_abi)
     for (size_t i = 0; i < view->count; i++) {
         struct region *region = &view->regions[i];
         region->floor = own_floor(region);
-        view->mediates_paths |= region->decided || region->kind == REGION_DENIED;
+        view->mediates_paths |=
+            region->decided || region->kind == REGION_DENIED || region->follows_name;
         if (region->decided && (region->floor & ACCESS_READ))
             view->floor_holds_opens = false;
         close_leaks(view, i);

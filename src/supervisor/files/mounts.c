@@ -29,8 +29,8 @@ int mounts_open_uncovered(const struct mediator *mediator, const struct target *
 
 bool mounts_need_host(const struct region *region)
 {
-    return region && region->kind == REGION_HOST &&
-           (region->access & ~region->floor & ACCESS_WRITE);
+    return region && region->kind == REGION_HOST && (region->access & ACCESS_WRITE) &&
+           (region->follows_name || !(region->floor & ACCESS_WRITE));
 }
 
 static int open_same_on_host(const char *path, const struct stat *expected)
@@ -40,6 +40,11 @@ static int open_same_on_host(const char *path, const struct stat *expected)
     if (fd < 0 || fstat(fd, &status) < 0 || !same_file(&status, expected))
         return fd == -EMFILE ? fd : CHANGED_MEANWHILE;
     return take_fd(&fd);
+}
+
+int mounts_open_name_on_host(const char *path)
+{
+    return open_exactly(AT_FDCWD, path);
 }
 
 int mounts_open_on_host(const struct target *target)
@@ -64,6 +69,9 @@ int mounts_open_parent(const struct mediator *mediator, const struct target *tar
     if (target->is_dead_end)
         return target->fd;
     AUTO_FREE char *path = path_parent(target->path);
+    /* The view may have only made up the directory of a single file. */
+    if (mounts_need_host(target->region) && target->region->follows_name)
+        return open_exactly(AT_FDCWD, path);
     AUTO_CLOSE int parent = mounts_open_in_view(mediator, path);
     struct stat status;
     int r = parent < 0 ? parent : or_errno(fstat(parent, &status));

@@ -14,6 +14,8 @@ int mounts_open_uncovered(const struct mediator *mediator, const struct target *
 /* Whether the region may be changed, but not through its mount in the view. */
 bool mounts_need_host(const struct region *region);
 
+/* Whatever the host has at a canonical path now. */
+int mounts_open_name_on_host(const char *path) MUST_CHECK;
 /* The target's own object on the host, or CHANGED_MEANWHILE. */
 int mounts_open_on_host(const struct target *target) MUST_CHECK;
 /* Makes target->fd one through which the object can be changed. */

@@ -60,7 +60,8 @@ static bool kernel_may_open(const struct mediator *mediator, const struct target
                             unsigned wanted)
 {
     return mediator->view->floor_holds_opens && target->region && !target->region->decided &&
-           !(wanted & ~target->region->floor) && !target->is_covered && target->open_file < 0;
+           !target->region->follows_name && !(wanted & ~target->region->floor) &&
+           !target->is_covered && target->open_file < 0;
 }
 
 /* /dev/tty means the terminal of whoever opens it. */

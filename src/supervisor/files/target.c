@@ -66,10 +66,31 @@ static bool is_host_proc_file(const struct target *target)
            (fstatfs(target->fd, &system) < 0 || system.f_type == PROC_SUPER_MAGIC);
 }
 
+/* Editors save by rename, which leaves the view with the old file, or with whatever has its name.
+ */
+static void follow_replacement(struct target *target)
+{
+    if (!text_equal(target->path, target->region->path)) {
+        set_object(target, -ENOTDIR);
+        target->is_dead_end = true;
+        return;
+    }
+    AUTO_CLOSE int fd = mounts_open_name_on_host(target->path);
+    struct stat status;
+    bool is_current = fd >= 0 && target->fd >= 0 && fstat(fd, &status) == 0 &&
+                      same_file(&status, &target->status);
+    if (!is_current)
+        set_object(target, take_fd(&fd));
+    if (is_current ? target_is(target, S_IFDIR) : target->fd >= 0 && !target_is(target, S_IFREG))
+        set_object(target, -EACCES);
+}
+
 /* Completes a target whose path and object are known. */
 static void settle(const struct mediator *mediator, struct target *target)
 {
     target->region = view_find(mediator->view, target->path);
+    if (target->region && target->region->follows_name && !target->is_dead_end)
+        follow_replacement(target);
     const struct file_identity *stand_in = &mediator->rules->stand_in;
     if (serves_commands(mediator) && target->fd >= 0 && target->status.st_dev == stand_in->device &&
         target->status.st_ino == stand_in->inode &&
@@ -94,7 +115,8 @@ static bool find_name(const struct mediator *mediator, struct target *target)
     /* Access to a stand-in is not access to the file beneath it. */
     if (is_shown && target->is_covered)
         target->held = 0;
-    return target->fd >= 0 && (is_shown || same_file(&target->status, &open_file));
+    return target->fd >= 0 &&
+           ((is_shown && target->is_covered) || same_file(&target->status, &open_file));
 }
 
 static bool is_removed_directory(const struct target *target)

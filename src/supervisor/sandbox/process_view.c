@@ -50,6 +50,8 @@ static void add_grants(struct view *view, const struct process *process, bool ru
                                         .is_directory = grant->is_directory,
                                         .access = access_of(grant, runs_what_it_reads),
                                         .decided = decided && !is_denied,
+                                        .follows_name = grant->list == LIST_READ_FILE ||
+                                                        grant->list == LIST_WRITE_FILE,
                                         .is_granted = true });
     }
     const struct path_list *kept = &process->table->lists[LIST_DENY_WRITE];
