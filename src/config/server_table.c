@@ -61,6 +61,8 @@ int read_stdio_server(const struct reader *reader, const struct toml_node *table
 void config_alias_names(const struct config *config, struct strings *names)
 {
     strings_split(names, OWN_ALIASES, ' ');
+    if (config->runs_any_program)
+        strings_add(names, ANY_PROGRAM_ALIAS);
     for (size_t i = 0; i < config->server_count; i++)
         if (!strings_contain(names, alias_of(&config->servers[i])))
             strings_add(names, alias_of(&config->servers[i]));
