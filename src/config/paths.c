@@ -40,6 +40,31 @@ bool path_climbs(const char *path)
     return strstr(path, "/../") || text_equal(path_last_name(path), "..");
 }
 
+static bool is_pattern_character(char character)
+{
+    return character && strchr("*?[]{}", character);
+}
+
+char *path_escape(const char *path)
+{
+    AUTO_BUFFER struct buffer spelling = buffer_with_limit(2 * strlen(path));
+    for (; *path; path++)
+        buffer_printf(&spelling, "%s%c", is_pattern_character(*path) ? "\\" : "", *path);
+    return string_copy(buffer_string(&spelling));
+}
+
+char *path_unescape(const char *spelling)
+{
+    AUTO_BUFFER struct buffer path = buffer_with_limit(strlen(spelling));
+    for (; *spelling; spelling++) {
+        if (is_pattern_character(*spelling))
+            return NULL;
+        spelling += spelling[0] == '\\' && is_pattern_character(spelling[1]);
+        buffer_append(&path, spelling, 1);
+    }
+    return string_copy(buffer_string(&path));
+}
+
 static int rank(char byte)
 {
     return byte == '\0' ? 0 : byte == '/' ? 1 : (unsigned char)byte + 1;

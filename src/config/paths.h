@@ -11,6 +11,12 @@ char *path_tidy(const char *absolute) MUST_CHECK;
 char *path_expand(const char *spelling, const char *home) MUST_CHECK;
 bool path_climbs(const char *path);
 
+/* A filesystem list takes no pattern, so there each of * ? [ ] { } needs a backslash before it.
+ * Any other backslash stands for itself. */
+char *path_escape(const char *path) MUST_CHECK;
+/* NULL if one of them has none. */
+char *path_unescape(const char *spelling) MUST_CHECK;
+
 /* Orders a directory directly before everything beneath it. */
 int path_compare(const char *a, const char *b);
 

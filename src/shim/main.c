@@ -59,7 +59,9 @@ static int connect_from_alias(const char *own_path)
     AUTO_FREE char *bin = path_parent(own_path);
     AUTO_FREE char *box_dir = path_parent(bin);
     struct sockaddr_un address = { .sun_family = AF_UNIX };
-    snprintf(address.sun_path, sizeof(address.sun_path), "%s/" SHIM_SOCKET_PATH, box_dir);
+    int len = snprintf(address.sun_path, sizeof(address.sun_path), "%s/" SHIM_SOCKET_PATH, box_dir);
+    if ((size_t)len >= sizeof(address.sun_path))
+        strcpy(address.sun_path, SHIM_SOCKET_LINK);
     int broker = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (broker < 0 ||
         TEMP_FAILURE_RETRY(connect(broker, (struct sockaddr *)&address, sizeof(address))) < 0)

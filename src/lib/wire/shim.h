@@ -10,6 +10,8 @@
 
 /* From box_dir. */
 #define SHIM_SOCKET_PATH "run/box.sock"
+/* A link to it in the agent's sandbox, for when that path is too long for an address. */
+#define SHIM_SOCKET_LINK "/dev/box.sock"
 
 enum shim_message {
     /* The shim's first message. Both carry: the shim's own path, the path as typed, argv, the

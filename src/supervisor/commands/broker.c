@@ -31,10 +31,10 @@ static void serve_alias(void *context, int socket)
         mcp_alias_run(broker->shell.runtime, socket, &request);
 }
 
-static int listen_at(const char *path, struct error *err)
+static int listen_for_aliases(const struct runtime *runtime, struct error *err)
 {
-    struct sockaddr_un address = { .sun_family = AF_UNIX };
-    snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
+    const char *path = runtime->broker_socket;
+    struct sockaddr_un address = box_dir_socket_address(runtime->box_dir);
     /* This run holds the lock, so a socket that is there is a killed run's. */
     unlink(path);
     AUTO_CLOSE int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
@@ -51,7 +51,7 @@ int broker_new(struct runtime *runtime, struct view *agent_view, struct broker *
     broker->reserve = file_reserve();
     connections_init(&broker->aliases, serve_alias, broker);
     int r = shell_init(&broker->shell, runtime, agent_view, err);
-    broker->listener = r < 0 ? r : listen_at(runtime->broker_socket, err);
+    broker->listener = r < 0 ? r : listen_for_aliases(runtime, err);
     if (broker->listener < 0) {
         r = broker->listener;
         broker_free(broker);

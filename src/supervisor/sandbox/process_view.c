@@ -5,6 +5,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/wire/shim.h"
 #include "supervisor/sandbox/environment_view.h"
 #include "supervisor/sandbox/host_path.h"
 #include "supervisor/sandbox/system_view.h"
@@ -142,6 +143,7 @@ static void add_aliases(struct view *view, const struct runtime *runtime)
     view_add(view, (struct region){ .path = runtime->broker_socket,
                                     .access = ACCESS_STAT | ACCESS_CONNECT,
                                     .survives_deny = true });
+    view_add_link(view, SHIM_SOCKET_LINK, runtime->broker_socket);
     static const char *const names[] = { "sh", "bash" };
     AUTO_FREE char *system_bin = view_add_links_to(view, "/bin");
     for (size_t i = 0; i < ARRAY_LEN(names); i++) {

@@ -3,7 +3,9 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <linux/openat2.h>
+#include <stdio.h>
 #include <sys/file.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "lib/base/file.h"
@@ -12,6 +14,7 @@
 #include "lib/base/path.h"
 #include "lib/base/random.h"
 #include "lib/base/text.h"
+#include "lib/wire/shim.h"
 #include "supervisor/state/directory.h"
 #include "supervisor/state/record.h"
 
@@ -31,10 +34,8 @@ static int check_placement(const struct config *config, struct error *err)
 {
     const char *path = config->box_dir;
     if (strlen(path) > BOX_DIR_BYTES_MAX)
-        return error_set(err, -ENAMETOOLONG,
-                         "`box_dir` %.1024s is longer than %d bytes, so its broker socket path "
-                         "exceeds the platform limit",
-                         path, BOX_DIR_BYTES_MAX);
+        return error_set(err, -ENAMETOOLONG, "`box_dir` %.1024s is longer than %d bytes", path,
+                         BOX_DIR_BYTES_MAX);
     if (strchr(path, ':'))
         return error_set(err, -EINVAL, "`box_dir` %s holds a `:`, so it cannot go on PATH", path);
     if (path_is_within(config->file.path, path))
@@ -181,7 +182,10 @@ static int take_lock(struct box_dir *box, struct error *err)
     if (r != -EWOULDBLOCK)
         return r < 0 ? error_system(err, r, "cannot lock %s", box->root.path) : 0;
     if (has_private(box, LIVE_NAME) && check_content(box, err) == 0)
-        return error_set(err, r, "box %s is already running", box->id);
+        return error_set(
+            err, r,
+            "box %s is already running; `box run AGENT --name NAME` gives a project a second box",
+            box->id);
     return error_set(err, r, "another strands-box operation is in progress for this box");
 }
 
@@ -317,4 +321,12 @@ int box_dir_mark_live(struct box_dir *box, unsigned proxy_port, struct error *er
     box->is_live = true;
     int r = store(box, LIVE_NAME, slice_of_string(live), 0600, false, err);
     return r < 0 ? r : 0;
+}
+
+struct sockaddr_un box_dir_socket_address(const struct box_dir *box)
+{
+    struct sockaddr_un address = { .sun_family = AF_UNIX };
+    snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/" SHIM_SOCKET_PATH,
+             box->root.fd);
+    return address;
 }

@@ -2,11 +2,13 @@
  * point leaves a box that starts. */
 #pragma once
 
+#include <sys/un.h>
+
 #include "config/config.h"
 
 enum {
     BOX_ID_SIZE = sizeof("box-0123456789abcdef"),
-    BOX_DIR_BYTES_MAX = 90,
+    BOX_DIR_BYTES_MAX = 480, /* SQLite opens no path longer than 504 bytes */
 };
 
 enum record_change {
@@ -48,3 +50,6 @@ int box_dir_mark_live(struct box_dir *box, unsigned proxy_port, struct error *er
 /* Leaves in bin/ exactly `names`, each a link to one copy of the program at `shim`. */
 int box_dir_install_aliases(const struct box_dir *box, const char *shim,
                             const struct strings *names, struct error *err) MUST_CHECK;
+
+/* The broker's socket, by an address that fits however long the directory's path is. */
+struct sockaddr_un box_dir_socket_address(const struct box_dir *box);

@@ -49,14 +49,16 @@ def test_the_record_notices_each_change_and_keeps_its_id(box):
 
 
 def test_a_bad_place_is_refused_with_nothing_created(box):
-    longest = box.root / ("x" * (89 - len(str(box.root))))
+    deep = box.root.joinpath(*["x" * 200] * 2)
+    deep.mkdir(parents=True)
+    longest = deep / ("x" * (479 - len(str(deep))))
     (box.root / "link").symlink_to(box.project)
     box.write()
     before = sorted(box.root.rglob("*"))
     for path, message in [
         (box.root / "absent" / "state", "the box directory's parent does not exist; create it, "
          "because Box creates no directory above the one `box_dir` names"),
-        (f"{longest}x", "its broker socket path exceeds the platform limit"),
+        (f"{longest}x", "is longer than 480 bytes"),
         (box.root / "a:b", "cannot go on PATH"),
         (box.root / "link" / "state",
          f"`box_dir` {box.project}/state is equal to or below the agent's workspace {box.project}"),

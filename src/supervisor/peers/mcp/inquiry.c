@@ -66,8 +66,7 @@ static int ask_stdio(struct runtime *runtime, const struct process *process, int
 /* Returns the listener's id. No broker listens on that path, and no server's view has it. */
 static int connect_to_gateway(struct runtime *runtime, int client)
 {
-    struct sockaddr_un address = { .sun_family = AF_UNIX };
-    strncpy(address.sun_path, runtime->broker_socket, sizeof(address.sun_path) - 1);
+    struct sockaddr_un address = box_dir_socket_address(runtime->box_dir);
     unlink(address.sun_path);
     AUTO_CLOSE int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (listener < 0 || bind(listener, (struct sockaddr *)&address, sizeof(address)) < 0 ||
