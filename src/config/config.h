@@ -101,6 +101,7 @@ struct route {
     struct destination *destinations;
     size_t destination_count;
     struct secret_binding secret;
+    struct secret_binding second_secret; /* SECRET_NONE, or SECRET_ENV as `secret` then is */
 };
 
 enum target_kind {

@@ -200,6 +200,41 @@ static int read_destinations(const struct reader *reader, const struct toml_node
     return r;
 }
 
+/* Compares `secret`, the newest, with all before it. */
+static int check_placeholder(const struct reader *reader, const struct toml_node *node,
+                             const struct route *route, const struct secret_binding *secret)
+{
+    for (const struct route *other = reader->config->routes; other <= route; other++) {
+        const struct secret_binding *both[] = { &other->secret, &other->second_secret };
+        for (size_t i = 0; i < ARRAY_LEN(both); i++)
+            if (secret->source == SECRET_ENV && both[i]->source == SECRET_ENV &&
+                text_equal(secret->name, both[i]->name) &&
+                !text_equal(secret->phantom_prefix, both[i]->phantom_prefix))
+                return refuse(reader, node,
+                              "%s holds one placeholder, but `[%s.%s]` gives it another "
+                              "`secret.phantom_prefix`",
+                              secret->name, family(other), other->name);
+    }
+    return 0;
+}
+
+static bool is_variable_in_header(const struct secret_binding *secret)
+{
+    return secret->source == SECRET_ENV && secret->placement == PLACEMENT_HEADER;
+}
+
+static int read_second_secret(const struct reader *reader, const struct toml_node *table,
+                              struct route *route)
+{
+    struct secret_binding *second = &route->second_secret;
+    int r = read_secret(reader, table, second);
+    if (r == 0 && (!is_variable_in_header(&route->secret) || !is_variable_in_header(second) ||
+                   strcasecmp(route->secret.header, second->header) == 0))
+        return refuse(reader, table,
+                      "`secret` and `second_secret` must both be env://NAME, in different headers");
+    return r < 0 ? r : check_placeholder(reader, table, route, second);
+}
+
 static int read_route(const struct reader *reader, const struct toml_node *table, bool is_mcp)
 {
     struct config *config = reader->config;
@@ -211,15 +246,10 @@ static int read_route(const struct reader *reader, const struct toml_node *table
     if (r < 0 || !secret)
         return r;
     r = read_secret(reader, secret, &route->secret);
-    for (const struct route *other = config->routes; r == 0 && other != route; other++)
-        if (route->secret.source == SECRET_ENV && other->secret.source == SECRET_ENV &&
-            text_equal(route->secret.name, other->secret.name) &&
-            !text_equal(route->secret.phantom_prefix, other->secret.phantom_prefix))
-            return refuse(
-                reader, secret,
-                "%s holds one placeholder, but `[%s.%s]` gives it another `secret.phantom_prefix`",
-                route->secret.name, family(other), other->name);
-    return r;
+    if (r == 0)
+        r = check_placeholder(reader, secret, route, &route->secret);
+    const struct toml_node *second = table_get(table, "second_secret");
+    return r < 0 || !second ? r : read_second_secret(reader, second, route);
 }
 
 int read_http_server(const struct reader *reader, const struct toml_node *table)
@@ -239,6 +269,7 @@ int read_egress(const struct reader *outer, const struct toml_node *table)
     static const struct key_rule rules[] = {
         { "destinations", TOML_ARRAY, true },
         { "protocol", TOML_STRING, false },
+        { "second_secret", TOML_TABLE, false },
         { "secret", TOML_TABLE, false },
         { 0 },
     };
@@ -278,4 +309,5 @@ void route_done(struct route *route)
     free(route->destinations);
     free(route->name);
     secret_binding_done(&route->secret);
+    secret_binding_done(&route->second_secret);
 }

@@ -22,22 +22,30 @@ static int load_proxy(struct message_reader *setup, struct outer_proxy *proxy, s
     return *url ? outer_proxy_parse(url, proxy, err) : 0;
 }
 
+static void load_credential(struct message_reader *setup, struct credential *credential)
+{
+    credential->source = (enum secret_source)message_get_number(setup);
+    if (credential->source == SECRET_NONE)
+        return;
+    credential->name = message_get_string(setup);
+    credential->placement = (enum secret_placement)message_get_number(setup);
+    credential->field = message_get_string(setup);
+    credential->prefix = message_get_string(setup);
+    credential->is_always_attached = message_get_number(setup);
+    credential->placeholder = message_get_string(setup);
+    credential->secret = message_get_string(setup);
+    credential->is_ordinary_text = message_get_number(setup);
+    credential_prepare(credential);
+}
+
 static int load_route(struct message_reader *setup, struct guarded_route *route, struct error *err)
 {
-    struct credential *credential = &route->credential;
+    struct credential second = { 0 };
     route->is_mcp = message_get_number(setup);
-    credential->source = (enum secret_source)message_get_number(setup);
-    if (credential->source != SECRET_NONE) {
-        credential->name = message_get_string(setup);
-        credential->placement = (enum secret_placement)message_get_number(setup);
-        credential->field = message_get_string(setup);
-        credential->prefix = message_get_string(setup);
-        credential->is_always_attached = message_get_number(setup);
-        credential->placeholder = message_get_string(setup);
-        credential->secret = message_get_string(setup);
-        credential->is_ordinary_text = message_get_number(setup);
-        credential_prepare(credential);
-    }
+    load_credential(setup, &route->credential);
+    load_credential(setup, &second);
+    if (second.source != SECRET_NONE)
+        credential_add_second(&route->credential, &second);
     AUTO_STRINGS struct strings patterns = { 0 };
     message_get_strings(setup, &patterns);
     int r = 0;

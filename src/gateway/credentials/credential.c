@@ -58,6 +58,14 @@ void credential_prepare(struct credential *credential)
     }
 }
 
+void credential_add_second(struct credential *credential, const struct credential *second)
+{
+    credential->second = memory_zeroed(1, sizeof(*second));
+    *credential->second = *second;
+    for (size_t i = 0; i < second->spellings.count; i++)
+        add_spelling(credential, second->spellings.items[i]);
+}
+
 static bool value_has_placeholder(const struct credential *credential, const char *value)
 {
     AUTO_BUFFER struct buffer text = buffer_with_limit(HTTP_HEAD_MAX);
@@ -116,7 +124,7 @@ int credential_attach(const struct credential *credential, struct http_head *hea
 {
     bool is_in_query = credential->placement == PLACEMENT_QUERY_PARAM;
     if (is_in_query ? attach_to_query(credential, target) : attach_to_head(credential, head))
-        return 0;
+        return credential->second ? credential_attach(credential->second, head, target, err) : 0;
     if (credential->placement == PLACEMENT_BASIC_AUTH)
         return error_set(err, -EPERM,
                          "this destination needs $%s as the password of Basic authentication",

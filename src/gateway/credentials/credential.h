@@ -19,20 +19,24 @@ struct credential {
     bool is_always_attached;
     const char *placeholder;
     const char *secret;
-    bool is_ordinary_text;    /* such as EMPTY, which a reply may hold by chance */
-    char *on_the_wire;        /* the field's value */
-    struct strings spellings; /* what replies are scrubbed of */
+    bool is_ordinary_text;     /* such as EMPTY, which a reply may hold by chance */
+    char *on_the_wire;         /* the field's value */
+    struct strings spellings;  /* what replies are scrubbed of */
+    struct credential *second; /* for another header of the same requests, or NULL */
 };
 
-/* Fills in the last two members from the others. */
+/* Fills in `on_the_wire` and `spellings` from the members before them. */
 void credential_prepare(struct credential *credential);
+/* Both are prepared. This keeps a copy of `second`. */
+void credential_add_second(struct credential *credential, const struct credential *second);
 
 static inline bool credential_signs(const struct credential *credential)
 {
     return credential->source == SECRET_AWS || credential->source == SECRET_CREDSD;
 }
 
-/* Fails, changing nothing, if the placeholder is required and is not where it belongs. */
+/* Fails, and the request must not be sent, if a placeholder is required and is not where it
+ * belongs. */
 int credential_attach(const struct credential *credential, struct http_head *head,
                       struct request_target *target, struct error *err) MUST_CHECK;
 /* Fills the zeroed `keys` afresh. */

@@ -129,9 +129,12 @@ static const char *placeholder_for(const struct secret_binding *secret,
 }
 
 static int put_secret(struct buffer *message, const struct route *route,
-                      struct strings *placeholders, struct strings *disclosures, struct error *err)
+                      const struct secret_binding *secret, struct strings *placeholders,
+                      struct strings *disclosures, struct error *err)
 {
-    const struct secret_binding *secret = &route->secret;
+    message_put_number(message, secret->source);
+    if (secret->source == SECRET_NONE)
+        return 0;
     bool is_variable = secret->source == SECRET_ENV;
     const char *value = is_variable ? getenv(secret->name) : "";
     const char *flaw = is_variable ? flaw_of_secret(value) : NULL;
@@ -161,10 +164,9 @@ static int put_route(struct buffer *message, const struct route *route,
                      struct strings *placeholders, struct strings *disclosures, struct error *err)
 {
     message_put_number(message, route->is_mcp);
-    message_put_number(message, route->secret.source);
-    int r = route->secret.source == SECRET_NONE
-                ? 0
-                : put_secret(message, route, placeholders, disclosures, err);
+    int r = put_secret(message, route, &route->secret, placeholders, disclosures, err);
+    if (r == 0)
+        r = put_secret(message, route, &route->second_secret, placeholders, disclosures, err);
     message_put_number(message, (int64_t)route->destination_count);
     for (size_t i = 0; i < route->destination_count; i++)
         message_put_string(message, route->destinations[i].spelling);
@@ -226,8 +228,10 @@ static void wipe_secret(const struct secret_binding *secret)
 
 void setup_wipe_secrets(const struct config *config)
 {
-    for (size_t i = 0; i < config->route_count; i++)
+    for (size_t i = 0; i < config->route_count; i++) {
         wipe_secret(&config->routes[i].secret);
+        wipe_secret(&config->routes[i].second_secret);
+    }
     for (size_t i = 0; i < config->target_count; i++)
         wipe_secret(&config->targets[i].secret);
 }
