@@ -43,6 +43,7 @@ box = executable('box', 'src/cli/main.c', dependencies: cli_dep,
 executable('box-with-approver', 'src/cli/main.c', 'tests/programs/approver.c', dependencies: cli_dep,
   link_args: '-Wl,--wrap=enforcer_new', link_language: 'c')
 
+subdir('presets')
 subdir('packaging')
 subdir('tests')
 subdir('bench')

@@ -1,8 +1,8 @@
 #include <fcntl.h>
-#include <getopt.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "cli/choice.h"
 #include "cli/verb.h"
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
@@ -57,39 +57,44 @@ static int write_files(const char *directory, struct slice actions, mode_t mode,
 
 static int generate(int argc, char **argv, struct error *err)
 {
-    static const struct option options[] = { { "config", required_argument, NULL, 'c' },
-                                             { "output-dir", required_argument, NULL, 'o' },
-                                             { 0 } };
-    const char *config_file = NULL, *directory = NULL;
-    for (int option; (option = getopt_long(argc, argv, ":", options, NULL)) != -1;) {
-        if (option != 'c' && option != 'o')
-            return verb_refuse_option(option, argv, err);
-        *(option == 'c' ? &config_file : &directory) = optarg;
+    static const struct option known[] = { CHOICE_OPTIONS,
+                                           { "output-dir", required_argument, NULL, 'o' },
+                                           { 0 } };
+    struct box_choice choice = { 0 };
+    const char *directory = "";
+    int r = 0;
+    for (int option;
+         r == 0 && (option = getopt_long(argc, argv, CHOICE_OPTION_STRING, known, NULL)) != -1;) {
+        if (option == 'o')
+            directory = optarg;
+        else
+            r = choice_take_option(&choice, option, argv, err);
     }
-    if (optind < argc)
-        return error_set(err, -EINVAL_USAGE, "unexpected argument %s", argv[optind]);
-    if (!config_file || !directory || !*directory)
-        return error_set(err, -EINVAL_USAGE, "%s is required",
-                         config_file ? "--output-dir" : "--config");
+    if (r == 0)
+        r = choice_take_rest(argc, argv, NULL, err);
+    if (r == 0 && !*directory)
+        return error_set(err, -EINVAL_USAGE, "--output-dir is required");
+    AUTO(found_box_done) struct found_box box = { 0 };
+    if (r < 0 || (r = choice_find_box(&choice, &box, err)) < 0)
+        return r;
 
     /* Starting the servers narrows the umask, but these files are the operator's to share. */
     mode_t mask = umask(0);
     umask(mask);
     AUTO_BUFFER struct buffer actions = buffer_with_limit(SCHEMA_BYTES_MAX);
     schema_append_actions(&actions);
-    int r = schema_append_servers(config_file, &actions, err);
+    r = schema_append_servers(box.config_file, &actions, err);
     umask(mask);
     return r < 0 ? r : write_files(directory, buffer_slice(&actions), 0666 & ~mask, err);
 }
 
 const struct verb verb_policy_generate_schema = {
     .name = "policy generate-schema",
-    .arguments = "--config FILE --output-dir DIR",
+    .arguments = CHOICE_ARGUMENTS " --output-dir DIR",
     .summary = "Write the Cedar schema of Box's actions and of its MCP servers' tools",
-    .details =
-        "  --config FILE     the box's box.toml\n"
-        "  --output-dir DIR  where the files go; it is created if need be\n\n"
-        "Each stdio server is started in its sandbox, and each remote one is asked through the\n"
-        "gateway. DIR gets actions.cedarschema and events.dwschema; if a server fails, nothing.\n",
+    .details = CHOICE_DETAILS
+    "  --output-dir DIR  where the files go; it is created if need be\n\n"
+    "Each stdio server is started in its sandbox, and each remote one is asked through the\n"
+    "gateway. DIR gets actions.cedarschema and events.dwschema; if a server fails, nothing.\n",
     .run = generate,
 };

@@ -26,23 +26,6 @@ int verb_refuse_option(int option, char **argv, struct error *err)
     return error_set(err, -EINVAL_USAGE, "unknown option %s", argv[optind - 1]);
 }
 
-int verb_read_config_option(int argc, char **argv, const char **ret_file, struct error *err)
-{
-    static const struct option options[] = { { "config", required_argument, NULL, 'c' }, { 0 } };
-    const char *file = NULL;
-    for (int option; (option = getopt_long(argc, argv, ":", options, NULL)) != -1;) {
-        if (option != 'c')
-            return verb_refuse_option(option, argv, err);
-        file = optarg;
-    }
-    if (optind < argc)
-        return error_set(err, -EINVAL_USAGE, "unexpected argument \"%s\"", argv[optind]);
-    if (!file)
-        return error_set(err, -EINVAL_USAGE, "--config is required");
-    *ret_file = file;
-    return 0;
-}
-
 static bool asks_for_help(const char *word)
 {
     return text_equal(word, "--help") || text_equal(word, "-h");

@@ -1,7 +1,9 @@
 cli_sources = files(
   'check.c',
+  'choice.c',
   'generate_schema.c',
   'policy.c',
+  'project.c',
   'run.c',
 )
 foreach folder : ['init', 'suggest', 'doctor', 'log']

@@ -37,6 +37,3 @@ enum {
 
 /* Describes what getopt_long() has just refused. Its option string must start with ':'. */
 int verb_refuse_option(int option, char **argv, struct error *err);
-/* Reads the command line of a verb that takes `--config FILE` and nothing else. */
-int verb_read_config_option(int argc, char **argv, const char **ret_file, struct error *err)
-    MUST_CHECK;

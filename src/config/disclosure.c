@@ -70,19 +70,29 @@ static void disclose_grants(const struct process *process)
     print_lines(&lines);
 }
 
+static void disclose_native_egress(const struct process *process)
+{
+    if (process->table->native_egress)
+        log_notice("%s native egress: it reaches the network directly, with no policy decision, no "
+                   "credential injection and no traffic record",
+                   process->table->title);
+}
+
+static void print_warnings(const struct process *process)
+{
+    for (size_t i = 0; i < process->warnings.count; i++)
+        log_warning("%s", process->warnings.items[i]);
+}
+
 void disclose_process(const struct process *process, const struct strings *runtime_minimum)
 {
     const char *title = process->table->title;
     disclose_grants(process);
     log_notice("%s runtime minimum, added by Core:", title);
     print_lines(runtime_minimum);
-    if (process->table->native_egress)
-        log_notice("%s native egress: it reaches the network directly, with no policy decision, no "
-                   "credential injection and no traffic record",
-                   title);
+    disclose_native_egress(process);
     log_notice("%s HOME=%s PATH=%s", title, process->home, process->search_path);
-    for (size_t i = 0; i < process->warnings.count; i++)
-        log_warning("%s", process->warnings.items[i]);
+    print_warnings(process);
 }
 
 void disclose_toolchains(const struct processes *processes)
@@ -98,4 +108,76 @@ void disclose_toolchains(const struct processes *processes)
     log_notice("[shell] runs any program that the policy permits%s",
                lines.count ? ", and reads these paths with no policy decision:" : "");
     print_lines(&lines);
+}
+
+/* Writes paths that follow each other in one directory as `directory/{a,b}`. */
+static void print_paths(const char *label, const struct strings *paths, const char *home)
+{
+    AUTO_STRINGS struct strings groups = { 0 };
+    for (size_t i = 0; i < paths->count;) {
+        AUTO_FREE char *parent = path_parent(paths->items[i]);
+        AUTO_STRINGS struct strings names = { 0 };
+        for (; i < paths->count; i++) {
+            AUTO_FREE char *other = path_parent(paths->items[i]);
+            if (!text_equal(other, parent))
+                break;
+            strings_add(&names, path_last_name(paths->items[i]));
+        }
+        AUTO_FREE char *joined = strings_join(&names, ",");
+        AUTO_FREE char *last = string_format(names.count > 1 ? "{%s}" : "%s", joined);
+        AUTO_FREE char *path = path_join(parent, last);
+        strings_add_owned(&groups, path_abbreviate(path, home));
+    }
+    AUTO_FREE char *line = strings_join(&groups, "  ");
+    if (paths->count > 0)
+        log_plain("  %-11s  %s", label, line);
+}
+
+static bool is_granted(const struct process *process, enum grant_list list, const char *path)
+{
+    for (size_t i = 0; i < process->grant_count; i++)
+        if (process->grants[i].list == list && text_equal(process->grants[i].path, path))
+            return true;
+    return false;
+}
+
+static void disclose_lists(const struct process *process, const char *home)
+{
+    AUTO_FREE char *program = path_abbreviate(process->program.canonical, home);
+    log_notice("%s runs %s %s", process->table->title, program,
+               process->table->native_policy ? "under policy" : "with no policy on its own files");
+    AUTO_STRINGS struct strings both = { 0 };
+    for (size_t i = 0; i < process->grant_count; i++)
+        if (process->grants[i].list == LIST_WRITE &&
+            is_granted(process, LIST_READ, process->grants[i].path))
+            strings_add(&both, process->grants[i].path);
+    print_paths("read, write", &both, home);
+    for (enum grant_list list = 0; list < LIST_DENY; list++) {
+        AUTO_STRINGS struct strings paths = { 0 };
+        for (size_t i = 0; i < process->grant_count; i++) {
+            const struct grant *grant = &process->grants[i];
+            if (grant->list == list && (list > LIST_WRITE || !strings_contain(&both, grant->path)))
+                strings_add(&paths, grant->path);
+        }
+        print_paths(grant_list_name(list), &paths, home);
+    }
+    disclose_native_egress(process);
+    print_warnings(process);
+}
+
+void disclose_briefly(const struct processes *processes)
+{
+    const char *home = processes->operator_home;
+    for (size_t i = 0; i < processes->tool_count; i++)
+        disclose_lists(&processes->tools[i], home);
+    for (size_t i = 0; i < processes->server_count; i++)
+        disclose_lists(&processes->servers[i], home);
+    disclose_lists(&processes->agent, home);
+    AUTO_STRINGS struct strings toolchains = { 0 };
+    for (size_t i = 0; i < processes->toolchain_count; i++) {
+        const char *path = processes->toolchains[i].canonical;
+        if (path && !strings_contain(&toolchains, path))
+            strings_add(&toolchains, path);
+    }
+    print_paths("toolchains", &toolchains, home);
 }

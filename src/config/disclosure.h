@@ -14,3 +14,6 @@ void disclosure_add_entry(struct strings *lines, const char *list, const char *p
 void disclose_process(const struct process *process, const struct strings *runtime_minimum);
 /* Prints nothing unless `[shell] programs` is "any". */
 void disclose_toolchains(const struct processes *processes);
+
+/* The start of a box that runs any program: each grant once, and nothing that every box has. */
+void disclose_briefly(const struct processes *processes);

@@ -72,6 +72,9 @@ bool process_is_granted(const struct process *process, const char *path, unsigne
 /* Whether canonical `path` lies in the agent's workspace, its own home, or anyone's write grant. */
 bool processes_can_write(const struct processes *processes, const char *path);
 
+/* The checks of a toolchain that need no process: that canonical `path` holds nothing private. */
+int toolchain_check(const struct config *config, const char *path, struct error *err) MUST_CHECK;
+
 /* Refuses if a granted path has become a link, changed kind or vanished. */
 int process_recheck(const struct process *process, struct error *err) MUST_CHECK;
 

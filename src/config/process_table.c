@@ -20,7 +20,7 @@ static const struct key_rule list_rules[] = {
     [LIST_COUNT] = { 0 },
 };
 
-/* A server takes all of these, a tool those from the third on, the agent from the fifth. */
+/* A server takes all of these, a tool those from the third on, the agent from the fourth. */
 static const struct key_rule process_rules[] = {
     { "type", TOML_STRING, true },
     { "argument_wildcards", TOML_BOOLEAN, false },
@@ -35,7 +35,7 @@ static const struct key_rule process_rules[] = {
     { 0 },
 };
 static const size_t first_rule[] = {
-    [PROCESS_SERVER] = 0, [PROCESS_TOOL] = 2, [PROCESS_AGENT] = 4
+    [PROCESS_SERVER] = 0, [PROCESS_TOOL] = 2, [PROCESS_AGENT] = 3
 };
 
 const char *grant_list_name(enum grant_list list)
@@ -205,11 +205,11 @@ static int refuse_shape(const struct reader *reader, const struct process_table 
     return -EINVAL;
 }
 
-static const char *entry_problem(const struct path_entry *entry)
+static const char *entry_problem(const struct path_entry *entry, bool has_pattern)
 {
     if (!entry->path)
         return "must be absolute or start with `~/`";
-    if (strpbrk(entry->spelling, "*?[]{}") || has_control_character(entry->spelling))
+    if (has_pattern || has_control_character(entry->spelling))
         return "must be exact and contain no pattern or control character";
     if (path_climbs(entry->spelling))
         return "carries `..`; name the path it means";
@@ -230,11 +230,12 @@ static int read_list(const struct reader *reader, const struct toml_node *array,
     AUTO_FREE struct path_entry *sorted = memory_zeroed(array->count + 1, sizeof(*sorted));
     for (size_t i = 0; i < array->count; i++) {
         const struct toml_node *node = &array->children[i];
-        sorted[i] =
-            (struct path_entry){ string_copy(node->string),
-                                 path_expand(node->string, reader->config->home), node->line };
+        AUTO_FREE char *plain = path_unescape(node->string);
+        sorted[i] = (struct path_entry){ string_copy(node->string),
+                                         path_expand(plain ?: node->string, reader->config->home),
+                                         node->line };
         *ARRAY_APPEND(list->entries, list->count) = sorted[i];
-        const char *problem = entry_problem(&sorted[i]);
+        const char *problem = entry_problem(&sorted[i], !plain);
         if (problem)
             return refuse_shape(reader, process, which, &sorted[i], problem);
     }

@@ -66,6 +66,15 @@ static int check_kind(const char *path, struct error *err)
     return 0;
 }
 
+int toolchain_check(const struct config *config, const char *path, struct error *err)
+{
+    AUTO_STRINGS struct strings stores = { 0 };
+    credential_stores_find(config, &stores);
+    const struct judge judge = { .config = config, .credential_stores = &stores, .err = err };
+    int r = check_content(&judge, path);
+    return r < 0 ? r : check_kind(path, err);
+}
+
 static int check_grants(const struct process *processes, size_t count, const char *path,
                         struct error *err)
 {

@@ -1,5 +1,7 @@
 #include "config/variables.h"
 
+#include <fnmatch.h>
+
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
 #include "lib/wire/launcher.h"
@@ -93,4 +95,12 @@ void variables_add_receiver(struct strings *list, unsigned port)
     strings_assign(list, "OTEL_EXPORTER_OTLP_ENDPOINT", endpoint);
     strings_assign(list, "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", traces);
     strings_assign(list, "OTEL_EXPORTER_OTLP_PROTOCOL", "http/protobuf");
+}
+
+bool variable_matches_any(const struct strings *patterns, const char *name)
+{
+    for (size_t i = 0; i < patterns->count; i++)
+        if (fnmatch(patterns->items[i], name, 0) == 0)
+            return true;
+    return false;
 }

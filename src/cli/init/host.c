@@ -1,13 +1,13 @@
 #include "cli/init/host.h"
 
+#include <glob.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "config/paths.h"
+#include "lib/base/buffer.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
-#include "lib/base/slice.h"
-#include "lib/base/string_list.h"
 
 const char *operator_variable(const char *name)
 {
@@ -15,20 +15,50 @@ const char *operator_variable(const char *name)
     return value && slice_trim(slice_of_string(value)).len > 0 ? value : NULL;
 }
 
+char *xdg_path(const char *variable, const char *home, const char *fallback, const char *name)
+{
+    /* The XDG specification has a relative value ignored. */
+    const char *base = operator_variable(variable);
+    AUTO_FREE char *path = base && base[0] == '/' ? path_join(base, name)
+                                                  : string_format("%s/%s/%s", home, fallback, name);
+    return path_resolve_existing(path);
+}
+
+bool leads_through(const char *path, const char *tree)
+{
+    AUTO_STRINGS struct strings way = { 0 };
+    free(path_resolve_noting_links(path, &way));
+    strings_add_owned(&way, path_resolve_existing(path));
+    for (size_t i = 0; i < way.count; i++)
+        if (path_is_within(way.items[i], tree))
+            return true;
+    return false;
+}
+
+char *lasting_directory(const char *entry)
+{
+    /* A version manager's directory is often a link that lasts for one terminal. */
+    bool is_passing = path_is_within(entry, "/run/user") || path_is_within(entry, "/tmp") ||
+                      strstr(entry, "/fnm_multishells/");
+    return is_passing || path_climbs(entry) ? path_resolve_existing(entry) : path_tidy(entry);
+}
+
+bool is_program(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
+}
+
 char *find_program(const char *name, const char *avoided)
 {
-    const char *search_path = operator_variable("PATH");
     AUTO_STRINGS struct strings directories = { 0 };
-    strings_split(&directories, search_path ? search_path : "/usr/bin:/bin", ':');
+    strings_split(&directories, operator_variable("PATH") ?: "/usr/bin:/bin", ':');
     for (size_t i = 0; i < directories.count; i++) {
         if (directories.items[i][0] != '/')
             continue;
-        /* A version manager's directory is often a link that lasts for one terminal. */
-        AUTO_FREE char *directory = path_resolve_existing(directories.items[i]);
+        AUTO_FREE char *directory = lasting_directory(directories.items[i]);
         AUTO_FREE char *path = path_join(directory, name);
-        struct stat status;
-        if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0 &&
-            !(avoided && path_is_within(path, avoided)))
+        if (is_program(path) && !(avoided && leads_through(path, avoided)))
             return take_ptr(&path);
     }
     return NULL;
@@ -39,4 +69,18 @@ bool has_entry(const char *directory, const char *name)
     AUTO_FREE char *path = path_join(directory, name);
     struct stat status;
     return lstat(path, &status) == 0;
+}
+
+void find_matches(const char *directory, const char *pattern, struct strings *paths)
+{
+    AUTO_BUFFER struct buffer whole =
+        buffer_with_limit(2 * strlen(directory) + strlen(pattern) + 1);
+    for (const char *c = directory; *c; c++)
+        buffer_printf(&whole, "%s%c", strchr("*?[]{},\\", *c) ? "\\" : "", *c);
+    buffer_printf(&whole, "/%s", pattern);
+    glob_t found = { 0 };
+    if (glob(buffer_string(&whole), GLOB_BRACE, NULL, &found) == 0)
+        for (size_t i = 0; i < found.gl_pathc; i++)
+            strings_add_owned(paths, path_tidy(found.gl_pathv[i]));
+    globfree(&found);
 }

@@ -1,10 +1,20 @@
-/* Looking at the operator's machine. */
+/* Looking at the operator's machine. Each `char *` result is a heap string. */
 #pragma once
 
-#include <stdbool.h>
+#include "lib/base/string_list.h"
 
 /* The operator's variable, or NULL if it is unset or blank. */
 const char *operator_variable(const char *name);
-/* The heap path of `name` on the operator's PATH, or NULL. `avoided` is a tree or NULL. */
+/* `name` in the XDG base directory that `variable` names, or else in `fallback` of the home. */
+char *xdg_path(const char *variable, const char *home, const char *fallback, const char *name);
+
+/* Whether `path`, or a link on its way, is in `tree`: what it names is then the tree's choice. */
+bool leads_through(const char *path, const char *tree);
+/* An entry of PATH as a later terminal can use it. */
+char *lasting_directory(const char *entry);
+/* `name` on the operator's PATH, or NULL. It does not lead through `avoided`, a tree or NULL. */
 char *find_program(const char *name, const char *avoided);
+bool is_program(const char *path);
 bool has_entry(const char *directory, const char *name);
+/* Adds the paths in `directory` that match `pattern`, which may have wildcards and braces. */
+void find_matches(const char *directory, const char *pattern, struct strings *paths);

@@ -1,271 +1,240 @@
 #include "cli/init/init.h"
 
 #include <ctype.h>
-#include <fcntl.h>
-#include <linux/openat2.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
-#include "cli/init/agents.h"
+#include "cli/init/plan.h"
+#include "cli/verb.h"
 #include "config/paths.h"
 #include "config/protected.h"
-#include "lib/base/file.h"
+#include "config/reader.h"
 #include "lib/base/log.h"
-#include "lib/base/memory.h"
 #include "lib/base/path.h"
-#include "lib/base/random.h"
 #include "lib/base/text.h"
-#include "supervisor/commands/shell.h"
-#include "supervisor/run/sources.h"
-#include "supervisor/state/box_dir.h"
 
-#define CONFIG_NAME "box.toml"
-#define POLICY_NAME "policy.dw"
+/* The presets of `box init -- COMMAND`, and of a machine with no agent. */
+#define ANY_COMMAND "command"
+#define NO_AGENT "shell"
 
-enum {
-    NAME_BYTES_MAX = 32,
-};
-
-bool init_knows_agent(const char *name)
+static int choose_installed_agent(struct plan *plan, const struct strings *names, char **ret,
+                                  struct error *err)
 {
-    return agent_kind_named(name) != NULL;
+    for (size_t i = 0; i < names->count; i++) {
+        AUTO(preset_done) struct preset preset = { 0 };
+        int r = preset_load(plan->project, PRESET_AGENT, names->items[i], &preset, err);
+        if (r < 0)
+            return r;
+        const char *name = table_string(&preset.root, "program", NULL);
+        AUTO_FREE char *program = name && name[0] != '/' ? find_program(name, NULL) : NULL;
+        if (program) {
+            *ret = string_copy(preset.name);
+            return 0;
+        }
+    }
+    plan_warn(plan, "no agent that Box knows is on PATH, so this box runs a shell");
+    *ret = string_copy(NO_AGENT);
+    return 0;
 }
 
-static char *name_box(const struct plan *plan)
+static char *name_after(const char *program)
 {
-    int room = NAME_BYTES_MAX - 1 - (int)strlen(plan->kind->name);
-    char *name = string_format("%.*s-%s", room, path_last_name(plan->project), plan->kind->name);
+    char *name = string_copy_n(path_last_name(program), BOX_NAME_BYTES_MAX);
     for (char *c = name; *c; c++)
-        if (!isalnum((unsigned char)*c) && !strchr("._-", *c))
+        if (!isalnum((unsigned char)*c) && (*c != '-' || c == name))
             *c = '_';
     return name;
 }
 
-/* The XDG specification has a relative value ignored. */
-static char *path_in_base(const struct plan *plan, const char *variable, const char *fallback,
-                          const char *name)
+/* Loads the preset, and gives the name by which `box run` will know the box. */
+static int choose_agent(struct plan *plan, const struct init_request *request, char **ret_name,
+                        struct error *err)
 {
-    const char *base = operator_variable(variable);
-    AUTO_FREE char *path = base && base[0] == '/'
-                               ? string_format("%s/box/%s", base, name)
-                               : string_format("%s/%s/box/%s", plan->home, fallback, name);
-    return path_resolve_existing(path);
+    if (request->command.count > 0) {
+        *ret_name = name_after(request->command.items[0]);
+        return preset_load(plan->project, PRESET_AGENT, ANY_COMMAND, &plan->agent, err);
+    }
+    AUTO_STRINGS struct strings names = { 0 };
+    int r = preset_list(plan->project, PRESET_AGENT, &names, err);
+    const char *wanted = request->choice.agent;
+    if (r == 0 && wanted && !strings_contain(&names, wanted)) {
+        AUTO_FREE char *known = strings_join(&names, ", ");
+        return error_set(err, -EINVAL_USAGE,
+                         "unknown agent %s; the presets are %s, and `box init -- COMMAND` makes a "
+                         "box for any other",
+                         wanted, known);
+    }
+    if (wanted)
+        *ret_name = string_copy(wanted);
+    else if (r == 0)
+        r = choose_installed_agent(plan, &names, ret_name, err);
+    return r < 0 ? r : preset_load(plan->project, PRESET_AGENT, *ret_name, &plan->agent, err);
 }
 
-static void place_box(struct plan *plan, const char *chosen)
+static void place_box(struct plan *plan, const struct init_request *request, const char *label)
 {
-    plan->name = name_box(plan);
-    if (chosen) {
-        AUTO_FREE char *expanded = path_expand(chosen, plan->home);
-        AUTO_FREE char *joined = path_join(plan->project, chosen);
-        plan->directory = path_resolve_existing(expanded ? expanded : joined);
+    const struct project *project = plan->project;
+    plan->name = project_box_name(project, label);
+    if (request->directory) {
+        AUTO_FREE char *expanded = path_expand(request->directory, project->home);
+        AUTO_FREE char *joined = path_join(project->directory, request->directory);
+        plan->directory = path_resolve_existing(expanded ?: joined);
     } else {
-        plan->directory = path_in_base(plan, "XDG_CONFIG_HOME", ".config", plan->name);
+        plan->directory = project_box_folder(project, label);
     }
     plan->agent_home = path_join(plan->directory, "agent-home");
-    plan->tool_home = path_join(plan->directory, "tool-home");
-    plan->box_dir = path_join(plan->directory, "state");
-    if (strlen(plan->box_dir) > BOX_DIR_BYTES_MAX) {
-        char id[9];
-        random_hex(id, sizeof(id));
-        free(plan->box_dir);
-        plan->box_dir = path_in_base(plan, "XDG_STATE_HOME", ".local/state", id);
-    }
+
+    /* A renewed box keeps its history. */
+    AUTO_FREE char *config_file = path_join(plan->directory, CONFIG_NAME);
+    AUTO_CONFIG struct config *old = NULL;
+    struct error ignored;
+    plan->box_dir = request->renews && config_load_for_authoring(config_file, &old, &ignored) == 0
+                        ? string_copy(old->box_dir)
+                        : path_join(plan->directory, "state");
 }
 
-static int check_spelling(const struct plan *plan, const char *path, struct error *err)
+static int check_place(const struct plan *plan, bool renews, struct error *err)
 {
-    AUTO_FREE char *spelling = path_abbreviate(path, plan->home);
-    if (!text_is_utf8(slice_of_string(path)))
-        return error_set(err, -EINVAL, "%s is not UTF-8, so box.toml cannot name it", path);
-    if (strpbrk(spelling, "*?[]{}"))
+    const char *top = plan->project->top;
+    if (path_is_within(plan->project->home, top) || protected_system_reason(top, LIST_WRITE))
+        return error_set(err, -EINVAL, "%s is not a project; make a box in one", top);
+    if (path_is_within(plan->directory, top))
         return error_set(err, -EINVAL,
-                         "%s holds one of * ? [ ] { }, which no path in box.toml's lists can; "
-                         "rename the directory",
-                         path);
+                         "%s is inside the project, which the agent can write; choose another "
+                         "with `box init --dir`",
+                         plan->directory);
+    static const char *const names[] = { CONFIG_NAME, POLICY_NAME };
+    for (size_t i = 0; !renews && i < ARRAY_LEN(names); i++)
+        if (has_entry(plan->directory, names[i]))
+            return error_set(err, -EEXIST,
+                             "%s/%s exists already, and is left as it is; `box init --renew` "
+                             "writes it afresh, and --name makes a second box",
+                             plan->directory, names[i]);
+    const char *paths[] = { top, plan->directory };
+    for (size_t i = 0; i < ARRAY_LEN(paths); i++)
+        if (!text_is_utf8(slice_of_string(paths[i])))
+            return error_set(err, -EINVAL, "%s is not UTF-8, so box.toml cannot name it", paths[i]);
     return 0;
 }
 
-static int check_place(const struct plan *plan, struct error *err)
+static int survey_project(struct plan *plan, struct error *err)
 {
-    if (path_is_within(plan->home, plan->project) ||
-        protected_system_reason(plan->project, LIST_WRITE))
-        return error_set(err, -EINVAL, "%s is not a project; run `box init` in one", plan->project);
-    if (path_is_within(plan->directory, plan->project))
-        return error_set(err, -EINVAL,
-                         "%s is inside the project, which the agent can write; choose another "
-                         "with --dir",
-                         plan->directory);
-    static const char *const names[] = { CONFIG_NAME, POLICY_NAME };
-    for (size_t i = 0; i < ARRAY_LEN(names); i++)
-        if (has_entry(plan->directory, names[i]))
-            return error_set(err, -EEXIST,
-                             "%s/%s exists already, and is left as it is; choose another "
-                             "directory with --dir",
-                             plan->directory, names[i]);
-    int r = check_spelling(plan, plan->project, err);
-    return r < 0 ? r : check_spelling(plan, plan->directory, err);
-}
-
-static int make_plan(struct plan *plan, const char *directory, struct error *err)
-{
-    const char *home = operator_variable("HOME");
-    if (!home || home[0] != '/')
-        return error_set(err, -EINVAL, "HOME is not set to an absolute path");
-    plan->home = path_resolve_existing(home);
-    plan->project = realpath(".", NULL);
-    if (!plan->project)
-        return error_system(err, -errno, "cannot find the working directory");
-    place_box(plan, directory);
-    int r = check_place(plan, err);
-    if (r == 0)
-        r = plan_model(plan, err);
-    if (r == 0)
-        r = plan_agent(plan, err);
-    plan->protection = (struct protection){ .project = plan->project,
-                                            .home = plan->home,
-                                            .box_home = plan->tool_home };
-    if (r == 0)
-        r = protection_survey(&plan->protection, err);
-    strings_extend(&plan->warnings, &plan->protection.warnings, 0);
-    if (r == 0)
-        plan_tools(plan);
+    struct protection *protection = &plan->protection;
+    *protection = (struct protection){ .project = plan->project->top,
+                                       .home = plan->project->home,
+                                       .box_home = plan->agent_home };
+    int r = protection_survey(protection, err);
+    strings_extend(&plan->warnings, &protection->warnings, 0);
+    strings_extend(&plan->env, &protection->env, 0);
     return r;
 }
 
-/* These two add what they create to `made`. */
-static int make_directory(const char *path, struct strings *made, struct error *err)
+static int make_plan(struct plan *plan, const struct init_request *request, const char *label,
+                     struct error *err)
 {
-    struct stat status;
-    if (lstat(path, &status) == 0)
-        return S_ISDIR(status.st_mode) ? 0 : error_system(err, -ENOTDIR, "cannot use %s", path);
-    AUTO_FREE char *parent = path_parent(path);
-    int r = make_directory(parent, made, err);
-    if (r < 0)
-        return r;
-    if (mkdir(path, 0700) < 0)
-        return error_system(err, -errno, "cannot create %s", path);
-    strings_add(made, path);
-    return 0;
-}
-
-static int make_file(const char *directory, const char *name, struct slice content,
-                     struct strings *made, struct error *err)
-{
-    AUTO_FREE char *path = path_join(directory, name);
-    AUTO_CLOSE int fd =
-        file_open(AT_FDCWD, path, O_WRONLY | O_CREAT | O_EXCL, 0600, RESOLVE_NO_SYMLINKS);
-    if (fd >= 0)
-        strings_add(made, path);
-    int r = fd < 0 ? fd : file_write_all(fd, content);
-    return r < 0 ? error_system(err, r, "cannot write %s", path) : 0;
-}
-
-/* What an earlier box left in a home stays. */
-static int make_settings(const char *home, const char *name, const char *text, struct strings *made,
-                         struct error *err)
-{
-    AUTO_FREE char *path = path_join(home, name);
-    AUTO_FREE char *directory = path_parent(path);
-    int r = make_directory(directory, made, err);
-    if (r < 0 || has_entry(directory, path_last_name(path)))
-        return r;
-    return make_file(directory, path_last_name(path), slice_of_string(text), made, err);
-}
-
-static int make_files(const struct plan *plan, struct strings *made, struct error *err)
-{
-    AUTO_BUFFER struct buffer config = buffer_with_limit(CONFIG_BYTES_MAX);
-    AUTO_BUFFER struct buffer policy = buffer_with_limit(CONFIG_POLICY_BYTES_MAX);
-    plan_write_config(plan, &config);
-    plan_write_policy(plan, &policy);
-    if (config.overflowed || policy.overflowed)
-        return error_set(err, -E2BIG, "the project needs a larger policy than Box loads");
-
-    AUTO_FREE char *state_parent = path_parent(plan->box_dir);
-    const char *directories[] = { plan->agent_home, plan->tool_home, state_parent };
-    int r = 0;
-    for (size_t i = 0; r == 0 && i < ARRAY_LEN(directories); i++)
-        r = make_directory(directories[i], made, err);
-    if (r == 0 && plan->agent.settings)
-        r = make_settings(plan->agent_home, plan->agent.settings_name, plan->agent.settings, made,
-                          err);
-    const struct strings *files = &plan->protection.files;
-    for (size_t i = 0; r == 0 && i < files->count; i++) {
-        AUTO_FREE char *name = string_copy_n(files->items[i], strcspn(files->items[i], "="));
-        r = make_settings(plan->tool_home, name, strings_lookup(files, name), made, err);
+    place_box(plan, request, label);
+    int r = check_place(plan, request->renews, err);
+    if (r == 0)
+        r = survey_project(plan, err);
+    if (r == 0)
+        r = plan_agent(plan, &request->command, err);
+    const struct model *keyless = r == 0 ? plan_find_missing_key(plan) : NULL;
+    /* Which variable the user goes on to set decides what the box must say. */
+    if (keyless && request->is_for_run) {
+        const char *hint = table_string(keyless->provider, "key_hint", NULL);
+        return error_set(err, -ENOKEY,
+                         "%s is not set; export it, and Box will keep it from the agent%s%s",
+                         keyless->key.variable, hint ? ". " : "", hint ?: "");
     }
-    if (r == 0)
-        r = make_file(plan->directory, POLICY_NAME, buffer_slice(&policy), made, err);
-    return r < 0 ? r : make_file(plan->directory, CONFIG_NAME, buffer_slice(&config), made, err);
+    return r < 0 ? r : plan_toolchains(plan, request->is_offline, err);
 }
 
-/* The checks of `box run`, bar the key's, which may be exported later. */
-static int check_result(const char *config_file, struct error *err)
+static void add_host(struct strings *hosts, const struct endpoint *endpoint)
 {
-    AUTO(sources_done) struct sources sources = { 0 };
-    AUTO(processes_done) struct processes processes = { 0 };
-    int r = sources_load(&sources, config_file, err);
-    if (r == 0)
-        r = box_dir_check(sources.config, &(bool){ false }, err);
-    if (r == 0)
-        r = processes_judge(sources.config, &processes, err);
-    if (r == 0)
-        r = shell_check(sources.config, &processes, err);
-    return r < 0 ? error_wrap(err, r, "this project's box would not run") : 0;
+    if (!strings_contain(hosts, endpoint->host))
+        strings_add(hosts, endpoint->host);
 }
 
 static void print_item(const char *label, const char *text)
 {
     AUTO_BUFFER struct buffer safe = buffer_with_limit(MIB);
     text_append_escaped(&safe, slice_of_string(text));
-    printf("  %-12s%s\n", label, buffer_string(&safe));
+    if (*text)
+        printf("  %-12s%s\n", label, buffer_string(&safe));
 }
 
-static void print_result(const struct plan *plan, const char *config_file)
+static void print_missing_key(const struct model *model)
 {
+    printf("\n%s is not set. Box reads it when it starts, and keeps it from the agent:\n\n"
+           "  export %s=...\n",
+           model->key.variable, model->key.variable);
+    const char *hint = table_string(model->provider, "key_hint", NULL);
+    if (hint)
+        printf("\n%s\nWith another variable, run `box init --renew` afterwards.\n", hint);
+}
+
+static void print_command(const struct plan *plan, const struct init_request *request,
+                          const char *agent)
+{
+    AUTO_BUFFER struct buffer words = buffer_with_limit(MIB);
+    AUTO(found_box_done) struct found_box box = { 0 };
+    project_find_box(plan->project,
+                     &(struct box_choice){ .agent = agent, .name = request->choice.name }, &box);
+    AUTO_FREE char *config_file = path_join(plan->directory, CONFIG_NAME);
+    AUTO_FREE char *found = box.config_file ? path_resolve_existing(box.config_file) : NULL;
+    if (found && text_equal(found, config_file)) {
+        buffer_append_string(&words, box.words);
+    } else {
+        buffer_append_string(&words, "--config ");
+        text_append_shell_word(&words, config_file);
+    }
+    printf("\nStart it with:\n\n  box run %s\n", buffer_string(&words));
+}
+
+static void print_result(const struct plan *plan, const struct init_request *request,
+                         const char *agent)
+{
+    AUTO_STRINGS struct strings models = { 0 }, registries = { 0 };
+    for (size_t i = 0; i < plan->model_count; i++)
+        add_host(&models, &plan->models[i].endpoint);
+    for (size_t i = 0; i < plan->registry_count; i++)
+        add_host(&registries, &plan->registries[i]);
+    AUTO_FREE char *model_hosts = strings_join(&models, ", ");
+    AUTO_FREE char *registry_hosts = strings_join(&registries, ", ");
+
     for (size_t i = 0; i < plan->warnings.count; i++)
         log_warning("%s", plan->warnings.items[i]);
-    printf("Wrote " CONFIG_NAME " and " POLICY_NAME " for %s.\n\n", plan->kind->name);
+    if (request->is_for_run) {
+        log_notice("wrote this project's box to %s%s%s%s%s", plan->directory,
+                   *model_hosts ? "; its model is at " : "", model_hosts,
+                   *registry_hosts ? "; it may download from " : "", registry_hosts);
+        return;
+    }
+    printf("Wrote " CONFIG_NAME " and " POLICY_NAME " for %s.%s\n\n", agent,
+           request->renews ? " Each file that changed is kept, with .old added to its name." : "");
     print_item("in", plan->directory);
-    print_item("project", plan->project);
-    if (plan->protection.outer_directory)
-        print_item("repository", plan->protection.outer_directory);
-    AUTO_STRINGS struct strings names = { 0 };
-    for (size_t i = 0; i < plan->tools.programs.count; i++)
-        strings_add(&names, path_last_name(plan->tools.programs.items[i]));
-    AUTO_FREE char *tools = strings_join(&names, ", ");
-    print_item("tools", *tools ? tools : "none");
-    print_item("network", plan->model.host ? plan->model.host : "closed");
-
-    const char *key = plan->model.key_variable;
-    if (plan->model.uses_tls && !operator_variable(key))
-        printf("\n%s is not set. Box reads it when it starts, and keeps it from the agent:\n\n"
-               "  export %s=...\n",
-               key, key);
-    AUTO_BUFFER struct buffer word = buffer_with_limit(MIB);
-    text_append_shell_word(&word, config_file);
-    printf("\nStart it with:\n\n  box run --config %s\n", buffer_string(&word));
+    print_item("project", plan->project->top);
+    print_item("repository", plan->protection.outer_directory ?: "");
+    print_item("model", model_hosts);
+    print_item("downloads", *registry_hosts ? registry_hosts : "closed");
+    const struct model *keyless = plan_find_missing_key(plan);
+    if (keyless)
+        print_missing_key(keyless);
+    print_command(plan, request, agent);
 }
 
-int init_box(const char *agent, const char *directory, struct error *err)
+int init_box(const struct project *project, const struct init_request *request, struct error *err)
 {
-    AUTO(plan_done)
-    struct plan plan = { .kind = agent ? agent_kind_named(agent) : agent_kind_installed() };
-    if (!agent && !plan.kind->url_variable)
-        strings_add(&plan.warnings,
-                    "neither claude nor codex is on PATH, so this box runs a shell");
-    int r = make_plan(&plan, directory, err);
+    AUTO(plan_done) struct plan plan = { .project = project };
+    AUTO_FREE char *agent = NULL;
+    int r = choose_agent(&plan, request, &agent, err);
     if (r < 0)
         return r;
-    AUTO_STRINGS struct strings made = { 0 };
-    AUTO_FREE char *config_file = path_join(plan.directory, CONFIG_NAME);
-    r = make_files(&plan, &made, err);
+    AUTO_FREE char *label =
+        box_choice_label(&(struct box_choice){ .agent = agent, .name = request->choice.name });
+    r = make_plan(&plan, request, label, err);
     if (r == 0)
-        r = check_result(config_file, err);
+        r = plan_install(&plan, request->renews, err);
     if (r == 0)
-        print_result(&plan, config_file);
-    for (size_t i = made.count; r < 0 && i > 0; i--)
-        remove(made.items[i - 1]);
+        print_result(&plan, request, agent);
     return r;
 }

@@ -1,57 +1,131 @@
-/* Where the agent's model is, and which variable holds its key. */
-#include <strings.h>
-
-#include "cli/init/agents.h"
-#include "config/destination.h"
-#include "lib/base/memory.h"
+/* The agent's providers: where its model is, and which key the gateway adds. */
+#include "cli/init/plan.h"
+#include "cli/init/template.h"
+#include "config/reader.h"
+#include "lib/base/path.h"
 #include "lib/base/text.h"
 
-/* The URL may hold a password, so no refusal repeats it. */
-static int read_url(struct model *model, const char *variable, const char *text, struct error *err)
-{
-    struct slice trimmed = slice_trim(slice_of_string(text));
-    while (trimmed.len > 0 && trimmed.ptr[trimmed.len - 1] == '/')
-        trimmed.len--;
-    AUTO_FREE char *url = string_copy_n((const char *)trimmed.ptr, trimmed.len);
-    model->uses_tls = strncasecmp(url, "https://", strlen("https://")) == 0;
-    const char *scheme = model->uses_tls ? "https://" : "http://";
-    if (strncasecmp(url, scheme, strlen(scheme)) != 0)
-        return error_set(err, -EINVAL, "%s must start with https:// or http://", variable);
-    const char *address = &url[strlen(scheme)];
-    if (memchr(address, '@', strcspn(address, "/")))
-        return error_set(err, -EINVAL, "%s cannot hold a user name or password", variable);
+/* What an agent holds in place of a key, where the gateway's own placeholder will not do. */
+#define STAND_IN_KEY "held-by-the-box"
 
-    AUTO(destination_done) struct destination parts = { 0 };
-    if (strpbrk(address, "*?#") || destination_parse(address, &parts, err) < 0)
-        return error_set(err, -EINVAL, "%s must be a base URL, such as https://host:8443/path",
-                         variable);
-    model->host = take_ptr(&parts.host);
-    model->path = take_ptr(&parts.path);
-    model->is_local = text_equal(model->host, "localhost") || text_equal(model->host, "127.0.0.1");
-    model->port = parts.port ? parts.port : model->uses_tls ? 443 : 80;
-    model->url = string_format("%s%s", scheme, address);
+static bool is_turned_on(const char *variable)
+{
+    const char *value = operator_variable(variable);
+    return value && !text_equal(value, "0") && strcasecmp(value, "false") != 0;
+}
+
+static bool applies(const struct toml_node *provider)
+{
+    const struct toml_node *variables = table_get(provider, "when");
+    for (size_t i = 0; variables && i < variables->count; i++)
+        if (!is_turned_on(variables->children[i].string))
+            return false;
+    return true;
+}
+
+static struct model_key first_set(const struct toml_node *keys)
+{
+    for (size_t i = 0; keys && i < keys->count; i++)
+        if (operator_variable(keys->children[i].key))
+            return (struct model_key){ keys->children[i].key, keys->children[i].string };
+    return (struct model_key){ 0 };
+}
+
+static void choose_keys(struct model *model, const struct strings *values)
+{
+    const struct toml_node *keys = table_get(model->provider, "keys");
+    model->key = first_set(keys);
+    if (!model->key.variable)
+        model->aws_profile =
+            template_expand_first(table_get(model->provider, "aws_profile"), values);
+    if (!model->key.variable && !model->aws_profile && keys && keys->count > 0)
+        model->key = (struct model_key){ keys->children[0].key, keys->children[0].string };
+    struct model_key second = first_set(table_get(model->provider, "second_keys"));
+    if (model->key.variable && second.variable && strcasecmp(second.header, model->key.header) != 0)
+        model->second_key = second;
+}
+
+static int read_url(const struct plan *plan, struct model *model, const struct strings *values,
+                    struct error *err)
+{
+    const struct toml_node *templates = table_get(model->provider, "url");
+    for (size_t i = 0; i < templates->count; i++) {
+        const char *template = templates->children[i].string;
+        AUTO_FREE char *url = template_expand(template, values);
+        if (!url)
+            continue;
+        const char *variable = strstr(template, "${");
+        AUTO_FREE char *origin = variable ? string_copy_n(&variable[2], strcspn(&variable[2], "}"))
+                                          : string_format("the `url` in %s", plan->agent.file);
+        return endpoint_parse(&model->endpoint, origin, url, err);
+    }
+    return error_set(err, -EINVAL, "`[provider.%s]` in %s has no `url` whose variables are set",
+                     model->provider->key, plan->agent.file);
+}
+
+/* The gateway could not tell which key is meant. */
+static const struct model *find_overlap(const struct plan *plan, const struct model *model)
+{
+    const struct endpoint *a = &model->endpoint;
+    for (const struct model *other = plan->models; other != model; other++) {
+        const struct endpoint *b = &other->endpoint;
+        if (text_equal(a->host, b->host) && a->port == b->port &&
+            (path_is_within(a->path, b->path) || path_is_within(b->path, a->path)))
+            return other;
+    }
+    return NULL;
+}
+
+static int add_model(struct plan *plan, const struct toml_node *provider,
+                     const struct strings *values, struct error *err)
+{
+    const char *refusal = table_string(provider, "refusal", NULL);
+    if (refusal)
+        return error_set(err, -ENOTSUP, "%s", refusal);
+    struct model *model = ARRAY_APPEND(plan->models, plan->model_count);
+    model->provider = provider;
+    int r = read_url(plan, model, values, err);
+    if (r < 0)
+        return r;
+    const struct model *other = find_overlap(plan, model);
+    if (other) {
+        plan_warn(plan, "%s shares its URL with %s, whose key is the one that is sent",
+                  provider->key, other->provider->key);
+        return 0;
+    }
+    choose_keys(model, values);
+    const struct toml_node *stand_in = table_get(provider, "stand_in");
+    const char *variables[] = { model->key.variable, model->second_key.variable };
+    for (size_t i = 0; i < ARRAY_LEN(variables); i++)
+        if (variables[i] && (!model->endpoint.uses_tls || (stand_in && stand_in->boolean)))
+            strings_assign(&plan->env, variables[i], STAND_IN_KEY);
+    if (!model->endpoint.uses_tls && (model->key.variable || model->aws_profile))
+        plan_warn(plan, "%s is plain HTTP, over which Box sends no key; use https if it needs one",
+                  model->endpoint.url);
     return 0;
 }
 
-int plan_model(struct plan *plan, struct error *err)
+int plan_models(struct plan *plan, const struct strings *values, struct error *err)
 {
-    const struct agent_kind *kind = plan->kind;
-    if (!kind->url_variable)
-        return 0;
-    const struct key_source *key = kind->keys;
-    while (key->variable && !operator_variable(key->variable))
-        key++;
-    if (!key->variable)
-        key = kind->keys;
-    plan->model.key_variable = key->variable;
-    plan->model.key_header = key->header;
-
-    const char *url = operator_variable(kind->url_variable);
-    int r = read_url(&plan->model, kind->url_variable, url ? url : kind->default_url, err);
-    if (r == 0 && !plan->model.uses_tls)
-        strings_add_owned(&plan->warnings,
-                          string_format("%s is plain HTTP, over which Box sends no key; use https "
-                                        "if the server needs %s",
-                                        kind->url_variable, key->variable));
+    const struct toml_node *providers = table_get(&plan->agent.root, "provider");
+    const struct toml_node *every = table_get(&plan->agent.root, "every_provider");
+    int r = 0;
+    for (size_t i = 0; r == 0 && providers && i < providers->count; i++) {
+        const struct toml_node *provider = &providers->children[i];
+        bool may_join = every && every->boolean && table_get(provider, "when");
+        if (applies(provider) && (plan->model_count == 0 || may_join))
+            r = add_model(plan, provider, values, err);
+    }
     return r;
+}
+
+const struct model *plan_find_missing_key(const struct plan *plan)
+{
+    for (size_t i = 0; i < plan->model_count; i++) {
+        const struct model *model = &plan->models[i];
+        if (model->endpoint.uses_tls && model->key.variable &&
+            !operator_variable(model->key.variable))
+            return model;
+    }
+    return NULL;
 }

@@ -1,128 +1,102 @@
 /* Writes policy.dw. What was found on the host goes only into literals, never into a comment. */
 #include "cli/init/plan.h"
 #include "cli/init/rule_writer.h"
-#include "lib/base/memory.h"
 #include "lib/base/path.h"
-#include "lib/base/text.h"
 #include "policy/value.h"
 
-static void match_project_and_repository(struct rule_writer *writer, const struct plan *plan)
+#define ON_ONE(name) "(principal, action == " ACTION(name) ", resource)"
+#define ON_FILES "(principal, action in [" ACTION("fs:read") ",\n  " CHANGES "], resource)"
+#define ON_NETWORK \
+    "(principal, action in [" ACTION("net:connect") ", " ACTION("http:request") "], resource)"
+#define ON_COMMANDS                                                                           \
+    "(principal,\n  action in [" ACTION("shell:exec") ", " ACTION("shell:spawn") ", " ACTION( \
+        "mcp:call") "], resource)"
+
+#define FIRST_TERM "\nwhen { "
+#define NEXT_TERM "\n    || "
+
+enum {
+    SHORT_PATH_BYTES_MAX = 24, /* two of these fit on a line */
+};
+
+static void write_tree(struct buffer *out, const char *home, const char *path)
 {
-    match_tree(writer, plan->project);
+    AUTO_FREE char *spelling = path_abbreviate(path, home);
+    /* A rule that compares with a star is taken for a mistake. */
+    if (strchr(spelling, '*')) {
+        buffer_append_string(out, "context.input.path like ");
+        append_pattern(out, home, path, "");
+    } else {
+        buffer_append_string(out, "context.input.path == ");
+        literal_append_string(out, slice_of_string(spelling));
+    }
+    buffer_append_string(out, strlen(spelling) > SHORT_PATH_BYTES_MAX ? NEXT_TERM : " || ");
+    buffer_append_string(out, "context.input.path like ");
+    append_pattern(out, home, path, "/*");
+}
+
+/* Writes nothing if there are no trees. Each is in box.toml too, and so is UTF-8. */
+static void write_trees(struct buffer *out, const struct plan *plan, const char *head,
+                        const struct strings *trees)
+{
+    for (size_t i = 0; i < trees->count; i++) {
+        buffer_printf(out, "%s%s", i == 0 ? head : "", i == 0 ? FIRST_TERM : NEXT_TERM);
+        write_tree(out, plan->project->home, trees->items[i]);
+    }
+    buffer_append_string(out, trees->count > 0 ? " };\n" : "");
+}
+
+static void write_files(struct buffer *out, const struct plan *plan)
+{
+    AUTO_STRINGS struct strings project = { 0 }, home = { 0 };
+    strings_add(&project, plan->project->top);
     if (plan->protection.outer_directory)
-        match_tree(writer, plan->protection.outer_directory);
+        strings_add(&project, plan->protection.outer_directory);
+    write_trees(out, plan, "\n@id(\"project\")\npermit " ON_FILES, &project);
+    strings_add(&home, plan->agent_home);
+    write_trees(out, plan, "\n@id(\"home\")\npermit " ON_FILES, &home);
+    write_trees(out, plan, "\n@id(\"installation\")\npermit " ON_ONE("fs:read"), &plan->read);
 }
 
-static void write_permits(struct rule_writer *writer, const struct plan *plan)
+static void write_endpoint(struct buffer *out, const struct endpoint *endpoint, bool is_first)
 {
-    buffer_append_string(
-        writer->out,
-        "\n// Any command may run; each file and host that it touches is still decided. A program\n"
-        "// from outside the shell, or an MCP server, also needs its table in box.toml.\n"
-        "@id(\"commands\")\npermit (principal,\n  action in [" ACTION("shell:exec") ", " ACTION(
-            "shell:spawn") ", " ACTION("mcp:call") "],\n  resource);\n");
-
-    begin_rule(writer, "\n@id(\"project\")\npermit " ON_FILES);
-    match_project_and_repository(writer, plan);
-    end_rule(writer);
-
-    begin_rule(writer, "\n// The settings, sessions and caches of the agent and the tools.\n"
-                       "@id(\"homes\")\npermit " ON_FILES);
-    match_tree(writer, plan->agent_home);
-    match_tree(writer, plan->tool_home);
-    end_rule(writer);
-
-    if (plan->agent.read.count + plan->agent.exec.count + plan->tools.read.count == 0)
-        return;
-    begin_rule(writer, "\n// Where the agent and the tools are installed.\n"
-                       "@id(\"programs\")\npermit " ON_ONE("fs:read"));
-    match_trees(writer, &plan->agent.read);
-    for (size_t i = 0; i < plan->agent.exec.count; i++)
-        match_name(writer, plan->agent.exec.items[i]);
-    match_trees(writer, &plan->tools.read);
-    end_rule(writer);
+    buffer_printf(out, "%scontext.input.host == ", is_first ? FIRST_TERM : NEXT_TERM);
+    literal_append_string(out, slice_of_string(endpoint->host));
+    buffer_printf(out, " && context.input.port == %u", endpoint->port);
 }
 
-/* Adds the directories between the home and `path`, or else `name` in each of them. */
-static void add_ancestors(struct strings *paths, const char *home, const char *path,
-                          const char *name)
+static void write_network(struct buffer *out, const struct plan *plan)
 {
-    AUTO_FREE char *directory = string_copy(path);
-    while (path_is_beneath(directory, home)) {
-        AUTO_FREE char *inner = directory;
-        directory = path_parent(inner);
-        AUTO_FREE char *found = name ? path_join(directory, name) : string_copy(directory);
-        if (!strings_contain(paths, found))
-            strings_add(paths, found);
+    if (plan->model_count > 0) {
+        buffer_append_string(out, "\n@id(\"model\")\npermit " ON_NETWORK);
+        for (size_t i = 0; i < plan->model_count; i++)
+            write_endpoint(out, &plan->models[i].endpoint, i == 0);
+        buffer_append_string(out, " };\n");
     }
-}
-
-static void write_ancestors(struct rule_writer *writer, const struct plan *plan)
-{
-    static const char *const probes[] = { ".git",    ".git/info/exclude", ".gitignore",
-                                          ".ignore", ".rgignore",         ".jj" };
-    AUTO_STRINGS struct strings paths = { 0 };
-    add_ancestors(&paths, plan->home, plan->agent_home, NULL);
-    for (size_t i = 0; i < plan->agent.read.count; i++)
-        add_ancestors(&paths, plan->home, plan->agent.read.items[i], NULL);
-    for (size_t i = 0; i < ARRAY_LEN(probes); i++)
-        add_ancestors(&paths, plan->home, plan->project, probes[i]);
-    if (paths.count == 0)
-        return;
-    begin_rule(writer, "\n// Only whether these exist: programs look at each directory of a path, "
-                       "and ripgrep looks for\n// ignore files above the project.\n"
-                       "@id(\"ancestors\")\npermit " ON_ONE("fs:read"));
-    match_operation(writer, "FsReadOperation", "read_metadata");
-    match_operation(writer, "FsReadOperation", "read_link");
-    match_operation(writer, "FsReadOperation", "change_dir");
-    begin_clause(writer, "when");
-    for (size_t i = 0; i < paths.count; i++)
-        match_name(writer, paths.items[i]);
-    end_rule(writer);
-}
-
-static void write_network(struct rule_writer *writer, const struct plan *plan)
-{
-    const struct model *model = &plan->model;
-    if (model->host) {
-        begin_rule(writer, "\n// The model's host, and no other.\n@id(\"model\")\n"
-                           "permit (principal,\n  action in [" ACTION("net:connect") ", " ACTION(
-                               "http:request") "],\n  resource)");
-        begin_term(writer);
-        buffer_append_string(writer->out, "context.input.host == ");
-        literal_append_string(writer->out, slice_of_string(model->host));
-        buffer_printf(writer->out, " && context.input.port == %u", model->port);
-        end_rule(writer);
+    if (plan->registry_count > 0) {
+        buffer_append_string(out,
+                             "\n// Your package registries, to fetch from and never to publish "
+                             "to.\n@id(\"downloads\")\npermit " ON_NETWORK);
+        for (size_t i = 0; i < plan->registry_count; i++)
+            write_endpoint(out, &plan->registries[i], i == 0);
+        buffer_append_string(out, " }\nunless { context.input has method && "
+                                  "![\"GET\", \"HEAD\"].contains(context.input.method) };\n");
     }
     buffer_append_string(
-        writer->out,
-        "\n// This holds for any host that you permit later, whatever its name resolves to.\n"
-        "@id(\"no_metadata\")\n"
-        "@description(\"Cloud metadata services and link-local addresses are closed.\")\n"
-        "forbid " ON_ONE(
-            "net:connect") "\nwhen {\n"
-                           "  [\"metadata\", \"metadata.goog\", \"metadata.google.internal\", "
-                           "\"metadata.azure.internal\"]\n"
-                           "    .contains(context.input.host) ||\n"
-                           "  (context.input has ip && (\n"
-                           "    context.input.ip like \"169.254.*\" ||\n"
-                           "    context.input.ip like \"fe8*:*\" || context.input.ip like "
-                           "\"fe9*:*\" ||\n"
-                           "    context.input.ip like \"fea*:*\" || context.input.ip like "
-                           "\"feb*:*\" ||\n"
-                           "    [\"fd00:ec2::254\", \"fd00:ec2::23\", \"fd20:ce::254\", "
-                           "\"100.100.100.200\", \"168.63.129.16\"]\n"
-                           "      .contains(context.input.ip)))\n};\n");
+        out, "\n@id(\"no_metadata\") "
+             "@description(\"Cloud metadata services and link-local addresses are closed.\")\n"
+             "forbid " ON_ONE("net:connect") "\nwhen { is_metadata_service(context.input) };\n");
 }
 
 void plan_write_policy(const struct plan *plan, struct buffer *out)
 {
-    struct rule_writer writer = { .out = out, .home = plan->home };
-    buffer_append_string(out, "// What this box may do. Written by `box init`; yours to edit.\n"
-                              "// Whatever no `permit` covers is refused, and a `forbid` beats "
-                              "every `permit`.\n");
-    write_permits(&writer, plan);
-    write_ancestors(&writer, plan);
-    write_network(&writer, plan);
+    buffer_append_string(
+        out,
+        "// What this box may do. Whatever no `permit` covers is refused, and a `forbid` beats "
+        "every `permit`.\n"
+        "\n// Any program may run. Each file and host that it touches is still decided.\n"
+        "@id(\"commands\")\npermit " ON_COMMANDS ";\n");
+    write_files(out, plan);
+    write_network(out, plan);
     protection_write_policy(&plan->protection, out);
 }

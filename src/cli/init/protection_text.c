@@ -13,26 +13,24 @@
 
 static void write_guarded(const struct protection *protection, struct buffer *out)
 {
-    struct rule_writer writer = { .out = out, .home = protection->home };
     buffer_append_string(out, "def cedar guarded(?path) { ?path like ");
-    append_pattern(&writer, protection->project, "/*");
+    append_pattern(out, protection->home, protection->project, "/*");
     if (protection->outer_directory) {
         buffer_append_string(out, " || ?path like ");
-        append_pattern(&writer, protection->outer_directory, "*");
+        append_pattern(out, protection->home, protection->outer_directory, "*");
     }
     buffer_append_string(out, " };\n");
 }
 
 static void write_secrets(const struct protection *protection, struct buffer *out)
 {
-    struct rule_writer writer = { .out = out, .home = protection->home };
     buffer_append_string(
         out, "@id(\"no_secrets\") @mask @unless_tracked "
              "@description(\"The secrets in this file are closed to the agent.\")\n" ON_CONTENT
              "\nwhen { is_env_file(" PATH ") || has_role(context.input, \"token\")");
     for (size_t i = 0; i < protection->secret_files.count; i++) {
         buffer_append_string(out, "\n  || " PATH " like ");
-        append_pattern(&writer, protection->secret_files.items[i], "");
+        append_pattern(out, protection->home, protection->secret_files.items[i], "");
     }
     buffer_append_string(
         out, " }" UNLESS_PUBLIC "@id(\"no_keys\") @unless_tracked "

@@ -1,9 +1,9 @@
-#include <getopt.h>
 #include <locale.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "cli/choice.h"
 #include "cli/log/listing.h"
 #include "cli/log/reader.h"
 #include "cli/log/summary.h"
@@ -17,7 +17,7 @@ enum {
 };
 
 struct log_options {
-    const char *config_file;
+    struct box_choice choice;
     int denied, follow, all, json, summary;
 };
 
@@ -38,7 +38,7 @@ static void apply_filter(void *context, const struct logged_decision *decision)
 static int parse_options(int argc, char **argv, struct log_options *options, struct error *err)
 {
     const struct option known[] = {
-        { "config", required_argument, NULL, 'c' },
+        CHOICE_OPTIONS,
         { "denied", no_argument, &options->denied, 1 },
         { "follow", no_argument, &options->follow, 1 },
         { "all", no_argument, &options->all, 1 },
@@ -46,20 +46,15 @@ static int parse_options(int argc, char **argv, struct log_options *options, str
         { "summary", no_argument, &options->summary, 1 },
         { 0 },
     };
-    for (int option; (option = getopt_long(argc, argv, ":", known, NULL)) != -1;) {
-        if (option == 'c')
-            options->config_file = optarg;
-        else if (option != 0)
-            return verb_refuse_option(option, argv, err);
+    for (int option; (option = getopt_long(argc, argv, CHOICE_OPTION_STRING, known, NULL)) != -1;) {
+        int r = option == 0 ? 0 : choice_take_option(&options->choice, option, argv, err);
+        if (r < 0)
+            return r;
     }
-    if (optind < argc)
-        return error_set(err, -EINVAL_USAGE, "unexpected argument %s", argv[optind]);
-    if (!options->config_file)
-        return error_set(err, -EINVAL_USAGE, "--config is required");
     if (options->summary && (options->follow || options->json))
         return error_set(err, -EINVAL_USAGE, "--summary cannot be combined with %s",
                          options->follow ? "--follow" : "--json");
-    return 0;
+    return choice_take_rest(argc, argv, NULL, err);
 }
 
 static int summarise(struct record_reader *reader, const struct log_options *options,
@@ -129,13 +124,16 @@ static int show(const struct record_source *source, const struct log_options *op
 static int run(int argc, char **argv, struct error *err)
 {
     struct log_options options = { 0 };
+    AUTO(found_box_done) struct found_box box = { 0 };
     AUTO_CONFIG struct config *config = NULL;
     AUTO_RECORD_SOURCE struct record_source source = { 0 };
     /* For the widths of characters; records are UTF-8 whatever the user's locale. */
     setlocale(LC_CTYPE, "C.UTF-8");
     int r = parse_options(argc, argv, &options, err);
     if (r == 0)
-        r = config_load(options.config_file, &config, err);
+        r = choice_find_box(&options.choice, &box, err);
+    if (r == 0)
+        r = config_load(box.config_file, &config, err);
     if (r == 0)
         r = record_source_choose(config, &source, err);
     if (r == 0)
@@ -147,13 +145,13 @@ static int run(int argc, char **argv, struct error *err)
 
 const struct verb verb_log = {
     .name = "log",
-    .arguments = "--config FILE [--denied] [--all] [--follow] [--json] [--summary]",
+    .arguments = CHOICE_ARGUMENTS " [--denied] [--all] [--follow] [--json] [--summary]",
     .summary = "Show the decisions of a box's latest run",
-    .details = "  --config FILE  the box's box.toml\n"
-               "  --denied       only denials\n"
-               "  --all          every run that is still kept\n"
-               "  --follow       keep printing decisions as they are recorded\n"
-               "  --json         one JSON object a line\n"
-               "  --summary      counts by action and rule, files changed and hosts contacted\n",
+    .details = CHOICE_DETAILS
+    "  --denied       only denials\n"
+    "  --all          every run that is still kept\n"
+    "  --follow       keep printing decisions as they are recorded\n"
+    "  --json         one JSON object a line\n"
+    "  --summary      counts by action and rule, files changed and hosts contacted\n",
     .run = run,
 };

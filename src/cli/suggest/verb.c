@@ -1,4 +1,5 @@
 #include "cli/verb.h"
+#include "cli/choice.h"
 #include "cli/log/reader.h"
 #include "cli/suggest/suggest.h"
 #include "lib/base/file.h"
@@ -27,12 +28,12 @@ static int write_rules(struct sources *sources, struct buffer *rules, struct err
 
 static int run(int argc, char **argv, struct error *err)
 {
-    const char *config_file;
+    AUTO(found_box_done) struct found_box box = { 0 };
     AUTO(sources_done) struct sources sources = { 0 };
     AUTO_BUFFER struct buffer rules = buffer_with_limit(POLICY_BYTES_MAX);
-    int r = verb_read_config_option(argc, argv, &config_file, err);
+    int r = choice_read_box(argc, argv, &box, err);
     if (r == 0)
-        r = sources_load(&sources, config_file, err);
+        r = sources_load(&sources, box.config_file, err);
     if (r == 0)
         r = write_rules(&sources, &rules, err);
     if (r < 0)
@@ -40,19 +41,19 @@ static int run(int argc, char **argv, struct error *err)
     if (rules.len == 0)
         log_notice("nothing to suggest from the latest run");
     else if (!sources.config->policy.path)
-        log_notice("%s names no `policy` file to put these rules in", config_file);
+        log_notice("%s names no `policy` file to put these rules in", box.config_file);
     r = file_write_all(STDOUT_FILENO, buffer_slice(&rules));
     return r < 0 ? error_system(err, r, "cannot write the rules") : 0;
 }
 
 const struct verb verb_policy_suggest = {
     .name = "policy suggest",
-    .arguments = "--config FILE",
+    .arguments = CHOICE_ARGUMENTS,
     .summary = "Print permits for what the latest run was denied by default",
-    .details = "  --config FILE  the box's box.toml\n\n"
-               "Each rule names exactly what was refused. Read them, and add to the policy those\n"
-               "that the task needs. A program stops at its first refusal, so a task can take\n"
-               "several rounds. No file is changed, and nothing is suggested against a forbid or\n"
-               "for a credential store.\n",
+    .details = CHOICE_DETAILS
+    "\nEach rule names exactly what was refused. Read them, and add to the policy those\n"
+    "that the task needs. A program stops at its first refusal, so a task can take\n"
+    "several rounds. No file is changed, and nothing is suggested against a forbid or\n"
+    "for a credential store.\n",
     .run = run,
 };

@@ -5,21 +5,35 @@
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 
-int helper_locate(const char *folder, const char *name, char **ret_path, struct error *err)
+/* `built` and `installed` are relative to the folder of Box's own program. */
+static int locate(const char *built, const char *installed, char **ret_path, struct error *err)
 {
     AUTO_FREE char *program = realpath("/proc/self/exe", NULL);
     if (!program)
         return error_system(err, -errno, "cannot find Box's own program through /proc");
     AUTO_FREE char *dir = path_parent(program);
-    AUTO_FREE char *installed = string_format("%s/../libexec/box/%s", dir, name);
-    AUTO_FREE char *built = string_format("%s/src/%s/%s", dir, folder, name);
+    AUTO_FREE char *built_path = path_join(dir, built);
+    AUTO_FREE char *installed_path = path_join(dir, installed);
 
-    char *path = realpath(built, NULL);
+    char *path = realpath(built_path, NULL);
     if (!path)
-        path = realpath(installed, NULL);
+        path = realpath(installed_path, NULL);
     if (!path)
         return error_of_machine(
-            err, error_system(err, -errno, "Box is not fully installed: %s", installed));
+            err, error_system(err, -errno, "Box is not fully installed: %s", installed_path));
     *ret_path = path;
     return 0;
+}
+
+int helper_locate(const char *folder, const char *name, char **ret_path, struct error *err)
+{
+    AUTO_FREE char *built = string_format("src/%s/%s", folder, name);
+    AUTO_FREE char *installed = string_format("../libexec/box/%s", name);
+    return locate(built, installed, ret_path, err);
+}
+
+int helper_locate_data(const char *name, char **ret_path, struct error *err)
+{
+    AUTO_FREE char *installed = string_format("../share/box/%s", name);
+    return locate(name, installed, ret_path, err);
 }

@@ -1,7 +1,5 @@
 #include "supervisor/commands/tool_variables.h"
 
-#include <fnmatch.h>
-
 #include "config/variables.h"
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
@@ -24,21 +22,13 @@ static bool holds(const struct strings *variables, const char *name, const char 
     return held && text_equal(held, value);
 }
 
-static bool matches_any(const struct strings *patterns, const char *name)
-{
-    for (size_t i = 0; i < patterns->count; i++)
-        if (fnmatch(patterns->items[i], name, 0) == 0)
-            return true;
-    return false;
-}
-
 static int inherit(const struct process_table *table, const char *name, const char *value,
                    bool is_from_command_line, struct strings *environment, struct error *err)
 {
     /* A program under `exec` has the agent's own access, so there is nothing to keep from it. */
     bool is_named = table->kind == PROCESS_AGENT ? is_from_command_line
                                                  : strings_contain(&table->inherit_env, name);
-    bool is_wanted = is_named || matches_any(&table->inherit_env, name);
+    bool is_wanted = is_named || variable_matches_any(&table->inherit_env, name);
     bool is_fixed = !is_named && strings_lookup(environment, name);
     bool can_pass = variable_can_be_inherited(name);
     if (is_wanted && can_pass && !is_fixed) {

@@ -2,14 +2,20 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <unistd.h>
 
+#include "config/variables.h"
 #include "lib/base/memory.h"
+#include "lib/base/path.h"
 #include "supervisor/run/input_pipe.h"
 #include "supervisor/sandbox/process_view.h"
 
-int agent_prepare(struct agent *agent, struct runtime *runtime, struct error *err)
+int agent_prepare(struct agent *agent, struct runtime *runtime, const char *directory,
+                  struct error *err)
 {
-    *agent = (struct agent){ .runtime = runtime };
+    const char *workspace = runtime->processes->agent.workspace;
+    bool is_inside = directory && path_is_within(directory, workspace);
+    *agent = (struct agent){ .runtime = runtime, .directory = is_inside ? directory : workspace };
     int r = runtime_request_network(runtime, &agent->network, err);
     if (r < 0)
         return r;
@@ -23,8 +29,20 @@ int agent_prepare(struct agent *agent, struct runtime *runtime, struct error *er
         return r;
     struct sandbox_plan plan = { .view = &agent->view,
                                  .network = &agent->network.network,
-                                 .directory = runtime->processes->agent.workspace };
+                                 .directory = agent->directory };
     return workload_prepare(&agent->workload, runtime->launcher, &plan, err);
+}
+
+/* The gateway's secrets are gone from Box's own environment by now. */
+static void inherit_variables(const struct process_table *table, struct strings *environment)
+{
+    for (char **entry = environ; *entry; entry++) {
+        AUTO_FREE char *name = string_copy_n(*entry, strcspn(*entry, "="));
+        const char *value = getenv(name);
+        if (value && variable_matches_any(&table->inherit_env, name) &&
+            variable_can_be_inherited(name))
+            strings_assign(environment, name, value);
+    }
 }
 
 static int start(struct agent *agent, struct job *job, const struct strings *arguments,
@@ -35,8 +53,9 @@ static int start(struct agent *agent, struct job *job, const struct strings *arg
     AUTO_STRINGS struct strings variables = { 0 };
     AUTO_STRINGS struct strings environment = { 0 };
     AUTO_STRINGS struct strings argv = { 0 };
+    inherit_variables(process->table, &environment);
     runtime_add_variables(runtime, NULL, &variables);
-    process_environment(process, &runtime->placeholders, &variables, process->workspace,
+    process_environment(process, &runtime->placeholders, &variables, agent->directory,
                         &environment);
     if (!strings_lookup(&environment, "SHELL"))
         strings_assign(&environment, "SHELL", runtime->shim);

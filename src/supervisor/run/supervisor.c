@@ -7,7 +7,6 @@
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
-#include "lib/base/text.h"
 #include "supervisor/commands/shell.h"
 #include "supervisor/decide/history/store.h"
 #include "supervisor/peers/mcp/reader.h"
@@ -85,7 +84,7 @@ static int install_policy(struct supervisor *supervisor, struct error *err)
                              err);
 }
 
-static int start_services(struct supervisor *supervisor, struct error *err)
+static int start_services(struct supervisor *supervisor, const char *directory, struct error *err)
 {
     struct runtime *runtime = &supervisor->runtime;
     AUTO_CLOSE int receiver = telemetry_connect_receiver(runtime->telemetry);
@@ -98,7 +97,7 @@ static int start_services(struct supervisor *supervisor, struct error *err)
     if (r == 0)
         r = launcher_wait_ready(runtime->launcher, err);
     if (r == 0)
-        r = agent_prepare(&supervisor->agent, runtime, err);
+        r = agent_prepare(&supervisor->agent, runtime, directory, err);
     if (r == 0)
         r = box_dir_mark_live(supervisor->box_dir, runtime->ports[PORT_PROXY], err);
     return r < 0 ? r : egress_wait_ready(runtime->egress, err);
@@ -111,20 +110,20 @@ static void disclose(const struct runtime *runtime)
     egress_add_disclosures(runtime->egress, &lines);
     for (size_t i = 0; i < lines.count; i++)
         log_notice("%s", lines.items[i]);
-    disclose_sandboxes(runtime->processes);
+    if (runtime->config->runs_any_program)
+        disclose_briefly(runtime->processes);
+    else
+        disclose_sandboxes(runtime->processes);
 }
 
-static void mention_denials(uint64_t count, const char *config_file)
+static void mention_denials(uint64_t count, const char *choice_words)
 {
-    if (count == 0)
-        return;
-    AUTO_BUFFER struct buffer file = buffer_with_limit(ERROR_TEXT_MAX);
-    text_append_shell_word(&file, config_file);
-    log_notice("%" PRIu64 " denial%s; to see %s: box log --config %s --denied", count,
-               count == 1 ? "" : "s", count == 1 ? "it" : "them", buffer_string(&file));
+    if (count > 0)
+        log_notice("%" PRIu64 " denial%s; to see %s: box log %s --denied", count,
+                   count == 1 ? "" : "s", count == 1 ? "it" : "them", choice_words);
 }
 
-static void tear_down(struct supervisor *supervisor, const char *config_file, const char *failure)
+static void tear_down(struct supervisor *supervisor, const char *choice_words, const char *failure)
 {
     struct runtime *runtime = &supervisor->runtime;
     enforcer_end_waits(runtime->enforcer);
@@ -139,7 +138,7 @@ static void tear_down(struct supervisor *supervisor, const char *config_file, co
         uint64_t denials = telemetry_count_denials(runtime->telemetry);
         /* Before the lock goes, so that the next run's records come after these. */
         telemetry_close(runtime->telemetry, failure);
-        mention_denials(denials, config_file);
+        mention_denials(denials, choice_words);
     }
     egress_stop(runtime->egress);
     launcher_stop(runtime->launcher);
@@ -148,7 +147,7 @@ static void tear_down(struct supervisor *supervisor, const char *config_file, co
     sources_done(&supervisor->sources);
 }
 
-int supervisor_run(const char *config_file, const struct strings *arguments, struct error *err)
+int supervisor_run(const struct run_request *request, struct error *err)
 {
     struct supervisor supervisor = { .job = JOB_NONE };
     int r = self_prepare(&supervisor.inheritance, &supervisor.runtime.launcher, err);
@@ -157,16 +156,17 @@ int supervisor_run(const char *config_file, const struct strings *arguments, str
     if (r == 0)
         r = job_init(&supervisor.job, err);
     if (r == 0)
-        r = open_box(&supervisor, config_file, err);
+        r = open_box(&supervisor, request->config_file, err);
     if (r == 0)
         r = install_policy(&supervisor, err);
     if (r == 0)
-        r = start_services(&supervisor, err);
+        r = start_services(&supervisor, request->directory, err);
     if (r == 0) {
         disclose(&supervisor.runtime);
-        r = agent_run(&supervisor.agent, &supervisor.job, arguments, &supervisor.inheritance, err);
+        r = agent_run(&supervisor.agent, &supervisor.job, request->arguments,
+                      &supervisor.inheritance, err);
     }
-    tear_down(&supervisor, config_file, r < 0 ? err->text : NULL);
+    tear_down(&supervisor, request->choice_words, r < 0 ? err->text : NULL);
     return r;
 }
 

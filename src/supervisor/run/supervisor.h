@@ -7,9 +7,16 @@
 #include "lib/base/error.h"
 #include "lib/base/string_list.h"
 
-/* Returns the agent's exit status, or a negative errno if Box refused or failed. */
-int supervisor_run(const char *config_file, const struct strings *arguments, struct error *err)
-    MUST_CHECK;
+struct run_request {
+    const char *config_file;
+    const struct strings *arguments; /* to follow the agent's command */
+    const char
+        *directory; /* canonical; the agent starts there if it is in the workspace. Or NULL */
+    const char *choice_words; /* what names this box on a command line */
+};
 
-/* Makes the checks of supervisor_run() and prints its disclosure. Creates and starts nothing. */
+/* Returns the agent's exit status, or a negative errno if Box refused or failed. */
+int supervisor_run(const struct run_request *request, struct error *err) MUST_CHECK;
+
+/* Makes the checks of supervisor_run() and lists every grant. Creates and starts nothing. */
 int supervisor_check(const char *config_file, struct error *err) MUST_CHECK;

@@ -117,7 +117,7 @@ CASES = [
     (tool(inherit_env=["A-B"]), tool(inherit_env=["A_*", "*"]), "must be a variable's name"),
     (tool(inherit_env=["LD_*"]), server(STDIO, inherit_env=["LANG"]), "is never passed on"),
     (tool(inherit_env=["PATH"]), {}, "is never passed on"),
-    (agent(inherit_env=[]), {}, "unknown key `inherit_env`"),
+    (agent(inherit_env=["NODE_OPTIONS"]), agent(inherit_env=["LC_*"]), "is never passed on"),
     (tool(network={"proxy": True}), tool(network={"contain_egress": False}), "`contain_egress`"),
     (tool(network={"contain_egress": "no"}), {}, "must be true or false"),
     ({"tool": {"t": {}}}, tool(), "missing key `tool.t.command`"),

@@ -5,12 +5,12 @@ import json
 
 import pytest
 
-from support.agents import KEY, Claude, Codex, Screen, git, scripted_model
+from support.agents import KEY, Claude, Codex, Screen, denied, git, scripted_model
 from support.harness import NODE_MODULES, wait_until
 from support.mcp_support import remote_everything
 
 SECRET = "made-up-secret-41d2"
-DESCRIPTION = "The content of .env and key files is closed to the agent."
+DESCRIPTION = "The secrets in this file are closed to the agent."
 # `make` holds a lock for as long as it runs, by which a test sees that it has gone.
 MAKEFILE = "all:\n\t@flock lock sh -c 'touch started; echo making; sleep 600'\n"
 WAIT_FOR_MAKE = "until rm started 2>/dev/null; do sleep 0.1; done"
@@ -50,6 +50,7 @@ def make_has_ended(box):
 
 def test_an_agent_works_on_a_project_without_its_secrets_or_the_key(box, agent):
     (box.project / ".env").write_text(f"TOKEN={SECRET}\n")
+    (box.project / "a.key").write_text(SECRET)
     assert agent.init().stderr == ""
     add_file_server(box)
     model = agent.play({
@@ -62,6 +63,8 @@ def test_an_agent_works_on_a_project_without_its_secrets_or_the_key(box, agent):
         "read .env": agent.read(".env"),
         "edit .env": agent.edit(".env", "TOKEN", "OTHER"),
         "mcp .env": agent.mcp("files", "read_text_file", path=str(box.project / ".env")),
+        "read key": agent.read("a.key"),
+        "mcp key": agent.mcp("files", "read_text_file", path=str(box.project / "a.key")),
         "other host": agent.shell("curl -s https://other.test/"),
         "environment": agent.shell("env"),
     }, *agent.mcp_arguments("files", "mcp-server-filesystem"))
@@ -72,11 +75,13 @@ def test_an_agent_works_on_a_project_without_its_secrets_or_the_key(box, agent):
     assert all(text in results["search"] for text in ("a.txt:goodbye", "./a.txt", "a.txt:1"))
     assert "goodbye" in results["mcp"]
     assert DESCRIPTION in results["cat .env"]
-    for name in ("read .env", "edit .env", "mcp .env"):
+    assert "TOKEN=masked" in results["cat .env"] and "TOKEN=masked" in results["mcp .env"]
+    assert (box.project / ".env").read_text() == f"TOKEN={SECRET}\n"
+    for name in ("read key", "mcp key"):
         assert "permission denied" in results[name].lower()
     assert "[default-deny]" in results["other host"]
-    assert {record["resource"] for record in box.decisions() if record["verdict"] == "deny"} == {
-        "~/project/.env", "other.test:443"}
+    assert denied(box) == {
+        "~/project/.env", "~/project/a.key", "other.test:443"}
 
     assert all(request["credentials"] == agent.credentials for request in model.requests())
     assert f"{agent.key_variable}=" in results["environment"]
@@ -223,5 +228,5 @@ def test_the_interactive_screen_follows_a_resize_and_ctrl_c(box, network, agent)
         screen.expect(r"isig icanon iexten echo ")
     assert make_has_ended(box)
     # No setting stops Codex from asking for its announcements.
-    assert {record["resource"] for record in box.decisions() if record["verdict"] == "deny"} <= (
+    assert denied(box) <= (
         {"raw.githubusercontent.com:443"} if agent.name == "codex" else set())

@@ -3,37 +3,13 @@
 import json
 import os
 import shutil
-import tomllib
 
 import pytest
 
-from support.agents import KEY, git, init, make_repository, run_as_written, scripted_model, shell
-from support.harness import SYSTEM_PATH, Box
-
-
-def install(box, relative, text=None):
-    """Puts a stand-in for a program in the home, and its directory on PATH."""
-    path = box.home / relative
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if text is None:
-        shutil.copy("/usr/bin/printenv", path)
-    else:
-        path.write_text(text)
-    path.chmod(0o755)
-    box.environment["PATH"] = f"{path.parent}:{box.environment['PATH']}"
-    return path
-
-
-def written(box):
-    return tomllib.loads(box.config_file.read_text())
-
-
-def refusal(box, *words, cwd=None):
-    before = sorted(box.root.rglob("*"))
-    result = box.verb("init", *words, cwd=cwd or box.project)
-    assert (result.returncode, result.stdout) == (1, "")
-    assert sorted(box.root.rglob("*")) == before
-    return result.stderr
+from support.agents import (KEY, git, init, init_dash, install, make_repository, run_as_written,
+                            scripted_model, shell, written)
+from support.agents import init_refusal as refusal
+from support.harness import Box
 
 
 def test_the_result_runs_as_written_and_leaves_the_project_alone(box_anywhere):
@@ -61,9 +37,12 @@ def test_the_place_follows_the_flag_or_the_xdg_variables(box):
     assert box.config_dir == box.root / "xdg/box/project-shell"
     init(box, "shell", "--dir", "../beside/it")
     assert box.config_dir == box.home / "beside/it"
-    init(box, f"--dir={box.root / ('long' * 30)}", "shell")
-    assert written(box)["box_dir"].startswith(f"{box.home}/.local/state/box/")
-    assert shell(box, "echo runs").stdout == "runs\n"
+
+
+def test_a_long_home_works(scratch):
+    box = Box(scratch / ("long" * 50) / ("er" * 100))
+    init_dash(box)
+    assert run_as_written(box, "-c", "bash -c 'echo runs'").stdout == "runs\n"
 
 
 @pytest.mark.parametrize("name", ["box.toml", "policy.dw"])
@@ -97,40 +76,50 @@ def test_what_cannot_be_a_box_is_refused_by_its_cause(box):
     assert "is not a project" in refusal(box, "shell", cwd="/usr")
     (box.root / "link").symlink_to(box.project)
     assert "is inside the project" in refusal(box, "shell", "--dir", box.root / "link/box")
-    for name, cause in [("a*b", "holds one of * ?"), (os.fsdecode(b"caf\xe9"), "is not UTF-8"),
+    for name, cause in [(os.fsdecode(b"caf\xe9"), "is not UTF-8"),
                         ("two\nlines", "control character"), (".config", "credential store")]:
         (box.home / name).mkdir()
         assert cause in refusal(box, "shell", "--dir", box.root / "new/box", cwd=box.home / name)
     assert "npm install -g @openai/codex" in refusal(box, "codex")
-    assert box.verb("init", "vim").returncode == box.verb("init", "shell", "x").returncode == 2
+    assert "absent is not on PATH" in refusal(box, "--", "absent")
+    for words in ["vim"], ["shell", "x"], ["shell", "--", "sh"], ["shell", "--name", "a/b"]:
+        assert box.verb("init", *words, cwd=box.project).returncode == 2
 
 
 def test_awkward_paths_stay_text(scratch):
     box = Box(scratch / "*")
-    box.project = box.home / "é \"a' \\n$x"
+    box.project = box.home / "é \"a' \\n$x[1]?{*}"
     make_repository(box)
-    git(box, "config", "core.hooksPath", 'h*"\\')
+    git(box, "config", "core.hooksPath", 'h?"\\')
     git(box, "config", "user.name", 'Zoë "Z" \\ B')
     (box.project / ".env").write_text("secret")
     init(box, "shell", "--dir", "~/b 'é\"")
-    result = shell(box, """cat .env; mkdir 'h*"\\' 'hx"\\'; git commit -qm x --allow-empty""")
+    result = shell(box, """cat .env; mkdir 'h?"\\' 'hx"\\'; git commit -qm x --allow-empty""")
     assert result.stdout == "" and "no_secrets" in result.stderr and ": hooks]" in result.stderr
     assert [path.name for path in box.project.glob("h*")] == ['hx"\\']
     assert git(box, "log", "-1", "--format=%an") == 'Zoë "Z" \\ B\n'
+
+
+def test_a_star_in_the_projects_name_matches_only_itself(box):
+    (box.project / "a").write_text("beside")
+    box.project = box.home / "p*"
+    box.project.mkdir()
+    init(box, "shell", "--offline")
+    assert shell(box, "echo 1 >a; ls; cat ../project/a").stdout == "a\n"
 
 
 def test_the_first_installed_agent_is_the_default(box):
     assert "this box runs a shell" in init(box).stderr
     for name in ("codex", "claude"):
         program = install(box, f"bin/{name}")
-        init(box)
+        init(box, "--offline")
         assert written(box)["agent"]["command"][0] == str(program)
 
 
 def test_a_launcher_script_gives_way_to_the_native_program(box):
     launcher = install(box, "lib/node_modules/@anthropic-ai/claude-code/claude", "#!/bin/sh\n")
-    assert "is a script" in init(box, "claude", "--dir", "../first").stderr
-    assert written(box)["agent"]["command"][0] == str(launcher)
+    init(box, "claude", "--dir", "../first")
+    assert str(launcher) in written(box)["agent"]["command"][1:]
     for platform in ("x64", "arm64"):
         native = launcher.parent / f"node_modules/@anthropic-ai/claude-code-linux-{platform}"
         native.mkdir(parents=True)
@@ -162,7 +151,7 @@ def test_an_unset_key_is_named_and_a_set_one_is_written_nowhere(box, agent, vari
 def test_the_base_url_names_the_route(box, url, destination):
     install(box, "bin/claude")
     box.environment["ANTHROPIC_BASE_URL"] = url
-    init(box)
+    init(box, "--offline")
     assert written(box)["egress"]["model"]["destinations"] == [destination]
 
 
@@ -190,7 +179,7 @@ def test_a_bad_base_url_is_refused_and_not_repeated(box, url):
 def test_only_the_models_host_is_open_and_never_at_a_metadata_address(box):
     """Decided from a trace: nothing is sent."""
     install(box, "bin/claude")
-    init(box)
+    init(box, "--offline")
     model = 'host: "api.anthropic.com", port: 443'
     cases = {model: True, 'host: "example.com", port: 443': False,
              'host: "api.anthropic.com", port: 80': False,
@@ -204,66 +193,66 @@ def test_only_the_models_host_is_open_and_never_at_a_metadata_address(box):
     assert [line.endswith("true") for line in result.stdout.splitlines()] == list(cases.values())
 
 
-def test_tools_follow_the_projects_files(box):
-    init(box, "shell", "--dir", "../none")
-    assert "tool" not in written(box)
-    box.environment["PATH"] = f"{box.project}:.:{SYSTEM_PATH}"
-    planted = box.project / "git"
-    planted.write_text(f"#!/bin/sh\ntouch {box.root}/ran\n")
-    planted.chmod(0o755)
-    (box.project / "Makefile").write_text("all:\n\t@cc -o built main.c && ./built; cat .env\n")
-    (box.project / "main.c").write_text('int puts(const char *);\nint main() { puts("built"); }\n')
-    (box.project / ".env").write_text("secret")
-    (box.project / "uv.lock").touch()
-    assert "has uv.lock, but uv is not on PATH" in init(box, "shell").stderr
-    assert list(written(box)["tool"]) == ["make"] and not (box.root / "ran").exists()
-    result = shell(box, "make")
-    assert result.stdout == "built\n" and "no_secrets" in result.stderr
+def test_both_anthropic_variables_are_sent_and_neither_enters_the_box(box, network):
+    install(box, "bin/claude", '#!/bin/sh\nexec bash -c "$2"\n')
+    box.environment.update(ANTHROPIC_BASE_URL="https://api.test", ANTHROPIC_API_KEY=KEY,
+                           ANTHROPIC_AUTH_TOKEN="made-up-token-55aa")
+    init(box, "--offline")
+    network.attach(box)
+    server = network.serve(lambda exchange: exchange.answer(str(exchange.headers).encode()))
+    result = run_as_written(box, "curl -s https://api.test/; env")
+    assert server.seen[0].headers["x-api-key"] == KEY
+    assert server.seen[0].headers["authorization"] == "Bearer made-up-token-55aa"
+    assert "x-api-key" in result.stdout and "made-up" not in result.stdout
 
 
-def test_common_utilities_run_in_the_shell_and_under_its_policy(box):
-    (box.project / "a").write_text("hello\n")
-    (box.project / ".env").write_text("secret")
-    init(box, "shell")
-    result = shell(box, "perl -pi -e s/h/j/ a; perl -pe1 a .env")
-    assert result.stdout == "jello\n" and "no_secrets" in result.stderr
+def test_a_provider_is_chosen_by_its_variables_or_said_to_be_unsupported(box):
+    install(box, "bin/claude")
+    box.environment.update(CLAUDE_CODE_USE_BEDROCK="1", AWS_REGION="eu-west-1", AWS_PROFILE="work")
+    init(box, "--offline")
+    assert written(box)["egress"]["model"] == {
+        "destinations": ["bedrock-runtime.eu-west-1.amazonaws.com:443"],
+        "secret": {"ref": "aws://work"}}
+    box.environment["AWS_BEARER_TOKEN_BEDROCK"] = KEY
+    init(box, "--offline", "--renew")
+    assert written(box)["egress"]["model"]["secret"]["ref"] == "env://AWS_BEARER_TOKEN_BEDROCK"
+    assert written(box)["agent"]["env"]["AWS_REGION"] == "eu-west-1"
+    box.environment["CLAUDE_CODE_USE_VERTEX"] = "1"
+    assert "CLAUDE_CODE_USE_VERTEX is set, but" in refusal(box, "--name", "other")
 
 
-def test_a_persons_tools_know_the_terminal(box):
-    """Without it, git's pager stops to warn."""
-    box.environment["TERM"] = "vt220"
-    (box.project / "Makefile").write_text("all:\n\t@echo $$TERM\n")
-    init(box, "shell")
-    assert shell(box, "make").stdout == "vt220\n"
+def test_instructions_come_along_and_logins_do_not(box):
+    install(box, "bin/claude")
+    (box.home / ".claude").mkdir()
+    (box.home / ".claude/CLAUDE.md").write_text("Be brief.\n")
+    (box.home / ".claude/.credentials.json").write_text(KEY)
+    assert "claude setup-token" in init(box, "--offline").stdout
+    folder = box.config_dir / "agent-home/.claude"
+    assert {path.name: path.read_text() for path in folder.iterdir()} == {
+        "CLAUDE.md": "Be brief.\n"}
 
 
-def test_npm_runs_a_projects_scripts(box):
-    box.environment["PATH"] = f"{os.path.dirname(shutil.which('npm'))}:{SYSTEM_PATH}"
-    (box.project / "package.json").write_text('{"scripts": {"test": "node -p 6*7"}}')
-    init(box, "shell")
-    result = shell(box, "npm test --silent && node -p 1+1")
-    assert result.stdout == "42\n2\n" and "denied" not in result.stderr, result.stderr
+def test_any_command_can_be_the_agent(box):
+    box.environment.update(OPENAI_API_KEY=KEY)
+    (box.project / ".env").write_text("A=hunter2\n")
+    (box.project / "agent.py").write_text(
+        "import os, sys; print(sys.argv[1:], os.environ['OPENAI_API_KEY'], flush=True)\n"
+        "os.system('cat .env')")
+    assert init(box, "--", "python3", "agent.py").stdout.endswith("  box run python3\n")
+    result = box.verb("run", "python3", "--", "a b", cwd=box.project)
+    assert result.stdout.startswith("['a b'] strands_box_") and "no_secrets" in result.stderr
+    assert KEY not in result.stdout and "hunter2" not in result.stdout
 
 
-def test_toolchains_in_the_home_are_readable_but_not_their_credentials(box):
-    (box.project / "Cargo.toml").touch()
-    (box.project / "pyproject.toml").touch()
-    rustup = install(box, ".cargo/bin/rustup", '#!/bin/sh\ncat "$RUSTUP_HOME"/toolchains/t '
-                     '"$CARGO_HOME"/registry/r "$CARGO_HOME"/credentials.toml\n')
-    rustup.with_name("cargo").symlink_to("rustup")
-    install(box, ".local/bin/uv", f"#!/bin/sh\ncat {box.home}/.local/share/uv/python/p\n")
-    for name in (".rustup/toolchains/t", ".cargo/registry/r", ".cargo/credentials.toml",
-                 ".local/share/uv/python/p"):
-        (box.home / name).parent.mkdir(parents=True, exist_ok=True)
-        (box.home / name).write_text(name[-1])
-    init(box, "shell")
-    result = shell(box, f"cargo; uv; cd {box.home}/.cargo; cat credentials.toml; >bin/cargo")
-    assert result.stdout == "trp" and rustup.read_text(), result.stderr
+def test_the_locale_and_the_terminal_are_those_of_each_run(box):
+    box.environment.update(TERM="vt100", OTHER="private")
+    init(box, "shell", "--offline")
+    box.environment.update(TERM="vt220", TZ="JST-9", LC_TIME="C")
+    assert shell(box, "echo $TERM $LC_TIME $OTHER; date +%Z").stdout == "vt220 C\nJST\n"
 
 
-def test_cargo_can_run_what_it_builds_in_a_temporary_directory(box):
-    """As rustdoc does with the examples in a crate's documentation."""
-    (box.project / "Cargo.toml").touch()
-    install(box, "bin/cargo", '#!/bin/sh\ncd "$(mktemp -d)" && cp /bin/echo . && ./echo ran\n')
-    init(box, "shell")
-    assert shell(box, "cargo").stdout == "ran\n"
+def test_an_agent_that_inherits_everything_gets_no_secret(box):
+    box.environment.update(TOKEN=KEY, OTHER="mine", NODE_OPTIONS="--hook")
+    box.agent["inherit_env"] = ["*"]
+    box.config["egress"] = {"a": {"destinations": ["api.test"], "secret": {"ref": "env://TOKEN"}}}
+    assert box.run("echo $OTHER $NODE_OPTIONS $TOKEN").stdout.startswith("mine strands_box_")

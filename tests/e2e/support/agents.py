@@ -4,9 +4,11 @@ import contextlib
 import json
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import time
+import tomllib
 from pathlib import Path
 
 from support.harness import BOX, NODE_MODULES, SYSTEM_PATH, wait_until
@@ -30,17 +32,62 @@ def make_repository(box, directory=None):
         git(box, *words, directory=directory)
 
 
-def init(box, *words):
+def use_folder(box, folder):
+    """Points `box` at the files that `box init` wrote."""
+    box.config_dir, box.box_dir = folder, folder / "state"
+    box.config_file, box.policy_file = folder / "box.toml", folder / "policy.dw"
+
+
+def init(box, *words, cwd=None):
     """Runs `box init` in the project, and points `box` at the files that it wrote."""
-    result = box.verb("init", *words, cwd=box.project)
+    result = box.verb("init", *words, cwd=cwd or box.project)
     assert result.returncode == 0, result.stderr
     command = shlex.split(result.stdout.splitlines()[-1])
-    assert command[:3] == ["box", "run", "--config"]
-    box.config_file = Path(command[3])
-    box.config_dir = box.config_file.parent
-    box.policy_file = box.config_dir / "policy.dw"
-    box.box_dir = box.config_dir / "state"
+    assert command[:2] == ["box", "run"]
+    use_folder(box, Path(command[3]).parent if command[2] == "--config" else
+               Path(re.search("^  in +(.*)", result.stdout, re.MULTILINE)[1]))
     return result
+
+
+def add_preset(box, name, text):
+    """One of the user's own. `name` is like agents/mine."""
+    path = box.home / f".config/box/presets/{name}.toml"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    return path
+
+
+def init_dash(box, *words):
+    """A box whose agent is the real dash. As for Claude Code, the policy decides the files that
+    it opens itself, and each `bash -c` that it starts is a command of its own."""
+    add_preset(box, "agents/dash", 'summary = "dash"\nprogram = "/usr/bin/dash"\n')
+    return init(box, "dash", *words)
+
+
+def install(box, relative, text=None):
+    """Puts a stand-in for a program in the home, and its directory on PATH."""
+    path = box.home / relative
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if text is None:
+        shutil.copy("/usr/bin/printenv", path)
+    else:
+        path.write_text(text)
+    path.chmod(0o755)
+    box.environment["PATH"] = f"{path.parent}:{box.environment['PATH']}"
+    return path
+
+
+def written(box):
+    return tomllib.loads(box.config_file.read_text())
+
+
+def init_refusal(box, *words, cwd=None):
+    before = sorted(box.root.rglob("*"))
+    # A package manager that is asked for its registry may leave files of its own.
+    result = box.verb("init", "--offline", *words, cwd=cwd or box.project)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert sorted(box.root.rglob("*")) == before
+    return result.stderr
 
 
 def run_as_written(box, *arguments, **options):
@@ -50,6 +97,12 @@ def run_as_written(box, *arguments, **options):
 def shell(box, script):
     """For a box from `box init shell`."""
     return run_as_written(box, "-c", script)
+
+
+def denied(box):
+    """What the policy refused. An agent also looks for files that its sandbox does not have."""
+    return {record["resource"] for record in box.decisions()
+            if record["verdict"] == "deny" and record["rule"] != "enforcement:not-in-view"}
 
 
 class Model:
@@ -102,7 +155,8 @@ class Agent:
         """`steps` maps names to steps. Returns the Model, whose `results` has the same names."""
         script = [*steps.values(), {"text": "DONE"}]
         with scripted_model(self.box, self.network, script, **server) as model:
-            model.run = run_as_written(self.box, *self.batch_arguments, *arguments, timeout=170)
+            model.run = self.box.verb("run", self.name, "--", *self.batch_arguments, *arguments,
+                                      timeout=170)
         assert model.run.returncode == 0, model.run.stdout + model.run.stderr
         by_step = {request.get("step"): request.get("result") for request in model.requests()}
         assert len(steps) in by_step, model.run.stdout + model.run.stderr

@@ -1,0 +1,149 @@
+#include "cli/init/additions.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <sys/stat.h>
+
+#include "cli/init/settings.h"
+#include "cli/init/template.h"
+#include "config/reader.h"
+#include "config/variables.h"
+#include "lib/base/file.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+
+#ifdef __aarch64__
+#define PLATFORM "linux-arm64"
+#else
+#define PLATFORM "linux-x64"
+#endif
+
+enum {
+    COPY_BYTES_MAX = 4 * MIB,
+};
+
+static bool is_root(const struct plan *plan, const char *path, const char *sign)
+{
+    AUTO_FREE char *canonical = path[0] == '/' ? realpath(path, NULL) : NULL;
+    return canonical && !path_is_within(plan->project->home, canonical) &&
+           !plan_can_be_steered(plan, path) && has_entry(canonical, sign);
+}
+
+bool additions_find_values(const struct plan *plan, const struct preset *preset,
+                           const char *program, struct strings *values)
+{
+    strings_assign(values, "home", plan->project->home);
+    strings_assign(values, "project", plan->project->top);
+    strings_assign(values, "box_home", plan->agent_home);
+    strings_assign(values, "platform", PLATFORM);
+    AUTO_FREE char *canonical = program ? realpath(program, NULL) : NULL;
+    if (canonical) {
+        AUTO_FREE char *folder = path_parent(canonical);
+        AUTO_FREE char *prefix = path_parent(folder);
+        strings_assign(values, "program", program);
+        strings_assign(values, "folder", folder);
+        strings_assign(values, "prefix", prefix);
+    }
+    const struct toml_node *templates = table_get(&preset->root, "roots");
+    AUTO_STRINGS struct strings roots = { 0 };
+    template_expand_all(templates, values, &roots);
+    for (size_t i = 0; i < roots.count; i++) {
+        if (is_root(plan, roots.items[i], table_string(&preset->root, "sign", "."))) {
+            AUTO_FREE char *root = lasting_directory(roots.items[i]);
+            strings_assign(values, "root", root);
+            return true;
+        }
+    }
+    return !templates;
+}
+
+static void carry_variables(struct plan *plan, const struct toml_node *patterns)
+{
+    for (char **entry = environ; patterns && *entry; entry++) {
+        AUTO_FREE char *name = string_copy_n(*entry, strcspn(*entry, "="));
+        const char *value = operator_variable(name);
+        if (!value || !variable_name_is_valid(name) || variable_is_hook(name) ||
+            variable_is_set_by_box(name) || text_equal(name, "HOME") || text_equal(name, "PATH"))
+            continue;
+        for (size_t i = 0; i < patterns->count; i++) {
+            /* A variable that is named in full is meant, whatever it is called. */
+            const char *pattern = patterns->children[i].string;
+            if (!text_equal(pattern, name) &&
+                (fnmatch(pattern, name, 0) != 0 || settings_mention_secret(name)))
+                continue;
+            AUTO_FREE char *clean = settings_remove_logins(value);
+            strings_assign(&plan->env, name, clean);
+        }
+    }
+}
+
+/* Reads the first of the operator's files that is there, and returns its heap path or NULL. */
+static char *read_first(struct plan *plan, const struct toml_node *templates,
+                        const struct strings *values, struct buffer *content)
+{
+    AUTO_STRINGS struct strings paths = { 0 };
+    template_expand_all(templates, values, &paths);
+    for (size_t i = 0; i < paths.count; i++) {
+        const char *path = paths.items[i];
+        struct stat status;
+        if (path[0] != '/' || stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+            continue;
+        if (plan_can_be_steered(plan, path)) {
+            plan_warn(plan, "%s is left out, because the agent can change it", path);
+            return NULL;
+        }
+        int r = file_read(AT_FDCWD, path, content);
+        if (r == 0 && strlen(buffer_string(content)) == content->len)
+            return string_copy(path);
+        plan_warn(plan, "%s is left out: %s", path, r < 0 ? strerror(-r) : "it is not UTF-8 text");
+        return NULL;
+    }
+    return NULL;
+}
+
+static void copy_settings(struct plan *plan, const struct toml_node *entry,
+                          const struct toml_node *dropped, const struct strings *values)
+{
+    AUTO_BUFFER struct buffer content = buffer_with_limit(COPY_BYTES_MAX);
+    AUTO_FREE char *source = read_first(plan, entry, values, &content);
+    if (!source)
+        return;
+    AUTO_STRINGS struct strings patterns = { 0 };
+    for (size_t i = 0; dropped && i < dropped->count; i++)
+        strings_add(&patterns, dropped->children[i].string);
+    bool had_secret = false;
+    AUTO_FREE char *clean = settings_filter(buffer_slice(&content), &patterns, &had_secret);
+    strings_assign(&plan->copies, entry->key, clean);
+    if (had_secret)
+        plan_warn(plan,
+                  "the box gets %s without its credentials; a registry that needs one takes an "
+                  "[egress] table in " CONFIG_NAME,
+                  source);
+}
+
+static void expand_entries(const struct toml_node *table, const struct strings *values,
+                           struct strings *entries)
+{
+    for (size_t i = 0; table && i < table->count; i++) {
+        AUTO_FREE char *text = template_expand_first(&table->children[i], values);
+        if (text)
+            strings_assign(entries, table->children[i].key, text);
+    }
+}
+
+void additions_apply(struct plan *plan, const struct toml_node *table, const struct strings *values)
+{
+    carry_variables(plan, table_get(table, "carry"));
+    expand_entries(table_get(table, "env"), values, &plan->env);
+    expand_entries(table_get(table, "files"), values, &plan->files);
+    const struct toml_node *copies = table_get(table, "copies");
+    for (size_t i = 0; copies && i < copies->count; i++) {
+        AUTO_BUFFER struct buffer content = buffer_with_limit(COPY_BYTES_MAX);
+        AUTO_FREE char *source = read_first(plan, &copies->children[i], values, &content);
+        if (source)
+            strings_assign(&plan->copies, copies->children[i].key, buffer_string(&content));
+    }
+    const struct toml_node *settings = table_get(table, "settings");
+    for (size_t i = 0; settings && i < settings->count; i++)
+        copy_settings(plan, &settings->children[i], table_get(table, "dropped_settings"), values);
+}

@@ -1,0 +1,147 @@
+/* The agent's command, and what its preset gives it. */
+#include <fcntl.h>
+
+#include "cli/init/additions.h"
+#include "cli/init/template.h"
+#include "config/paths.h"
+#include "config/reader.h"
+#include "lib/base/file.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+
+static bool is_binary(const char *path)
+{
+    char head[4] = "";
+    AUTO_CLOSE int fd = file_open(AT_FDCWD, path, O_RDONLY | O_NONBLOCK, 0, 0);
+    return fd >= 0 && read(fd, head, sizeof(head)) > 0 && memcmp(head, "\177ELF", 4) == 0;
+}
+
+/* Looks where Node would, had the launcher asked it for the platform's package. */
+static char *find_native_program(const struct plan *plan, const char *launcher)
+{
+    AUTO_STRINGS struct strings values = { 0 };
+    additions_find_values(plan, &plan->agent, launcher, &values);
+    AUTO_FREE char *pattern =
+        template_expand_first(table_get(&plan->agent.root, "native"), &values);
+    AUTO_FREE char *directory = pattern ? realpath(launcher, NULL) : NULL;
+    while (directory && !text_equal(directory, "/")) {
+        AUTO_FREE char *inner = directory;
+        directory = path_parent(inner);
+        AUTO_FREE char *modules = path_join(directory, "node_modules");
+        AUTO_STRINGS struct strings paths = { 0 };
+        find_matches(modules, pattern, &paths);
+        if (paths.count > 0 && is_binary(paths.items[0]))
+            return realpath(paths.items[0], NULL);
+    }
+    return NULL;
+}
+
+static int locate_program(const struct plan *plan, const char *name, char **ret, struct error *err)
+{
+    if (strchr(name, '/')) {
+        AUTO_FREE char *joined = path_join(plan->project->directory, name);
+        const char *path = name[0] == '/' ? name : joined;
+        AUTO_FREE char *parent = path_parent(path);
+        AUTO_FREE char *directory = lasting_directory(parent);
+        *ret = is_program(path) ? path_join(directory, path_last_name(path)) : NULL;
+        return *ret ? 0 : error_set(err, -ENOENT, "%s is not a program", name);
+    }
+    *ret = find_program(name, NULL);
+    const char *install = table_string(&plan->agent.root, "install", NULL);
+    if (!*ret && install)
+        return error_set(err, -ENOENT, "%s is not on PATH; install it with `%s`", name, install);
+    return *ret ? 0 : error_set(err, -ENOENT, "%s is not on PATH", name);
+}
+
+/* Adds what each template resolves to, unless that is missing or granted already. */
+static void add_grants(struct plan *plan, const char *key, const struct strings *values,
+                       struct strings *list)
+{
+    AUTO_STRINGS struct strings paths = { 0 };
+    template_expand_all(table_get(&plan->agent.root, key), values, &paths);
+    for (size_t i = 0; i < paths.count; i++) {
+        AUTO_FREE char *canonical =
+            paths.items[i][0] == '/' ? realpath(paths.items[i], NULL) : NULL;
+        bool is_skipped =
+            !canonical || (list == &plan->read && plan_can_be_steered(plan, canonical));
+        for (size_t j = 0; !is_skipped && j < list->count; j++)
+            is_skipped = path_is_within(canonical, list->items[j]);
+        if (!is_skipped)
+            strings_add(list, canonical);
+    }
+}
+
+static void use_model(struct strings *values, const struct model *model)
+{
+    strings_assign(values, "url", model->endpoint.url);
+    if (model->key.variable)
+        strings_assign(values, "key_variable", model->key.variable);
+}
+
+static void apply_table(struct plan *plan, const struct toml_node *table,
+                        const struct strings *values)
+{
+    template_expand_all(table_get(table, "arguments"), values, &plan->command);
+    additions_apply(plan, table, values);
+}
+
+static int apply_preset(struct plan *plan, const char *program, struct error *err)
+{
+    const struct toml_node *root = &plan->agent.root;
+    AUTO_STRINGS struct strings values = { 0 };
+    additions_find_values(plan, &plan->agent, program, &values);
+    int r = plan_models(plan, &values, err);
+    if (r < 0)
+        return r;
+    if (plan->model_count > 0)
+        use_model(&values, &plan->models[0]);
+    apply_table(plan, root, &values);
+    bool is_local = false;
+    for (size_t i = 0; i < plan->model_count; i++) {
+        use_model(&values, &plan->models[i]);
+        apply_table(plan, plan->models[i].provider, &values);
+        is_local |= plan->models[i].endpoint.is_local;
+    }
+    const struct toml_node *loopback = table_get(root, "loopback");
+    if (is_local && loopback)
+        apply_table(plan, loopback, &values);
+    else if (is_local)
+        plan_warn(plan, "the model is on your loopback, and in the box that name means the box's "
+                        "own; the agent must be told to use the proxy for it");
+
+    add_grants(plan, "read", &values, &plan->read);
+    add_grants(plan, "exec", &values, &plan->exec);
+    const struct toml_node *left_out = table_get(root, "left_out");
+    for (size_t i = 0; left_out && i < left_out->count; i++)
+        if (operator_variable(left_out->children[i].string))
+            plan_warn(plan, "%s is not supported, and does not reach the box",
+                      left_out->children[i].string);
+    return 0;
+}
+
+int plan_agent(struct plan *plan, const struct strings *command, struct error *err)
+{
+    const char *name =
+        command->count > 0 ? command->items[0] : table_string(&plan->agent.root, "program", NULL);
+    if (!name)
+        return error_set(err, -EINVAL, "%s names no `program`; give one with `box init -- COMMAND`",
+                         plan->agent.file);
+    AUTO_FREE char *found = NULL;
+    int r = locate_program(plan, name, &found, err);
+    if (r < 0)
+        return r;
+    /* The shell can run the agent as `rg` or `apply_patch` only if it is not a script. */
+    AUTO_FREE char *native = is_binary(found) ? NULL : find_native_program(plan, found);
+    const char *program = native ?: found;
+
+    /* What a script or an unknown program needs is not known, so it runs as a command does. Inside
+     * the box `bash` is the alias. */
+    if (command->count > 0 || !is_binary(program)) {
+        strings_split(&plan->command, "/usr/bin/env|bash|-c|exec \"$0\" \"$@\"", '|');
+        plan_add_installation(plan, program, plan->agent.file);
+    }
+    plan_add_toolchain(plan, program, plan->agent.file);
+    strings_add(&plan->command, program);
+    strings_extend(&plan->command, command, 1);
+    return apply_preset(plan, program, err);
+}
