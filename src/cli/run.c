@@ -1,4 +1,5 @@
 #include "cli/choice.h"
+#include "cli/init/git.h"
 #include "cli/init/init.h"
 #include "cli/init/outdated.h"
 #include "cli/verb.h"
@@ -49,7 +50,8 @@ static int run(int argc, char **argv, struct error *err)
     int status = supervisor_run(&(struct run_request){ .config_file = box.config_file,
                                                        .arguments = &arguments,
                                                        .directory = directory,
-                                                       .choice_words = box.words },
+                                                       .choice_words = box.words,
+                                                       .prepare_home = git_renew_settings },
                                 err);
     if (status >= 0)
         outdated_note_told(note);

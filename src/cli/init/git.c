@@ -8,6 +8,7 @@
 #include "cli/init/survey.h"
 #include "config/paths.h"
 #include "lib/base/file.h"
+#include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -253,20 +254,22 @@ static bool holds_text(int folder, const char *name, const char *text, bool is_w
 }
 
 /* The workload writes this home, so no link in it is followed. */
-int protection_renew(const char *project, const char *home, const char *box_home, struct error *err)
+void git_renew_settings(const char *project, const char *home, const char *box_home)
 {
     AUTO_FREE char *path = path_join(box_home, FOLDER);
     AUTO_CLOSE int folder = file_open(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0, RESOLVE_NO_SYMLINKS);
     if (folder < 0 || !holds_text(folder, "config", HEADER, false))
-        return 0;
+        return;
     AUTO(protection_done) struct protection protection = { .project = project, .home = home };
-    int r = git_carry_settings(&protection, err);
+    struct error err;
+    int r = git_carry_settings(&protection, &err);
     for (size_t i = 0; r == 0 && i < protection.files.count; i++) {
         char *content = protection.files.items[i];
         const char *file = strsep(&content, "="), *name = path_last_name(file);
         if (text_starts_with(file, FOLDER) && !holds_text(folder, name, content, true) &&
             (r = file_replace(folder, name, slice_of_string(content), 0600, false)) < 0)
-            error_system(err, r, "cannot write %s/%s", path, name);
+            error_system(&err, r, "cannot write %s/%s", path, name);
     }
-    return r;
+    if (r < 0)
+        log_warning("git in the box keeps your earlier settings: %s", err.text);
 }

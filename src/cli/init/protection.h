@@ -23,8 +23,3 @@ struct protection {
 int protection_survey(struct protection *protection, struct error *err) MUST_CHECK;
 void protection_write_policy(const struct protection *protection, struct buffer *out);
 void protection_done(struct protection *protection);
-
-/* Brings git's settings in `box_home` up to date with the operator's. It leaves a home alone whose
- * .config/git/config is not Box's. */
-int protection_renew(const char *project, const char *home, const char *box_home, struct error *err)
-    MUST_CHECK;

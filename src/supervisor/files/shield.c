@@ -156,6 +156,15 @@ static bool holds_token(struct shield *shield)
                     : project_holds_token(project_of(asked->operation), asked->path, file);
 }
 
+/* A new link changes nothing where it points. Nor does removing what is missing, or a directory,
+ * which must be empty: git tries both as it tidies up. */
+static bool is_idle(const struct path_question *asked)
+{
+    if (!asked->target)
+        return asked->kind == FS_SYMLINK;
+    return asked->kind == FS_REMOVE_DIR || (asked->kind == FS_REMOVE_FILE && asked->target->fd < 0);
+}
+
 const char *shield_ask(const struct path_question *asked)
 {
     struct shield *shield = asked->operation->shield;
@@ -168,11 +177,7 @@ const char *shield_ask(const struct path_question *asked)
     if ((!is_change && asked->kind != FS_READ_CONTENT) || shield->is_reviewed ||
         !reads_roles(asked->operation))
         return NULL;
-    /* A new link changes nothing where it points, nor does the removal of what is missing. */
-    bool is_idle = asked->target
-                       ? action_of(asked->kind) == ACTION_FS_DELETE && asked->target->fd < 0
-                       : asked->kind == FS_SYMLINK;
-    if (is_idle || (is_change && may_touch_lock(shield)))
+    if (is_idle(asked) || (is_change && may_touch_lock(shield)))
         return NULL;
     enum role role = is_change ? role_of_change(shield) : ROLE_NONE;
     return role_name(!role && holds_token(shield) ? ROLE_TOKEN : role);

@@ -159,6 +159,10 @@ int supervisor_run(const struct run_request *request, struct error *err)
         r = open_box(&supervisor, request->config_file, err);
     if (r == 0)
         r = install_policy(&supervisor, err);
+    const struct process *agent = &supervisor.processes.agent;
+    if (r == 0 && agent->canonical_home)
+        request->prepare_home(agent->workspace, supervisor.runtime.config->home,
+                              agent->canonical_home);
     if (r == 0)
         r = start_services(&supervisor, request->directory, err);
     if (r == 0) {

@@ -13,6 +13,8 @@ struct run_request {
     const char
         *directory; /* canonical; the agent starts there if it is in the workspace. Or NULL */
     const char *choice_words; /* what names this box on a command line */
+    /* Called once the box is locked, before any workload starts. The paths are canonical. */
+    void (*prepare_home)(const char *workspace, const char *operator_home, const char *box_home);
 };
 
 /* Returns the agent's exit status, or a negative errno if Box refused or failed. */

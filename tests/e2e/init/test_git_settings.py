@@ -81,6 +81,8 @@ def test_a_lock_of_git_outside_cannot_be_touched(box):
 
 def test_the_operators_settings_come_along_less_credentials(box):
     make_repository(box)
+    start(box)
+    # Even those made after `box init`.
     put(box.home / "work.conf", "[user]\nemail = work@api.test\n")
     put(box.home / "ignored", "\ufeff*.log\n")
     odd = 'a "b" \\ \n # c '
@@ -91,13 +93,23 @@ def test_the_operators_settings_come_along_less_credentials(box):
                        ("url.https://me:hunter2@git.test/.insteadOf", "https://git.test/"),
                        ("filter.crypt.clean", "crypt --password=hunter2")]:
         git(box, "config", "--global", key, value)
-    start(box)
     name = shlex.quote('diff.a."b.xfuncname')
     result = shell(box, f"git config user.email; git config {name}; git check-ignore a.log; "
                         "git config filter.crypt.required; git config --global a.b kept")
     assert result.stdout == f"work@api.test\n{odd}\na.log\ntrue\n", result.stderr
     listed = shell(box, "git config --list").stdout
     assert "a.b=kept" in listed and "hunter2" not in listed
+
+
+def test_renewing_the_settings_follows_no_link_in_the_boxs_home(box):
+    make_repository(box)
+    start(box)
+    folder = box.config_dir / "agent-home/.config/git"
+    put(box.home / "precious", "kept\n")
+    (folder / "ignore").unlink()
+    (folder / "ignore").symlink_to(box.home / "precious")
+    assert shell(box, "git check-ignore a.pem").stdout == "a.pem\n"
+    assert (box.home / "precious").read_text() == "kept\n"
 
 
 def test_init_says_that_commits_will_be_unsigned(box):
@@ -111,6 +123,9 @@ def test_init_says_that_commits_will_be_unsigned(box):
 
 def test_broken_settings_are_named(box):
     make_repository(box)
+    start(box)
     put(box.home / ".gitconfig", "[user\n")
-    result = box.verb("init", "shell", cwd=box.project)
+    result = shell(box, "git config user.name")
+    assert result.stdout == "Operator\n" and "keeps your earlier settings" in result.stderr
+    result = box.verb("init", "shell", "--name=second", cwd=box.project)
     assert result.returncode == 1 and "`git config --list`" in result.stderr

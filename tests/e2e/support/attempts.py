@@ -24,7 +24,7 @@ def changes(name):
 
 
 def start(box):
-    return init(box, "shell")
+    return init(box, "shell", "--offline")
 
 
 def successes(box, commands):
