@@ -1,5 +1,6 @@
 """What the benchmarks share: boxes with a realistic policy, a stopwatch, and the table."""
 
+import json
 import shutil
 import statistics
 import subprocess
@@ -7,7 +8,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from support.harness import BOX, BUILD, SYSTEM_PATH, Box
+from support.harness import BOX, BUILD, NODE_MODULES, REPOSITORY, SYSTEM_PATH, Box
 
 REPEAT = BUILD / "bench" / "repeat"
 ROUNDS = 7
@@ -81,11 +82,35 @@ def installed(name: str) -> str:
     return shutil.which(name, path=f"{SYSTEM_PATH}:/usr/sbin") or name
 
 
+def peers(box: Box) -> dict[str, Words]:
+    """The words that put a command in each peer's sandbox."""
+    settings = box.root / "srt.json"
+    settings.write_text(json.dumps({
+        "network": {"allowedDomains": ["api.test"], "deniedDomains": [], "tlsTerminate": {}},
+        "filesystem": {"denyRead": [], "allowWrite": [str(box.project), "/tmp"], "denyWrite": []}}))
+    return {
+        "bubblewrap": [installed("bwrap"), "--unshare-all", "--ro-bind", "/", "/", "--proc",
+                       "/proc", "--dev", "/dev", "--tmpfs", "/tmp",
+                       "--bind", box.project, box.project],
+        "Codex": [next(NODE_MODULES.glob("@openai/*/vendor/*/bin/codex")), "sandbox", "--"],
+        "sandbox-runtime": [REPOSITORY / "bench/node/node_modules/.bin/srt", "-s", settings],
+    }
+
+
+def family(pid: int) -> list[int]:
+    return [pid, *(member for children in Path(f"/proc/{pid}/task").glob("*/children")
+                   for child in children.read_text().split() for member in family(int(child)))]
+
+
+def judged(figure: float, at_most: float) -> str:
+    return f"(at most {at_most}: {'met' if figure <= at_most else 'MISSED'})"
+
+
 def report(work: str, figures: str, ratio: float | None = None, at_most: float | None = None,
            at_least: float | None = None) -> None:
     verdict = "" if ratio is None else f"  ratio {ratio:.2f}"
     if ratio is not None and at_most is not None:
-        verdict += f" (at most {at_most}: {'met' if ratio <= at_most else 'MISSED'})"
+        verdict += f" {judged(ratio, at_most)}"
     if ratio is not None and at_least is not None:
         verdict += f" (at least {at_least}: {'met' if ratio >= at_least else 'MISSED'})"
     print(f"{work:<38}{figures}{verdict}", flush=True)

@@ -1,33 +1,13 @@
 """Start-up time and idle memory, beside bubblewrap, Codex's sandbox and sandbox-runtime."""
 
-import json
 import subprocess
 import time
 from pathlib import Path
 
-from support.harness import NODE_MODULES, REPOSITORY, Box
-from rig import Words, installed, medians, new_box, report, run_words, timed_outside
+from support.harness import Box
+from rig import Words, family, judged, medians, new_box, peers, report, run_words, timed_outside
 
 MEMORY_TARGET_MIB = 12
-
-
-def peers(box: Box) -> dict[str, Words]:
-    """The words that put a command in each peer's sandbox."""
-    settings = box.root / "srt.json"
-    settings.write_text(json.dumps({
-        "network": {"allowedDomains": ["api.test"], "deniedDomains": [], "tlsTerminate": {}},
-        "filesystem": {"denyRead": [], "allowWrite": [str(box.project)], "denyWrite": []}}))
-    return {
-        "bubblewrap": [installed("bwrap"), "--unshare-all", "--ro-bind", "/", "/", "--proc",
-                       "/proc", "--dev", "/dev"],
-        "Codex": [next(NODE_MODULES.glob("@openai/*/vendor/*/bin/codex")), "sandbox", "--"],
-        "sandbox-runtime": [REPOSITORY / "bench/node/node_modules/.bin/srt", "-s", settings],
-    }
-
-
-def family(pid: int) -> list[int]:
-    return [pid, *(member for children in Path(f"/proc/{pid}/task").glob("*/children")
-                   for child in children.read_text().split() for member in family(int(child)))]
 
 
 def own_mebibytes(pid: int) -> float:
@@ -66,6 +46,5 @@ def measure_memory(scratch: Path) -> None:
     own = idle_mebibytes(box, run_words(box, "bash -c true; exec cat"))
     listed = ", ".join(f"{name} {idle_mebibytes(box, [*words, '/usr/bin/cat']):.1f}"
                        for name, words in peers(box).items())
-    verdict = "met" if own <= MEMORY_TARGET_MIB else "MISSED"
     report("idle memory, after one command",
-           f"{own:.1f} MiB; {listed}  (at most {MEMORY_TARGET_MIB}: {verdict})")
+           f"{own:.1f} MiB; {listed}  {judged(own, MEMORY_TARGET_MIB)}")
