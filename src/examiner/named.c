@@ -163,19 +163,26 @@ static void add_word(struct surveyor *surveyor, const char *base, const char *wo
         scan_script(surveyor, end, directory, READING_SCRIPT, depth + 1);
 }
 
+static bool runs_next_word(const char *word)
+{
+    return fnmatch("@(.|source|source_env*|sh|bash|zsh|python?(3)|node|perl|ruby)", word,
+                   FNM_EXTMATCH) == 0;
+}
+
 /* What looks absolute may have followed a variable, for the work tree or the script's directory. */
 static void add_words(struct surveyor *surveyor, const struct strings *words, const char *directory,
                       enum reading reading, int depth)
 {
     for (size_t i = 0; i < words->count && surveyor->steps_left > 0; i++) {
         const char *word = words->items[i];
-        add_word(surveyor, surveyor->top, word, reading, depth);
+        enum reading own = i > 0 && runs_next_word(words->items[i - 1]) ? READING_SETTING : reading;
+        add_word(surveyor, surveyor->top, word, own, depth);
         if (word[0] != '/')
             continue;
         const char *bases[] = { surveyor->top, directory, surveyor->scope->home };
         for (size_t j = 0; j < ARRAY_LEN(bases); j++) {
             AUTO_FREE char *path = string_format("%s%s", bases[j], word);
-            add_word(surveyor, "/", path, reading, depth);
+            add_word(surveyor, "/", path, own, depth);
         }
     }
 }

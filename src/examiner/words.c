@@ -18,8 +18,8 @@ static void add_word(struct slice word, struct strings *words)
 
 static void add_quoted(struct slice line, uint8_t quote, struct strings *words)
 {
-    for (struct slice part;
-         slice_take_until(&line, quote, &part) && slice_take_until(&line, quote, &part);)
+    for (struct slice before, part;
+         slice_take_until(&line, quote, &before) && slice_take_until(&line, quote, &part);)
         if (memchr(part.ptr, ' ', part.len))
             add_word(part, words);
 }

@@ -80,7 +80,9 @@ static void note_denial(const struct path_question *asked, enum answer answer, c
         asked->target && asked->target->typed[0] ? asked->target->typed : asked->path;
     AUTO_FREE char *reason =
         answer == ANSWER_REFUSAL ? string_format("%s: %s", typed, text) : string_copy(text);
-    denials_note(asked->operation->caller, asked->path, reason);
+    /* Every change to git's configuration has the same path, and each has its own reason. */
+    const char *subject = asked->operation->shield->objection ? text : asked->path;
+    denials_note(asked->operation->caller, subject, reason);
 }
 
 int permits_ask(const struct path_question *asked)

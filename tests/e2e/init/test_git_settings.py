@@ -54,8 +54,8 @@ def test_nothing_that_names_a_program_or_a_file_can_be_set(box):
     commands = [f"git config {words}" for words in settings]
     assert successes(box, [*commands, *by_hand, "rm .git/config.lock"]) == ["rm .git/config.lock"]
     assert config(box) == before
-    told = shell(box, "git config core.fsmonitor x").stderr
-    assert "[policy: git_config]" in told and "core.fsmonitor" in told
+    told = shell(box, "git config core.fsmonitor x; git config core.pager x").stderr
+    assert "[policy: git_config]" in told and "core.fsmonitor" in told and "core.pager" in told
 
 
 def test_what_was_judged_is_a_copy(box):

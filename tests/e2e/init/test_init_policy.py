@@ -189,11 +189,12 @@ def test_what_an_agents_settings_run_is_read_only(box):
         json.dumps({"mcpServers": {"a": {"command": "node", "args": ["mcp/server.js"]}}}, indent=1))
     put(box.project / "shared/tasks.json", "{}")
     (box.project / ".vscode").symlink_to("shared")
-    for name in "scripts/format.sh", "mcp/server.js":
+    for name in "scripts/format.sh", "mcp/server.js", "venv/bin/activate", "versions":
         put(box.project / name)
+    put(box.project / ".envrc", "source venv/bin/activate\nwatch_file versions\n")
     start(box)
-    assert_closed(box, ["scripts/format.sh", "mcp/server.js", "shared/tasks.json"],
-                  ["scripts/other.sh"])
+    assert_closed(box, ["scripts/format.sh", "mcp/server.js", "shared/tasks.json",
+                        "venv/bin/activate"], ["scripts/other.sh", "versions", "venv/bin/pytest"])
 
 
 def test_an_earlier_run_cannot_hide_a_hook_by_closing_its_directory(box):
@@ -206,8 +207,17 @@ def test_an_earlier_run_cannot_hide_a_hook_by_closing_its_directory(box):
     (box.project / "outer").chmod(0o700)
 
 
+def test_a_project_that_cannot_be_searched_whole_is_read_only(box):
+    make_repository(box)
+    git(box, "config", "include.path", "../large")
+    put(box.project / "large", "#\n" * (1 << 20))
+    start(box)
+    result = shell(box, "cat a.txt; touch b.txt")
+    assert result.stdout == "hello\n" and not (box.project / "b.txt").exists()
+    assert "is read-only, because it could not be searched" in result.stderr
+
+
 def test_a_repository_made_outside_during_a_run_is_read_only_until_the_next(box):
-    make_repository(box, box.project / "other")
     start(box)
     with live_shell(box) as running:
         assert running.do("touch first")[0] == 0
