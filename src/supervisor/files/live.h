@@ -6,6 +6,8 @@
 
 /* An O_PATH descriptor for a canonical path. */
 int live_open(const struct mediator *mediator, const char *path) MUST_CHECK;
+/* The same with other flags than O_PATH. The root may be "". */
+int live_open_with(const struct mediator *mediator, const char *path, int flags) MUST_CHECK;
 
 /* Moves target->fd there if it is a directory, through which any file beneath could be run. */
 int live_move_directory(const struct mediator *mediator, struct target *target) MUST_CHECK;

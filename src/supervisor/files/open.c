@@ -171,6 +171,8 @@ static int open_existing(struct operation *operation)
     const struct open_call *call = operation->open_call;
     const struct target *target = operation->target;
     struct caller *caller = operation->caller;
+    if (target->is_listing)
+        return open_give(caller, target->fd, call->flags);
     if (target_is(target, S_IFREG) && (call->flags & O_TRUNC))
         return open_and_truncate(operation, call->flags);
     int flags = call->flags & FILE_FLAGS;
@@ -256,6 +258,8 @@ int call_open(struct caller *caller, struct path_argument path, int flags, mode_
     path.creates = (flags & O_CREAT) && !(flags & O_PATH);
     if ((flags & O_NOFOLLOW) || (path.creates && (flags & O_EXCL)))
         path.flags = AT_SYMLINK_NOFOLLOW;
+    if ((flags & (FILE_FLAGS | O_CREAT | O_TMPFILE | O_PATH) & ~O_NONBLOCK) == O_DIRECTORY)
+        path.listing_flags = flags & FILE_FLAGS;
     /* Such a descriptor cannot be injected. One that a race has won gives metadata and no more. */
     if (flags & O_PATH)
         return inspect_file(caller, path, FS_READ_METADATA, operation_continue, NULL);

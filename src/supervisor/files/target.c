@@ -12,6 +12,7 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "supervisor/files/caller.h"
+#include "supervisor/files/live.h"
 #include "supervisor/files/mounts.h"
 #include "supervisor/files/names.h"
 #include "supervisor/files/own_fd.h"
@@ -29,6 +30,7 @@ struct walk {
     struct target *target;
     bool follows_last;
     bool is_entry;
+    int listing_flags;
     size_t len;  /* of target->path, which is empty at the root */
     size_t next; /* what is left to walk is pending[next...]; link texts go in front of it */
     unsigned links, lookups;
@@ -51,6 +53,7 @@ static void set_object(struct target *target, int fd)
 {
     fd_close(&target->fd);
     target->fd = fd;
+    target->is_listing = false;
     if (fd >= 0 && fstat(fd, &target->status) < 0) {
         fd_close(&target->fd);
         target->fd = or_errno(-1);
@@ -226,6 +229,14 @@ static int look_up(struct walk *walk)
 {
     if (++walk->lookups > LOOKUPS_MAX)
         return -ELOOP;
+    /* Unlike a file, which may be a FIFO or leased, a directory is not disturbed by an open. */
+    if (walk->listing_flags && !has_more_names(walk)) {
+        set_object(walk->target,
+                   live_open_with(walk->mediator, walk->target->path, walk->listing_flags));
+        walk->target->is_listing = walk->target->fd >= 0;
+        if (walk->target->is_listing)
+            return 0;
+    }
     set_object(walk->target, mounts_open_in_view(walk->mediator, walk->target->path));
     /* A lack of descriptors or memory must not pass for a missing file. */
     int fd = walk->target->fd;
@@ -424,6 +435,12 @@ static int describe_directory(const struct caller *caller, int dir, char text[PA
 {
     if (dir == AT_FDCWD)
         return caller_link(caller, "cwd", text);
+    struct fd_path name;
+    snprintf(name.text, sizeof(name.text), "fd/%d", dir);
+    int r = caller_link(caller, name.text, text);
+    if (r >= 0)
+        return r;
+    /* Those links are closed to us if the caller has turned off core dumps. */
     AUTO_CLOSE int fd = caller_descriptor(caller, dir);
     return fd < 0 ? fd : own_fd_describe(fd, text);
 }
@@ -453,6 +470,7 @@ int target_find_typed(struct caller *caller, struct path_argument argument, stru
         .caller = caller,
         .target = target,
         .is_entry = is_entry,
+        .listing_flags = argument.listing_flags,
         .follows_last = !is_entry && (ends_in_slash || !(argument.flags & AT_SYMLINK_NOFOLLOW)),
     };
     return walk_from(&walk, argument.dir, is_relative ? base : NULL);

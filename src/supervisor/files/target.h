@@ -15,6 +15,7 @@ struct path_argument {
     bool is_descriptor; /* `dir` itself, as in fchmod */
     bool is_entry;      /* the call makes or removes the name, so not even `link/` is followed */
     bool creates;       /* an open that may, for which the same holds of `link/` alone */
+    int listing_flags;  /* if not 0, a directory at the end may be opened with these at once */
 };
 
 struct target {
@@ -25,6 +26,7 @@ struct target {
 
     int fd; /* usually O_PATH; or the negative errno that says why nothing is there */
     struct stat status;
+    bool is_listing; /* `fd` has the `listing_flags`, and is on the workload's own mount */
     bool is_covered; /* the view shows a stand-in here, and `fd` is the real file */
 
     int open_file; /* if it was reached through a descriptor: a copy of that, */

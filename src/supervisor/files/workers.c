@@ -1,6 +1,7 @@
 #include "supervisor/files/workers.h"
 
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/ioctl.h>
@@ -22,20 +23,30 @@ enum {
     EXTRA_WORKERS_MAX = 512,  /* beyond each sandbox's first, in the whole box */
     WAIT_CHECK_NS = 50000000, /* how often a waiting worker looks after its caller */
     STOP_RETRY_NS = 1000000,
+    /* Each call wakes every thread that is receiving, so few may be. */
+    RECEIVERS_MAX = 2,
+    /* A call from another thread than the last adds to the crowding, and any other takes one off.
+     */
+    CROWDING_STEP = 8,
+    CROWDED = 64,
+    CROWDING_MAX = 256,
 };
 
 struct workers {
     struct mediator *mediator;
-    pthread_mutex_t lock;
-    pthread_cond_t vacancy;
-    bool has_receiver;
-    size_t available; /* workers that are starting, or waiting to receive */
+    atomic_int receiving; /* workers that are waiting for a call, or on their way to */
+    atomic_int running;   /* those, and the ones that are answering a call without a wait */
+    atomic_int last_caller, crowding;
     atomic_bool stopping;
+
+    pthread_mutex_t lock; /* guards the rest, and no other is taken under it */
+    pthread_cond_t roused;
+    size_t resting, rousings;
     pthread_t threads[WORKERS_MAX];
     size_t count;
 };
 
-static __thread bool is_receiver;
+static atomic_int cpu_count;
 /* A worker outlasts the call that it was made for, so the limit on processes does not bound these.
  */
 static atomic_size_t extra_workers;
@@ -45,16 +56,68 @@ static void do_nothing(int signal)
     (void)signal;
 }
 
-static bool become_receiver(struct workers *workers, bool is_new)
+static void *work(void *argument);
+
+static int add_worker(struct workers *workers)
 {
+    bool is_extra = workers->count > 0;
+    if (workers->count == WORKERS_MAX || workers->stopping)
+        return -EAGAIN;
+    int r = is_extra && ++extra_workers > EXTRA_WORKERS_MAX
+                ? -EAGAIN
+                : thread_start(&workers->threads[workers->count], work, workers);
+    if (r < 0)
+        extra_workers -= is_extra;
+    else
+        workers->count++;
+    return r;
+}
+
+/* Sees that some worker will receive the next call. */
+static int ensure_receiver(struct workers *workers)
+{
+    if (workers->receiving > 0)
+        return 0;
     pthread_mutex_lock(&workers->lock);
-    workers->available += !is_new;
-    while (workers->has_receiver && !workers->stopping)
-        pthread_cond_wait(&workers->vacancy, &workers->lock);
-    workers->available--;
-    workers->has_receiver = is_receiver = true;
+    workers->receiving++;
+    workers->running++;
+    int r = 0;
+    if (workers->resting > workers->rousings) {
+        workers->rousings++;
+        pthread_cond_signal(&workers->roused);
+    } else if ((r = add_worker(workers)) < 0) {
+        workers->receiving--;
+        workers->running--;
+    }
     pthread_mutex_unlock(&workers->lock);
-    return !workers->stopping;
+    return r;
+}
+
+/* Returns once this worker counts as receiving. */
+static void rest_unless_needed(struct workers *workers)
+{
+    int wanted = workers->crowding >= CROWDED ? RECEIVERS_MAX : 1;
+    for (int count = workers->receiving; count < wanted;)
+        if (atomic_compare_exchange_weak(&workers->receiving, &count, count + 1))
+            return;
+    pthread_mutex_lock(&workers->lock);
+    workers->running--;
+    workers->resting++;
+    while (workers->rousings == 0 && !workers->stopping)
+        pthread_cond_wait(&workers->roused, &workers->lock);
+    workers->rousings -= workers->rousings > 0;
+    workers->resting--;
+    pthread_mutex_unlock(&workers->lock);
+}
+
+/* It is only an estimate, so workers may overwrite each other's. */
+static bool is_crowded_after(struct workers *workers, pid_t thread)
+{
+    int crowding = workers->crowding;
+    crowding += atomic_exchange(&workers->last_caller, thread) != thread ? CROWDING_STEP : -1;
+    if (crowding >= 0 && crowding <= CROWDING_MAX)
+        workers->crowding = crowding;
+    return crowding >= CROWDED;
 }
 
 static bool sandbox_has_ended(int listener)
@@ -64,12 +127,17 @@ static bool sandbox_has_ended(int listener)
 }
 
 /* False when no call will come any more. */
-static bool answer_one(struct mediator *mediator, struct caller_cache *cache)
+static bool answer_one(struct workers *workers, struct caller_cache *cache)
 {
+    struct mediator *mediator = workers->mediator;
     struct caller caller = { .mediator = mediator, .cache = cache };
     if (ioctl(mediator->listener, SECCOMP_IOCTL_NOTIF_RECV, &caller.notification) < 0)
         return errno == EINTR || (errno == ENOENT && !sandbox_has_ended(mediator->listener));
+    workers->receiving--;
+    if (is_crowded_after(workers, caller_thread(&caller)) && workers->running < cpu_count)
+        ensure_receiver(workers);
     dispatch(&caller);
+    rest_unless_needed(workers);
     return true;
 }
 
@@ -82,24 +150,10 @@ static void *work(void *argument)
 
     struct workers *workers = argument;
     struct caller_cache cache = { .pidfd = -1 };
-    bool goes_on = become_receiver(workers, true);
-    while (goes_on && !workers->stopping)
-        goes_on =
-            is_receiver ? answer_one(workers->mediator, &cache) : become_receiver(workers, false);
+    while (!workers->stopping && answer_one(workers, &cache))
+        continue;
     fd_close(&cache.pidfd);
     return NULL;
-}
-
-static int add_worker(struct workers *workers)
-{
-    if (workers->count == WORKERS_MAX || workers->stopping)
-        return -EAGAIN;
-    int r = thread_start(&workers->threads[workers->count], work, workers);
-    if (r < 0)
-        return r;
-    workers->count++;
-    workers->available++;
-    return 0;
 }
 
 int workers_start(struct mediator *mediator)
@@ -107,16 +161,16 @@ int workers_start(struct mediator *mediator)
     struct workers *workers = mediator->workers = NEW(struct workers);
     workers->mediator = mediator;
     pthread_mutex_init(&workers->lock, NULL);
-    pthread_cond_init(&workers->vacancy, NULL);
+    pthread_cond_init(&workers->roused, NULL);
 
     /* With no SA_RESTART, so that the signal ends a wait. */
     sigaction(SIGRTMIN, &(struct sigaction){ .sa_handler = do_nothing }, NULL);
     ioctl(mediator->listener, NOTIF_SET_FLAGS, SYNC_WAKE_UP);
 
-    pthread_mutex_lock(&workers->lock);
-    int r = add_worker(workers);
-    pthread_mutex_unlock(&workers->lock);
-    return r;
+    cpu_set_t cpus;
+    if (cpu_count == 0)
+        cpu_count = sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? CPU_COUNT(&cpus) : CPU_SETSIZE;
+    return ensure_receiver(workers);
 }
 
 /* A signal that arrives just before the thread blocks is lost, hence the repetition. */
@@ -136,35 +190,23 @@ void workers_free(struct workers *workers)
         return;
     pthread_mutex_lock(&workers->lock);
     workers->stopping = true;
-    pthread_cond_broadcast(&workers->vacancy);
+    pthread_cond_broadcast(&workers->roused);
     pthread_mutex_unlock(&workers->lock);
     for (size_t i = 0; i < workers->count; i++)
         interrupt_and_join(workers->threads[i]);
     extra_workers -= workers->count > 0 ? workers->count - 1 : 0;
-    pthread_cond_destroy(&workers->vacancy);
+    pthread_cond_destroy(&workers->roused);
     pthread_mutex_destroy(&workers->lock);
     free(workers);
 }
 
-static int add_extra_worker(struct workers *workers)
+/* Comes before a wait. On success, the worker counts itself as running again afterwards. */
+static int step_aside(struct caller *caller)
 {
-    int r = ++extra_workers > EXTRA_WORKERS_MAX ? -EAGAIN : add_worker(workers);
-    if (r < 0)
-        extra_workers--;
-    return r;
-}
-
-static int hand_over(struct workers *workers)
-{
-    if (!is_receiver)
-        return 0;
-    pthread_mutex_lock(&workers->lock);
-    int r = workers->available > 0 ? 0 : add_extra_worker(workers);
-    if (r == 0) {
-        workers->has_receiver = is_receiver = false;
-        pthread_cond_signal(&workers->vacancy);
-    }
-    pthread_mutex_unlock(&workers->lock);
+    struct workers *workers = caller->mediator->workers;
+    names_release(caller);
+    int r = ensure_receiver(workers);
+    workers->running -= r == 0;
     return r;
 }
 
@@ -185,20 +227,19 @@ static int reason_to_give_up(const struct caller *caller)
 
 int workers_wait_for(struct caller *caller, int (*attempt)(void *context), void *context)
 {
-    names_release(caller);
-    int r = hand_over(caller->mediator->workers);
-    if (r < 0)
-        return r;
-
     struct sigevent tick = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGRTMIN };
     tick._sigev_un._tid = gettid();
     timer_t timer;
     if (timer_create(CLOCK_MONOTONIC, &tick, &timer) < 0)
         return or_errno(-1);
-    struct timespec period = { .tv_nsec = WAIT_CHECK_NS };
-    timer_settime(timer, 0, &(struct itimerspec){ period, period }, NULL);
-    while ((r = attempt(context)) == -EINTR && (r = reason_to_give_up(caller)) == 0)
-        continue;
+    int r = step_aside(caller);
+    if (r == 0) {
+        struct timespec period = { .tv_nsec = WAIT_CHECK_NS };
+        timer_settime(timer, 0, &(struct itimerspec){ period, period }, NULL);
+        while ((r = attempt(context)) == -EINTR && (r = reason_to_give_up(caller)) == 0)
+            continue;
+        caller->mediator->workers->running++;
+    }
     timer_delete(timer);
     return r;
 }
@@ -206,11 +247,11 @@ int workers_wait_for(struct caller *caller, int (*attempt)(void *context), void 
 void workers_wait_until_readable(struct caller *caller, int fd)
 {
     struct workers *workers = caller->mediator->workers;
-    names_release(caller);
-    if (hand_over(workers) < 0)
+    if (step_aside(caller) < 0)
         return;
     struct pollfd readable = { .fd = fd, .events = POLLIN };
     while (poll(&readable, 1, WAIT_CHECK_NS / 1000000) <= 0 && !workers->stopping &&
            caller_is_waiting(caller))
         continue;
+    workers->running++;
 }

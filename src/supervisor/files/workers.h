@@ -1,5 +1,6 @@
-/* The threads of one mediator. One at a time receives and answers calls. Before it waits for
- * anything that the workload controls, it hands that role to another. */
+/* The threads of one mediator. Each receives a call and answers it. One serves a program that makes
+ * one call at a time, and more join in while several threads are calling, up to one for each CPU.
+ * Before a thread waits for anything that the workload controls, it sees that another receives. */
 #pragma once
 
 #include "supervisor/files/state.h"
