@@ -20,7 +20,7 @@ GUARD(only_network,
 /* clang-format on */
 
 const struct call_class call_classes[] = {
-    { ALLOWED("read write readv writev pread64 lseek close eventfd2 poll ppoll "
+    { ALLOWED("read write readv writev pread64 lseek close dup3 eventfd2 poll ppoll "
               "recvfrom sendto recvmsg sendmsg sendmmsg accept4 connect bind shutdown "
               "getsockname getpeername getsockopt setsockopt "
               "stat fstat newfstatat statx access faccessat readlink readlinkat getdents64 "

@@ -11,6 +11,10 @@
 #include <sys/resource.h>
 
 #include "gateway/confine.h"
+#include "gateway/network/arrival.h"
+#include "gateway/network/ingress.h"
+#include "gateway/network/names.h"
+#include "gateway/network/opaque.h"
 #include "gateway/otlp/exporter.h"
 #include "gateway/otlp/receiver.h"
 #include "gateway/proxy/listener.h"
@@ -23,10 +27,18 @@
 #include "lib/otlp/link.h"
 #include "lib/wire/gateway.h"
 
-static struct service proxy_service = { .serve = proxy_serve, .connections_max = 1024 };
-static struct service supervisor_service = { .serve = proxy_serve_supervisor,
-                                             .connections_max = 64 };
-static struct service receiver_service = { .serve = receiver_serve, .connections_max = 64 };
+static struct service services[] = {
+    [CONTROL_ADD_PROXY] = { .serve = proxy_serve, .connections_max = 1024, .speaks_http = true },
+    [CONTROL_ADD_RECEIVER] = { .serve = receiver_serve,
+                               .connections_max = 64,
+                               .speaks_http = true },
+    [CONTROL_ADD_SUPERVISOR] = { .serve = proxy_serve_supervisor,
+                                 .connections_max = 64,
+                                 .speaks_http = true },
+    [CONTROL_ADD_INGRESS] = { .serve = ingress_serve, .connections_max = 1024 },
+    [CONTROL_ADD_NAME_SERVER] = { .serve_datagram = names_serve },
+    [CONTROL_ADD_ARRIVAL] = { .serve = arrival_serve, .connections_max = 1024 },
+};
 
 static void prepare_process(void)
 {
@@ -57,6 +69,8 @@ static int start(struct buffer *certificate, struct error *err)
         return error_set(err, -EPROTO,
                          "box-gateway is a part of `box run`, and does not run alone");
     receiver_init(setup.fd_count == 1 ? take_fd(&setup.fds[0]) : -1);
+    if ((r = opaque_watch_changes(GATEWAY_CHANGES_FD)) < 0)
+        return error_system(err, r, "the gateway cannot follow the policy's changes");
     r = settings_load(&setup.reader, err);
     return r < 0 ? r : settings_check_sources(err);
 }
@@ -84,11 +98,14 @@ static bool take_order(void)
     int64_t id = message_get_number(&order.reader);
     if (order.type == CONTROL_REMOVE_LISTENER)
         listener_remove(id);
-    else if (order.fd_count == 1)
-        listener_add(id, take_fd(&order.fds[0]),
-                     order.type == CONTROL_ADD_PROXY        ? &proxy_service
-                     : order.type == CONTROL_ADD_SUPERVISOR ? &supervisor_service
-                                                            : &receiver_service);
+    if (order.fd_count != 1 || order.type >= ARRAY_LEN(services))
+        return true;
+    if (order.type == CONTROL_ADD_INGRESS)
+        ingress_note_listener(order.fds[0]);
+    if (order.type == CONTROL_ADD_ARRIVAL)
+        listener_adopt(id, take_fd(&order.fds[0]), &services[order.type]);
+    else
+        listener_add(id, take_fd(&order.fds[0]), &services[order.type]);
     return true;
 }
 
@@ -101,6 +118,7 @@ int main(int argc, char **argv)
         do
             listeners_serve_until_readable(GATEWAY_CONTROL_FD);
         while (take_order());
+    listeners_drain(GATEWAY_DRAIN_MS);
     /* Other threads are still at work, so no exit handler may run. */
     _exit(EXIT_FAILURE);
 }

@@ -2,7 +2,7 @@ gateway_sources = files('confine.c', 'settings.c')
 gateway_sources += custom_target('gateway-filter', output: 'filter.c', capture: true,
   command: executable('compile-gateway-filter', 'calls.c', dependencies: filter_compiler_dep,
     override_options: unsanitized))
-foreach folder : ['proxy', 'tls', 'credentials', 'otlp']
+foreach folder : ['proxy', 'network', 'tls', 'credentials', 'otlp']
   subdir(folder)
 endforeach
 

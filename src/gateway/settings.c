@@ -4,6 +4,8 @@
 
 #include "gateway/credentials/credsd.h"
 #include "lib/base/memory.h"
+#include "lib/base/text.h"
+#include "lib/wire/gateway.h"
 
 static struct guarded_route {
     bool is_mcp;
@@ -101,15 +103,31 @@ bool settings_is_mcp_host(const char *host)
     return false;
 }
 
+static const struct destination *find_pattern(const struct guarded_route *route,
+                                              const struct authority *destination, const char *path)
+{
+    for (size_t i = 0; route->credential.source != SECRET_NONE && i < route->destination_count; i++)
+        if (destination_matches(&route->destinations[i], destination->host, destination->port,
+                                path))
+            return &route->destinations[i];
+    return NULL;
+}
+
+bool settings_names_host_port(const struct authority *destination, const char *path)
+{
+    const struct destination *pattern = NULL;
+    for (size_t i = 0; i < route_count && !pattern; i++)
+        pattern = find_pattern(&routes[i], destination, path);
+    return pattern && pattern->port > 0 && !pattern->subdomains &&
+           text_equal(pattern->host, HOST_LOOPBACK_NAME);
+}
+
 const struct credential *settings_credential_for(const struct authority *destination,
                                                  const char *path)
 {
     for (size_t i = 0; i < route_count; i++)
-        for (size_t j = 0;
-             routes[i].credential.source != SECRET_NONE && j < routes[i].destination_count; j++)
-            if (destination_matches(&routes[i].destinations[j], destination->host,
-                                    destination->port, path))
-                return &routes[i].credential;
+        if (find_pattern(&routes[i], destination, path))
+            return &routes[i].credential;
     return NULL;
 }
 

@@ -11,6 +11,8 @@ int settings_load(struct message_reader *setup, struct error *err) MUST_CHECK;
 int settings_check_sources(struct error *err) MUST_CHECK;
 
 bool settings_is_mcp_host(const char *host);
+/* Whether a route names this port of the host's loopback, which no network lies before. */
+bool settings_names_host_port(const struct authority *destination, const char *path);
 /* These two return NULL if there is none. */
 const struct credential *settings_credential_for(const struct authority *destination,
                                                  const char *path);

@@ -35,6 +35,7 @@ const char *fork_failure(const char *otherwise);
 
 /* network.c */
 noreturn void network_main(struct message_reader *ports);
+noreturn void network_connect_main(struct message_reader *order);
 
 /* mounts.c */
 void mounts_build_stage(int64_t scratch_bytes);

@@ -2,7 +2,7 @@
  *
  * It holds every capability in the box's user namespace and none outside it. It has no secrets and
  * takes orders from the supervisor alone. It stays in the host's network namespace, which sandboxes
- * with native egress share, and forks once for each network or sandbox. */
+ * with native egress share, and forks once for each network, sandbox or connection into one. */
 #include <fcntl.h>
 #include <poll.h>
 #include <sched.h>
@@ -104,8 +104,9 @@ static void empty_bounding_set(void)
 static void serve(struct message *order, int children)
 {
     bool is_sandbox = order->type == WIRE_NEW_SANDBOX;
-    unsigned long namespaces =
-        is_sandbox ? CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS : CLONE_NEWNET;
+    unsigned long namespaces = is_sandbox ? CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS
+                               : order->type == WIRE_NEW_NETWORK ? CLONE_NEWNET
+                                                                 : 0;
     long child = syscall(SYS_clone, namespaces | SIGCHLD, 0, 0, 0, 0);
     if (child < 0)
         report_failure(order->fds[0], STEP_APPLY, fork_failure("cannot create namespaces"), errno);
@@ -119,6 +120,8 @@ static void serve(struct message *order, int children)
     must(prctl(PR_SET_PDEATHSIG, SIGKILL), "cannot tie the sandbox to the launcher");
     if (is_sandbox)
         init_main(children);
+    if (order->type == WIRE_CONNECT)
+        network_connect_main(&order->reader);
     network_main(&order->reader);
 }
 

@@ -1,23 +1,52 @@
-/* Sets up a new network namespace and hands it to the supervisor. */
+/* Sets up a new network namespace and hands it to the supervisor, or connects to a port in one. */
+#include <fcntl.h>
 #include <net/if.h>
 #include <netinet/in.h>
+#include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <linux/ipv6.h>
 #include <linux/sockios.h>
 
 #include "launcher/launcher.h"
 
+enum {
+    CONNECT_TIMEOUT_S = 5
+};
+
+static struct sockaddr_in loopback_v4(uint16_t port)
+{
+    return (struct sockaddr_in){ .sin_family = AF_INET,
+                                 .sin_port = htons(port),
+                                 .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+}
+
 static int listen_on_loopback(uint16_t port)
 {
-    struct sockaddr_in address = { .sin_family = AF_INET,
-                                   .sin_port = htons(port),
-                                   .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
-    int listener = must(socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0), "cannot open a socket");
+    struct sockaddr_in address = loopback_v4(port);
+    int type = port == NAME_SERVER_PORT ? SOCK_DGRAM : SOCK_STREAM;
+    int listener = must(socket(AF_INET, type | SOCK_NONBLOCK, 0), "cannot open a socket");
     must(bind(listener, (struct sockaddr *)&address, sizeof(address)), "cannot bind port %u", port);
-    must(listen(listener, SOMAXCONN), "cannot listen on port %u", port);
+    if (type == SOCK_STREAM)
+        must(listen(listener, SOMAXCONN), "cannot listen on port %u", port);
     return listener;
+}
+
+/* With AI_ADDRCONFIG, getaddrinfo() gives no address of a family unless the machine has one of it
+ * beside 127.0.0.1 and ::1. A kernel may lack IPv6. */
+static void add_second_addresses(int probe)
+{
+    struct ifreq v4 = { .ifr_name = "lo:1" };
+    struct sockaddr_in second = { .sin_family = AF_INET,
+                                  .sin_addr.s_addr = htonl(INADDR_LOOPBACK + 1) };
+    memcpy(&v4.ifr_addr, &second, sizeof(second));
+    must(ioctl(probe, SIOCSIFADDR, &v4), "cannot add an address to loopback");
+    struct in6_ifreq v6 = { .ifr6_addr.s6_addr = { 0xfe, 0x80, [15] = 1 },
+                            .ifr6_prefixlen = 128,
+                            .ifr6_ifindex = (int)if_nametoindex("lo") };
+    ioctl(socket(AF_INET6, SOCK_DGRAM, 0), SIOCSIFADDR, &v6);
 }
 
 void network_main(struct message_reader *ports)
@@ -25,6 +54,7 @@ void network_main(struct message_reader *ports)
     int probe = must(socket(AF_INET, SOCK_DGRAM, 0), "cannot open a socket");
     struct ifreq loopback = { .ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK };
     must(ioctl(probe, SIOCSIFFLAGS, &loopback), "cannot bring up loopback");
+    add_second_addresses(probe);
 
     int fds[1 + NETWORK_LISTENERS_MAX];
     size_t count = 0;
@@ -34,4 +64,30 @@ void network_main(struct message_reader *ports)
     must(message_send(control_socket, WIRE_READY, NULL, fds, count),
          "cannot hand the network over");
     _exit(0);
+}
+
+static int connect_to(const struct sockaddr *address, socklen_t len)
+{
+    int fd = socket(address->sa_family, SOCK_STREAM, 0);
+    struct timeval timeout = { .tv_sec = CONNECT_TIMEOUT_S };
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
+    return connect(fd, address, len) < 0 || fcntl(fd, F_SETFL, O_NONBLOCK) < 0 ? -1 : fd;
+}
+
+/* A server that listens on "localhost" may have taken either address. */
+void network_connect_main(struct message_reader *order)
+{
+    uint16_t port = (uint16_t)message_get_number(order);
+    struct message network = { 0 };
+    if (message_receive(control_socket, 0, &network) < 0 || network.fd_count != 1)
+        _exit(1);
+    must(setns(network.fds[0], CLONE_NEWNET), "cannot enter the network");
+    struct sockaddr_in v4 = loopback_v4(port);
+    struct sockaddr_in6 v6 = { .sin6_family = AF_INET6,
+                               .sin6_port = v4.sin_port,
+                               .sin6_addr = in6addr_loopback };
+    int fd = connect_to((struct sockaddr *)&v4, sizeof(v4));
+    if (fd < 0)
+        fd = must(connect_to((struct sockaddr *)&v6, sizeof(v6)), "cannot connect");
+    _exit(message_send(control_socket, WIRE_READY, NULL, &fd, 1) < 0);
 }

@@ -37,40 +37,50 @@ static void try_rules(struct policy *policy, const struct event *request, struct
     const struct indexed_action *indexed = map_find(&policy->actions, value_bytes(request->action));
     struct rule_list own = indexed ? indexed->list : (struct rule_list){ 0 };
     struct rule_list any = policy->any_action;
+    /* Plain TCP gets round every rule on HTTP, so no policy opens it without saying so. */
+    bool needs_naming = value_equal(request->action, schema_actions[ACTION_TCP_CONNECT].entity);
     struct evaluation evaluation = { .request = request,
                                      .monitor = policy->monitor,
                                      .scratch = &policy->scratch };
     for (size_t i = 0, j = 0; i < own.count || j < any.count;) {
         bool own_is_next = j == any.count || (i < own.count && own.rules[i] < any.rules[j]);
-        try_rule(policy, own_is_next ? own.rules[i++] : any.rules[j++], &evaluation, tally);
+        const struct rule *rule = own_is_next ? own.rules[i++] : any.rules[j++];
+        if (own_is_next || rule->is_forbid || !needs_naming)
+            try_rule(policy, rule, &evaluation, tally);
     }
 }
 
-/* A forbid on one spelling of a path must hold for each that a server takes to be the same. */
+static void try_forbids(struct policy *policy, const struct request *reading,
+                        struct rule_tally *tally)
+{
+    tally->counts_only_forbids = true;
+    struct event event = event_of_request(reading, NULL, &policy->scratch);
+    if (tally->forbid_count == 0)
+        try_rules(policy, &event, tally);
+}
+
+/* A forbid on one spelling of a path holds for each that a server takes to be the same, and one on
+ * net:connect holds for plain TCP. */
 static void try_other_readings(struct policy *policy, const struct request *request,
                                struct rule_tally *tally)
 {
+    if (request->action == ACTION_TCP_CONNECT)
+        try_forbids(policy, &(struct request){ ACTION_NET_CONNECT, .net = request->net }, tally);
+    if (!action_has_url(request->action))
+        return;
     AUTO_STRINGS struct strings paths = { 0 };
-    if (request->action == ACTION_HTTP_REQUEST)
-        url_path_add_readings(request->http.path, &paths);
-    tally->counts_only_forbids = true;
-    for (size_t i = 0; i < paths.count && tally->forbid_count == 0; i++) {
+    url_path_add_readings(request->http.path, &paths);
+    for (size_t i = 0; i < paths.count; i++) {
         struct request reading = *request;
         reading.http.path = paths.items[i];
-        struct event event = event_of_request(&reading, NULL, &policy->scratch);
-        try_rules(policy, &event, tally);
+        try_forbids(policy, &reading, tally);
     }
 }
 
 /* `request` is what the event was made from, or NULL. */
-static void decide(struct policy *policy, const struct event *event, const struct request *request,
-                   int64_t time_ns, struct decision *decision)
+static void apply_rules(struct policy *policy, const struct event *event,
+                        const struct request *request, struct decision *decision)
 {
-    *decision = (struct decision){ .reason = REASON_FAULT };
-    decision->fault = monitor_observe(policy->monitor, event, time_ns, &decision->stored);
-    if (decision->fault)
-        return;
-
     struct rule_tally tally = { .errors = buffer_with_limit(REPORT_TEXT_MAX) };
     try_rules(policy, event, &tally);
     if (request)
@@ -92,6 +102,15 @@ static void decide(struct policy *policy, const struct event *event, const struc
         decision->rules = policy->permits;
         decision->rule_count = tally.permit_count;
     }
+}
+
+static void decide(struct policy *policy, const struct event *event, const struct request *request,
+                   int64_t time_ns, struct decision *decision)
+{
+    *decision = (struct decision){ .reason = REASON_FAULT };
+    decision->fault = monitor_observe(policy->monitor, event, time_ns, &decision->stored);
+    if (!decision->fault)
+        apply_rules(policy, event, request, decision);
 }
 
 static struct server *find_server(const struct policy *policy, const char *name)
@@ -130,6 +149,23 @@ void policy_decide(struct policy *policy, const struct request *request, int64_t
     }
     struct event event = event_of_request(request, NULL, &policy->scratch);
     decide(policy, &event, request, time_ns, decision);
+}
+
+void policy_preview(struct policy *policy, const struct request *request, int64_t time_ns,
+                    struct decision *decision)
+{
+    arena_reset(&policy->scratch);
+    struct event event = event_of_request(request, NULL, &policy->scratch);
+    *decision = (struct decision){ .reason = REASON_FAULT };
+    decision->fault = monitor_look_ahead(policy->monitor, time_ns);
+    if (!decision->fault)
+        apply_rules(policy, &event, request, decision);
+    monitor_look_back(policy->monitor);
+}
+
+bool policy_names_action(const struct policy *policy, enum action action)
+{
+    return map_find(&policy->actions, value_bytes(schema_actions[action].entity)) != NULL;
 }
 
 void policy_decide_event(struct policy *policy, const struct event *request, int64_t time_ns,

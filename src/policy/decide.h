@@ -33,6 +33,12 @@ void policy_decide(struct policy *policy, const struct request *request, int64_t
 void policy_decide_event(struct policy *policy, const struct event *request, int64_t time_ns,
                          struct decision *decision);
 
+/* Decides a request of one of Box's own actions, and leaves the history as it is. */
+void policy_preview(struct policy *policy, const struct request *request, int64_t time_ns,
+                    struct decision *decision);
+/* Whether some rule's scope names it. This needs no lock. */
+bool policy_names_action(const struct policy *policy, enum action action);
+
 /* These add an outcome to the history. They return NULL, or why they could not. */
 const char *policy_report(struct policy *policy, const struct request *request,
                           const struct outcome *outcome, int64_t time_ns,

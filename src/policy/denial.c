@@ -58,8 +58,10 @@ static char *subject_of(const struct request *request)
     const struct mcp_input *mcp = &request->mcp;
     switch (request->action) {
     case ACTION_NET_CONNECT:
+    case ACTION_TCP_CONNECT:
         return string_format("%s:%lld", request->net.host, (long long)request->net.port);
     case ACTION_HTTP_REQUEST:
+    case ACTION_WEBSOCKET_CONNECT:
         return string_format("%s:%lld%s", request->http.host, (long long)request->http.port,
                              request->http.path);
     case ACTION_SHELL_EXEC:

@@ -74,13 +74,16 @@ static struct value input_of(const struct request *request, bool is_outcome, str
     struct record_builder input = builder_new(arena, FIELDS_MAX);
     switch (request->action) {
     case ACTION_NET_CONNECT:
+    case ACTION_TCP_CONNECT:
         add(&input, "host", text(request->net.host));
         if (!is_outcome && request->net.ip)
             add_addresses(&input, &request->net);
         add(&input, "port", integer(request->net.port));
         break;
     case ACTION_HTTP_REQUEST:
-        add(&input, "body_bytes", integer(request->http.body_bytes));
+    case ACTION_WEBSOCKET_CONNECT:
+        if (request->action == ACTION_HTTP_REQUEST)
+            add(&input, "body_bytes", integer(request->http.body_bytes));
         add(&input, "host", text(request->http.host));
         add(&input, "intercepted", value_of_bool(is_outcome || request->http.intercepted));
         add(&input, "method", text(request->http.method));
@@ -109,11 +112,15 @@ static struct value input_of(const struct request *request, bool is_outcome, str
 static struct value output_of(enum action action, const struct outcome *outcome,
                               struct arena *arena)
 {
-    struct record_builder output = builder_new(arena, 1);
+    struct record_builder output = builder_new(arena, 2);
     if (action <= ACTION_FS_OTHER)
         add(&output, "result", schema_results[outcome->result]);
     else if (outcome->has_status && action != ACTION_NET_CONNECT && action != ACTION_MCP_CALL)
         add(&output, "status", integer(outcome->status));
+    if (action == ACTION_TCP_CONNECT) {
+        add(&output, "bytes_received", integer(outcome->bytes_received));
+        add(&output, "bytes_sent", integer(outcome->bytes_sent));
+    }
     return output.count ? finish(output) : NO_VALUE;
 }
 

@@ -2,6 +2,7 @@ policy_sources = files(
   'arena.c',
   'catalog.c',
   'check/blocks.c',
+  'check/bypass.c',
   'check/cedar.c',
   'check/field_test.c',
   'check/guards.c',

@@ -154,9 +154,11 @@ static int validate(struct policy *policy, const struct policy_source *source,
         r = check_against_schema(policy, all, err);
     if (r == 0)
         r = check_inert_tests(policy, source, warnings, err);
-    if (r == 0)
-        strings_extend(warnings, &cap_warnings, 0);
-    return r;
+    if (r < 0)
+        return r;
+    strings_extend(warnings, &cap_warnings, 0);
+    check_bypasses(policy, warnings);
+    return 0;
 }
 
 int policy_load(const struct policy_source *source, struct strings *warnings,

@@ -16,6 +16,8 @@ enum action {
     ACTION_FS_OTHER,
     ACTION_NET_CONNECT,
     ACTION_HTTP_REQUEST,
+    ACTION_TCP_CONNECT,
+    ACTION_WEBSOCKET_CONNECT,
     ACTION_SHELL_EXEC,
     ACTION_SHELL_SPAWN,
     ACTION_MCP_CALL,
@@ -86,8 +88,8 @@ struct request {
     enum action action;
     union {
         struct fs_input fs;
-        struct net_input net;
-        struct http_input http;
+        struct net_input net;   /* net:connect and tcp:connect */
+        struct http_input http; /* http:request and websocket:connect */
         struct shell_input shell;
         struct mcp_input mcp;
     };
@@ -103,9 +105,15 @@ enum fs_result {
 struct outcome {
     bool failed;
     enum fs_result result; /* fs:* */
-    bool has_status;       /* shell:* and http:request */
+    bool has_status;       /* shell:*, http:request and websocket:connect */
     int64_t status;
+    int64_t bytes_sent, bytes_received; /* tcp:connect */
 };
+
+static inline bool action_has_url(enum action action)
+{
+    return action == ACTION_HTTP_REQUEST || action == ACTION_WEBSOCKET_CONNECT;
+}
 
 /* "fs:read". ACTION_MCP_TOOL has no name of its own, and must not be passed. */
 const char *action_name(enum action action);

@@ -33,6 +33,9 @@
     {                                                                                  \
         ENTITY_INIT("Box::Action", id), RECORD(REQUIRED("input", RECORD(__VA_ARGS__))) \
     }
+#define CONNECTION_FIELDS                                                         \
+    REQUIRED("host", &string), OPTIONAL("ip", &string), OPTIONAL("ip4", &string), \
+        OPTIONAL("ip6", &string), REQUIRED("port", &integer)
 
 static const struct type string = { .kind = VALUE_STRING }, integer = { .kind = VALUE_LONG },
                          boolean = { .kind = VALUE_BOOL },
@@ -46,13 +49,18 @@ const struct action_schema schema_actions[] = {
     [ACTION_FS_DELETE] = FS_ACTION("fs:delete", "Box::FsDeleteOperation"),
     [ACTION_FS_MOVE] = FS_ACTION("fs:move", "Box::FsMoveOperation"),
     [ACTION_FS_OTHER] = FS_ACTION("fs:other", "Box::FsOtherOperation"),
-    [ACTION_NET_CONNECT] = ACTION_WITHOUT_OUTPUT(
-        "net:connect", REQUIRED("host", &string), OPTIONAL("ip", &string), OPTIONAL("ip4", &string),
-        OPTIONAL("ip6", &string), REQUIRED("port", &integer)),
+    [ACTION_NET_CONNECT] = ACTION_WITHOUT_OUTPUT("net:connect", CONNECTION_FIELDS),
     [ACTION_HTTP_REQUEST] = ACTION_WITH_STATUS(
         "http:request", REQUIRED("body_bytes", &integer), REQUIRED("host", &string),
         REQUIRED("intercepted", &boolean), REQUIRED("method", &string), REQUIRED("path", &string),
         REQUIRED("port", &integer)),
+    [ACTION_TCP_CONNECT] = { ENTITY_INIT("Box::Action", "tcp:connect"),
+                             RECORD(REQUIRED("input", RECORD(CONNECTION_FIELDS)),
+                                    OPTIONAL("output", RECORD(REQUIRED("bytes_received", &integer),
+                                                              REQUIRED("bytes_sent", &integer)))) },
+    [ACTION_WEBSOCKET_CONNECT] = ACTION_WITH_STATUS(
+        "websocket:connect", REQUIRED("host", &string), REQUIRED("intercepted", &boolean),
+        REQUIRED("method", &string), REQUIRED("path", &string), REQUIRED("port", &integer)),
     [ACTION_SHELL_EXEC] =
         ACTION_WITH_STATUS("shell:exec", OPTIONAL("arg1", &string), OPTIONAL("arg2", &string),
                            REQUIRED("arg_count", &integer), REQUIRED("command", &string),

@@ -10,11 +10,12 @@
 
 /* So that neither the questions nor their answers can fill the socket. */
 enum {
-    INPUT_BYTES_MAX = 512
+    INPUT_BYTES_MAX = 640
 };
 
 static const char rules[] =
-    "permit(action in [Box::Action::\"net:connect\", Box::Action::\"http:request\"])\n"
+    "permit(action in [Box::Action::\"net:connect\", Box::Action::\"http:request\",\n"
+    "                  Box::Action::\"tcp:connect\", Box::Action::\"websocket:connect\"])\n"
     "when { context.input.host == \"open.test\" };\n"
     "forbid() when temporal { formerly within 1h Box::Action::\"http:request\"::error{} };\n";
 
@@ -28,6 +29,7 @@ static void answer_all(int socket)
     REQUIRE(policy_load(&source, &warnings, &policy, &err) == 0);
     struct answerer answerer = { .config = &config,
                                  .commands.lock = PTHREAD_MUTEX_INITIALIZER,
+                                 .inlets.lock = PTHREAD_MUTEX_INITIALIZER,
                                  .spool_dir = -1 };
     struct enforcer_options options = { .policy = policy };
     REQUIRE(enforcer_new(&options, &answerer.enforcer, &err) == 0);
@@ -54,7 +56,7 @@ static void check_answer(struct slice *questions, struct message *answer)
     int64_t id;
     REQUIRE(question_take_id(answer, &id));
     REQUIRE(memcmp(&id, question.rest.ptr + question.rest.len - sizeof(id), sizeof(id)) == 0);
-    if (header.type > ASK_REQUEST)
+    if (header.type > ASK_TCP_IS_OPEN)
         return;
     struct traffic traffic;
     struct ruling ruling;

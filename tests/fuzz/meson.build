@@ -2,7 +2,9 @@
 fuzz_targets = {
   'config': [config_dep],
   'destination': [config_dep],
+  'dns': [gateway_dep],
   'elf': [supervisor_dep],
+  'greeting': [gateway_dep],
   'history': [policy_dep],
   'http': [gateway_dep],
   'mcp': [mcp_dep],

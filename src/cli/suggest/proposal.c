@@ -94,14 +94,17 @@ bool request_of_denial(const struct config *config, const struct logged_decision
     int64_t port = strtoll(denial->port, NULL, 10);
     switch (ret->action) {
     case ACTION_NET_CONNECT:
+    case ACTION_TCP_CONNECT:
         ret->net = (struct net_input){ .host = denial->host, .port = port };
         return *denial->host && is_exact(denial->host) && port > 0;
     case ACTION_HTTP_REQUEST:
+    case ACTION_WEBSOCKET_CONNECT:
         ret->http = (struct http_input){ .host = denial->host,
                                          .port = port,
                                          .method = denial->http_method,
                                          .path = strchr(denial->resource, '/'),
-                                         .intercepted = port == 443 };
+                                         .intercepted = port == 443 ||
+                                                        ret->action == ACTION_WEBSOCKET_CONNECT };
         return *denial->host && is_exact(denial->host) && port > 0 && ret->http.path &&
                is_exact(denial->http_method);
     case ACTION_SHELL_EXEC:
@@ -201,9 +204,11 @@ struct proposal proposal_for(const struct request *request)
     struct proposal proposal = { request->action, empty, empty, NULL, empty };
     switch (request->action) {
     case ACTION_NET_CONNECT:
+    case ACTION_TCP_CONNECT:
         propose_host(request->net.host, request->net.port, &proposal);
         break;
     case ACTION_HTTP_REQUEST:
+    case ACTION_WEBSOCKET_CONNECT:
         propose_host(request->http.host, request->http.port, &proposal);
         require_equal(&proposal, "method", request->http.method);
         choose_among(&proposal, "path", request->http.path);

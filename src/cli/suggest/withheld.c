@@ -88,8 +88,10 @@ const char *withheld_reason(const struct config *config, const struct strings *s
 {
     switch (request->action) {
     case ACTION_NET_CONNECT:
+    case ACTION_TCP_CONNECT:
         return judge_host(request->net.host);
     case ACTION_HTTP_REQUEST:
+    case ACTION_WEBSOCKET_CONNECT:
         return judge_host(request->http.host);
     case ACTION_SHELL_SPAWN:
         return judge_spawn(config, stores, request->shell.program);

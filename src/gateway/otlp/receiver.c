@@ -167,8 +167,9 @@ static bool await_request(struct stream *client)
     return client->input.len > 0 || stream_read(client, clock_monotonic_ms() + IDLE_TIMEOUT_MS) > 0;
 }
 
-void receiver_serve(struct stream *client)
+void receiver_serve(struct stream *client, int64_t listener_id)
 {
+    (void)listener_id;
     while (await_request(client) && serve_request(client))
         continue;
 }

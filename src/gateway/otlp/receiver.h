@@ -6,4 +6,4 @@
 /* Takes the socket of telemetry_connect_receiver(). Call it before the first connection. */
 void receiver_init(int supervisor_socket);
 /* Answers one connection's requests. Several threads may be in here at once. */
-void receiver_serve(struct stream *client);
+void receiver_serve(struct stream *client, int64_t listener_id);

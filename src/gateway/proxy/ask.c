@@ -55,6 +55,28 @@ bool ask_about_mcp_message(int64_t watch, struct slice message, struct decision 
     return ask_for_ruling(SHOW_MCP_MESSAGE, &question, decision);
 }
 
+bool ask_whether_tcp_is_open(const struct traffic *traffic)
+{
+    AUTO_DECISION struct decision decision = { 0 };
+    return ask_connect(ASK_TCP_IS_OPEN, traffic, &decision);
+}
+
+bool ask_review(const struct traffic *traffic, bool rests_on_rule)
+{
+    AUTO_DECISION struct decision decision = { 0 };
+    AUTO_BUFFER struct buffer question = question_about(traffic);
+    message_put_number(&question, rests_on_rule);
+    return ask_for_ruling(ASK_REVIEW, &question, &decision);
+}
+
+void tell_stream_ended(const struct traffic *traffic, int64_t bytes_sent, int64_t bytes_received)
+{
+    AUTO_BUFFER struct buffer statement = question_about(traffic);
+    message_put_number(&statement, bytes_sent);
+    message_put_number(&statement, bytes_received);
+    tell(TELL_STREAM_ENDED, &statement);
+}
+
 void tell_dialled(const struct traffic *traffic, bool failed)
 {
     AUTO_BUFFER struct buffer statement = question_about(traffic);
@@ -109,4 +131,11 @@ int ask_aws_file(enum aws_file file)
     AUTO_BUFFER struct buffer question = buffer_with_limit(QUESTION_MAX);
     message_put_number(&question, file);
     return ask_for_file(ASK_AWS_FILE, &question);
+}
+
+int ask_ingress_socket(int64_t listener_id)
+{
+    AUTO_BUFFER struct buffer question = buffer_with_limit(QUESTION_MAX);
+    message_put_number(&question, listener_id);
+    return ask_for_file(ASK_INGRESS_SOCKET, &question);
 }

@@ -22,6 +22,11 @@ bool ask_request(const struct traffic *traffic, const char *mcp_session, struct 
 bool ask_about_mcp_message(int64_t watch, struct slice message, struct decision *decision)
     MUST_CHECK;
 
+/* Whether a rule permits plain TCP to the destination. It decides nothing. */
+bool ask_whether_tcp_is_open(const struct traffic *traffic) MUST_CHECK;
+bool ask_review(const struct traffic *traffic, bool rests_on_rule) MUST_CHECK;
+
+void tell_stream_ended(const struct traffic *traffic, int64_t bytes_sent, int64_t bytes_received);
 void tell_dialled(const struct traffic *traffic, bool failed);
 void tell_exchanged(const struct traffic *traffic, bool failed, int status);
 /* `type` is TELL_REFUSED or TELL_FAILED. */
@@ -32,3 +37,4 @@ void tell_mcp_watch_ended(int64_t watch);
 int ask_spool_file(void) MUST_CHECK;
 int ask_aws_file(enum aws_file file) MUST_CHECK;
 int ask_credsd_socket(void) MUST_CHECK;
+int ask_ingress_socket(int64_t listener_id) MUST_CHECK;

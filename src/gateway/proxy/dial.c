@@ -1,15 +1,14 @@
 #include "gateway/proxy/dial.h"
 
-#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/param.h>
 
+#include "gateway/proxy/stream.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 
 enum {
     ATTEMPT_DELAY_MS = 250, /* RFC 8305, section 5 */
-    KEEPALIVE_AFTER_S = 60,
 };
 
 struct dial_race {
@@ -92,7 +91,6 @@ static int run_race(struct dial_race *race)
 {
     const struct dial_plan *plan = race->plan;
     int64_t deadline_ms = plan->deadline_ms;
-    int64_t impatient_ms = plan->is_slow ? plan->impatient_ms : INT64_MAX;
     while (race->begun < race->count || race->under_way > 0) {
         int64_t now_ms = clock_monotonic_ms();
         int64_t next_ms = race->begun < race->count ? race->next_attempt_ms : INT64_MAX;
@@ -104,13 +102,9 @@ static int run_race(struct dial_race *race)
             deadline_ms += clock_monotonic_ms() - now_ms;
             continue;
         }
-        int fd = wait_for_attempts(race, MIN(MIN(next_ms, deadline_ms), impatient_ms));
+        int fd = wait_for_attempts(race, MIN(next_ms, deadline_ms));
         if (fd >= 0)
             return fd;
-        if (race->under_way > 0 && clock_monotonic_ms() >= impatient_ms) {
-            impatient_ms = INT64_MAX;
-            plan->is_slow(plan->context);
-        }
     }
     return race->last_failure;
 }
@@ -123,11 +117,8 @@ int dial(const struct dial_plan *plan)
     for (size_t i = 0; i < race.begun; i++)
         if (race.attempts[i].fd >= 0)
             end_attempt(&race, i, -ECANCELED);
-    if (fd >= 0) {
-        /* A reply may take any time, so only this notices a server that has vanished. */
-        setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){ 1 }, sizeof(int));
-        setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){ KEEPALIVE_AFTER_S }, sizeof(int));
-    }
+    if (fd >= 0)
+        stream_keep_alive(fd);
     return fd;
 }
 

@@ -13,9 +13,6 @@ struct dial_plan {
     bool (*may_dial)(void *context, const struct ip_address *address);
     /* Told once for each attempt. One that another has overtaken has failed. */
     void (*has_dialled)(void *context, const struct ip_address *address, bool failed);
-    /* Told once, if there is no connection yet at `impatient_ms`. */
-    void (*is_slow)(void *context);
-    int64_t impatient_ms;
 };
 
 /* Returns a connected non-blocking socket, or the last attempt's negative errno. */

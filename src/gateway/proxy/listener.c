@@ -6,6 +6,7 @@
 #include <sys/queue.h>
 #include <sys/socket.h>
 
+#include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/sys/thread.h"
@@ -34,6 +35,7 @@ static int reserve = -1;
 
 /* Guards the list and each service's count. A connection leaves the list before it is closed. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t one_has_ended = PTHREAD_COND_INITIALIZER;
 static LIST_HEAD(, accepted) connections;
 
 void listener_add(int64_t id, int fd, struct service *service)
@@ -53,7 +55,7 @@ void listener_remove(int64_t id)
     pthread_mutex_lock(&lock);
     for (struct accepted *at = LIST_FIRST(&connections); at; at = LIST_NEXT(at, link))
         if (at->listener_id == id)
-            shutdown(at->fd, SHUT_RDWR);
+            shutdown(at->fd, SHUT_WR);
     pthread_mutex_unlock(&lock);
 }
 
@@ -75,6 +77,7 @@ static void dismiss(struct accepted *connection)
     pthread_mutex_lock(&lock);
     connection->service->connection_count--;
     LIST_REMOVE(connection, link);
+    pthread_cond_signal(&one_has_ended);
     pthread_mutex_unlock(&lock);
 }
 
@@ -82,7 +85,7 @@ static void *serve_connection(void *argument)
 {
     AUTO_FREE struct accepted *connection = argument;
     AUTO_STREAM struct stream client = stream_of(connection->fd);
-    connection->service->serve(&client);
+    connection->service->serve(&client, connection->listener_id);
     stream_finish(&client);
     dismiss(connection);
     return NULL;
@@ -96,31 +99,41 @@ static bool start_thread(struct accepted *connection)
     return started;
 }
 
-static void turn_away(int fd)
+static void turn_away(int fd, const struct service *service)
 {
     static const char answer[] = "HTTP/1.1 503 Too Many Connections To The Gateway\r\n"
                                  "Content-Length: 0\r\nConnection: close\r\n\r\n";
-    recv(fd, NULL, HTTP_HEAD_MAX, MSG_TRUNC);
-    send(fd, answer, strlen(answer), MSG_NOSIGNAL);
-    shutdown(fd, SHUT_WR);
+    if (service->speaks_http) {
+        recv(fd, NULL, HTTP_HEAD_MAX, MSG_TRUNC);
+        send(fd, answer, strlen(answer), MSG_NOSIGNAL);
+        shutdown(fd, SHUT_WR);
+    }
     close(fd);
+}
+
+void listener_adopt(int64_t id, int fd, struct service *service)
+{
+    struct accepted *connection = NEW(struct accepted);
+    *connection = (struct accepted){ .listener_id = id, .fd = fd, .service = service };
+    if (!admit(connection) || !start_thread(connection)) {
+        turn_away(fd, service);
+        free(connection);
+    }
 }
 
 static void accept_one(const struct listener *listener)
 {
-    int fd = file_accept(listener->fd, SOCK_NONBLOCK, &reserve);
-    if (fd < 0) {
-        if (fd != -EAGAIN && fd != -ECONNABORTED)
-            poll(NULL, 0, SHORTAGE_PAUSE_MS);
+    if (listener->service->serve_datagram) {
+        listener->service->serve_datagram(listener->fd);
         return;
     }
-    struct accepted *connection = NEW(struct accepted);
-    *connection =
-        (struct accepted){ .listener_id = listener->id, .fd = fd, .service = listener->service };
-    if (reserve < 0 || !admit(connection) || !start_thread(connection)) {
-        turn_away(fd);
-        free(connection);
-    }
+    int fd = file_accept(listener->fd, SOCK_NONBLOCK, &reserve);
+    if (fd >= 0 && reserve >= 0)
+        listener_adopt(listener->id, fd, listener->service);
+    else if (fd >= 0)
+        turn_away(fd, listener->service);
+    else if (fd != -EAGAIN && fd != -ECONNABORTED)
+        poll(NULL, 0, SHORTAGE_PAUSE_MS);
 }
 
 void listeners_serve_until_readable(int fd)
@@ -134,4 +147,15 @@ void listeners_serve_until_readable(int fd)
             for (size_t i = 0; i < listener_count; i++)
                 if (waits[i].revents)
                     accept_one(&listeners[i]);
+}
+
+void listeners_drain(int timeout_ms)
+{
+    int64_t deadline_ms = clock_monotonic_ms() + timeout_ms;
+    struct timespec deadline = { deadline_ms / 1000, deadline_ms % 1000 * 1000000 };
+    pthread_mutex_lock(&lock);
+    while (!LIST_EMPTY(&connections) &&
+           pthread_cond_clockwait(&one_has_ended, &lock, CLOCK_MONOTONIC, &deadline) == 0)
+        continue;
+    pthread_mutex_unlock(&lock);
 }

@@ -12,7 +12,10 @@ gateway_sources += files(
   'relay.c',
   'reply.c',
   'request_body.c',
+  'session.c',
   'spool.c',
   'stream.c',
+  'tunnel.c',
   'upstream.c',
+  'websocket.c',
 )

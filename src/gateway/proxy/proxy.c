@@ -2,27 +2,25 @@
 #include "gateway/proxy/proxy.h"
 
 #include <errno.h>
-#include <stdatomic.h>
 
 #include "gateway/credentials/base64.h"
+#include "gateway/network/opaque.h"
 #include "gateway/proxy/exchange.h"
 #include "gateway/proxy/locate.h"
 #include "gateway/proxy/mcp_message.h"
 #include "gateway/proxy/refuse.h"
 #include "gateway/proxy/relay.h"
 #include "gateway/proxy/request_body.h"
+#include "gateway/proxy/tunnel.h"
 #include "gateway/proxy/upstream.h"
-#include "gateway/tls/ca.h"
+#include "gateway/proxy/websocket.h"
+#include "gateway/settings.h"
 #include "lib/base/clock.h"
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
 #include "lib/url/percent.h"
 
 #define BLOCKED "blocked by egress control"
-
-enum {
-    TLS_HANDSHAKE_RECORD = 22
-};
 
 static void request_done(struct proxy_request *request)
 {
@@ -47,48 +45,31 @@ static void note_command(struct session *session, const struct http_head *head)
         memcpy(session->command_token, user.ptr, user.len);
 }
 
-static bool open_tunnel(struct proxy_request *request)
+static bool check_websocket(struct proxy_request *request)
 {
-    struct session *session = request->session;
-    struct stream *client = session->client;
-    if (session->is_tunnel)
-        return refuse_as_malformed(request, "CONNECT inside a tunnel");
-    if (!request->body.is_complete)
-        return refuse_as_malformed(request, "CONNECT has a body");
-    if (!authority_parse(slice_of_string(request->head.target), 0, &session->destination))
-        return refuse_as_malformed(request, "the target of CONNECT is not a valid host:port");
-    session->is_tunnel = true;
-    request->traffic.port = session->destination.port;
-    stream_close(&session->upstream.stream);
-    if (!upstream_connect(request))
-        return false;
-
-    int64_t deadline_ms = clock_monotonic_ms() + IDLE_TIMEOUT_MS;
-    if (stream_write(client, slice_of_string("HTTP/1.1 200 Connection Established\r\n\r\n"),
-                     deadline_ms) < 0 ||
-        (client->input.len == 0 && stream_read(client, deadline_ms) <= 0))
-        return false;
-    session->uses_tls = client->input.ptr[0] == TLS_HANDSHAKE_RECORD;
-    /* Node tunnels http:// URLs too. Those requests are read and decided like any others. */
-    if (!session->uses_tls)
-        return true;
-    struct error err;
-    return ca_accept_tls(client, session->destination.host, deadline_ms, &err) == 0;
+    static const char plain[] = "a WebSocket without TLS needs a permit for tcp:connect";
+    static const char of_mcp[] = "a WebSocket to an MCP server's host cannot be inspected";
+    request->traffic.kind = TRAFFIC_WEBSOCKET;
+    const char *problem = websocket_check_request(&request->head);
+    if (problem)
+        return refuse_as_malformed(request, problem);
+    problem = !request->traffic.intercepted ? plain : request->is_mcp ? of_mcp : NULL;
+    return !problem || refuse_by_check(request, problem, problem);
 }
 
 static bool keep_to_this_hop(struct proxy_request *request)
 {
     struct http_head *head = &request->head;
-    /* Agents that try a WebSocket first fall back at once on 426, and on nothing else. */
-    if (http_head_lists(head, "Upgrade", "websocket"))
-        return refuse_with(request, "426 Upgrade Required",
-                           "the gateway does not carry WebSockets");
+    if (http_head_lists(head, "Upgrade", "websocket") && !check_websocket(request))
+        return false;
     request->keeps_alive = http_head_keeps_alive(head);
     if (http_head_lists(head, "Expect", "100-continue")) {
         request->awaits_invitation = !head->is_1_0 && !request->body.is_complete;
         http_head_remove(head, "Expect");
     }
     http_head_remove_hop_by_hop(head);
+    if (request->traffic.kind == TRAFFIC_WEBSOCKET)
+        websocket_add_upgrade(head);
     return true;
 }
 
@@ -117,7 +98,8 @@ static bool apply_credential(struct proxy_request *request)
     static const char plaintext[] = "credential not permitted on a plaintext request";
     if (!request->credential)
         return true;
-    if (!request->session->uses_tls)
+    if (!request->session->uses_tls &&
+        !settings_names_host_port(&request->session->destination, request->traffic.path))
         return refuse_by_check(request, plaintext, plaintext);
     struct error err;
     int r = credential_signs(request->credential)
@@ -128,9 +110,8 @@ static bool apply_credential(struct proxy_request *request)
 
 static bool decide(struct proxy_request *request)
 {
-    const struct upstream *upstream = &request->session->upstream;
-    request->traffic.ip = upstream->ip;
-    request->traffic.reuses_connection = upstream->was_used;
+    session_add_address(request->session, &request->traffic);
+    request->traffic.reuses_connection = request->session->upstream.was_used;
     if (request->is_mcp)
         return mcp_message_decide(request);
     return ask_request(&request->traffic, NULL, slice_of("", 0), 0, &request->decision) ||
@@ -184,7 +165,9 @@ static bool forward(struct proxy_request *request)
         goes_on = (!request->is_spooled || upstream_connect(request)) && decide(request) &&
                   send_on(request);
     } while (request->is_unanswered);
-    return goes_on;
+    if (goes_on && request->has_switched)
+        opaque_carry(request->session, request->traffic, &request->decision.ruling);
+    return goes_on && !request->has_switched;
 }
 
 static bool serve_request(struct session *session)
@@ -193,37 +176,39 @@ static bool serve_request(struct session *session)
     struct proxy_request request = {
         .session = session,
         .spool = spool_empty(),
-        .traffic = { .connection = session->number,
-                     .command_token = session->command_token,
-                     .host = session->destination.host,
-                     .port = session->destination.port },
+        .traffic = session_traffic(session, TRAFFIC_HTTP),
     };
     if (exchange_read_request(session->client, clock_monotonic_ms() + IDLE_TIMEOUT_MS,
                               &request.head, &request.body) < 0)
         return false;
     if (!session->is_tunnel)
         note_command(session, &request.head);
-    return text_equal(request.head.method, "CONNECT") ? open_tunnel(&request) : forward(&request);
+    return text_equal(request.head.method, "CONNECT") ? tunnel_open(&request) : forward(&request);
 }
 
-static void serve(struct stream *client, bool is_supervisor)
+static void serve(struct session *session)
 {
-    static _Atomic int64_t sessions_begun;
-    struct session session = { .number = ++sessions_begun,
-                               .client = client,
-                               .is_supervisor = is_supervisor,
-                               .upstream.stream.fd = -1 };
-    while (serve_request(&session))
+    while (serve_request(session))
         ;
-    stream_close(&session.upstream.stream);
 }
 
-void proxy_serve(struct stream *client)
+void proxy_serve(struct stream *client, int64_t listener_id)
 {
-    serve(client, false);
+    (void)listener_id;
+    AUTO_SESSION struct session session = session_for(client);
+    serve(&session);
 }
 
-void proxy_serve_supervisor(struct stream *client)
+void proxy_serve_supervisor(struct stream *client, int64_t listener_id)
 {
-    serve(client, true);
+    (void)listener_id;
+    AUTO_SESSION struct session session = session_for(client);
+    session.is_supervisor = true;
+    serve(&session);
+}
+
+void proxy_serve_transparent(struct session *session)
+{
+    if (tunnel_accept_http(session))
+        serve(session);
 }

@@ -30,7 +30,9 @@ bool refuse_with(const struct proxy_request *request, const char *status, const 
 bool refuse_as_ruled(const struct proxy_request *request, const struct ruling *ruling)
 {
     bool is_json = ruling->kind == RULING_REFUSE_AS_JSON;
-    return answer(request, "403 Forbidden",
+    /* Agents that try a WebSocket first fall back at once on 426, and on nothing else. */
+    return answer(request,
+                  ruling->kind == RULING_REFUSE_UPGRADE ? "426 Upgrade Required" : "403 Forbidden",
                   is_json ? MARKER "Content-Type: application/json\r\n" : MARKER, ruling->text);
 }
 
@@ -40,12 +42,8 @@ bool refuse_by_check(const struct proxy_request *request, const char *body, cons
     return refuse_with(request, "403 Forbidden", body);
 }
 
-bool refuse_as_failed(const struct proxy_request *request, enum question_type telling,
-                      const char *why)
+bool refuse_as_failed(const struct proxy_request *request, const char *why)
 {
-    struct traffic connection = request->traffic;
-    connection.method = NULL;
-    tell_problem(telling, &connection, why);
     return answer(request, "502 Bad Gateway", NULL, slice_of_string(why));
 }
 

@@ -10,12 +10,11 @@
 bool refuse_as_malformed(const struct proxy_request *request, const char *problem);
 /* With the marker header, and no record. */
 bool refuse_with(const struct proxy_request *request, const char *status, const char *body);
-/* 403, as the supervisor ruled. */
+/* 403 or 426, as the supervisor ruled. */
 bool refuse_as_ruled(const struct proxy_request *request, const struct ruling *ruling);
 /* 403, by one of the gateway's own checks. `why` is for the record and the shell. */
 bool refuse_by_check(const struct proxy_request *request, const char *body, const char *why);
-/* 502 with no marker, saying what failed. `telling` is TELL_REFUSED or TELL_FAILED. */
-bool refuse_as_failed(const struct proxy_request *request, enum question_type telling,
-                      const char *why);
+/* 502 with no marker and no record, saying what failed. */
+bool refuse_as_failed(const struct proxy_request *request, const char *why);
 /* 502 with the marker, for a failure inside Box. */
 bool refuse_as_unavailable(const struct proxy_request *request, const char *why);

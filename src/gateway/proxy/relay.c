@@ -9,6 +9,7 @@
 #include "gateway/proxy/refuse.h"
 #include "gateway/proxy/reply.h"
 #include "gateway/proxy/upstream.h"
+#include "gateway/proxy/websocket.h"
 #include "lib/base/clock.h"
 
 enum {
@@ -133,9 +134,15 @@ static const char *accept_head(struct http_relay *relay, struct slice text)
     const char *problem = http_reply_parse(text, &reply->head);
     if (problem)
         return problem;
-    if (reply->head.status == 101)
-        return "it switches protocols";
-    if (reply->head.status < 200) {
+    struct proxy_request *request = relay->request;
+    if (reply->head.status == 101) {
+        problem = request->traffic.kind == TRAFFIC_WEBSOCKET
+                      ? websocket_check_reply(&request->head, &reply->head)
+                      : "it switches protocols";
+        request->has_switched = !problem;
+        if (problem)
+            return problem;
+    } else if (reply->head.status < 200) {
         http_head_done(&reply->head);
         return ++relay->interim_replies > INTERIM_REPLIES_MAX ? "too many 1xx replies precede it"
                                                               : NULL;
@@ -148,8 +155,8 @@ static const char *accept_head(struct http_relay *relay, struct slice text)
                               &reply->body);
     if (problem)
         return problem;
-    relay->keeps_server =
-        http_head_keeps_alive(&reply->head) && reply->body.framing != HTTP_UNTIL_CLOSE;
+    relay->keeps_server = request->has_switched || (http_head_keeps_alive(&reply->head) &&
+                                                    reply->body.framing != HTTP_UNTIL_CLOSE);
     reply_begin(reply);
     return NULL;
 }
@@ -289,14 +296,14 @@ static bool give_up(struct http_relay *relay, int code, bool server_was_reused)
      * try again when that happens to them, so it is passed on as it is. */
     if (code == -ECONNRESET && server_was_reused && !relay->server_has_spoken)
         return false;
-    if (code != -EPERM && !relay->reply_has_begun)
-        return refuse_as_failed(request, TELL_FAILED, relay->err->text);
     tell_problem(TELL_FAILED, &request->traffic, relay->err->text);
+    if (code != -EPERM && !relay->reply_has_begun)
+        return refuse_as_failed(request, relay->err->text);
     if (!relay->reply_has_begun)
         return refuse_with(request, "403 Forbidden", "response blocked by egress control");
     /* A length or chunks show by themselves that something is missing. */
-    relay->client->is_broken_off =
-        !relay->reply.is_chunked && http_head_count(&relay->reply.head, "Content-Length") == 0;
+    if (!relay->reply.is_chunked && http_head_count(&relay->reply.head, "Content-Length") == 0)
+        stream_break_off(relay->client);
     return false;
 }
 

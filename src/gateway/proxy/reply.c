@@ -5,6 +5,7 @@
 
 #include "gateway/credentials/base64.h"
 #include "gateway/proxy/refuse.h"
+#include "gateway/proxy/websocket.h"
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
 #include "lib/http/outer_proxy.h"
@@ -125,7 +126,7 @@ void reply_begin(struct reply *reply)
     const struct proxy_request *request = reply->request;
     struct http_head *head = &reply->head;
     const struct http_body *body = &reply->body;
-    reply->keeps_client = request->keeps_alive;
+    reply->keeps_client = request->keeps_alive || request->has_switched;
     /* These two are read first, because Connection could name either header. */
     reply->is_encoded = (request->credential || watch_of(reply)) && has_content_coding(head);
     reply->is_event_stream = watch_of(reply) && is_event_stream(head);
@@ -136,6 +137,8 @@ void reply_begin(struct reply *reply)
     reply->is_shown = watch_of(reply) && !(is_own && (head->status == 401 || head->status == 403));
     http_head_remove_hop_by_hop(head);
     http_head_remove(head, REFUSAL_HEADER);
+    if (request->has_switched)
+        websocket_add_upgrade(head);
     reply->scrubber = scrubber_for(secrets_to_scrub(reply));
     if (reply->scrubber.stage_count > 0)
         scrub_head(reply);

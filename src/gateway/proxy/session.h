@@ -21,7 +21,7 @@ enum {
 struct upstream {
     struct stream stream;
     struct authority authority;
-    char ip[INET6_ADDRSTRLEN];       /* empty if the operator's proxy resolves the name */
+    struct ip_address address;       /* empty if the operator's proxy resolves the name */
     const struct outer_proxy *proxy; /* set if requests go to it, and not through a tunnel */
     bool was_used;
 };
@@ -31,11 +31,21 @@ struct session {
     struct stream *client;
     char command_token[COMMAND_TOKEN_LEN + 1];
     bool is_supervisor;
-    bool is_tunnel;
+    bool is_tunnel;               /* it has one destination */
+    bool is_transparent;          /* a tunnel that no CONNECT asked for */
+    const char *host_loopback;    /* the address, if the client asked for it in its own network */
     bool uses_tls;                /* towards the server */
     struct authority destination; /* of the tunnel, or of the current request */
     struct upstream upstream;
 };
+
+struct session session_for(struct stream *client);
+void session_done(struct session *session);
+#define AUTO_SESSION AUTO(session_done)
+/* It points into the session. */
+struct traffic session_traffic(const struct session *session, enum traffic_kind kind);
+/* Adds the address that the session is connected to. */
+void session_add_address(const struct session *session, struct traffic *traffic);
 
 static inline uint16_t session_default_port(const struct session *session)
 {
@@ -51,6 +61,7 @@ struct proxy_request {
     bool keeps_alive;
     bool awaits_invitation; /* Expect: 100-continue */
     bool is_mcp;
+    bool has_switched;  /* the server has accepted its WebSocket */
     bool is_unanswered; /* the exchange that has just ended was Box's own */
 
     const struct credential *credential; /* or NULL */

@@ -1,5 +1,6 @@
 #include "gateway/proxy/stream.h"
 
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <openssl/err.h>
@@ -15,12 +16,18 @@ enum {
     STORAGE_SIZE = HTTP_HEAD_MAX,
     LINGER_QUIET_MS = 2000,
     LINGER_TOTAL_MS = 30000,
+    KEEPALIVE_AFTER_S = 60,
 };
+
+/* Whatever we write is ready to go, and an event should not wait for an acknowledgement. */
+static void send_at_once(int fd)
+{
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
+}
 
 struct stream stream_of(int fd)
 {
-    /* Whatever we write is ready to go, and an event should not wait for an acknowledgement. */
-    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
+    send_at_once(fd);
     uint8_t *storage = memory_resize(NULL, STORAGE_SIZE, 1);
     return (struct stream){ .fd = fd,
                             .input = slice_of(storage, 0),
@@ -37,17 +44,39 @@ void stream_close(struct stream *stream)
     *stream = (struct stream){ .fd = -1 };
 }
 
-void stream_finish(struct stream *stream)
+int stream_replace_socket(struct stream *stream, int fd)
 {
-    if (stream->is_broken_off) {
-        setsockopt(stream->fd, SOL_SOCKET, SO_LINGER, &(struct linger){ .l_onoff = 1 },
-                   sizeof(struct linger));
-        return;
-    }
+    send_at_once(fd);
+    return or_errno(dup3(fd, stream->fd, O_CLOEXEC));
+}
+
+void stream_keep_alive(int fd)
+{
+    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){ 1 }, sizeof(int));
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){ KEEPALIVE_AFTER_S }, sizeof(int));
+}
+
+void stream_break_off(struct stream *stream)
+{
+    stream->is_broken_off = true;
+    setsockopt(stream->fd, SOL_SOCKET, SO_LINGER, &(struct linger){ .l_onoff = 1 },
+               sizeof(struct linger));
+}
+
+void stream_end_output(struct stream *stream)
+{
     if (stream->tls && SSL_is_init_finished(stream->tls))
         SSL_shutdown(stream->tls);
+    shutdown(stream->fd, SHUT_WR);
+}
+
+void stream_finish(struct stream *stream)
+{
+    if (stream->is_broken_off)
+        return;
+    stream_end_output(stream);
     int64_t deadline_ms = clock_monotonic_ms() + LINGER_TOTAL_MS;
-    bool is_open = shutdown(stream->fd, SHUT_WR) == 0;
+    bool is_open = true;
     while (is_open && clock_monotonic_ms() < deadline_ms)
         is_open = stream_wait(stream->fd, POLLIN, clock_monotonic_ms() + LINGER_QUIET_MS) == 0 &&
                   recv(stream->fd, stream->storage, STORAGE_SIZE, 0) > 0;
@@ -63,7 +92,9 @@ static int tls_failure(struct stream *stream, short *waits_for)
     }
     if (reason == SSL_ERROR_ZERO_RETURN)
         return 0;
-    return reason == SSL_ERROR_SYSCALL ? -ECONNRESET : -EPROTO;
+    bool is_cut = reason == SSL_ERROR_SYSCALL ||
+                  ERR_GET_REASON(ERR_peek_error()) == SSL_R_UNEXPECTED_EOF_WHILE_READING;
+    return is_cut ? -ECONNRESET : -EPROTO;
 }
 
 static int read_tls(struct stream *stream, uint8_t *room, size_t len)

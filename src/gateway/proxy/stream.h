@@ -14,7 +14,7 @@ struct stream {
     uint8_t *storage;
     short read_waits_for; /* the poll event that the last -EAGAIN waits for */
     short write_waits_for;
-    bool is_broken_off; /* the peer must not take its end for a proper one */
+    bool is_broken_off;
 };
 
 /* Takes ownership of a non-blocking socket. */
@@ -23,9 +23,16 @@ struct stream stream_of(int fd);
 void stream_close(struct stream *stream);
 #define AUTO_STREAM AUTO(stream_close)
 /* Tells the peer that all was said, and waits until it has stopped sending: closing on unread input
- * would reset the connection and could destroy our last answer. A stream that is broken off is
- * left to be reset instead. */
+ * would reset the connection and could destroy our last answer. */
 void stream_finish(struct stream *stream);
+/* The first half of that: the peer may go on sending. */
+void stream_end_output(struct stream *stream);
+/* Has the close reset the connection, so that the peer cannot take it for a proper end. */
+void stream_break_off(struct stream *stream);
+/* Puts a copy of the non-blocking `fd` in place of the socket, under the same number. */
+int stream_replace_socket(struct stream *stream, int fd) MUST_CHECK;
+/* Has the kernel notice a peer that has vanished while neither side was sending. */
+void stream_keep_alive(int fd);
 
 /* These two never wait, and give -EAGAIN instead. Reading adds to `input`, and returns how much, or
  * zero at the end. Writing drops what was sent from `data`, and returns zero once it is all gone;

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "gateway/credentials/base64.h"
+#include "gateway/network/ingress.h"
 #include "gateway/proxy/dial.h"
 #include "gateway/proxy/exchange.h"
 #include "gateway/proxy/refuse.h"
@@ -17,9 +18,10 @@ static int64_t connect_deadline(void)
     return clock_monotonic_ms() + CONNECT_TIMEOUT_MS;
 }
 
-static bool needs_tunnel(const struct session *session)
+static bool needs_tunnel(const struct session *session, enum traffic_kind kind)
 {
-    return session->is_tunnel || session->uses_tls;
+    return session->uses_tls || (session->is_tunnel && !session->is_transparent) ||
+           kind == TRAFFIC_TCP;
 }
 
 static void append_proxy_credentials(const struct outer_proxy *proxy, struct buffer *out)
@@ -50,14 +52,15 @@ static int open_tunnel(struct upstream *upstream, const struct outer_proxy *prox
     return 0;
 }
 
-static int dial_through(struct session *session, const struct outer_proxy *proxy, struct error *err)
+static int dial_through(struct session *session, const struct outer_proxy *proxy, bool tunnels,
+                        struct error *err)
 {
     struct upstream *upstream = &session->upstream;
     int r = dial_host(proxy->authority.host, proxy->authority.port, connect_deadline(), err);
     if (r >= 0) {
         upstream->stream = stream_of(r);
-        upstream->proxy = needs_tunnel(session) ? NULL : proxy;
-        r = needs_tunnel(session) ? open_tunnel(upstream, proxy, err) : 0;
+        upstream->proxy = tunnels ? NULL : proxy;
+        r = tunnels ? open_tunnel(upstream, proxy, err) : 0;
     }
     if (r == 0)
         return 0;
@@ -66,68 +69,114 @@ static int dial_through(struct session *session, const struct outer_proxy *proxy
                       upstream->authority.host, upstream->authority.port);
 }
 
-/* The decisions on one connection's addresses. */
-struct dialling {
-    struct upstream *upstream;
-    struct dial_plan plan;
-    struct traffic traffic;
-    struct decision decision; /* the latest */
-    bool is_denied;
-};
-
-static void dialling_done(struct dialling *dialling)
+void dialling_done(struct dialling *dialling)
 {
     decision_done(&dialling->decision);
 }
 
+/* The context of a dial's hooks. */
+struct dial_watch {
+    struct upstream *upstream;
+    struct dialling *dialling;
+    bool met_ingress;
+};
+
+static struct traffic traffic_to(const struct dialling *dialling, const struct ip_address *address)
+{
+    struct traffic traffic = dialling->traffic;
+    traffic.ip = address->text;
+    traffic.wrapper = address->wrapper;
+    return traffic;
+}
+
 static bool may_dial(void *context, const struct ip_address *address)
 {
-    struct dialling *dialling = context;
-    dialling->traffic.ip = address->text;
-    dialling->is_denied = !ask_connect(ASK_DIAL, &dialling->traffic, &dialling->decision);
+    struct dial_watch *watch = context;
+    struct dialling *dialling = watch->dialling;
+    struct traffic traffic = traffic_to(dialling, address);
+    watch->met_ingress = ingress_listens_at(address);
+    if (watch->met_ingress)
+        return false;
+    dialling->is_denied = !ask_connect(ASK_DIAL, &traffic, &dialling->decision);
     return !dialling->is_denied;
 }
 
+/* A plain stream's outcome comes at its end, with its bytes. */
 static void has_dialled(void *context, const struct ip_address *address, bool failed)
 {
-    struct dialling *dialling = context;
-    dialling->traffic.ip = address->text;
+    struct dial_watch *watch = context;
+    struct traffic traffic = traffic_to(watch->dialling, address);
     if (!failed)
-        memcpy(dialling->upstream->ip, address->text, sizeof(address->text));
-    if (dialling->decision.ruling.wants_outcome)
-        tell_dialled(&dialling->traffic, failed);
+        watch->upstream->address = *address;
+    if (watch->dialling->decision.ruling.wants_outcome && (failed || traffic.kind != TRAFFIC_TCP))
+        tell_dialled(&traffic, failed);
 }
 
-static bool decide_and_dial(const struct proxy_request *request, struct dialling *dialling)
+static int dial_by_proxy(struct session *session, const struct outer_proxy *proxy,
+                         struct dial_watch *watch)
 {
-    struct session *session = request->session;
+    /* The operator's proxy resolves a name itself, so only a literal address is known here. */
+    struct ip_address address = { 0 };
+    address_parse(session->destination.host, &address);
+    if (!may_dial(watch, &address))
+        return -ECONNREFUSED;
+    struct dialling *dialling = watch->dialling;
+    int r =
+        dial_through(session, proxy, needs_tunnel(session, dialling->traffic.kind), &dialling->err);
+    has_dialled(watch, &address, r < 0);
+    return r;
+}
+
+static int dial_directly(struct session *session, const char *host, struct dial_watch *watch)
+{
     const struct authority *destination = &session->destination;
-    const struct outer_proxy *proxy = settings_proxy_for(destination, needs_tunnel(session));
-    struct dial_plan *plan = &dialling->plan;
-    *plan =
-        (struct dial_plan){ .context = dialling, .may_dial = may_dial, .has_dialled = has_dialled };
-    struct error err;
-    int r = -EACCES;
-    if (proxy) {
-        /* The operator's proxy resolves a name itself, so only a literal address is known here. */
-        address_parse(destination->host, &plan->addresses.items[0]);
-        if (may_dial(dialling, &plan->addresses.items[0])) {
-            r = dial_through(session, proxy, &err);
-            has_dialled(dialling, &plan->addresses.items[0], r < 0);
-        }
-    } else {
-        if (address_resolve(destination->host, destination->port, &plan->addresses, &err) < 0)
-            return refuse_as_failed(request, TELL_REFUSED, err.text);
-        plan->deadline_ms = connect_deadline();
-        r = dial(plan);
-        if (r >= 0)
-            session->upstream.stream = stream_of(r);
-        else
-            r = error_system(&err, r, "connection to %s:%u failed", destination->host,
-                             destination->port);
-    }
-    return r >= 0 || (dialling->is_denied ? refuse_as_ruled(request, &dialling->decision.ruling)
-                                          : refuse_as_failed(request, TELL_FAILED, err.text));
+    struct error *err = &watch->dialling->err;
+    struct dial_plan plan = { .context = watch, .may_dial = may_dial, .has_dialled = has_dialled };
+    int r = address_resolve(host, destination->port, &plan.addresses, err);
+    if (r < 0)
+        return r;
+    plan.deadline_ms = connect_deadline();
+    r = dial(&plan);
+    if (r < 0)
+        return error_system(err, r, "connection to %s:%u failed", destination->host,
+                            destination->port);
+    session->upstream.stream = stream_of(r);
+    return 0;
+}
+
+int upstream_dial(struct session *session, struct dialling *dialling)
+{
+    const struct authority *destination = &session->destination;
+    struct upstream *upstream = &session->upstream;
+    stream_close(&upstream->stream);
+    *upstream = (struct upstream){ .stream = upstream->stream, .authority = *destination };
+    dialling->traffic.method = dialling->traffic.ip = dialling->traffic.wrapper = NULL;
+    dialling->is_denied = !ask_connect(ASK_LOOKUP, &dialling->traffic, &dialling->decision);
+    if (dialling->is_denied)
+        return -ECONNREFUSED;
+
+    struct dial_watch watch = { .upstream = upstream, .dialling = dialling };
+    const struct outer_proxy *proxy =
+        settings_proxy_for(destination, needs_tunnel(session, dialling->traffic.kind));
+    int r = text_equal(destination->host, HOST_LOOPBACK_NAME)
+                ? dial_directly(session, session->host_loopback ?: "127.0.0.1", &watch)
+            : proxy ? dial_by_proxy(session, proxy, &watch)
+                    : dial_directly(session, destination->host, &watch);
+    if (r == 0 || dialling->is_denied)
+        return r == 0 ? 0 : -ECONNREFUSED;
+    if (watch.met_ingress)
+        r = error_set(&dialling->err, -ECONNREFUSED, "%s:%u is a port of the box's own ingress",
+                      destination->host, destination->port);
+    /* A failed dial has the record of its permit already. */
+    tell_problem(watch.met_ingress || r == -ENXIO ? TELL_REFUSED : TELL_FAILED, &dialling->traffic,
+                 dialling->err.text);
+    return r == -ENXIO ? -EHOSTUNREACH : r;
+}
+
+bool upstream_refuse(const struct proxy_request *request, const struct dialling *dialling)
+{
+    return dialling->is_denied ? refuse_as_ruled(request, &dialling->decision.ruling)
+                               : refuse_as_failed(request, dialling->err.text);
 }
 
 /* A server has nothing to say between requests, except that it is leaving. */
@@ -143,15 +192,8 @@ bool upstream_connect(const struct proxy_request *request)
     if (authority_equal(&upstream->authority, &session->destination) &&
         is_open_and_quiet(&upstream->stream))
         return true;
-    stream_close(&upstream->stream);
-    *upstream = (struct upstream){ .stream = upstream->stream, .authority = session->destination };
-
-    AUTO(dialling_done)
-    struct dialling dialling = { .upstream = upstream, .traffic = request->traffic };
-    dialling.traffic.method = dialling.traffic.ip = NULL;
-    if (!ask_connect(ASK_LOOKUP, &dialling.traffic, &dialling.decision))
-        return refuse_as_ruled(request, &dialling.decision.ruling);
-    return decide_and_dial(request, &dialling);
+    AUTO_DIALLING struct dialling dialling = { .traffic = request->traffic };
+    return upstream_dial(session, &dialling) == 0 || upstream_refuse(request, &dialling);
 }
 
 int upstream_secure(struct session *session, struct error *err)

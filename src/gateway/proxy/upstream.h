@@ -3,6 +3,23 @@
 
 #include "gateway/proxy/session.h"
 
+/* The decisions on one connection, and what came of them. */
+struct dialling {
+    struct traffic traffic;
+    struct decision decision; /* the latest */
+    bool is_denied;           /* by that decision; any other failure is described in `err` */
+    struct error err;
+};
+
+void dialling_done(struct dialling *dialling);
+#define AUTO_DIALLING AUTO(dialling_done)
+
+/* Decides, resolves and dials the session's destination. A failure has been reported to the
+ * supervisor, and is the negative errno that connect() should give. */
+int upstream_dial(struct session *session, struct dialling *dialling) MUST_CHECK;
+/* Answers the request for which upstream_dial() has failed. */
+bool upstream_refuse(const struct proxy_request *request, const struct dialling *dialling);
+
 /* Keeps the connection if it leads to the session's destination and is still open. Otherwise it
  * decides, resolves and dials. */
 bool upstream_connect(const struct proxy_request *request) MUST_CHECK;

@@ -188,3 +188,8 @@ int ca_accept_tls(struct stream *client, const char *host, int64_t deadline_ms, 
     pthread_mutex_unlock(&lock);
     return stream_start_tls(client, tls, deadline_ms, err);
 }
+
+const char *ca_name_asked_for(const struct stream *client)
+{
+    return client->tls ? SSL_get_servername(client->tls, TLSEXT_NAMETYPE_host_name) : NULL;
+}

@@ -10,3 +10,5 @@ int ca_create(struct buffer *certificate, struct error *err) MUST_CHECK;
 /* Accepts the client's TLS as the canonical `host`. */
 int ca_accept_tls(struct stream *client, const char *host, int64_t deadline_ms, struct error *err)
     MUST_CHECK;
+/* The host that the client's greeting named, or NULL. The handshake need not have succeeded. */
+const char *ca_name_asked_for(const struct stream *client);

@@ -58,7 +58,7 @@ const struct call_class call_classes[] = {
     { ALLOWED("socket socketpair"), .guard = &guard_socket },
     { ALLOWED("seccomp"), .guard = &guard_seccomp },
     { ALLOWED("prctl"), .guard = &guard_prctl },
-    { ALLOWED("connect"), .trapped_by = FILTER_TRAP_CONNECT },
+    { TRAPPED("connect") }, /* TCP is led to the gateway */
     { ALLOWED("exit_group"), .trapped_by = FILTER_TRAP_SHELL, .freed_by = FILTER_FREE_EXITS },
 
     { METADATA_CALLS("stat lstat readlink") },

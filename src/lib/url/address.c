@@ -21,7 +21,11 @@ static struct ip_address address_of(const struct addrinfo *found, uint16_t port)
     struct ip_address address = { 0 };
     memcpy(&address.v6, found->ai_addr, found->ai_addrlen);
     struct in6_addr v6 = address.v6.sin6_addr;
-    if (found->ai_family == AF_INET6 && (IN6_IS_ADDR_V4MAPPED(&v6) || IN6_IS_ADDR_V4COMPAT(&v6)))
+    bool is_ipv4 =
+        found->ai_family == AF_INET6 && (IN6_IS_ADDR_V4MAPPED(&v6) || IN6_IS_ADDR_V4COMPAT(&v6));
+    if (is_ipv4 || (found->ai_family == AF_INET6 && is_translated(&v6)))
+        inet_ntop(AF_INET6, &v6, address.wrapper, sizeof(address.wrapper));
+    if (is_ipv4)
         address.v4 = (struct sockaddr_in){ .sin_family = AF_INET, .sin_addr = embedded_ipv4(&v6) };
 
     /* Linux connects the unspecified address to loopback, so that is what policy must see. */

@@ -17,6 +17,7 @@ struct ip_address {
         struct sockaddr_in6 v6;
     };
     char text[INET6_ADDRSTRLEN];
+    char wrapper[INET6_ADDRSTRLEN]; /* an IPv6 address whose `text` is the IPv4 one inside it */
 };
 
 struct ip_addresses {

@@ -17,12 +17,14 @@ bool question_take_id(struct message *message, int64_t *ret)
 
 void traffic_put(struct buffer *body, const struct traffic *traffic)
 {
+    message_put_number(body, traffic->kind);
     message_put_number(body, traffic->connection);
     put_optional(body, traffic->command_token);
     put_optional(body, traffic->traceparent);
     put_optional(body, traffic->host);
     message_put_number(body, traffic->port);
     put_optional(body, traffic->ip);
+    put_optional(body, traffic->wrapper);
     put_optional(body, traffic->method);
     put_optional(body, traffic->path);
     message_put_number(body, traffic->body_bytes);
@@ -32,12 +34,14 @@ void traffic_put(struct buffer *body, const struct traffic *traffic)
 
 void traffic_get(struct message_reader *reader, struct traffic *ret)
 {
+    ret->kind = (enum traffic_kind)message_get_number(reader);
     ret->connection = message_get_number(reader);
     ret->command_token = message_get_string(reader);
     ret->traceparent = message_get_string(reader);
     ret->host = message_get_string(reader);
     ret->port = message_get_number(reader);
     ret->ip = message_get_string(reader);
+    ret->wrapper = message_get_string(reader);
     ret->method = message_get_string(reader);
     ret->path = message_get_string(reader);
     ret->body_bytes = message_get_number(reader);
@@ -64,6 +68,7 @@ void ruling_put(struct buffer *body, const struct ruling *ruling)
     message_put_number(body, ruling->kind);
     message_put_bytes(body, ruling->text);
     message_put_number(body, ruling->wants_outcome);
+    message_put_number(body, ruling->rests_on_rule);
     put_optional(body, ruling->traceparent);
     message_put_number(body, ruling->mcp_watch);
     mcp_headers_put(body, &ruling->mcp_headers);
@@ -74,6 +79,7 @@ void ruling_get(struct message_reader *reader, struct ruling *ret)
     ret->kind = (enum ruling_kind)message_get_number(reader);
     ret->text = message_get_bytes(reader);
     ret->wants_outcome = message_get_number(reader);
+    ret->rests_on_rule = message_get_number(reader);
     ret->traceparent = message_get_string(reader);
     ret->mcp_watch = message_get_number(reader);
     mcp_headers_get(reader, &ret->mcp_headers);

@@ -9,13 +9,18 @@
 enum {
     GATEWAY_CONTROL_FD = 3,
     GATEWAY_QUESTIONS_FD,
+    GATEWAY_CHANGES_FD, /* a file of one uint64_t, which moves when a verdict may have changed */
 };
+
+/* The box's name for the host's 127.0.0.1. */
+#define HOST_LOOPBACK_NAME "host.box.internal"
 
 enum {
     SETUP_MAX = 16 * MIB,
     MCP_MESSAGE_MAX = 16 * MIB,
     QUESTION_MAX = MCP_MESSAGE_MAX + MIB,
     COMMAND_TOKEN_LEN = 32,
+    GATEWAY_DRAIN_MS = 2000, /* for open streams to finish, once the control socket has ended */
 };
 
 enum control_type {
@@ -25,6 +30,13 @@ enum control_type {
     CONTROL_ADD_PROXY,       /* id; a listening socket */
     CONTROL_ADD_RECEIVER,    /* the same */
     CONTROL_ADD_SUPERVISOR,  /* the same */
+    CONTROL_ADD_INGRESS,     /* the same */
+    CONTROL_ADD_NAME_SERVER, /* id; a datagram socket */
+    /* A trapped connect(): a listener's id, to end it with; a socket. On that socket come the
+     * address with its port, whether it is meant for the host's loopback, and the command's token.
+     * The type of the answer is connect()'s errno. If the call succeeds, which it may do without
+     * waiting for that answer, a last message brings the other end of the connection. */
+    CONTROL_ADD_ARRIVAL,
     CONTROL_REMOVE_LISTENER, /* id */
     /* From the gateway, once. */
     CONTROL_READY,  /* the CA's certificate */
@@ -33,33 +45,45 @@ enum control_type {
 
 /* Each question gets one answer of the same type, in any order. Both end in the question's id. */
 enum question_type {
-    ASK_LOOKUP = 1,    /* traffic -> ruling */
-    ASK_DIAL,          /* traffic -> ruling */
-    ASK_REQUEST,       /* traffic, MCP session id, MCP body, watch or zero -> ruling */
-    TELL_DIALLED,      /* traffic, failed */
-    TELL_EXCHANGED,    /* traffic, failed, status or zero */
-    TELL_REFUSED,      /* traffic, why: one of the gateway's own refusals, for the record */
-    TELL_FAILED,       /* traffic, why: for the shell command's stderr only */
-    ASK_SPOOL_FILE,    /* -> zero and a descriptor, or a negative errno */
-    ASK_AWS_FILE,      /* enum aws_file -> the same */
-    ASK_CREDSD_SOCKET, /* -> the same; -EAGAIN while the daemon is busy */
-    SHOW_MCP_MESSAGE,  /* watch, a message of the reply -> ruling */
-    END_MCP_WATCH,     /* watch */
+    ASK_LOOKUP = 1,     /* traffic -> ruling */
+    ASK_DIAL,           /* traffic -> ruling */
+    ASK_REQUEST,        /* traffic, MCP session id, MCP body, watch or zero -> ruling */
+    ASK_TCP_IS_OPEN,    /* traffic -> ruling, with no event and no record */
+    ASK_REVIEW,         /* an open stream's traffic, its ruling's `rests_on_rule` -> ruling */
+    TELL_STREAM_ENDED,  /* traffic, bytes sent, bytes received */
+    TELL_DIALLED,       /* traffic, failed */
+    TELL_EXCHANGED,     /* traffic, failed, status or zero */
+    TELL_REFUSED,       /* traffic, why: one of the gateway's own refusals, for the record */
+    TELL_FAILED,        /* traffic, why: for the shell command's stderr only */
+    ASK_SPOOL_FILE,     /* -> zero and a descriptor, or a negative errno */
+    ASK_AWS_FILE,       /* enum aws_file -> the same */
+    ASK_CREDSD_SOCKET,  /* -> the same; -EAGAIN while the daemon is busy */
+    ASK_INGRESS_SOCKET, /* an ingress listener's id -> the same, connected to its server */
+    SHOW_MCP_MESSAGE,   /* watch, a message of the reply -> ruling */
+    END_MCP_WATCH,      /* watch */
     QUESTION_TYPE_END,
 };
 
 /* Takes the id off the end of a question or an answer. */
 bool question_take_id(struct message *message, int64_t *ret) MUST_CHECK;
 
+enum traffic_kind {
+    TRAFFIC_HTTP = 0,
+    TRAFFIC_WEBSOCKET,
+    TRAFFIC_TCP,
+};
+
 /* The connection or request that a question is about. An absent string is empty. */
 struct traffic {
+    enum traffic_kind kind;
     int64_t connection;
     const char *command_token;
     const char *traceparent;
     const char *host;
     int64_t port;
     const char *ip;
-    const char *method; /* empty unless this is a request */
+    const char *wrapper; /* the IPv6 address that `ip` was taken from */
+    const char *method;  /* empty unless this is a request */
     const char *path;
     int64_t body_bytes;
     bool intercepted;
@@ -73,6 +97,7 @@ void traffic_get(struct message_reader *reader, struct traffic *ret);
 enum ruling_kind {
     RULING_REFUSE = 0, /* with `text` as the body */
     RULING_REFUSE_AS_JSON,
+    RULING_REFUSE_UPGRADE, /* the policy knows nothing of WebSockets */
     RULING_PASS,
     RULING_REPLACE, /* pass `text` in place of the client's MCP message */
     /* Send `text`, an MCP message of Box's own, and then ask again with the watch. Of a message in
@@ -92,6 +117,7 @@ struct ruling {
     enum ruling_kind kind;
     struct slice text;
     bool wants_outcome;
+    bool rests_on_rule;      /* a stream that does is closed when no permit applies any more */
     const char *traceparent; /* to add to the request */
     int64_t mcp_watch;       /* if not zero, the reply is to be shown under this number */
     struct mcp_headers mcp_headers;

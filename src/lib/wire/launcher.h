@@ -12,7 +12,8 @@
 
 enum {
     SANDBOX_GRACE_MS = 1000, /* between SIGTERM and SIGKILL */
-    NETWORK_LISTENERS_MAX = 2,
+    NETWORK_LISTENERS_MAX = 4,
+    NAME_SERVER_PORT = 53, /* its socket takes datagrams */
 };
 
 /* The launcher's socket to the supervisor. */
@@ -40,6 +41,7 @@ enum wire_type {
     /* To the launcher. The first descriptor is the socket on which the new process answers. */
     WIRE_NEW_NETWORK = 1, /* ports */
     WIRE_NEW_SANDBOX,
+    WIRE_CONNECT, /* port; and then, on that socket, a network */
 
     /* To an init. */
     WIRE_BUILD,      /* Landlock ABI, what is untrapped, directory, view; a socket, the network */
@@ -55,7 +57,7 @@ enum wire_type {
 
     /* Answers. */
     /* The launcher's, with whether it limits processes; a network's, with the namespace and its
-     * listeners; a cover's. */
+     * listeners; a cover's; WIRE_CONNECT's, with the connection. */
     WIRE_READY,
     WIRE_CONFINED, /* root, seccomp listener and a shell's uncovered root */
     WIRE_FAILED,   /* setup_step, errno, text */

@@ -16,5 +16,8 @@ int check_against_schema(const struct policy *policy, struct rule_list rules, st
 int check_inert_tests(const struct policy *policy, const struct policy_source *source,
                       struct strings *warnings, struct error *err) MUST_CHECK;
 
+/* Warns of each permit of plain TCP that gets round rules on HTTP. */
+void check_bypasses(const struct policy *policy, struct strings *warnings);
+
 /* The declared server whose namespace holds `type`, or NULL. */
 struct server *server_of_type(const struct policy *policy, struct slice type);

@@ -16,6 +16,7 @@ enum {
 };
 
 #define ACTION_BIT(action) (1u << (action))
+#define URL_ACTIONS (ACTION_BIT(ACTION_HTTP_REQUEST) | ACTION_BIT(ACTION_WEBSOCKET_CONNECT))
 #define LINK_FOLLOWERS                                                                          \
     (ACTION_BIT(ACTION_FS_READ) | ACTION_BIT(ACTION_FS_WRITE) | ACTION_BIT(ACTION_SHELL_EXEC) | \
      ACTION_BIT(ACTION_SHELL_SPAWN))
@@ -208,15 +209,15 @@ static bool is_always_refused(const struct inspection *inspection, const struct 
                               enum misspelling_kind kind)
 {
     return !inspection->is_temporal && !slice_is(test->field, "cwd") &&
-           (kind == MISSPELLED_HOME || (kind == MISSPELLED_LAST_SLASH &&
-                                        !(inspection->actions & ACTION_BIT(ACTION_HTTP_REQUEST))));
+           (kind == MISSPELLED_HOME ||
+            (kind == MISSPELLED_LAST_SLASH && !(inspection->actions & URL_ACTIONS)));
 }
 
 static void warn_of_doubt(struct inspection *inspection, const struct field_test *test,
                           const char *text)
 {
     bool is_path = slice_is(test->field, "path") || slice_is(test->field, "program_path");
-    bool hides_home = is_path && inspection->actions != ACTION_BIT(ACTION_HTTP_REQUEST) &&
+    bool hides_home = is_path && (inspection->actions & ~URL_ACTIONS) &&
                       spelling_hides_home(inspection->source, text);
     if (!hides_home && !(slice_is(test->field, "program") && strchr(text, '/')))
         return;
@@ -304,7 +305,8 @@ static void inspect_predicate(struct inspection *inspection, const struct node *
     for (size_t i = 0; i < node->count; i++) {
         struct slice name = node->children[i]->name, rest = name;
         if (slice_is(name, "requestId") ||
-            (is_outcome && action == ACTION_BIT(ACTION_NET_CONNECT) &&
+            (is_outcome &&
+             (action & (ACTION_BIT(ACTION_NET_CONNECT) | ACTION_BIT(ACTION_TCP_CONNECT))) &&
              slice_skip_prefix(&rest, "input.ip")))
             note_inert(inspection, node->children[i]->offset,
                        "matches on `%.*s`, which no `%.*s` event has", SLICE_FORMAT(name),

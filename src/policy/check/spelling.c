@@ -299,7 +299,7 @@ struct misspelling misspelling_find(const struct policy_source *source, enum act
             correct_bytes(&found, "only `like` reads a star as a wildcard", star_as_wildcard);
 
     struct slice version = field;
-    if (slice_is(field, "path") && action == ACTION_HTTP_REQUEST)
+    if (slice_is(field, "path") && action_has_url(action))
         correct_url_path(&found);
     else if (slice_is(field, "path") || slice_is(field, "program_path") || slice_is(field, "cwd"))
         correct_file_path(source, &found, !slice_is(field, "cwd"));
@@ -307,7 +307,7 @@ struct misspelling misspelling_find(const struct policy_source *source, enum act
         correct_host(&found);
     else if (slice_skip_prefix(&version, "ip"))
         correct_address(&found, field);
-    else if (slice_is(field, "method") && action == ACTION_HTTP_REQUEST)
+    else if (slice_is(field, "method") && action_has_url(action))
         correct_bytes(&found, "a method is spelled in upper case", toupper);
     else if (slice_is(field, "server"))
         correct_server(source->mcp_servers, &found);

@@ -184,6 +184,18 @@ const char *monitor_observe(struct monitor *monitor, const struct event *event, 
     return NULL;
 }
 
+const char *monitor_look_ahead(struct monitor *monitor, int64_t time_ns)
+{
+    monitor->now = (struct point){ monitor->now.timepoint + 1, time_ns };
+    monitor->channel = NULL;
+    return monitor->lasting_fault;
+}
+
+void monitor_look_back(struct monitor *monitor)
+{
+    monitor->now.timepoint--;
+}
+
 const char *monitor_restore(struct monitor *monitor, const struct stored_event *stored)
 {
     if (stored->timepoint <= monitor->now.timepoint || stored->time_ns < monitor->now.time_ns)

@@ -117,6 +117,7 @@ static int start(struct command *command, const char *alias, struct shim_request
                                    request->has_new_terminal ? SESSION_TERMINAL : SESSION_OWN,
                                .inheritance = request->inheritance };
     struct mediator_setup setup = { .rules = &shell->runtime->rules,
+                                    .command = requests,
                                     .traceparent = command->traceparent,
                                     .search_path = shell->runtime->processes->agent.search_path,
                                     .hooks = hooks };

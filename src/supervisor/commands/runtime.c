@@ -11,6 +11,7 @@
 #include "lib/base/random.h"
 #include "lib/sys/helper.h"
 #include "lib/wire/shim.h"
+#include "supervisor/peers/doorway.h"
 #include "supervisor/project/project.h"
 #include "supervisor/sandbox/process_view.h"
 #include "supervisor/sandbox/system_view.h"
@@ -120,6 +121,7 @@ int runtime_init(struct runtime *runtime, struct error *err)
     random_bytes(&choice, sizeof(choice));
     for (int i = 0; i < PORT_COUNT; i++)
         runtime->ports[i] = (uint16_t)(PORT_FIRST + choice % PORT_CHOICES + i);
+    runtime->ports[PORT_NAME_SERVER] = NAME_SERVER_PORT;
     egress_add_placeholders(runtime->egress, &runtime->placeholders);
     fill_rules(runtime, &status);
     runtime->rules.project = project;
@@ -162,19 +164,24 @@ int runtime_request_network(struct runtime *runtime, struct box_network *network
 
 int runtime_connect_network(struct runtime *runtime, struct box_network *network, struct error *err)
 {
-    static const enum egress_listener_kind kinds[PORT_COUNT] = {
-        [PORT_PROXY] = EGRESS_LISTENER_PROXY, [PORT_RECEIVER] = EGRESS_LISTENER_RECEIVER
+    static const enum egress_listener_kind kinds[PORT_DOORWAY] = {
+        [PORT_PROXY] = EGRESS_LISTENER_PROXY,
+        [PORT_RECEIVER] = EGRESS_LISTENER_RECEIVER,
+        [PORT_NAME_SERVER] = EGRESS_LISTENER_NAME_SERVER,
     };
     int r = network_wait_ready(&network->network, err);
     if (r < 0)
         return r;
-    for (int i = 0; i < PORT_COUNT; i++) {
+    for (int i = 0; i < PORT_DOORWAY; i++) {
         AUTO_CLOSE int listener = take_fd(&network->network.listeners[i]);
         r = egress_add_listener(runtime->egress, kinds[i], listener);
         if (r < 0)
             return error_system(err, r, "cannot reach the gateway");
         network->listener_ids[i] = r;
     }
+    network->network.doorway =
+        doorway_new(runtime->egress, take_fd(&network->network.listeners[PORT_DOORWAY]),
+                    network->listener_ids[PORT_PROXY]);
     return 0;
 }
 
@@ -183,6 +190,7 @@ void runtime_close_network(struct runtime *runtime, struct box_network *network)
     for (int i = 0; i < PORT_COUNT; i++)
         if (network->listener_ids[i] > 0)
             egress_remove_listener(runtime->egress, network->listener_ids[i]);
+    doorway_free(network->network.doorway);
     network_done(&network->network);
     *network = BOX_NETWORK_NONE;
 }

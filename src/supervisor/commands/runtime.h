@@ -14,6 +14,8 @@
 enum {
     PORT_PROXY,
     PORT_RECEIVER,
+    PORT_NAME_SERVER,
+    PORT_DOORWAY, /* the supervisor accepts from this one */
     PORT_COUNT
 };
 

@@ -87,7 +87,9 @@ int tool_start(struct tool *tool, struct runtime *runtime, const struct tool_lau
                                .argv = &argv,
                                .environment = &environment,
                                .inheritance = launch->inheritance };
-    struct mediator_setup setup = { .rules = &runtime->rules, .traceparent = launch->traceparent };
+    struct mediator_setup setup = { .rules = &runtime->rules,
+                                    .command = tool->requests,
+                                    .traceparent = launch->traceparent };
     return workload_start(&tool->workload, &program, setup, err);
 }
 

@@ -47,6 +47,7 @@ struct enforcer {
     pthread_mutex_t lock; /* guards the rest, and each pending decision that is listed */
     struct policy *policy;
     struct history *history;
+    _Atomic uint64_t *changes;
     int64_t last_time_ns;
     uint64_t last_pending_id;
     uint64_t last_fault; /* a hash, so that a lasting fault is told once */
@@ -117,6 +118,8 @@ static const char *stamp(struct enforcer *enforcer, bool is_request)
 
 static const char *store(struct enforcer *enforcer, const struct stored_event *event)
 {
+    if (enforcer->changes && event->body.len > 0)
+        ++*enforcer->changes;
     return enforcer->history && event->body.len > 0 ? history_append(enforcer->history, event)
                                                     : NULL;
 }
@@ -148,6 +151,25 @@ static struct request request_of(const struct question *question, bool is_of_too
     return request;
 }
 
+static void hold(struct enforcer *enforcer, const struct decision *decision, bool is_of_tool,
+                 struct held_decision *held)
+{
+    held_decision_done(held);
+    *held = (struct held_decision){
+        .policy = policy_retain(enforcer->policy),
+        .reason = decision->reason,
+        .rules = memory_zeroed(decision->rule_count, sizeof(const struct rule *)),
+        .rule_count = decision->rule_count,
+        .marks = decision->marks,
+        .permit = decision->permit,
+        .is_of_tool = is_of_tool,
+    };
+    for (size_t i = 0; i < decision->rule_count; i++)
+        held->rules[i] = decision->rules[i];
+    if (decision->fault && fault_is_new(enforcer, decision->fault))
+        held->new_fault = string_copy(decision->fault);
+}
+
 /* Under the lock. If no rule applies to a tool's own action, the decision before it stands. */
 static enum decision_reason decide(struct enforcer *enforcer, const struct question *question,
                                    bool is_of_tool, struct held_decision *held)
@@ -164,20 +186,7 @@ static enum decision_reason decide(struct enforcer *enforcer, const struct quest
     if (is_of_tool && decision.reason == REASON_NO_MATCH)
         return REASON_PERMITTED;
 
-    held_decision_done(held);
-    *held = (struct held_decision){
-        .policy = policy_retain(enforcer->policy),
-        .reason = decision.reason,
-        .rules = memory_zeroed(decision.rule_count, sizeof(const struct rule *)),
-        .rule_count = decision.rule_count,
-        .marks = decision.marks,
-        .permit = decision.permit,
-        .is_of_tool = is_of_tool,
-    };
-    for (size_t i = 0; i < decision.rule_count; i++)
-        held->rules[i] = decision.rules[i];
-    if (decision.fault && fault_is_new(enforcer, decision.fault))
-        held->new_fault = string_copy(decision.fault);
+    hold(enforcer, &decision, is_of_tool, held);
     return decision.reason;
 }
 
@@ -442,6 +451,52 @@ void enforcer_report(struct enforcer *enforcer, const struct request *request,
     pthread_mutex_unlock(&enforcer->lock);
     if (warning)
         log_plain("policy: warn: an outcome was not recorded: %s", warning);
+}
+
+void enforcer_count_changes(struct enforcer *enforcer, _Atomic uint64_t *count)
+{
+    pthread_mutex_lock(&enforcer->lock);
+    enforcer->changes = count;
+    pthread_mutex_unlock(&enforcer->lock);
+}
+
+/* Under the lock. */
+static struct decision preview(struct enforcer *enforcer, const struct request *request)
+{
+    struct decision decision = { .reason = REASON_FAULT, .fault = stamp(enforcer, true) };
+    if (!decision.fault)
+        policy_preview(enforcer->policy, request, enforcer->last_time_ns, &decision);
+    return decision;
+}
+
+bool enforcer_would_permit(struct enforcer *enforcer, const struct request *request)
+{
+    pthread_mutex_lock(&enforcer->lock);
+    bool permits = preview(enforcer, request).reason == REASON_PERMITTED;
+    pthread_mutex_unlock(&enforcer->lock);
+    return permits;
+}
+
+enum verdict enforcer_review(struct enforcer *enforcer, const struct question *question,
+                             bool needs_permit, struct buffer *denial)
+{
+    AUTO(held_decision_done) struct held_decision held = { 0 };
+    pthread_mutex_lock(&enforcer->lock);
+    struct decision decision = preview(enforcer, &question->request);
+    bool goes_on = decision.reason == REASON_PERMITTED ||
+                   (decision.reason == REASON_NO_MATCH && !needs_permit);
+    if (!goes_on)
+        hold(enforcer, &decision, false, &held);
+    pthread_mutex_unlock(&enforcer->lock);
+    return goes_on || conclude(enforcer, question, &held, ANSWER_DENIAL, denial) == ANSWER_PERMIT
+               ? VERDICT_PERMIT
+               : VERDICT_DENY;
+}
+
+void enforcer_record_stream_end(struct enforcer *enforcer, const struct record_details *details,
+                                const struct outcome *outcome)
+{
+    telemetry_record_stream_end(enforcer->telemetry, details, outcome);
 }
 
 int enforcer_set_catalog(struct enforcer *enforcer, const char *server, struct catalog *catalog,

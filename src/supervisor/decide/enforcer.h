@@ -131,6 +131,20 @@ void enforcer_record_refusal(struct enforcer *enforcer, const struct request *re
 /* Says that nobody was told of a denial, so the run's closing line does not count it. */
 void enforcer_discount_denial(struct enforcer *enforcer);
 
+/* From now on, adds to *count whenever a verdict may have changed, before any other is given. */
+void enforcer_count_changes(struct enforcer *enforcer, _Atomic uint64_t *count);
+
+/* Whether a rule permits it now. This makes no event and no record, and never waits. */
+bool enforcer_would_permit(struct enforcer *enforcer, const struct request *request);
+
+/* Whether something that was permitted earlier may go on. It makes no event, and records only a
+ * denial. Unless it `needs_permit`, only a forbid or a fault ends it. */
+enum verdict enforcer_review(struct enforcer *enforcer, const struct question *question,
+                             bool needs_permit, struct buffer *denial) MUST_CHECK;
+
+void enforcer_record_stream_end(struct enforcer *enforcer, const struct record_details *details,
+                                const struct outcome *outcome);
+
 /* Checks the rules that name `server` against its tools, then puts rules and tools in force in one
  * step. It takes `catalog`; after a refusal the earlier catalog, if any, stays. A NULL `catalog`
  * withdraws the server's tools, as when its listing is denied or fails, and always succeeds. */

@@ -16,6 +16,8 @@ int mediator_start(const struct mediator_setup *setup, struct mediator **ret, st
         .rules = setup->rules,
         .view = setup->view,
         .shares_host_network = setup->shares_host_network,
+        .doorway = setup->doorway,
+        .command = setup->command,
         .traceparent = setup->traceparent ? string_copy(setup->traceparent) : NULL,
         .listener = setup->listener,
         .root = setup->view->profile == PROFILE_ENVIRONMENT ? setup->uncovered_root : setup->root,

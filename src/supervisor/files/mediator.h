@@ -8,6 +8,9 @@
 #include "lib/view/view.h"
 #include "supervisor/decide/enforcer.h"
 
+struct doorway;
+struct egress_command;
+
 struct file_identity {
     dev_t device;
     ino_t inode;
@@ -98,9 +101,11 @@ struct mediator_setup {
      * the mediator takes it. */
     int uncovered_root;
     bool shares_host_network;
-    const char *traceparent;            /* optional */
-    const char *search_path;            /* the shell's PATH, where lookups need no permit */
-    const struct mediator_hooks *hooks; /* NULL outside the shell */
+    struct doorway *doorway;              /* of the network, unless that is the host's; borrowed */
+    const struct egress_command *command; /* optional; borrowed */
+    const char *traceparent;              /* optional */
+    const char *search_path;              /* the shell's PATH, where lookups need no permit */
+    const struct mediator_hooks *hooks;   /* NULL outside the shell */
 };
 
 struct mediator;

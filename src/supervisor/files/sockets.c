@@ -1,4 +1,4 @@
-/* Unix sockets have paths too. */
+/* Unix sockets have paths too, and a TCP connection may have to be led to the gateway. */
 #include <linux/netlink.h>
 #include <stdio.h>
 #include <sys/socket.h>
@@ -13,6 +13,7 @@
 #include "supervisor/files/mounts.h"
 #include "supervisor/files/own_fd.h"
 #include "supervisor/files/workers.h"
+#include "supervisor/peers/doorway.h"
 
 #define PATH_OFFSET offsetof(struct sockaddr_un, sun_path)
 
@@ -96,6 +97,7 @@ int call_bind(struct caller *caller, int socket, uint64_t address, int len)
 struct connection {
     int socket;
     struct address address;
+    struct departure *departure; /* if it may lead to the gateway */
     int64_t deadline_ms; /* the socket's own timeout, which each new attempt would restart */
 };
 
@@ -103,9 +105,13 @@ static int attempt_connection(void *context)
 {
     const struct connection *connection = context;
     const struct address *address = &connection->address;
-    int r = or_errno(connect(connection->socket, &address->any, address->len));
+    int r = connection->departure
+                ? departure_attempt(connection->departure)
+                : or_errno(connect(connection->socket, &address->any, address->len));
     if (r == -EINTR && connection->deadline_ms && clock_monotonic_ms() >= connection->deadline_ms)
-        return address->any.sa_family == AF_UNIX ? -EAGAIN : -EINPROGRESS;
+        return address->any.sa_family == AF_UNIX                              ? -EAGAIN
+               : connection->departure && connection->departure->channel >= 0 ? -ETIMEDOUT
+                                                                              : -EINPROGRESS;
     return r;
 }
 
@@ -142,13 +148,26 @@ static int connect_to_named(struct caller *caller, const struct connection *conn
                              .arguments = connection });
 }
 
-/* Even a TCP connect is performed here: the caller could swap both socket and address. */
+/* Where Landlock does not guard Unix sockets, every connect is performed here: the caller could
+ * swap both socket and address. */
 int call_connect(struct caller *caller, int socket, uint64_t address, int len)
 {
     AUTO_CLOSE int fd = caller_descriptor(caller, socket);
     struct connection connection = { .socket = fd };
     struct address *name = &connection.address;
     int r = fd < 0 ? fd : read_address(caller, address, len, name);
+    AUTO(departure_done)
+    struct departure departure = { .doorway = caller->mediator->doorway,
+                                   .command = caller->mediator->command,
+                                   .process = caller_thread(caller),
+                                   .socket = fd,
+                                   .address = &name->any,
+                                   .address_len = name->len,
+                                   .channel = -1 };
+    if (r == 0 && departure.doorway && departure_is_new_tcp(&departure))
+        connection.departure = &departure;
+    else if (!caller->mediator->view->mediates_connect)
+        return caller_continue(caller);
     if (r < 0)
         return r;
 

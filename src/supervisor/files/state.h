@@ -22,6 +22,8 @@ struct mediator {
     const struct view *view;
     struct mediator_hooks hooks; /* zeroed outside the shell */
     bool shares_host_network;
+    struct doorway *doorway;
+    const struct egress_command *command;
     char *traceparent;
     _Atomic uint64_t read_count; /* see struct record_details */
     struct strings search_path;

@@ -7,6 +7,7 @@
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/url/url.h"
+#include "policy/decide.h"
 #include "supervisor/peers/setup.h"
 
 enum {
@@ -42,6 +43,7 @@ static bool accept_traffic(struct turn *turn)
     const struct traffic *traffic = &turn->traffic;
     if (!message_reader_finished(turn->reader) || !*traffic->host ||
         strlen(traffic->host) > HOST_MAX || strlen(traffic->ip) > HOST_MAX ||
+        strlen(traffic->wrapper) > HOST_MAX || (unsigned)traffic->kind > TRAFFIC_TCP ||
         strlen(traffic->method) > HTTP_METHOD_MAX || traffic->port < 1 ||
         traffic->port > UINT16_MAX || traffic->body_bytes < 0)
         return false;
@@ -49,6 +51,20 @@ static bool accept_traffic(struct turn *turn)
     commands_get_traceparent(&turn->answerer->commands, traffic->command_token,
                              turn->command_traceparent);
     return true;
+}
+
+static enum action connecting_action(const struct turn *turn)
+{
+    return turn->traffic.kind == TRAFFIC_TCP ? ACTION_TCP_CONNECT : ACTION_NET_CONNECT;
+}
+
+/* The one that lets bytes pass. */
+static enum action carrying_action(const struct turn *turn)
+{
+    static const enum action actions[] = { [TRAFFIC_HTTP] = ACTION_HTTP_REQUEST,
+                                           [TRAFFIC_WEBSOCKET] = ACTION_WEBSOCKET_CONNECT,
+                                           [TRAFFIC_TCP] = ACTION_TCP_CONNECT };
+    return actions[turn->traffic.kind];
 }
 
 static struct question question_of(const struct turn *turn, enum action action)
@@ -60,10 +76,11 @@ static struct question question_of(const struct turn *turn, enum action action)
                      .traceparent =
                          or_null(traffic->traceparent) ?: or_null(turn->command_traceparent) },
     };
-    if (action == ACTION_NET_CONNECT)
+    if (!action_has_url(action))
         question.request.net = (struct net_input){ .host = traffic->host,
                                                    .ip = or_null(traffic->ip),
-                                                   .port = traffic->port };
+                                                   .port = traffic->port,
+                                                   .wrapper = or_null(traffic->wrapper) };
     else
         question.request.http = (struct http_input){ .host = traffic->host,
                                                      .port = traffic->port,
@@ -93,11 +110,24 @@ static bool decide(struct turn *turn, const struct question *question, const cha
 
 static bool decide_connect(struct turn *turn, bool has_ip, bool is_recorded)
 {
-    struct question question = question_of(turn, ACTION_NET_CONNECT);
+    struct question question = question_of(turn, connecting_action(turn));
     question.permit_is_unrecorded = !is_recorded;
     if (!has_ip)
         question.request.net.ip = NULL;
     return decide(turn, &question, "");
+}
+
+static bool rule_permits_stream(const struct turn *turn)
+{
+    struct question question = question_of(turn, carrying_action(turn));
+    return enforcer_would_permit(turn->answerer->enforcer, &question.request);
+}
+
+/* What was approved, or fitted a rule only at that moment, lasts until something forbids it. */
+static void begin_stream(const struct turn *turn, struct ruling *ruling)
+{
+    turn->answerer->has_had_streams = true;
+    ruling->rests_on_rule = rule_permits_stream(turn);
 }
 
 static bool answer_connect(struct turn *turn, bool is_dial)
@@ -108,8 +138,11 @@ static bool answer_connect(struct turn *turn, bool is_dial)
     struct ruling ruling = { 0 };
     if (decide_connect(turn, is_dial, is_dial))
         ruling.kind = RULING_PASS;
+    if (ruling.kind == RULING_PASS && is_dial && turn->traffic.kind == TRAFFIC_TCP)
+        begin_stream(turn, &ruling);
     ruling.text = buffer_slice(&turn->text);
-    ruling.wants_outcome = enforcer_observes_outcomes(turn->answerer->enforcer, ACTION_NET_CONNECT);
+    ruling.wants_outcome =
+        enforcer_observes_outcomes(turn->answerer->enforcer, connecting_action(turn));
     ruling_put(turn->answer, &ruling);
     return true;
 }
@@ -122,6 +155,67 @@ static bool answer_lookup(struct turn *turn)
 static bool answer_dial(struct turn *turn)
 {
     return answer_connect(turn, true);
+}
+
+static bool answer_with_verdict(struct turn *turn, bool permits)
+{
+    ruling_put(turn->answer, &(struct ruling){ .kind = permits ? RULING_PASS : RULING_REFUSE });
+    return true;
+}
+
+static bool answer_tcp_is_open(struct turn *turn)
+{
+    traffic_get(turn->reader, &turn->traffic);
+    return accept_traffic(turn) && answer_with_verdict(turn, rule_permits_stream(turn));
+}
+
+static bool review(struct turn *turn, enum action action, bool needs_permit)
+{
+    struct question question = question_of(turn, action);
+    AUTO_BUFFER struct buffer denial = buffer_with_limit(DENIAL_TEXT_MAX);
+    if (enforcer_review(turn->answerer->enforcer, &question, needs_permit, &denial) ==
+        VERDICT_PERMIT)
+        return true;
+    print_for_command(turn, "effect denied", buffer_slice(&denial));
+    return false;
+}
+
+static bool answer_review(struct turn *turn)
+{
+    traffic_get(turn->reader, &turn->traffic);
+    bool rests_on_rule = message_get_number(turn->reader);
+    return accept_traffic(turn) &&
+           answer_with_verdict(turn, review(turn, carrying_action(turn), rests_on_rule) &&
+                                         (turn->traffic.kind == TRAFFIC_TCP ||
+                                          review(turn, ACTION_NET_CONNECT, false)));
+}
+
+static bool note_stream_ended(struct turn *turn)
+{
+    traffic_get(turn->reader, &turn->traffic);
+    struct outcome outcome = { .bytes_sent = message_get_number(turn->reader) };
+    outcome.bytes_received = message_get_number(turn->reader);
+    if (!accept_traffic(turn) || outcome.bytes_sent < 0 || outcome.bytes_received < 0)
+        return false;
+    struct question question = question_of(turn, ACTION_TCP_CONNECT);
+    if (turn->traffic.kind == TRAFFIC_TCP)
+        enforcer_report(turn->answerer->enforcer, &question.request, &outcome);
+    question.details.host = turn->traffic.host;
+    question.details.port = turn->traffic.port;
+    enforcer_record_stream_end(turn->answerer->enforcer, &question.details, &outcome);
+    return true;
+}
+
+static void rule_on_websocket(struct turn *turn, struct ruling *ruling)
+{
+    struct question question = question_of(turn, ACTION_WEBSOCKET_CONNECT);
+    AUTO_POLICY struct policy *policy = enforcer_retain_policy(turn->answerer->enforcer);
+    if (decide(turn, &question, "websocket:connect gate: ")) {
+        ruling->kind = RULING_PASS;
+        begin_stream(turn, ruling);
+    } else if (!policy_names_action(policy, ACTION_WEBSOCKET_CONNECT)) {
+        ruling->kind = RULING_REFUSE_UPGRADE;
+    }
 }
 
 static bool answer_request(struct turn *turn)
@@ -147,11 +241,13 @@ static bool answer_request(struct turn *turn)
         if (explanation.len > 0)
             print_for_command(turn, "effect denied", explanation);
     } else {
-        if (may_connect && decide(turn, &request.http, "http:request gate: "))
+        if (may_connect && turn->traffic.kind == TRAFFIC_WEBSOCKET)
+            rule_on_websocket(turn, &ruling);
+        else if (may_connect && decide(turn, &request.http, "http:request gate: "))
             ruling.kind = RULING_PASS;
         ruling.text = buffer_slice(&turn->text);
     }
-    ruling.wants_outcome = enforcer_observes_outcomes(answerer->enforcer, ACTION_HTTP_REQUEST);
+    ruling.wants_outcome = enforcer_observes_outcomes(answerer->enforcer, carrying_action(turn));
     ruling_put(turn->answer, &ruling);
     return true;
 }
@@ -162,7 +258,7 @@ static bool note_dialled(struct turn *turn)
     struct outcome outcome = { .failed = message_get_number(turn->reader) };
     if (!accept_traffic(turn))
         return false;
-    struct request request = question_of(turn, ACTION_NET_CONNECT).request;
+    struct request request = question_of(turn, connecting_action(turn)).request;
     request.net.ip = NULL;
     enforcer_report(turn->answerer->enforcer, &request, &outcome);
     return true;
@@ -174,9 +270,9 @@ static bool note_exchanged(struct turn *turn)
     struct outcome outcome = { .failed = message_get_number(turn->reader) };
     outcome.status = message_get_number(turn->reader);
     outcome.has_status = outcome.status != 0;
-    if (!accept_traffic(turn))
+    if (!accept_traffic(turn) || turn->traffic.kind == TRAFFIC_TCP)
         return false;
-    struct request request = question_of(turn, ACTION_HTTP_REQUEST).request;
+    struct request request = question_of(turn, carrying_action(turn)).request;
     request.http.intercepted = true; /* as existing policies expect of every outcome */
     enforcer_report(turn->answerer->enforcer, &request, &outcome);
     return true;
@@ -190,7 +286,7 @@ static bool note_problem(struct turn *turn, bool is_recorded)
         return false;
     print_for_command(turn, "gateway", slice_of_string(why));
     struct question question =
-        question_of(turn, *turn->traffic.method ? ACTION_HTTP_REQUEST : ACTION_NET_CONNECT);
+        question_of(turn, *turn->traffic.method ? carrying_action(turn) : connecting_action(turn));
     if (is_recorded)
         enforcer_record_refusal(turn->answerer->enforcer, &question.request, &question.details,
                                 (struct refusal){ "egress", why });
@@ -234,6 +330,14 @@ static bool answer_credsd_socket(struct turn *turn)
     return path && answer_with_file(turn, setup_connect_to_credsd(path));
 }
 
+static bool answer_ingress_socket(struct turn *turn)
+{
+    struct answerer *answerer = turn->answerer;
+    answerer->has_had_streams = true;
+    return answer_with_file(turn,
+                            inlets_connect(&answerer->inlets, message_get_number(turn->reader)));
+}
+
 static bool answer_mcp_message(struct turn *turn)
 {
     int64_t watch = message_get_number(turn->reader);
@@ -259,6 +363,9 @@ static bool (*const handlers[QUESTION_TYPE_END])(struct turn *turn) = {
     [ASK_LOOKUP] = answer_lookup,
     [ASK_DIAL] = answer_dial,
     [ASK_REQUEST] = answer_request,
+    [ASK_TCP_IS_OPEN] = answer_tcp_is_open,
+    [ASK_REVIEW] = answer_review,
+    [TELL_STREAM_ENDED] = note_stream_ended,
     [TELL_DIALLED] = note_dialled,
     [TELL_EXCHANGED] = note_exchanged,
     [TELL_REFUSED] = note_refused,
@@ -266,6 +373,7 @@ static bool (*const handlers[QUESTION_TYPE_END])(struct turn *turn) = {
     [ASK_SPOOL_FILE] = answer_spool_file,
     [ASK_AWS_FILE] = answer_aws_file,
     [ASK_CREDSD_SOCKET] = answer_credsd_socket,
+    [ASK_INGRESS_SOCKET] = answer_ingress_socket,
     [SHOW_MCP_MESSAGE] = answer_mcp_message,
     [END_MCP_WATCH] = note_mcp_watch_ended,
 };

@@ -3,6 +3,7 @@
 
 #include "config/aws_profile.h"
 #include "supervisor/peers/commands.h"
+#include "supervisor/peers/inlets.h"
 #include "supervisor/peers/mcp/remote.h"
 
 struct answerer {
@@ -10,6 +11,9 @@ struct answerer {
     struct enforcer *enforcer;
     struct mcp_readers *mcp;
     struct commands commands;
+    struct inlets inlets;
+    /* The gateway may hold a connection that it has yet to finish and report. */
+    _Atomic bool has_had_streams;
     int spool_dir;
     struct strings aws_files; /* by enum aws_file; empty unless an aws:// route exists */
     char *credsd_socket;      /* NULL unless a credsd:// route exists */

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -11,6 +12,7 @@
 #include "lib/base/memory.h"
 #include "lib/sys/helper.h"
 #include "lib/sys/spawn.h"
+#include "lib/url/url.h"
 #include "supervisor/peers/answer_threads.h"
 #include "supervisor/peers/setup.h"
 
@@ -27,11 +29,12 @@ struct egress {
     pid_t pid; /* stays unreaped until egress_stop(), so it is always safe to signal */
     int certificate;
     int questions;
+    _Atomic uint64_t *changes; /* shared with the gateway */
     struct answer_threads *threads;
 
     pthread_mutex_t control_lock;
     int control;
-    int listeners_added;
+    _Atomic int listeners_added;
 };
 
 static bool holds_private_key(struct slice text)
@@ -72,12 +75,29 @@ static int create_certificate_file(struct egress *egress, int trust_dir, struct 
     return 0;
 }
 
+/* Returns the file behind the count, which can never shrink under our mapping. */
+static int share_change_count(struct egress *egress)
+{
+    size_t size = sizeof(*egress->changes);
+    AUTO_CLOSE int fd = memfd_create("changes", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd < 0 || ftruncate(fd, (off_t)size) < 0 || fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) < 0)
+        return or_errno(-1);
+    void *mapped = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (mapped == MAP_FAILED)
+        return or_errno(-1);
+    egress->changes = mapped;
+    return take_fd(&fd);
+}
+
 static int spawn(struct egress *egress, int control, int questions, struct error *err)
 {
     AUTO_FREE char *program = NULL;
     int r = helper_locate("gateway", "box-gateway", &program, err);
     if (r < 0)
         return r;
+    AUTO_CLOSE int changes = share_change_count(egress);
+    if (changes < 0)
+        return error_system(err, changes, "cannot start the gateway");
     AUTO_STRINGS struct strings environment = { 0 };
     setup_add_gateway_environment(&environment);
 
@@ -85,8 +105,12 @@ static int spawn(struct egress *egress, int control, int questions, struct error
                              .environment = environment.items,
                              .has_own_session = true };
     int fds[] = {
-        SPAWN_DEV_NULL, SPAWN_DEV_NULL,
-        STDERR_FILENO, [GATEWAY_CONTROL_FD] = control, [GATEWAY_QUESTIONS_FD] = questions
+        SPAWN_DEV_NULL,
+        SPAWN_DEV_NULL,
+        STDERR_FILENO,
+        [GATEWAY_CONTROL_FD] = control,
+        [GATEWAY_QUESTIONS_FD] = questions,
+        [GATEWAY_CHANGES_FD] = changes,
     };
     pid_t pid = spawn_start(&gateway, fds, ARRAY_LEN(fds));
     if (pid < 0)
@@ -113,7 +137,9 @@ int egress_start(struct egress **ret, struct error *err)
 {
     struct egress *egress = NEW(struct egress);
     *egress = (struct egress){
-        .answerer = { .commands.lock = PTHREAD_MUTEX_INITIALIZER, .spool_dir = -1 },
+        .answerer = { .commands.lock = PTHREAD_MUTEX_INITIALIZER,
+                      .inlets.lock = PTHREAD_MUTEX_INITIALIZER,
+                      .spool_dir = -1 },
         .certificate = -1,
         .questions = -1,
         .control_lock = PTHREAD_MUTEX_INITIALIZER,
@@ -132,6 +158,7 @@ int egress_configure(struct egress *egress, const struct config *config, struct 
 {
     egress->answerer.config = config;
     egress->answerer.enforcer = enforcer;
+    enforcer_count_changes(enforcer, egress->changes);
     egress->answerer.mcp = mcp;
     AUTO(buffer_wipe) struct buffer setup = buffer_with_limit(SETUP_MAX);
     int r = setup_build(config, &setup, &egress->placeholders, &egress->disclosures, err);
@@ -204,6 +231,7 @@ int egress_add_listener(struct egress *egress, enum egress_listener_kind kind, i
     static const enum control_type types[] = {
         [EGRESS_LISTENER_PROXY] = CONTROL_ADD_PROXY,
         [EGRESS_LISTENER_RECEIVER] = CONTROL_ADD_RECEIVER,
+        [EGRESS_LISTENER_NAME_SERVER] = CONTROL_ADD_NAME_SERVER,
         [EGRESS_LISTENER_SUPERVISOR] = CONTROL_ADD_SUPERVISOR,
     };
     return send_about_listener(egress, types[kind], 0, socket);
@@ -213,6 +241,36 @@ void egress_remove_listener(struct egress *egress, int id)
 {
     if (id > 0)
         send_about_listener(egress, CONTROL_REMOVE_LISTENER, id, -1);
+}
+
+int egress_add_ingress(struct egress *egress, int socket, struct launcher *launcher, int network,
+                       uint16_t port)
+{
+    int copy = or_errno(fcntl(network, F_DUPFD_CLOEXEC, 0));
+    if (copy < 0)
+        return copy;
+    int id = ++egress->listeners_added;
+    inlets_add(&egress->answerer.inlets, (struct inlet){ id, launcher, copy, port });
+    return send_about_listener(egress, CONTROL_ADD_INGRESS, id, socket);
+}
+
+int egress_add_arrival(struct egress *egress, int listener_id, int channel)
+{
+    egress->answerer.has_had_streams = true;
+    int r = send_about_listener(egress, CONTROL_ADD_ARRIVAL, listener_id, channel);
+    return r < 0 ? r : 0;
+}
+
+void egress_note_turned_away(struct egress *egress, const struct egress_command *command,
+                             const struct authority *destination)
+{
+    static const char why[] = "the gateway has no room for another connection";
+    commands_print(&egress->answerer.commands, command ? egress_command_token(command) : "",
+                   "gateway", slice_of_string(why));
+    struct request request = { ACTION_TCP_CONNECT,
+                               .net = { .host = destination->host, .port = destination->port } };
+    enforcer_record_refusal(egress->answerer.enforcer, &request, NULL,
+                            (struct refusal){ "egress", why });
 }
 
 struct egress_command *egress_register_command(struct egress *egress, int stderr_fd,
@@ -248,6 +306,11 @@ void egress_dismiss(struct egress *egress)
 {
     if (!egress)
         return;
+    if (egress->threads && egress->answerer.has_had_streams) {
+        shutdown(egress->control, SHUT_WR);
+        poll(&(struct pollfd){ .fd = egress_failure_fd(egress), .events = POLLIN }, 1,
+             GATEWAY_DRAIN_MS);
+    }
     if (egress->pid > 0)
         kill(egress->pid, SIGKILL);
     if (egress->threads)
@@ -262,6 +325,9 @@ void egress_stop(struct egress *egress)
     if (egress->pid > 0)
         TEMP_FAILURE_RETRY(waitpid(egress->pid, NULL, 0));
     fd_close(&egress->questions);
+    inlets_done(&egress->answerer.inlets);
+    if (egress->changes)
+        munmap((void *)egress->changes, sizeof(*egress->changes));
     free(egress->answerer.credsd_socket);
     fd_close(&egress->answerer.spool_dir);
     strings_done(&egress->answerer.aws_files);

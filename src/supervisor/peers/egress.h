@@ -3,13 +3,17 @@
  * Once egress_configure() has returned, every function may be called from any thread. */
 #pragma once
 
+#include <stdint.h>
+
 #include "lib/base/error.h"
 #include "lib/base/string_list.h"
 
+struct authority;
 struct config;
 struct mcp_readers;
 struct enforcer;
 struct egress;
+struct launcher;
 struct egress_command;
 
 /* What can be checked without starting anything: each secret's variable, each AWS profile, the
@@ -45,6 +49,7 @@ int egress_wait_ready(struct egress *egress, struct error *err) MUST_CHECK;
 enum egress_listener_kind {
     EGRESS_LISTENER_PROXY,
     EGRESS_LISTENER_RECEIVER,
+    EGRESS_LISTENER_NAME_SERVER, /* a datagram socket */
     /* A proxy for this process, which has no TLS: its tunnels carry plain HTTP, and the gateway
      * alone speaks TLS to the server. */
     EGRESS_LISTENER_SUPERVISOR,
@@ -56,6 +61,16 @@ int egress_add_listener(struct egress *egress, enum egress_listener_kind kind, i
     MUST_CHECK;
 /* Also closes the connections that came from it. */
 void egress_remove_listener(struct egress *egress, int id);
+
+/* Leads each connection to `socket`, a listener on the host, to `port` on the loopback of the
+ * namespace `network`. Both descriptors stay the caller's. */
+int egress_add_ingress(struct egress *egress, int socket, struct launcher *launcher, int network,
+                       uint16_t port) MUST_CHECK;
+
+/* For doorway.c: hands over one connect(), and reports one that the gateway had no room for. */
+int egress_add_arrival(struct egress *egress, int listener_id, int channel) MUST_CHECK;
+void egress_note_turned_away(struct egress *egress, const struct egress_command *command,
+                             const struct authority *destination);
 
 /* Refusals of the command's requests are printed on a duplicate of `stderr_fd`. `traceparent` may
  * be NULL. Costs no message to the gateway. */
@@ -72,8 +87,8 @@ int egress_failure_fd(const struct egress *egress);
 /* Says what happened, once that descriptor is readable. Returns a negative errno. */
 int egress_describe_failure(struct egress *egress, struct error *err);
 
-/* Kills the gateway without waiting for it. From then on nothing that egress_configure() was given
- * is used. Accepts NULL. */
+/* Lets the gateway finish its open streams, if any, and kills it without waiting further. From then
+ * on nothing that egress_configure() was given is used. Accepts NULL. */
 void egress_dismiss(struct egress *egress);
 /* Ends the gateway, reaps it (so never wait for "any child") and frees everything. Accepts NULL. */
 void egress_stop(struct egress *egress);

@@ -2,7 +2,10 @@ supervisor_sources += files(
   'answer_threads.c',
   'answers.c',
   'commands.c',
+  'doorway.c',
   'egress.c',
+  'inlets.c',
+  'listening.c',
   'setup.c',
 )
 subdir('mcp')

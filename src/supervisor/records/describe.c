@@ -72,19 +72,21 @@ static void describe_file(const struct request *request, struct record *record)
     attribute_add(&record->attributes, "file.path", request->fs.path);
 }
 
-static void describe_connection(const struct net_input *net, struct record *record)
+static void describe_connection(const struct request *request, struct record *record)
 {
+    const struct net_input *net = &request->net;
     AUTO_FREE char *resource = format_destination(or_empty(net->host), net->port, "");
-    add_identity(record, action_name(ACTION_NET_CONNECT), "net", resource);
+    add_identity(record, action_name(request->action), "net", resource);
     add_server(record, net->host, net->port, NULL);
     attribute_add(&record->attributes, "network.peer.address", net->ip);
 }
 
-static void describe_request(const struct http_input *http, struct record *record)
+static void describe_request(const struct request *request, struct record *record)
 {
+    const struct http_input *http = &request->http;
     AUTO_FREE char *resource =
         format_destination(or_empty(http->host), http->port, or_empty(http->path));
-    add_identity(record, action_name(ACTION_HTTP_REQUEST), "http", resource);
+    add_identity(record, action_name(request->action), "http", resource);
     add_server(record, http->host, http->port, http->method);
 }
 
@@ -148,10 +150,12 @@ static void describe_subject(const struct request *request, const struct record_
         describe_file(request, record);
         break;
     case ACTION_NET_CONNECT:
-        describe_connection(&request->net, record);
+    case ACTION_TCP_CONNECT:
+        describe_connection(request, record);
         break;
     case ACTION_HTTP_REQUEST:
-        describe_request(&request->http, record);
+    case ACTION_WEBSOCKET_CONNECT:
+        describe_request(request, record);
         break;
     case ACTION_SHELL_EXEC:
     case ACTION_SHELL_SPAWN:
@@ -243,4 +247,16 @@ void describe_control(const char *operation, const char *subject, const char *de
     attribute_add(&record->attributes, CONTROL_KEY("subject"), subject);
     attribute_add(&record->attributes, CONTROL_KEY("reason"), refusal);
     attribute_add(&record->attributes, CONTROL_KEY("detail"), detail);
+}
+
+void describe_stream_end(const struct record_details *details, const struct outcome *outcome,
+                         struct record *record)
+{
+    AUTO_FREE char *subject = format_destination(details->host, details->port, "");
+    describe_control("stream_closed", subject, NULL, NULL, record);
+    add_server(record, details->host, details->port, NULL);
+    add_request_id(&record->attributes, BOX_KEY_PREFIX "request.id", details->request_id);
+    attribute_add_integer(&record->attributes, BOX_KEY_PREFIX "bytes.sent", outcome->bytes_sent);
+    attribute_add_integer(&record->attributes, BOX_KEY_PREFIX "bytes.received",
+                          outcome->bytes_received);
 }

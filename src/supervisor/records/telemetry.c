@@ -130,6 +130,16 @@ void telemetry_record_native_egress(struct telemetry *telemetry, const char *lab
     publish(telemetry, &record);
 }
 
+void telemetry_record_stream_end(struct telemetry *telemetry, const struct record_details *details,
+                                 const struct outcome *outcome)
+{
+    if (!telemetry)
+        return;
+    struct record record = record_begin(trace_join(&telemetry->ids, details->traceparent));
+    describe_stream_end(details, outcome, &record);
+    publish(telemetry, &record);
+}
+
 void telemetry_record_control(struct telemetry *telemetry, const char *operation,
                               const char *subject, const char *detail, const char *refusal)
 {

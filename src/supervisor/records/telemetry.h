@@ -32,6 +32,10 @@ void telemetry_record_decision(struct telemetry *telemetry, const struct decisio
 void telemetry_record_native_egress(struct telemetry *telemetry, const char *label,
                                     const char *traceparent);
 
+/* How many bytes a plain TCP stream or a WebSocket carried to the host and port in `details`. */
+void telemetry_record_stream_end(struct telemetry *telemetry, const struct record_details *details,
+                                 const struct outcome *outcome);
+
 /* `operation` is policy_installed, policy_refused, schema_installed or discovery_complete. The
  * outcome is `refused` if there is a `refusal`. That and `detail` may be NULL. */
 void telemetry_record_control(struct telemetry *telemetry, const char *operation,

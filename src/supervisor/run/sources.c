@@ -3,7 +3,32 @@
 #include <stdlib.h>
 
 #include "lib/base/log.h"
+#include "lib/base/memory.h"
+#include "lib/url/url.h"
+#include "policy/decide.h"
 #include "supervisor/peers/mcp/reader.h"
+
+static void warn_if_bypassed(struct sources *sources, const struct route *route)
+{
+    if (!policy_names_action(sources->policy, ACTION_TCP_CONNECT))
+        return;
+    for (size_t i = 0; i < route->destination_count; i++) {
+        const struct destination *to = &route->destinations[i];
+        AUTO_FREE char *host = string_format("%s%s", to->subdomains ? "*." : "", to->host);
+        struct request request = { ACTION_TCP_CONNECT,
+                                   .net = { .host = host, .port = to->port ?: HTTPS_PORT } };
+        struct decision decision;
+        policy_preview(sources->policy, &request, 0, &decision);
+        if (decision.reason != REASON_PERMITTED)
+            continue;
+        strings_add_owned(&sources->warnings,
+                          string_format("the policy permits plain TCP to %s:%d, which gets no "
+                                        "credential and no decision from `[%s.%s]`",
+                                        host, (int)request.net.port,
+                                        route->is_mcp ? "mcp" : "egress", route->name));
+        return;
+    }
+}
 
 int sources_load(struct sources *sources, const char *config_file, struct error *err)
 {
@@ -22,7 +47,10 @@ int sources_load(struct sources *sources, const char *config_file, struct error 
                                     .canonical_home = config->home,
                                     .mcp_servers = &servers,
                                     .resolve_path = canonicalize_file_name };
-    return policy_load(&source, &sources->warnings, &sources->policy, err);
+    r = policy_load(&source, &sources->warnings, &sources->policy, err);
+    for (size_t i = 0; r == 0 && i < config->route_count; i++)
+        warn_if_bypassed(sources, &config->routes[i]);
+    return r;
 }
 
 void sources_print_warnings(const struct sources *sources)

@@ -225,6 +225,19 @@ void network_done(struct network *network)
         fd_close(&network->listeners[i]);
 }
 
+int network_connect(struct launcher *launcher, int namespace, uint16_t port)
+{
+    struct error ignored;
+    AUTO_BUFFER struct buffer body = buffer_with_limit(sizeof(int64_t));
+    message_put_number(&body, port);
+    AUTO_CLOSE int socket = ask_launcher(launcher, WIRE_CONNECT, &body, &ignored);
+    AUTO_MESSAGE struct message answer = { 0 };
+    int r = socket < 0 ? socket : message_send(socket, WIRE_CONNECT, NULL, &namespace, 1);
+    if (r == 0)
+        r = expect(socket, WIRE_READY, &answer, &ignored);
+    return r == 0 && answer.fd_count == 1 ? take_fd(&answer.fds[0]) : -ECONNREFUSED;
+}
+
 /* A failed send shows as the answer that follows it: the init's own error, or its absence. */
 static void tell(struct sandbox *sandbox, enum wire_type type, const struct buffer *body,
                  const int *fds, size_t fd_count)

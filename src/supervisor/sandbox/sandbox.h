@@ -11,6 +11,7 @@
 #include "lib/wire/launcher.h"
 #include "lib/wire/program.h"
 
+struct doorway;
 struct launcher;
 
 /* Returns at once. Call it from the thread that lives longest, while the process still has its
@@ -35,13 +36,17 @@ struct network {
     int pending; /* while it is being made */
     int namespace;
     int listeners[NETWORK_LISTENERS_MAX]; /* on 127.0.0.1, one for each port asked for */
+    struct doorway *doorway;              /* for its sandboxes' mediators; borrowed */
 };
-#define NETWORK_NONE ((struct network){ -1, -1, { -1, -1 } })
+#define NETWORK_NONE ((struct network){ -1, -1, { -1, -1, -1, -1 }, NULL })
 
 int network_request(struct launcher *launcher, const uint16_t *ports, size_t port_count,
                     struct network *network, struct error *err) MUST_CHECK;
 int network_wait_ready(struct network *network, struct error *err) MUST_CHECK;
 void network_done(struct network *network);
+/* Returns a non-blocking connection to `port` on the loopback of a namespace, or a negative errno.
+ */
+int network_connect(struct launcher *launcher, int namespace, uint16_t port) MUST_CHECK;
 
 struct sandbox;
 

@@ -9,7 +9,9 @@ from socket import AF_INET, AF_INET6, AF_UNIX, SOCK_DGRAM, SOCK_RAW, SOCK_SEQPAC
 
 import pytest
 
+from support.network import run_python
 from support.probe import AT_FDCWD, failed, in_every_role, in_roles, is_waiting, unconfined
+from support.rules import permit
 
 ABSTRACT = b"\0box-test"
 DNS_QUERY = struct.pack(">6H", 1, 0x100, 1, 0, 0, 0) + b"\x03api\x04test\x00\x00\x01\x00\x01"
@@ -163,3 +165,53 @@ def test_an_address_that_is_rewritten_during_connect_gains_nothing(site):
         address = probe.room(110)
         probe.race([probe.put(address, name) for name in names], attempt)
         assert not is_waiting(host)
+
+
+def test_no_name_is_looked_up_and_no_byte_leaves_before_a_permit(any_box, network):
+    resolver = network.bind(53, kind=SOCK_DGRAM)
+    listeners = [network.bind(port, "0.0.0.0") for port in (80, 443, 7)]
+    for listener in listeners:
+        listener.listen()
+    script = r"""
+        for host in ["secret.example", "api.test", "192.0.2.1", "localhost", "host.box.internal"]:
+            result_of(lambda: exchange(dial(host, 7), b"\1"))
+            result_of(lambda: exchange(dial(host, 80),
+                                       b"GET / HTTP/1.1\r\nHost: %s\r\n\r\n" % host.encode()))
+            result_of(lambda: exchange(
+                ssl._create_unverified_context().wrap_socket(dial(host, 443), server_hostname=host),
+                b"GET / HTTP/1.1\r\nHost: %s\r\n\r\n" % host.encode()))
+            result_of(lambda: socket.socket(type=socket.SOCK_DGRAM).sendto(b"x", (host, 53)))
+            result_of(lambda: socket.socket().sendto(b"x", socket.MSG_FASTOPEN, (host, 7)))"""
+    run_python(any_box, script)
+    assert sum(record["verdict"] == "deny" and record["category"] == "net"
+               for record in any_box.decisions()) == 15
+    assert not any(map(is_waiting, [resolver, *listeners]))
+    any_box.policy += permit("tcp:connect")
+    run_python(any_box, """
+        dial("api.test", 7)
+        socket.create_connection(("secret.example", 7), timeout=60)""")
+    assert is_waiting(listeners[2], 60) and b"secret" in resolver.recv(512)
+
+
+@pytest.mark.parametrize("name", ["public", "secret"])
+def test_a_temporal_rule_closes_plain_tcp_even_where_it_is_open(any_box, network, name):
+    any_box.policy += permit("tcp:connect") + """
+        @id("taint") forbid(principal, action == Box::Action::"net:connect", resource)
+        when temporal { formerly within 1h
+            Box::Action::"fs:read"::request{ input.path: "~/project/secret" } };"""
+    (any_box.project / name).write_text("\1" + name)
+    received = []
+
+    def keep_and_echo(connection):
+        while data := connection.recv(64):
+            received.append(data)
+            connection.sendall(data)
+    network.serve_tcp(keep_and_echo, 7)
+    result = run_python(any_box, f"""
+        early = dial("api.test", 7)
+        exchange(early)
+        text = open("{name}", "rb").read()
+        for connect in [lambda: early, lambda: dial("api.test", 7), lambda: dial("localhost", 7)]:
+            print(result_of(lambda: exchange(connect(), text)))""")
+    assert received == [b"ping"] + (3 * [b"\1public"] if name == "public" else []), result.stdout
+    assert result.stderr.count("[policy: taint]") == (3 if name == "secret" else 0)

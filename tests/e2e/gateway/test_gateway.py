@@ -191,13 +191,6 @@ def test_plain_http_is_decided_for_each_url(box, network):
         ("api.test", "/?a"), ("api.test", "/b"), ("api.test", "/d"), ("other.test:81", "/c")]
 
 
-def test_a_websocket_upgrade_gets_426(box, network):
-    server = network.serve()
-    with workload(box) as inside:
-        reply = inside.tunnel().request(headers={"Connection": "Upgrade", "Upgrade": "WebSocket"})
-    assert reply.status == 426 and not server.seen
-
-
 def test_an_upstream_failure_says_which(box, network):
     def handler(exchange):
         exchange.wfile.write({

@@ -16,6 +16,7 @@ import ssl
 import struct
 import subprocess
 import sys
+import textwrap
 import threading
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -131,6 +132,17 @@ class Server(socketserver.ThreadingMixIn, socketserver.TCPServer):
                 super().finish_request(connection, address)
 
 
+class PlainServer(Server):
+    def finish_request(self, connection, address):
+        with contextlib.suppress(OSError):
+            self.handler(connection)
+
+
+def echo(connection):
+    while data := connection.recv(65536):
+        connection.sendall(data)
+
+
 class Network:
     def __init__(self, folder, certificates):
         self.certificates = certificates
@@ -174,6 +186,10 @@ class Network:
     def serve(self, handler=say_hello, port=443, tls=True, address="127.0.0.1"):
         """Calls `handler` with an Exchange for each request."""
         return Server(self.bind(port, address), handler, self.certificates.context if tls else None)
+
+    def serve_tcp(self, handler, port, address="127.0.0.1"):
+        """Calls `handler` with each connection."""
+        return PlainServer(self.bind(port, address), handler, None)
 
     def stay_silent(self, port, address="127.0.0.1"):
         """Returns a listener whose backlog is full, so that it answers nobody until it accepts."""
@@ -291,6 +307,27 @@ class Workload:
         [pid] = (pid for pid in children.split()
                  if Path(f"/proc/{pid}/cmdline").read_bytes().endswith(b"box-gateway\0"))
         return int(pid)
+
+
+def run_python(box, script, **options):
+    """Runs `script` as a command that knows of no proxy."""
+    start = """if True:
+        import errno, os, socket, ssl
+        for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+            del os.environ[name]
+        def result_of(work):
+            try:
+                return work()
+            except OSError as error:
+                return errno.errorcode.get(error.errno, type(error).__name__)
+        def dial(host, port):
+            connection = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+            connection.connect((host, port))
+            return connection
+        def exchange(connection, message=b"ping"):
+            connection.sendall(message)
+            return connection.recv(65536).decode()\n"""
+    return box.run('exec python3 -c "$0"', start + textwrap.dedent(script), **options)
 
 
 @contextlib.contextmanager

@@ -9,10 +9,13 @@ import subprocess
 import sys
 from pathlib import Path
 
-SIOCSIFFLAGS, IFF_UP = 0x8914, 1
+SIOCSIFFLAGS, SIOCSIFADDR, IFF_UP = 0x8914, 0x8916, 1
 
 with socket.socket() as probe:
     fcntl.ioctl(probe, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
+    # An address for documentation (RFC 5737), which a box does not take for its own.
+    fcntl.ioctl(probe, SIOCSIFADDR,
+                struct.pack("16sH2x4s16x", b"lo:1", socket.AF_INET, socket.inet_aton("192.0.2.1")))
 Path("/proc/sys/net/ipv4/ip_unprivileged_port_start").write_text("0")
 for replacement in Path(sys.argv[1]).iterdir():
     if os.path.exists(target := f"/etc/{replacement.name}"):

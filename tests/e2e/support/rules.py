@@ -11,3 +11,12 @@ def forbid(action, condition="true", name="no", description=None):
     described = f' @description("{description}")' if description else ""
     return (f'@id("{name}"){described} forbid(principal, action == {action}, resource) '
             f"when {{ {condition} }};\n")
+
+
+def permit(action, condition="true"):
+    return (f'permit(principal, action == Box::Action::"{action}", resource) '
+            f"when {{ {condition} }};\n")
+
+
+def permit_tcp(host, port):
+    return permit("tcp:connect", f'context.input.host == "{host}" && context.input.port == {port}')

@@ -1,0 +1,13 @@
+/* The box's name server. It looks nothing up: each name gets a made-up address, which stands for
+ * that name until the run ends. */
+#pragma once
+
+#include "lib/url/url.h"
+
+/* Appends the answer to a DNS message, if it deserves one. */
+void names_answer(struct slice message, struct buffer *answer);
+/* Answers one datagram from a non-blocking socket. */
+void names_serve(int socket);
+
+/* If the host is a made-up address, puts its name in its place. */
+void names_restore(struct authority *destination);

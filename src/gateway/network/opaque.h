@@ -1,0 +1,13 @@
+/* Streams whose bytes the gateway does not read: plain TCP, and a WebSocket after its handshake.
+ * Such a stream may last for hours, so the policy is asked again whenever it may have changed its
+ * mind, before another byte passes. */
+#pragma once
+
+#include "gateway/proxy/session.h"
+
+/* Maps the supervisor's count of changes to the policy and its history, and closes `fd`. */
+int opaque_watch_changes(int fd) MUST_CHECK;
+
+/* Carries the session's two streams until they end, and reports how many bytes passed. `traffic` is
+ * what `ruling` permitted. */
+void opaque_carry(struct session *session, struct traffic traffic, const struct ruling *ruling);

@@ -1,0 +1,30 @@
+#include "gateway/proxy/session.h"
+
+#include <stdatomic.h>
+
+struct session session_for(struct stream *client)
+{
+    static _Atomic int64_t sessions_begun;
+    return (
+        struct session){ .number = ++sessions_begun, .client = client, .upstream.stream.fd = -1 };
+}
+
+void session_done(struct session *session)
+{
+    stream_close(&session->upstream.stream);
+}
+
+struct traffic session_traffic(const struct session *session, enum traffic_kind kind)
+{
+    return (struct traffic){ .kind = kind,
+                             .connection = session->number,
+                             .command_token = session->command_token,
+                             .host = session->destination.host,
+                             .port = session->destination.port };
+}
+
+void session_add_address(const struct session *session, struct traffic *traffic)
+{
+    traffic->ip = session->upstream.address.text;
+    traffic->wrapper = session->upstream.address.wrapper;
+}

@@ -1,0 +1,166 @@
+"""Plain TCP under tcp:connect, to other hosts and to the host's own loopback."""
+
+import hashlib
+import socket
+
+import pytest
+
+from support.harness import PERMIT_ALL, wait_until
+from support.mcp_support import controls
+from support.network import PERMIT_NETWORK, echo, run_python, workload
+from support.rules import DENIED, forbid, permit, permit_tcp
+
+
+@pytest.fixture(autouse=True)
+def attached(any_box, network):
+    network.attach(any_box)
+
+
+def streams(box):
+    return [(record["resource"], record["verdict"]) for record in box.decisions()
+            if record["action"] == "tcp:connect"]
+
+
+def test_a_permitted_stream_is_carried_whoever_speaks_first(box, network):
+    def greet_and_sum_up(connection):
+        connection.sendall(b"hello")
+        connection.sendall(hashlib.sha256(connection.makefile("rb").read()).hexdigest().encode())
+    box.policy += permit_tcp("api.test", 7) + permit_tcp("api.test", 25)
+    network.serve_tcp(echo, 7)
+    network.serve_tcp(greet_and_sum_up, 25)
+    result = run_python(box, """
+        print(exchange(socket.create_connection(("api.test", 7), timeout=60)))
+        connection = dial("api.test", 25)
+        print(connection.recv(5).decode())
+        connection.sendall(bytes(range(256)) * 40000)
+        connection.shutdown(socket.SHUT_WR)
+        print(connection.makefile().read())""")
+    digest = hashlib.sha256(bytes(range(256)) * 40000).hexdigest()
+    assert result.stdout.split() == ["ping", "hello", digest], result.stderr
+    assert streams(box) == [("api.test:7", "permit"), ("api.test:25", "permit")]
+    assert sorted((record["subject"], int(record["sent"]), int(record["received"]))
+                  for record in controls(box, "stream_closed")) == [
+                      ("api.test:25", 10240000, 69), ("api.test:7", 4, 4)]
+
+
+def test_what_the_last_command_sent_still_arrives(box, network):
+    received = []
+    box.policy += permit_tcp("api.test", 9)
+    network.serve_tcp(lambda connection: received.append(len(connection.makefile("rb").read())), 9)
+    box.shell("head -c 3000000 /dev/zero >/dev/tcp/api.test/9")
+    assert wait_until(lambda: received) == [3000000]
+
+
+@pytest.mark.parametrize("rules", [PERMIT_NETWORK, PERMIT_ALL, permit_tcp("api.test", 8)],
+                         ids=["http", "everything", "another port"])
+def test_only_a_permit_that_names_the_action_opens_it(box, network, rules):
+    box.policy += rules
+    server = network.serve_tcp(echo, 7)
+    result = run_python(box, r"""
+        for message in [b"\0\0\0\x08", b"GET key\r\n", b"SSH-2.0-x y\r\n", b"PRI * HTTP/2.0\r\n"]:
+            print(result_of(lambda: exchange(dial("api.test", 7), message)))""")
+    assert result.stdout == 4 * "ECONNRESET\n", result.stderr
+    assert server.connection_count == 0 and streams(box) == 4 * [("api.test:7", "deny")]
+    assert result.stderr.count(f"{DENIED}'api.test:7' [default-deny]") == 4
+
+
+def test_a_client_that_waits_for_a_greeting_is_refused_too(box, network):
+    result = run_python(box, 'print(result_of(lambda: dial("api.test", 25).recv(1)))')
+    assert result.stdout == "ECONNRESET\n" and streams(box) == [("api.test:25", "deny")]
+
+
+def test_a_forbid_on_the_connection_or_its_address_holds(box, network):
+    box.policy += permit("tcp:connect")
+    box.policy += forbid("net:connect", 'context.input.host == "other.test"', "name")
+    box.policy += forbid("tcp:connect", 'context.input has ip4 && context.input.ip4 == "192.0.2.1"')
+    network.serve_tcp(echo, 7, "0.0.0.0")
+    result = run_python(box, r"""
+        for host, port in [("api.test", 7), ("192.0.2.2", 7), ("other.test", 7), ("192.0.2.1", 7),
+                           ("api.test", 8), ("missing.test", 7)]:
+            print(result_of(lambda: exchange(dial(host, port), b"\1")))""")
+    assert result.stdout.split() == ["\1", "\1", "ECONNRESET", "ECONNREFUSED", "ECONNREFUSED",
+                                     "EHOSTUNREACH"], result.stderr
+    assert "[policy: name]" in result.stderr and "api.test:8 failed" in result.stderr
+
+
+def test_a_stream_is_opaque_and_never_carries_a_credential(box, network):
+    box.policy += PERMIT_NETWORK + permit_tcp("api.test", 443)
+    box.environment["KEY"] = "made-up-secret-0123456789"
+    box.config["egress"] = {"api": {"destinations": ["api.test"],
+                                    "secret": {"ref": "env://KEY", "inject": "always"}}}
+    server = network.serve()
+    (box.project / "ca.pem").write_bytes(network.certificates.ca.read_bytes())
+    result = box.shell("""curl -sS --cacert ca.pem https://api.test/
+        curl -sS --cacert ca.pem --noproxy '*' https://api.test/""")
+    assert result.stdout == "hellohello", result.stderr
+    assert [seen.headers["Authorization"] for seen in server.seen] == [None, None]
+    assert "permits plain TCP to api.test:443, which gets no credential" in result.stderr
+
+
+@pytest.mark.parametrize("rule, warns", [
+    (forbid("http:request", 'context.input.host == "api.test" && context.input.path == "/"'), 1),
+    (forbid("http:request", 'context.input.method == "PUT"'), 1),
+    (permit("http:request", 'context.input.host like "*.test"'), 1),
+    (permit("http:request", 'context.input.host == "api.test" && context.input.port == 8080'), 0),
+    (permit("http:request", '["github.com", "other.test"].contains(context.input.host)'), 0),
+], ids=["same host", "any host", "pattern", "another port", "other hosts"])
+def test_a_permit_that_bypasses_http_rules_is_named_at_load(box, rule, warns):
+    box.policy += permit_tcp("api.test", 443) + permit_tcp("github.com", 22) + rule
+    box.write()
+    result = box.verb("check", "--config", box.config_file)
+    assert result.returncode == 0 and result.stderr.count("permits plain TCP to") == warns
+    assert result.stderr.count("plain TCP to api.test:443, which bypasses") == warns
+
+
+def test_a_budget_counts_a_streams_bytes(box, network):
+    box.policy += permit("tcp:connect") + """
+        forbid(principal, action == Box::Action::"tcp:connect", resource) when temporal {
+            formerly within 1h Box::Action::"tcp:connect"::response{ output.bytes_sent: 5 } };"""
+    network.serve_tcp(echo, 7)
+    result = run_python(box, r"""
+        print(exchange(dial("api.test", 7)), exchange(dial("api.test", 7), b"spent"))
+        while result_of(lambda: exchange(dial("api.test", 7), b"\1")) == "\1":
+            pass
+        print("closed")""")
+    assert result.stdout == "ping spent\nclosed\n", result.stderr
+
+
+def test_a_tunnel_through_the_proxy_is_plain_tcp_too(box, network):
+    box.policy = permit_tcp("api.test", 7)
+    network.serve_tcp(echo, 7)
+    with workload(box) as inside:
+        connection = inside.tunnel(port=7, tls=False)
+        connection.send("\0raw")
+        assert connection.input.read(4) == b"\0raw"
+        assert inside.connect().request("api.test:8", "CONNECT").status == 403
+
+
+@pytest.mark.parametrize("is_permitted", [False, True])
+def test_localhost_reaches_the_host_where_the_box_does_not_listen(box, network, is_permitted):
+    box.policy += permit_tcp("host.box.internal", 5432) if is_permitted else ""
+    servers = [network.serve_tcp(echo, 5432, address) for address in ("127.0.0.1", "::1")]
+    result = run_python(box, """
+        for host in ["127.0.0.1", "::1", "0.0.0.0"]:
+            print(result_of(lambda: exchange(dial(host, 5432))),
+                  result_of(lambda: exchange(socket.create_connection((host, 5432), timeout=60))))
+        print(result_of(lambda: dial("127.0.0.2", 5432)))""")
+    expected = 6 * ["ping" if is_permitted else "ECONNREFUSED"]
+    assert result.stdout.split() == [*expected, "ECONNREFUSED"], result.stderr
+    assert streams(box) == 6 * [("host.box.internal:5432", "permit" if is_permitted else "deny")]
+    assert [server.connection_count for server in servers] == [4 * is_permitted, 2 * is_permitted]
+    assert (f"{DENIED}'host.box.internal:5432'" in result.stderr) != is_permitted
+
+
+def test_the_boxs_own_server_comes_first_and_polling_makes_no_noise(box, network):
+    box.policy += permit("tcp:connect")
+    host = [network.serve_tcp(echo, 3000, address) for address in ("127.0.0.1", "::1")]
+    network.bind(3001, kind=socket.SOCK_DGRAM)
+    result = run_python(box, """
+        own = socket.create_server(("127.0.0.1", 3000))
+        print(result_of(lambda: dial("::1", 3000)),
+              dial("127.0.0.1", 3000).getsockname() == own.accept()[1])
+        print(*{result_of(lambda: socket.create_connection(("localhost", 3001), timeout))
+                for timeout in 20 * [None, 60]})""")
+    assert result.stdout == "ECONNREFUSED True\nECONNREFUSED\n", result.stderr
+    assert not streams(box) and "strands-shell" not in result.stderr
+    assert not any(server.connection_count for server in host)
