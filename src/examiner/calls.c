@@ -12,7 +12,7 @@ const struct call_class call_classes[] = {
     { ALLOWED("read pread64 lseek close stat lstat fstat newfstatat statx fstatfs "
               "access faccessat faccessat2 readlink readlinkat getdents64 "
               "mmap munmap mremap mprotect madvise brk "
-              "futex getrandom sysinfo restart_syscall exit exit_group") },
+              "futex getrandom sysinfo sigaltstack restart_syscall exit exit_group") },
     { .names = "openat", .guard = &only_reading },
     { .names = "write", .guard = &only_answering },
 };

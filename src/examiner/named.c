@@ -38,7 +38,7 @@ static bool is_in_scope(const struct surveyor *surveyor, const char *path)
 {
     const struct survey_scope *scope = surveyor->scope;
     return path_is_beneath(path, scope->root) ||
-           (scope->outer && path_is_beneath(path, scope->outer));
+           (scope->outer && path_is_within(path, scope->outer));
 }
 
 static int compare_texts(const void *a, const void *b)

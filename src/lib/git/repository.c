@@ -20,15 +20,10 @@ int repository_read(const char *directory, const char *name, struct buffer *cont
     return fd < 0 ? fd : file_read_all(fd, content);
 }
 
-static bool holds(const char *directory, const char *name)
-{
-    AUTO_FREE char *entry = path_join(directory, name);
-    return lstat(entry, &(struct stat){ 0 }) == 0;
-}
-
 char *repository_top(const char *directory)
 {
-    if (holds(directory, ".git"))
+    AUTO_FREE char *entry = path_join(directory, ".git");
+    if (lstat(entry, &(struct stat){ 0 }) == 0)
         return string_copy(directory);
     AUTO_FREE char *parent = path_parent(directory);
     return text_equal(directory, "/") ? NULL : repository_top(parent);
@@ -67,8 +62,5 @@ char *repository_outer_directory(const char *top)
 {
     AUTO_FREE char *directory = repository_directory(top);
     AUTO_FREE char *common = directory ? repository_common_directory(directory) : NULL;
-    return common && !path_is_within(common, top) && holds(common, "HEAD") &&
-                   holds(common, "objects") && holds(common, "refs")
-               ? take_ptr(&common)
-               : NULL;
+    return common && !path_is_within(common, top) ? take_ptr(&common) : NULL;
 }

@@ -10,7 +10,7 @@ char *repository_top(const char *directory) MUST_CHECK;
 char *repository_directory(const char *top) MUST_CHECK;
 /* The one that has its configuration, hooks and objects. It differs in a linked worktree. */
 char *repository_common_directory(const char *git_directory) MUST_CHECK;
-/* The same for the work tree at `top`, but only if that is a repository and lies outside it. */
+/* The same for the work tree at `top`, but only if that lies outside it. */
 char *repository_outer_directory(const char *top) MUST_CHECK;
 
 /* Reads a regular file, and never waits for any other kind. */

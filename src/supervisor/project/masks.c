@@ -118,7 +118,7 @@ static bool is_lock(const char *path)
 bool project_holds_token(struct project_watch *project, const char *path, int file)
 {
     struct stat status;
-    if (!project_may_hold_token(path) || file < 0 || !project_contains(project, path) ||
+    if (!project_may_hold_token(path) || file < 0 ||
         (fstat(file, &status) == 0 && !S_ISREG(status.st_mode)) ||
         (!is_npmrc(path) && !project_is_git_config(project, path)))
         return false;

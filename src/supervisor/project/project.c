@@ -26,6 +26,8 @@ int project_watch_new(const char *workspace, const char *home, struct project_wa
     AUTO_FREE char *top = repository_top(workspace);
     /* Some people keep their whole home in a repository. */
     project->root = string_copy(top && !path_is_within(home, top) ? top : workspace);
+    /* It counts even if it does not look like a repository: an earlier run may have seen to that.
+     */
     project->outer = repository_outer_directory(project->root) ?: string_copy("");
     project->home = string_copy(home);
     project->examiner = take_ptr(&examiner);
@@ -139,8 +141,9 @@ const struct roles *project_survey(struct project_watch *project)
 
 enum role project_role(struct project_watch *project, const char *path, enum change change)
 {
+    /* A rule may cover more than the project. There, only the name can tell. */
     if (!project_contains(project, path))
-        return ROLE_NONE;
+        return roles_find(&(struct roles){ 0 }, path, change);
     const struct roles *roles = project_survey(project);
     return roles ? roles_find(roles, path, change) : ROLE_HOOK;
 }

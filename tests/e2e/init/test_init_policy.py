@@ -87,7 +87,22 @@ def test_a_linked_worktree_reaches_its_repository_and_no_more(box, is_bare):
         "worktrees/project/commondir", "worktrees/project/gitdir",
         "worktrees/project/config.worktree"))])
     commit = "echo x >>a.txt && git commit -am More"
-    assert successes(box, [commit, f"cat {main}/a.txt"]) == [commit]
+    allowed = [commit, "git config user.name Other", f"rm {common}/HEAD"]
+    assert successes(box, [*allowed, f"cat {main}/a.txt", f"chmod 0 {common}"]) == allowed
+    # It stays closed while git would not take it for a repository.
+    assert_closed(box, [common / "hooks/pre-commit", common / "config"])
+
+
+def test_a_repository_outside_the_workspace_is_read_only(box):
+    make_repository(box, box.project / "a")
+    make_repository(box, box.project / "b")
+    put(box.project / "b/.npmrc", "_auth=hunter2\n")
+    start(box)
+    box.config_file.write_text(box.config_file.read_text().replace(
+        f'workspace = "{box.project}"', f'workspace = "{box.project}/a"'))
+    box.project /= "a"
+    assert_closed(box, ["../b/.git/hooks/pre-commit", "../b/.git/config", "../b/.npmrc"],
+                  ["../b/a.txt"])
 
 
 def test_a_nested_git_file_opens_nothing_outside(box):
