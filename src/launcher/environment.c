@@ -99,7 +99,7 @@ static void obey(const struct enclosure *enclosure)
         kill_at_ms = clock_monotonic_ms() + SANDBOX_GRACE_MS;
     }
     /* An order whose descriptors did not arrive fails for the one who gave it, and no one else. */
-    obey_mount_order(&order);
+    obey_mediator_order(&order);
 }
 
 static void reap(void)

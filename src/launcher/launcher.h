@@ -69,7 +69,7 @@ noreturn void init_main(int children);
 void program_signal(pid_t program, int number);
 void program_report_stop(int socket, int wait_status);
 /* Carries out WIRE_COVER or WIRE_LET_RUN. False for any other order. */
-bool obey_mount_order(struct message *order);
+bool obey_mediator_order(struct message *order);
 
 /* confine.c */
 struct enclosure {

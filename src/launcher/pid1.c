@@ -7,6 +7,8 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 
 #include "launcher/launcher.h"
@@ -56,11 +58,13 @@ static struct enclosure build(void)
     enclosure.ruleset = landlock_build(&view, enclosure.landlock_abi, shares_host_network);
     enclosure.traps = (view.mediates_connect ? FILTER_TRAP_CONNECT : 0) |
                       (view.mediates_paths ? FILTER_TRAP_PATHS : 0) |
+                      (view.mediates_terminal ? FILTER_TRAP_OPENS : 0) |
                       (runs_commands ? FILTER_TRAP_SHELL : 0) |
                       (view.profile == PROFILE_ENVIRONMENT ? FILTER_LIST_SOCKETS : 0);
     /* A process with any capability that the workload lacks cannot be traced or rescheduled by it.
      * CAP_LEASE allows nothing in a user namespace. The shell's init mounts stand-ins. */
-    capabilities_keep_only(1U << (runs_commands ? CAP_SYS_ADMIN : CAP_LEASE));
+    capabilities_keep_only(1U << (runs_commands ? CAP_SYS_ADMIN : CAP_LEASE) |
+                           (view.mediates_paths ? 1U << CAP_SYS_PTRACE : 0));
     if (!runs_commands)
         enter_directory(directory);
     return enclosure;
@@ -139,13 +143,28 @@ static void reap(struct init *init)
         terminate(init);
 }
 
-bool obey_mount_order(struct message *order)
+/* If the id changes hands after the check, it goes to another confined process of this sandbox:
+ * only init forks one that is not yet confined. */
+static int write_memory(struct message_reader *reader, int pidfd)
+{
+    pid_t process = (pid_t)message_get_number(reader);
+    uintptr_t address = (uintptr_t)message_get_number(reader);
+    struct slice bytes = message_get_bytes(reader);
+    struct iovec local = { (void *)bytes.ptr, bytes.len }, remote = { (void *)address, bytes.len };
+    if (syscall(SYS_pidfd_send_signal, pidfd, 0, NULL, 0) < 0)
+        return -ESRCH;
+    return process_vm_writev(process, &local, 1, &remote, 1, 0) == (ssize_t)bytes.len ? 0 : -EFAULT;
+}
+
+bool obey_mediator_order(struct message *order)
 {
     if (order->type == WIRE_COVER && order->fd_count == 1)
         wire_send_number(order->fds[0], WIRE_READY,
                          mounts_cover_with_shim(message_get_string(&order->reader)));
     else if (order->type == WIRE_LET_RUN && order->fd_count == 2)
         wire_send_number(order->fds[0], WIRE_READY, mounts_let_run(order->fds[1]));
+    else if (order->type == WIRE_WRITE_MEMORY && order->fd_count == 2)
+        wire_send_number(order->fds[0], WIRE_READY, write_memory(&order->reader, order->fds[1]));
     else
         return false;
     return true;
@@ -162,7 +181,7 @@ static void obey(struct init *init)
         terminate(init);
     else if (order.type == WIRE_FOREGROUND && order.fd_count == 1)
         tcsetpgrp(order.fds[0], init->program);
-    else if (!obey_mount_order(&order))
+    else if (!obey_mediator_order(&order))
         finish(init);
 }
 

@@ -3,6 +3,7 @@
 #include "launcher/seccomp/guards.h"
 
 #define PATH_CALLS(list) ALLOWED(list), .trapped_by = FILTER_TRAP_PATHS
+#define OPEN_CALLS(list) ALLOWED(list), .trapped_by = FILTER_TRAP_PATHS | FILTER_TRAP_OPENS
 #define METADATA_CALLS(list) PATH_CALLS(list), .freed_by = FILTER_FREE_METADATA
 #define TRAPPED(list) .names = (list), .treatment = TREAT_TRAPPED
 
@@ -68,8 +69,8 @@ const struct call_class call_classes[] = {
     { PATH_CALLS("statfs chdir getxattr lgetxattr listxattr llistxattr inotify_add_watch "
                  "mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2 link linkat "
                  "symlink symlinkat bind execve execveat") },
-    { PATH_CALLS("open"), .guard = &guard_open },
-    { PATH_CALLS("openat"), .guard = &guard_openat },
+    { OPEN_CALLS("open"), .guard = &guard_open },
+    { OPEN_CALLS("openat"), .guard = &guard_openat },
     { PATH_CALLS("creat"), .guard = &guard_creat },
     { PATH_CALLS("mknod"), .guard = &guard_mknod },
     { PATH_CALLS("mknodat"), .guard = &guard_mknodat },

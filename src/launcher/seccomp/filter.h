@@ -15,5 +15,7 @@ enum filter_traps {
     FILTER_FREE_EXITS = 1 << 4,
     /* Lets `ss` list the sockets of the sandbox's own network. */
     FILTER_LIST_SOCKETS = 1 << 5,
-    FILTER_COUNT = 1 << 6,
+    /* Hands over open and openat, which FILTER_TRAP_PATHS does too. */
+    FILTER_TRAP_OPENS = 1 << 6,
+    FILTER_COUNT = 1 << 7,
 };

@@ -68,6 +68,9 @@ struct view {
     /* The kernel alone refuses every open that `access` or `decided` would stop, so a raced
      * CONTINUE gains nothing. */
     bool floor_holds_opens;
+
+    /* Set afterwards, for a process with a terminal that the kernel would not give as /dev/tty. */
+    bool mediates_terminal;
 };
 
 /* What the running kernel's Landlock can do. */

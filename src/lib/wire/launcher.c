@@ -5,6 +5,7 @@ void wire_put_view(struct buffer *body, const struct view *view)
     message_put_number(body, view->profile);
     message_put_number(body, view->mediates_paths);
     message_put_number(body, view->mediates_connect);
+    message_put_number(body, view->mediates_terminal);
     message_put_number(body, (int64_t)view->count);
     for (size_t i = 0; i < view->count; i++) {
         const struct region *region = &view->regions[i];
@@ -25,6 +26,7 @@ void wire_get_view(struct message_reader *reader, struct view *view)
     view->profile = (enum sandbox_profile)message_get_number(reader);
     view->mediates_paths = message_get_number(reader);
     view->mediates_connect = message_get_number(reader);
+    view->mediates_terminal = message_get_number(reader);
     for (int64_t left = message_get_number(reader); left > 0 && !reader->failed; left--) {
         struct region region = { .path = (char *)message_get_string(reader) };
         region.source = (char *)message_get_string(reader);

@@ -44,12 +44,13 @@ enum wire_type {
     WIRE_CONNECT, /* port; and then, on that socket, a network */
 
     /* To an init. */
-    WIRE_BUILD,      /* Landlock ABI, what is untrapped, directory, view; a socket, the network */
-    WIRE_START,      /* on that socket, to the first process: program; its descriptors */
-    WIRE_SIGNAL,     /* signal number */
-    WIRE_TERMINATE,  /* SIGTERM, then SIGKILL */
-    WIRE_FOREGROUND, /* the terminal */
-    WIRE_COVER,      /* path; a socket for the answer */
+    WIRE_BUILD,        /* Landlock ABI, what is untrapped, directory, view; a socket, the network */
+    WIRE_START,        /* on that socket, to the first process: program; its descriptors */
+    WIRE_SIGNAL,       /* signal number */
+    WIRE_TERMINATE,    /* SIGTERM, then SIGKILL */
+    WIRE_FOREGROUND,   /* the terminal */
+    WIRE_COVER,        /* path; a socket for the answer */
+    WIRE_WRITE_MEMORY, /* process, address, bytes; a socket for the answer, the process's pidfd */
     /* To an environment's init, which answers WIRE_BUILD with WIRE_READY. The command's socket
      * then behaves as that of an init of its own. */
     WIRE_NEW_COMMAND, /* what is untrapped; the command's socket, and one for WIRE_START */

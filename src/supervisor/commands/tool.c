@@ -4,6 +4,7 @@
 
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
+#include "supervisor/files/terminal.h"
 #include "supervisor/sandbox/process_view.h"
 
 static int choose_network(struct tool *tool, const struct process_table *table,
@@ -31,6 +32,7 @@ static int prepare(struct tool *tool, const struct tool_launch *launch, struct e
         return r;
     view_add_tool(&tool->view, tool->runtime, launch->process, launch->program, launch->directory);
     view_finish(&tool->view, tool->runtime->landlock_abi);
+    tool->view.mediates_terminal = terminal_find(&launch->inheritance) >= 0;
     return workload_prepare(&tool->workload, tool->runtime->launcher, &plan, err);
 }
 

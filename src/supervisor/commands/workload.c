@@ -10,6 +10,7 @@ int workload_prepare(struct workload *workload, struct launcher *launcher,
 static int attach_mediator(struct workload *workload, const struct confinement *confinement,
                            struct mediator_setup setup, struct error *err)
 {
+    setup.sandbox = workload->sandbox;
     setup.view = workload->plan.view;
     setup.shares_host_network = !workload->plan.network;
     setup.doorway = workload->plan.network ? workload->plan.network->doorway : NULL;
@@ -24,6 +25,7 @@ int workload_start(struct workload *workload, const struct program *program,
 {
     struct confinement confinement;
     int r = sandbox_start(workload->sandbox, program, &confinement, err);
+    setup.inheritance = program->session == SESSION_OWN ? &program->inheritance : NULL;
     if (r == 0)
         r = attach_mediator(workload, &confinement, setup, err);
     if (r == 0)

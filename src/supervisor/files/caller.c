@@ -12,6 +12,7 @@
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "supervisor/files/own_fd.h"
+#include "supervisor/sandbox/sandbox.h"
 
 #define PIDFD_FOR_THREAD O_EXCL /* Linux 6.9 */
 
@@ -44,14 +45,6 @@ int caller_read(const struct caller *caller, uint64_t address, void *bytes, size
 {
     struct iovec local = { bytes, len }, remote = remote_bytes(address, len);
     return transfer_result(process_vm_readv(caller_thread(caller), &local, 1, &remote, 1, 0), len);
-}
-
-int caller_write(const struct caller *caller, uint64_t address, const void *bytes, size_t len)
-{
-    if (!caller_is_waiting(caller))
-        return -ESRCH;
-    struct iovec local = { (void *)bytes, len }, remote = remote_bytes(address, len);
-    return transfer_result(process_vm_writev(caller_thread(caller), &local, 1, &remote, 1, 0), len);
 }
 
 static size_t smaller(size_t a, size_t b)
@@ -199,19 +192,18 @@ static int copy_descriptor(int pidfd, int number)
     return or_errno(syscall(SYS_pidfd_getfd, pidfd, number, 0));
 }
 
-int caller_descriptor(const struct caller *caller, int number)
+void caller_cache_done(struct caller_cache *cache)
 {
-    struct caller_cache *cache = caller->cache;
-    pid_t thread = caller_thread(caller);
-    if (cache->pidfd >= 0 && cache->thread == thread) {
-        int fd = copy_descriptor(cache->pidfd, number);
-        if (fd != -ESRCH)
-            return fd;
-    }
+    fd_close(&cache->pidfd);
+    fd_close(&cache->memory);
+    cache->thread = 0;
+}
 
-    /* Older kernels have pidfds only for a process's first thread. */
-    pid_t owner = thread;
-    AUTO_CLOSE int pidfd = or_errno(syscall(SYS_pidfd_open, thread, PIDFD_FOR_THREAD));
+/* Older kernels have pidfds only for a process's first thread, which then fills the cache. */
+static int fill_cache(const struct caller *caller)
+{
+    pid_t owner = caller_thread(caller);
+    AUTO_CLOSE int pidfd = or_errno(syscall(SYS_pidfd_open, owner, PIDFD_FOR_THREAD));
     if (pidfd == -EINVAL) {
         owner = caller_process((struct caller *)caller);
         pidfd = or_errno(syscall(SYS_pidfd_open, owner, 0));
@@ -220,9 +212,69 @@ int caller_descriptor(const struct caller *caller, int number)
         return pidfd;
     if (!caller_is_waiting(caller))
         return -ESRCH;
-    fd_close(&cache->pidfd);
-    *cache = (struct caller_cache){ .thread = owner, .pidfd = take_fd(&pidfd) };
-    return copy_descriptor(cache->pidfd, number);
+    caller_cache_done(caller->cache);
+    caller->cache->thread = owner;
+    caller->cache->pidfd = take_fd(&pidfd);
+    return 0;
+}
+
+int caller_descriptor(const struct caller *caller, int number)
+{
+    const struct caller_cache *cache = caller->cache;
+    int fd =
+        cache->thread == caller_thread(caller) ? copy_descriptor(cache->pidfd, number) : -ESRCH;
+    if (fd != -ESRCH)
+        return fd;
+    int r = fill_cache(caller);
+    return r < 0 ? r : copy_descriptor(cache->pidfd, number);
+}
+
+/* The file stays with the memory that it was opened on, whoever has the id later. Borrowed. */
+static int open_memory(const struct caller *caller)
+{
+    struct caller_cache *cache = caller->cache;
+    unsigned exec_count = caller->mediator->exec_count;
+    bool is_cached = cache->thread == caller_thread(caller) &&
+                     syscall(SYS_pidfd_send_signal, cache->pidfd, 0, NULL, 0) == 0;
+    /* After vfork and exec, the old memory lives on as the parent's. */
+    if (is_cached && cache->memory >= 0 && cache->exec_count == exec_count)
+        return cache->memory;
+    int r = is_cached ? 0 : fill_cache(caller);
+    if (r < 0)
+        return r;
+    AUTO_CLOSE int memory = or_errno(open(proc_path(caller, "mem").text, O_WRONLY | O_CLOEXEC));
+    if (memory < 0 || !caller_is_waiting(caller))
+        return memory < 0 ? memory : -ESRCH;
+    fd_close(&cache->memory);
+    cache->exec_count = exec_count;
+    return cache->memory = take_fd(&memory);
+}
+
+/* The /proc files of a process that has turned off core dumps belong to root. */
+static int write_through_init(const struct caller *caller, uint64_t address, struct slice bytes)
+{
+    struct caller_status status;
+    int r = caller_status(caller, &status);
+    AUTO_CLOSE int pidfd = r < 0 ? r : or_errno(syscall(SYS_pidfd_open, status.process, 0));
+    if (pidfd < 0 || !caller_is_waiting(caller))
+        return pidfd < 0 ? pidfd : -ESRCH;
+    return sandbox_write_memory(caller->mediator->sandbox, pidfd, status.inner_process, address,
+                                bytes);
+}
+
+int caller_write(const struct caller *caller, uint64_t address, const void *bytes, size_t len)
+{
+    int memory = open_memory(caller);
+    if (memory < 0)
+        return memory == -EACCES ? write_through_init(caller, address, slice_of(bytes, len))
+                                 : memory;
+    ssize_t written = pwrite(memory, bytes, len, (off_t)address);
+    /* Another thread's exec has ended since the file was opened, and given this id to itself. */
+    if (written == 0 && len > 0) {
+        fd_close(&caller->cache->memory);
+        return CHANGED_MEANWHILE;
+    }
+    return (size_t)written == len ? 0 : -EFAULT;
 }
 
 int caller_add_fd(const struct caller *caller, int fd, bool closes_on_exec, bool is_answer)

@@ -5,6 +5,8 @@
 
 #include "supervisor/files/state.h"
 
+void caller_cache_done(struct caller_cache *cache);
+
 /* False once the thread has gone. Its id may then be another's, so ask after reading and before
  * acting on what was read. */
 bool caller_is_waiting(const struct caller *caller);
@@ -13,6 +15,7 @@ int caller_read(const struct caller *caller, uint64_t address, void *bytes, size
 /* Returns the length; -ENAMETOOLONG if it does not fit in `size` bytes with its NUL. */
 int caller_read_string(const struct caller *caller, uint64_t address, char *text, size_t size)
     MUST_CHECK;
+/* It never reaches a process outside the sandbox that has come to have the caller's id. */
 int caller_write(const struct caller *caller, uint64_t address, const void *bytes, size_t len)
     MUST_CHECK;
 

@@ -8,6 +8,7 @@
 #include "supervisor/files/denials.h"
 #include "supervisor/files/names.h"
 #include "supervisor/files/permits.h"
+#include "supervisor/files/terminal.h"
 
 #ifndef SYS_fchmodat2
 #define SYS_fchmodat2 452
@@ -196,6 +197,7 @@ static void answer(struct caller *caller, int64_t result)
 void dispatch(struct caller *caller)
 {
     const struct seccomp_data *call = &caller->notification.data;
+    terminal_note_caller(caller);
     int64_t result = handle(caller, call->nr, call->args);
     for (int attempts = 1; result == CHANGED_MEANWHILE && attempts < ATTEMPTS_MAX;) {
         attempts += !caller->has_waited;

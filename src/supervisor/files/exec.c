@@ -157,6 +157,7 @@ static int exec_elsewhere(struct caller *caller, struct target *target)
 
 int call_exec(struct caller *caller, struct path_argument path, uint64_t argv)
 {
+    caller->mediator->exec_count++;
     AUTO_TARGET struct target target = TARGET_INIT;
     int r = target_find(caller, path, &target);
     if (r == 0)

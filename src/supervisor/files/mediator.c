@@ -7,6 +7,7 @@
 #include "supervisor/files/denials.h"
 #include "supervisor/files/own_fd.h"
 #include "supervisor/files/target.h"
+#include "supervisor/files/terminal.h"
 #include "supervisor/files/workers.h"
 
 int mediator_start(const struct mediator_setup *setup, struct mediator **ret, struct error *err)
@@ -15,6 +16,7 @@ int mediator_start(const struct mediator_setup *setup, struct mediator **ret, st
     *mediator = (struct mediator){
         .rules = setup->rules,
         .view = setup->view,
+        .sandbox = setup->sandbox,
         .shares_host_network = setup->shares_host_network,
         .doorway = setup->doorway,
         .command = setup->command,
@@ -23,6 +25,7 @@ int mediator_start(const struct mediator_setup *setup, struct mediator **ret, st
         .root = setup->view->profile == PROFILE_ENVIRONMENT ? setup->uncovered_root : setup->root,
         .live_root = setup->root,
         .uncovered_root = setup->uncovered_root,
+        .terminal = terminal_keep(setup->inheritance),
         .denials = denials_new(),
     };
     if (setup->hooks)
@@ -74,6 +77,7 @@ void mediator_free(struct mediator *mediator)
     workers_free(mediator->workers);
     denials_free(mediator->denials);
     fd_close(&mediator->listener);
+    fd_close(&mediator->terminal);
     fd_close(&mediator->live_root);
     fd_close(&mediator->uncovered_root);
     strings_done(&mediator->search_path);

@@ -92,6 +92,9 @@ struct mediator_hooks {
     const char *(*program_name)(void *context, const char *path);
 };
 
+struct inheritance;
+struct sandbox;
+
 struct mediator_setup {
     const struct mediator_rules *rules;
     const struct view *view; /* must outlive the mediator */
@@ -100,6 +103,9 @@ struct mediator_setup {
     /* O_PATH of a copy of the view in which no stand-in covers anything, or -1 outside the shell;
      * the mediator takes it. */
     int uncovered_root;
+    struct sandbox *sandbox; /* must outlive the mediator */
+    /* What a program that starts with no controlling terminal is given, or NULL. */
+    const struct inheritance *inheritance;
     bool shares_host_network;
     struct doorway *doorway;              /* of the network, unless that is the host's; borrowed */
     const struct egress_command *command; /* optional; borrowed */

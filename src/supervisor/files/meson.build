@@ -28,5 +28,6 @@ supervisor_sources += files(
   'sockets.c',
   'spelling.c',
   'target.c',
+  'terminal.c',
   'workers.c',
 )

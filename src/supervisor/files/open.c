@@ -1,9 +1,8 @@
 #include <signal.h>
-#include <stdio.h>
-#include <sys/sysmacros.h>
 
 #include "lib/base/file.h"
 #include "lib/base/path.h"
+#include "lib/base/text.h"
 #include "supervisor/files/caller.h"
 #include "supervisor/files/calls.h"
 #include "supervisor/files/judge.h"
@@ -13,12 +12,10 @@
 #include "supervisor/files/own_fd.h"
 #include "supervisor/files/permits.h"
 #include "supervisor/files/shield.h"
+#include "supervisor/files/terminal.h"
 #include "supervisor/files/workers.h"
 
-#define CONTROLLING_TERMINAL makedev(5, 0)
-
 enum {
-    TERMINAL_MAJOR = 136, /* of /dev/pts/N */
     /* The flags that mean something once the object has been found. */
     FILE_FLAGS = O_ACCMODE | O_APPEND | O_TRUNC | O_NONBLOCK | O_SYNC | O_DSYNC | O_DIRECT |
                  O_NOATIME | O_ASYNC | O_DIRECTORY,
@@ -61,25 +58,8 @@ static bool kernel_may_open(const struct mediator *mediator, const struct target
 {
     return mediator->view->floor_holds_opens && target->region && !target->region->decided &&
            !target->region->follows_name && !(wanted & ~target->region->floor) &&
-           !target->is_covered && target->open_file < 0;
-}
-
-/* /dev/tty means the terminal of whoever opens it. */
-static int open_controlling_terminal(struct caller *caller, const struct target *target, int flags)
-{
-    dev_t terminal;
-    int r = caller_terminal(caller, &terminal);
-    if (r < 0)
-        return r;
-    if (getsid(caller_thread(caller)) == getsid(0))
-        return own_fd_reopen(target->fd, flags);
-    if (major(terminal) != TERMINAL_MAJOR)
-        return -ENXIO;
-
-    struct fd_path path;
-    snprintf(path.text, sizeof(path.text), "/dev/pts/%u", minor(terminal));
-    AUTO_CLOSE int fd = mounts_open_in_view(caller->mediator, path.text);
-    return fd < 0 ? -ENXIO : own_fd_reopen(fd, flags);
+           !target->is_covered && target->open_file < 0 &&
+           !(target_is_dev_tty(target) && mediator->terminal >= 0);
 }
 
 struct reopening {
@@ -176,9 +156,8 @@ static int open_existing(struct operation *operation)
     if (target_is(target, S_IFREG) && (call->flags & O_TRUNC))
         return open_and_truncate(operation, call->flags);
     int flags = call->flags & FILE_FLAGS;
-    bool is_terminal = target_is(target, S_IFCHR) && target->status.st_rdev == CONTROLLING_TERMINAL;
-    AUTO_CLOSE int fd = is_terminal ? open_controlling_terminal(caller, target, flags)
-                                    : reopen_target(caller, target, flags);
+    AUTO_CLOSE int fd = target_is_dev_tty(target) ? terminal_open_for(caller, target, flags)
+                                                  : reopen_target(caller, target, flags);
     shield_note_opened(operation, fd);
     return open_give(caller, fd, call->flags);
 }
@@ -261,11 +240,19 @@ int call_open(struct caller *caller, struct path_argument path, int flags, mode_
     if ((flags & (FILE_FLAGS | O_CREAT | O_TMPFILE | O_PATH) & ~O_NONBLOCK) == O_DIRECTORY)
         path.listing_flags = flags & FILE_FLAGS;
     /* Such a descriptor cannot be injected. One that a race has won gives metadata and no more. */
+    const struct view *view = caller->mediator->view;
     if (flags & O_PATH)
-        return inspect_file(caller, path, FS_READ_METADATA, operation_continue, NULL);
+        return view->mediates_paths
+                   ? inspect_file(caller, path, FS_READ_METADATA, operation_continue, NULL)
+                   : caller_continue(caller);
 
     AUTO_TARGET struct target target = TARGET_INIT;
-    int r = target_find(caller, path, &target);
+    int r = target_read_typed(caller, path, &target);
+    if (!view->mediates_paths && !slips_past_landlock(flags) &&
+        (r < 0 || !text_equal(target.typed, "/dev/tty")))
+        return caller_continue(caller);
+    if (r == 0)
+        r = target_find_typed(caller, path, &target);
     if (r < 0)
         return r;
     /* Programs fall back to a file with a name, which the policy can judge. */

@@ -10,6 +10,7 @@
 
 #include <linux/seccomp.h>
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "supervisor/files/mediator.h"
 
@@ -33,6 +34,10 @@ struct mediator {
      * directory is handed over only from here. Elsewhere the two are the same. */
     int live_root;
     int uncovered_root;
+    int terminal;       /* O_PATH, or negative; see terminal.h */
+    atomic_int session; /* of the first caller, if there is that terminal */
+    struct sandbox *sandbox;
+    atomic_uint exec_count;
     struct workers *workers;
     struct denials *denials;
 };
@@ -51,7 +56,13 @@ static inline bool serves_environment(const struct mediator *mediator)
 struct caller_cache {
     pid_t thread;
     int pidfd;
+    int memory;          /* /proc/<thread>/mem */
+    unsigned exec_count; /* the mediator's, when that was opened */
 };
+#define CALLER_CACHE_INIT         \
+    {                             \
+        .pidfd = -1, .memory = -1 \
+    }
 
 struct caller {
     struct mediator *mediator;

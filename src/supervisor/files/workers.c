@@ -149,10 +149,10 @@ static void *work(void *argument)
     pthread_sigmask(SIG_UNBLOCK, &interruption, NULL);
 
     struct workers *workers = argument;
-    struct caller_cache cache = { .pidfd = -1 };
+    struct caller_cache cache = CALLER_CACHE_INIT;
     while (!workers->stopping && answer_one(workers, &cache))
         continue;
-    fd_close(&cache.pidfd);
+    caller_cache_done(&cache);
     return NULL;
 }
 

@@ -27,6 +27,7 @@ struct launcher {
 
 struct sandbox {
     struct launcher *launcher;
+    struct sandbox *environment; /* of a command that shares one, and its init */
     struct build_order order;
     bool is_repeated;
     int socket;       /* to its init */
@@ -310,6 +311,7 @@ int sandbox_new_command(struct sandbox *environment, unsigned untrapped, struct 
         return error_system(err, r, "cannot reach the commands' sandbox");
     *ret = NEW(struct sandbox);
     **ret = (struct sandbox){ .launcher = environment->launcher,
+                              .environment = environment,
                               .socket = take_fd(&ours),
                               .start_socket = take_fd(&our_start),
                               .send_lock = PTHREAD_MUTEX_INITIALIZER };
@@ -392,7 +394,7 @@ static int ask_init(struct sandbox *sandbox, enum wire_type type, const struct b
     int r = open_pair(&ours, &theirs);
     if (r < 0)
         return r;
-    tell(sandbox, type, body, (int[]){ theirs, file }, file < 0 ? 1 : 2);
+    tell(sandbox->environment ?: sandbox, type, body, (int[]){ theirs, file }, file < 0 ? 1 : 2);
     fd_close(&theirs);
 
     AUTO_MESSAGE struct message answer = { 0 };
@@ -410,6 +412,16 @@ int sandbox_cover(struct sandbox *sandbox, const char *path)
 int sandbox_let_run(struct sandbox *environment, int file)
 {
     return ask_init(environment, WIRE_LET_RUN, NULL, file);
+}
+
+int sandbox_write_memory(struct sandbox *sandbox, int pidfd, pid_t inner_process, uint64_t address,
+                         struct slice bytes)
+{
+    AUTO_BUFFER struct buffer body = buffer_with_limit(WIRE_MESSAGE_MAX);
+    message_put_number(&body, inner_process);
+    message_put_number(&body, (int64_t)address);
+    message_put_bytes(&body, bytes);
+    return ask_init(sandbox, WIRE_WRITE_MEMORY, &body, pidfd);
 }
 
 void sandbox_kill(struct sandbox *sandbox)

@@ -100,6 +100,10 @@ void sandbox_give_terminal(struct sandbox *sandbox, int terminal);
 int sandbox_cover(struct sandbox *sandbox, const char *path) MUST_CHECK;
 /* Mounts `file`, a descriptor from an environment's live view, over itself without noexec. */
 int sandbox_let_run(struct sandbox *environment, int file) MUST_CHECK;
+/* Has the init write to a process, which it knows as `inner_process`. Its paths must be mediated.
+ */
+int sandbox_write_memory(struct sandbox *sandbox, int pidfd, pid_t inner_process, uint64_t address,
+                         struct slice bytes) MUST_CHECK;
 
 /* Kills whatever still runs, and waits for that. */
 void sandbox_kill(struct sandbox *sandbox);

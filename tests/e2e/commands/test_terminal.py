@@ -89,3 +89,48 @@ def test_interactive_alias_has_job_control(terminal):
     terminal.type("job=$(jobs -p); kill -9 %1; while kill -0 $job 2>/dev/null; do :; done; "
                   "until [ \"$(stty size)\" = '31 97' ]; do :; done; exit 4\n")
     terminal.expect_status(4)
+
+
+ASK = "perl -e 'open(T, q(+</dev/tty)) or die qq(no terminal\\n); print T 6*7, q(?); print uc <T>'"
+
+
+@pytest.mark.parametrize("is_interactive", [True, False])
+def test_a_tool_can_ask_on_the_terminal(box, terminal, is_interactive):
+    box.config["tool"] = {"perl": {"command": ["perl"]}}
+    line = f"{ASK} < /dev/null | cat"
+    if is_interactive:
+        terminal.run_box("PS1='inside> ' exec bash")
+        terminal.expect(r"\ninside> |\x1b\[\?2004hinside> ")
+        terminal.type(line + "\n")
+    else:
+        terminal.run_box('exec bash -c "$0"', line)
+    terminal.expect(r"42\?")
+    terminal.type("answer\n")
+    terminal.expect("ANSWER")
+
+
+@pytest.mark.parametrize("programs", [["perl"], "any"])
+def test_a_command_can_ask_on_the_terminal_unless_it_leaves_its_session(box, terminal, programs):
+    box.config["shell"] = {"programs": programs}
+    detached = ASK.replace("open(T", "use POSIX; fork and wait and exit; setsid; open(T")
+    terminal.run_box('exec bash -c "$0"', f"{detached}; {ASK} < /dev/null 2>&1 | cat")
+    terminal.expect(r"no terminal\s+42\?")
+    terminal.type("answer\n")
+    terminal.expect("ANSWER")
+
+
+def test_a_tool_that_is_given_no_terminal_opens_none(box, terminal):
+    box.config["tool"] = {"perl": {"command": ["perl"]}}
+    terminal.run_box('bash -c "$0" < /dev/null > /tmp/out 2>&1; read l < /tmp/out; echo "[$l]"',
+                     ASK)
+    terminal.expect(r"\[no terminal\]")
+
+
+def test_a_tool_on_a_terminal_opens_only_its_grants(box, terminal):
+    for name in "open", "closed":
+        (box.home / name).mkdir()
+        (box.home / name / "file").write_text(f"<{name}>")
+    box.config["tool"] = {"perl": {"command": ["perl"], "filesystem": {
+        "read": [box.home / "open"], "list": [box.home / "closed"]}}}
+    terminal.run_box('exec bash -c "$0"', f"perl -pe1 {box.home}/{{closed,open}}/file")
+    terminal.expect(r"closed/file: Permission denied.*\s+<open>")

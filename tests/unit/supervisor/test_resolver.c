@@ -25,7 +25,7 @@ static char scratch[] = "/var/tmp/box-target-XXXXXX";
 static struct view view;
 static struct mediator_rules rules;
 static struct mediator mediator = { .rules = &rules, .view = &view, .root = -1 };
-static struct caller_cache cache = { .pidfd = -1 };
+static struct caller_cache cache = CALLER_CACHE_INIT;
 static struct caller caller = { .mediator = &mediator, .cache = &cache };
 static pthread_t trapped_thread;
 static atomic_int listener;
