@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <search.h>
+#include <sys/stat.h>
 #include <termios.h>
 
 #include "lib/base/file.h"
@@ -68,6 +69,17 @@ bool denials_is_first(struct denials *denials, const char *path)
     return is_first;
 }
 
+/* An agent that runs as a command reads each of its own commands through another stream. */
+static bool is_news_to_reader(struct caller *caller, const char *path)
+{
+    AUTO_CLOSE int fd = caller_descriptor(caller, STDERR_FILENO);
+    struct stat stream = { 0 };
+    if (fd >= 0)
+        fstat(fd, &stream);
+    AUTO_FREE char *key = string_format("%ju %s", (uintmax_t)stream.st_ino, path);
+    return denials_is_first(caller->mediator->denials, key);
+}
+
 void denials_note(struct caller *caller, const char *path, const char *text)
 {
     const struct mediator *mediator = caller->mediator;
@@ -85,7 +97,7 @@ void denials_note(struct caller *caller, const char *path, const char *text)
         enforcer_discount_denial(mediator->rules->enforcer);
         return;
     }
-    if (caller->denial || !denials_is_first(mediator->denials, path))
+    if (caller->denial || !is_news_to_reader(caller, path))
         return;
     caller->denial = string_format(
         "%s: %s: %s", serves_commands(mediator) ? "strands-shell" : "strands-box", program, text);
