@@ -5,9 +5,12 @@
 #include "cli/init/template.h"
 #include "config/paths.h"
 #include "config/reader.h"
+#include "config/script.h"
 #include "lib/base/file.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+
+#define DEBIAN_NODE_PARTS "/usr/share/nodejs"
 
 static bool is_binary(const char *path)
 {
@@ -60,8 +63,11 @@ static void add_grants(struct plan *plan, const char *key, const struct strings 
     AUTO_STRINGS struct strings paths = { 0 };
     template_expand_all(table_get(&plan->agent.root, key), values, &paths);
     for (size_t i = 0; i < paths.count; i++) {
-        AUTO_FREE char *canonical =
-            paths.items[i][0] == '/' ? realpath(paths.items[i], NULL) : NULL;
+        const char *path = paths.items[i];
+        /* The box's home may not have been made yet. */
+        AUTO_FREE char *canonical = text_equal(path, plan->agent_home) ? string_copy(path)
+                                    : path[0] == '/'                   ? realpath(path, NULL)
+                                                                       : NULL;
         bool is_skipped =
             !canonical || (list == &plan->read && plan_can_be_steered(plan, canonical));
         for (size_t j = 0; !is_skipped && j < list->count; j++)
@@ -119,6 +125,49 @@ static int apply_preset(struct plan *plan, const char *program, struct error *er
     return 0;
 }
 
+/* The heap path of the interpreter with which the agent can have a sandbox of its own, or NULL.
+ * That takes a script in an npm package, whose needs are all in `node_modules`. */
+static char *find_node(const struct plan *plan, const char *script)
+{
+    struct script_line line;
+    AUTO_CLOSE int fd = file_open(AT_FDCWD, script, O_RDONLY | O_NONBLOCK, 0, 0);
+    if (fd < 0 || !script_read_line(fd, &line) || !text_equal(line.argument, "node") ||
+        !strstr(script, "/node_modules/") || plan_can_be_steered(plan, script))
+        return NULL;
+    AUTO_FREE char *found = find_program("node", plan->project->top);
+    AUTO_FREE char *node = found ? realpath(found, NULL) : NULL;
+    /* A version manager's shim is no Node. */
+    return node && is_binary(node) && text_starts_with(path_last_name(node), "node")
+               ? take_ptr(&node)
+               : NULL;
+}
+
+static void run_with_node(struct plan *plan, const char *node, const char *script)
+{
+    strings_add(&plan->command, node);
+    strings_add(&plan->command, script);
+    /* Packages can bring native modules, which need the system's libraries. */
+    int len = (int)(strstr(script, "/node_modules/") - script);
+    AUTO_FREE char *packages = string_format("%.*s/node_modules", len, script);
+    if (!path_is_within(packages, "/usr/lib")) {
+        strings_add(&plan->read, packages);
+        strings_add(&plan->exec, packages);
+    }
+    strings_add(&plan->read, "/usr/lib");
+    /* Debian keeps parts of Node itself there. */
+    if (path_is_within(node, "/usr") && access(DEBIAN_NODE_PARTS, F_OK) == 0)
+        strings_add(&plan->read, DEBIAN_NODE_PARTS);
+}
+
+/* Inside the box `bash` is the alias. */
+static void run_as_command(struct plan *plan, const char *program, const struct strings *command)
+{
+    strings_split(&plan->command, "/usr/bin/env|bash|-c|exec \"$0\" \"$@\"", '|');
+    strings_add(&plan->command, program);
+    strings_extend(&plan->command, command, 1);
+    plan_add_installation(plan, program, plan->agent.file);
+}
+
 int plan_agent(struct plan *plan, const struct strings *command, struct error *err)
 {
     const char *name =
@@ -133,15 +182,16 @@ int plan_agent(struct plan *plan, const struct strings *command, struct error *e
     /* The shell can run the agent as `rg` or `apply_patch` only if it is not a script. */
     AUTO_FREE char *native = is_binary(found) ? NULL : find_native_program(plan, found);
     const char *program = native ?: found;
+    AUTO_FREE char *canonical = path_resolve_existing(program);
+    AUTO_FREE char *node = command->count == 0 ? find_node(plan, canonical) : NULL;
 
-    /* What a script or an unknown program needs is not known, so it runs as a command does. Inside
-     * the box `bash` is the alias. */
-    if (command->count > 0 || !is_binary(program)) {
-        strings_split(&plan->command, "/usr/bin/env|bash|-c|exec \"$0\" \"$@\"", '|');
-        plan_add_installation(plan, program, plan->agent.file);
-    }
+    /* What any other script or program needs is not known, so it runs as a command does. */
+    if (node)
+        run_with_node(plan, node, canonical);
+    else if (command->count == 0 && is_binary(program))
+        strings_add(&plan->command, program);
+    else
+        run_as_command(plan, program, command);
     plan_add_toolchain(plan, program, plan->agent.file);
-    strings_add(&plan->command, program);
-    strings_extend(&plan->command, command, 1);
     return apply_preset(plan, program, err);
 }

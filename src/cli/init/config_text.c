@@ -96,7 +96,7 @@ static void write_models(struct buffer *out, const struct plan *plan)
 {
     for (size_t i = 0, written = 0; i < plan->model_count; i++) {
         const struct model *model = &plan->models[i];
-        if (!model->endpoint.uses_tls || (!model->key.variable && !model->aws_profile))
+        if (!model->gets_key)
             continue;
         AUTO_FREE char *name =
             written++ == 0 ? string_copy("model") : string_format("model_%zu", written);

@@ -4,6 +4,7 @@
 #include "config/reader.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/wire/gateway.h"
 
 /* What an agent holds in place of a key, where the gateway's own placeholder will not do. */
 #define STAND_IN_KEY "held-by-the-box"
@@ -45,6 +46,19 @@ static void choose_keys(struct model *model, const struct strings *values)
         model->second_key = second;
 }
 
+/* In the box, `localhost` is the box's own. Over TLS the name must stay, for the certificate. */
+static void rename_loopback(struct endpoint *endpoint)
+{
+    if (!endpoint->is_local || endpoint->uses_tls)
+        return;
+    free(endpoint->url);
+    free(endpoint->host);
+    endpoint->url =
+        string_format("http://" HOST_LOOPBACK_NAME ":%u%s", endpoint->port, endpoint->path);
+    endpoint->host = string_copy(HOST_LOOPBACK_NAME);
+    endpoint->is_local = false;
+}
+
 static int read_url(const struct plan *plan, struct model *model, const struct strings *values,
                     struct error *err)
 {
@@ -57,7 +71,10 @@ static int read_url(const struct plan *plan, struct model *model, const struct s
         const char *variable = strstr(template, "${");
         AUTO_FREE char *origin = variable ? string_copy_n(&variable[2], strcspn(&variable[2], "}"))
                                           : string_format("the `url` in %s", plan->agent.file);
-        return endpoint_parse(&model->endpoint, origin, url, err);
+        int r = endpoint_parse(&model->endpoint, origin, url, err);
+        if (r == 0)
+            rename_loopback(&model->endpoint);
+        return r;
     }
     return error_set(err, -EINVAL, "`[provider.%s]` in %s has no `url` whose variables are set",
                      model->provider->key, plan->agent.file);
@@ -94,12 +111,17 @@ static int add_model(struct plan *plan, const struct toml_node *provider,
         return 0;
     }
     choose_keys(model, values);
+    bool has_key = model->key.variable && operator_variable(model->key.variable);
+    /* A model on the user's own machine often needs none. */
+    model->gets_key = model->endpoint.uses_tls
+                          ? model->key.variable || model->aws_profile
+                          : has_key && text_equal(model->endpoint.host, HOST_LOOPBACK_NAME);
     const struct toml_node *stand_in = table_get(provider, "stand_in");
     const char *variables[] = { model->key.variable, model->second_key.variable };
     for (size_t i = 0; i < ARRAY_LEN(variables); i++)
-        if (variables[i] && (!model->endpoint.uses_tls || (stand_in && stand_in->boolean)))
+        if (variables[i] && (!model->gets_key || (stand_in && stand_in->boolean)))
             strings_assign(&plan->env, variables[i], STAND_IN_KEY);
-    if (!model->endpoint.uses_tls && (model->key.variable || model->aws_profile))
+    if (!model->gets_key && (has_key || model->aws_profile))
         plan_warn(plan, "%s is plain HTTP, over which Box sends no key; use https if it needs one",
                   model->endpoint.url);
     return 0;
@@ -123,8 +145,7 @@ const struct model *plan_find_missing_key(const struct plan *plan)
 {
     for (size_t i = 0; i < plan->model_count; i++) {
         const struct model *model = &plan->models[i];
-        if (model->endpoint.uses_tls && model->key.variable &&
-            !operator_variable(model->key.variable))
+        if (model->gets_key && model->key.variable && !operator_variable(model->key.variable))
             return model;
     }
     return NULL;

@@ -31,6 +31,7 @@ struct model {
     const struct toml_node *provider;
     struct endpoint endpoint;
     struct model_key key, second_key;
+    bool gets_key;     /* false where it would travel in the clear, or is not wanted */
     char *aws_profile; /* or NULL */
 };
 

@@ -190,16 +190,17 @@ def test_codex_patches_from_the_shell_and_manages_long_commands(box, network):
 @pytest.mark.parametrize("kind, url, variable", [
     (Claude, "https://127.0.0.1:8443", "ANTHROPIC_AUTH_TOKEN"),
     (Claude, "https://api.test:8443/prefix", "CLAUDE_CODE_OAUTH_TOKEN"),
+    (Codex, "https://localhost:8443/v1", "OPENAI_API_KEY"),
     (Codex, "http://localhost:8443/v1", "CODEX_API_KEY")])
 def test_other_keys_and_a_model_on_the_hosts_loopback(box, network, kind, url, variable):
     agent = kind(box, network)
     box.environment[variable] = box.environment.pop(agent.key_variable)
     box.environment[agent.url_variable] = url
     uses_tls = url.startswith("https")
-    assert ("Box sends no key" in agent.init().stderr) != uses_tls
+    assert agent.init().stderr == ""
     model = agent.play({}, port=8443, tls=uses_tls)
     assert model.run.stdout == "DONE\n"
-    assert (model.requests()[-1]["credentials"] == {"authorization": f"Bearer {KEY}"}) == uses_tls
+    assert model.requests()[-1]["credentials"] == {"authorization": f"Bearer {KEY}"}
 
 
 def test_the_interactive_screen_follows_a_resize_and_ctrl_c(box, network, agent):

@@ -193,6 +193,15 @@ def test_only_the_models_host_is_open_and_never_at_a_metadata_address(box):
     assert [line.endswith("true") for line in result.stdout.splitlines()] == list(cases.values())
 
 
+@pytest.mark.parametrize("url, has_key", [("http://api.test", True), ("http://localhost:1", False)])
+def test_plain_http_needs_no_key_and_gets_none_beyond_this_machine(box, url, has_key):
+    install(box, "bin/claude")
+    box.environment.update(ANTHROPIC_BASE_URL=url, ANTHROPIC_API_KEY=KEY if has_key else "")
+    result = init(box, "--offline")
+    assert ("Box sends no key" in result.stderr) == has_key and "export" not in result.stdout
+    assert "egress" not in written(box)
+
+
 def test_both_anthropic_variables_are_sent_and_neither_enters_the_box(box, network):
     install(box, "bin/claude", '#!/bin/sh\nexec bash -c "$2"\n')
     box.environment.update(ANTHROPIC_BASE_URL="https://api.test", ANTHROPIC_API_KEY=KEY,
@@ -242,6 +251,14 @@ def test_any_command_can_be_the_agent(box):
     result = box.verb("run", "python3", "--", "a b", cwd=box.project)
     assert result.stdout.startswith("['a b'] strands_box_") and "no_secrets" in result.stderr
     assert KEY not in result.stdout and "hunter2" not in result.stdout
+
+
+def test_each_command_of_such_an_agent_is_told_of_a_denial(box):
+    (box.project / "a.key").write_text("private")
+    init(box, "--offline", "--", "sh", "-c", "cat a.key 2>first; cat a.key a.key 2>second")
+    run_as_written(box)
+    for name in "first", "second":
+        assert (box.project / name).read_text().count("[policy: no_keys]") == 1
 
 
 def test_the_locale_and_the_terminal_are_those_of_each_run(box):

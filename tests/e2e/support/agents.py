@@ -11,7 +11,9 @@ import time
 import tomllib
 from pathlib import Path
 
-from support.harness import BOX, NODE_MODULES, SYSTEM_PATH, wait_until
+import pytest
+
+from support.harness import BOX, CONDA, NODE_MODULES, SYSTEM_PATH, wait_until
 
 KEY = "made-up-key-7c1f0b9e"
 
@@ -139,17 +141,23 @@ def scripted_model(box, network, steps, port=443, tls=True):
 class Agent:
     """A subclass spells the steps of a script as its agent's tools want them."""
 
+    search_path = f"{NODE_MODULES / '.bin'}:{SYSTEM_PATH}"
+    variables = {}
+
     def __init__(self, box, network):
         self.box, self.network = box, network
         network.attach(box)
         box.launcher = [*network.enter, "env", f"--chdir={box.project}"]
-        box.environment.update({"PATH": f"{NODE_MODULES / '.bin'}:{SYSTEM_PATH}",
+        box.environment.update({"PATH": self.search_path, **self.variables,
                                 self.url_variable: "https://api.test" + self.url_path,
                                 self.key_variable: KEY})
         make_repository(box)
 
     def init(self):
         return init(self.box, self.name)
+
+    def call(self, tool, **arguments):
+        return {"tool": tool, "input": arguments}
 
     def play(self, steps, *arguments, **server):
         """`steps` maps names to steps. Returns the Model, whose `results` has the same names."""
@@ -169,9 +177,6 @@ class Claude(Agent):
     url_variable, url_path, key_variable = "ANTHROPIC_BASE_URL", "", "ANTHROPIC_API_KEY"
     credentials = {"x-api-key": KEY}
     batch_arguments = ["-p", "go"]
-
-    def call(self, tool, **arguments):
-        return {"tool": tool, "input": arguments}
 
     def shell(self, command, **options):
         return self.call("Bash", command=command, **options)
@@ -230,6 +235,96 @@ class Codex(Agent):
 
     def remote_mcp_arguments(self, server, url):
         return ["-c", f'mcp_servers.{server}={{url="{url}",required=true}}']
+
+
+class OtherAgent(Agent):
+    """One of those that `./dev test agents` installs, with the newer Node that they need."""
+
+    search_path = f"{NODE_MODULES.parent}/agents/node_modules/.bin:{CONDA}/bin:{SYSTEM_PATH}"
+    url_variable, url_path, key_variable = Claude.url_variable, "", Claude.key_variable
+    credentials = Claude.credentials
+    batch_arguments = ["-p", "go"]
+
+    def __init__(self, box, network):
+        if not (CONDA / "bin/node").exists():
+            pytest.skip("needs Node 22, which ./dev test agents installs with micromamba")
+        super().__init__(box, network)
+
+
+class WithOpenAI:
+    url_variable, url_path, key_variable = Codex.url_variable, Codex.url_path, Codex.key_variable
+    credentials = Codex.credentials
+
+
+class Opencode(OtherAgent):
+    name = "opencode"
+    batch_arguments = ["run", "go"]
+
+    def shell(self, command):
+        return self.call("bash", command=command, description="Run it")
+
+    def read(self, name):
+        return self.call("read", filePath=str(self.box.project / name))
+
+    def edit(self, name, old, new):
+        return self.call("edit", filePath=str(self.box.project / name), oldString=old,
+                         newString=new)
+
+
+class OpencodeWithOpenAI(WithOpenAI, Opencode):
+    def edit(self, name, old, new):
+        return self.call("apply_patch", patchText=Codex.patch(self, name, old, new))
+
+
+class Pi(OtherAgent):
+    name = "pi"
+
+    def shell(self, command):
+        return self.call("bash", command=command)
+
+    def read(self, name):
+        return self.call("read", path=name)
+
+    def edit(self, name, old, new):
+        return self.call("edit", path=name, edits=[{"oldText": old, "newText": new}])
+
+
+class PiWithOpenAI(WithOpenAI, Pi):
+    pass
+
+
+class Gemini(OtherAgent):
+    name = "gemini"
+    url_variable, key_variable = "GOOGLE_GEMINI_BASE_URL", "GEMINI_API_KEY"
+    credentials = {"x-goog-api-key": KEY}
+    # Otherwise it first asks a model which model to use.
+    variables = {"GEMINI_MODEL": "gemini-2.5-pro"}
+
+    def shell(self, command):
+        return self.call("run_shell_command", command=command)
+
+    def read(self, name):
+        return self.call("read_file", file_path=name)
+
+    def edit(self, name, old, new):
+        return self.call("replace", file_path=name, old_string=old, new_string=new,
+                         instruction="Change it")
+
+
+class Copilot(OtherAgent):
+    name = "copilot"
+    url_variable, url_path = "COPILOT_PROVIDER_BASE_URL", "/v1"
+    key_variable, credentials = "COPILOT_PROVIDER_API_KEY", Codex.credentials
+    variables = {"COPILOT_MODEL": "scripted"}
+
+    def shell(self, command):
+        return self.call("bash", command=command, description="Run it")
+
+    def read(self, name):
+        return self.call("view", path=str(self.box.project / name))
+
+    def edit(self, name, old, new):
+        return self.call("edit", path=str(self.box.project / name), old_str=old, new_str=new)
 
 
 class Screen:

@@ -1,4 +1,4 @@
-"""Scripted mock model server: Anthropic Messages and OpenAI Responses, over SSE.
+"""Scripted model server: Anthropic Messages, OpenAI Responses and Chat Completions, and Gemini.
 
 Usage:
     mock_model.py STEPS.json [--host 127.0.0.N] [--port N] [--cert PEM [--key PEM]] [--log FILE]
@@ -25,9 +25,10 @@ A request offering no tools (titles, summaries), or one past the last step, gets
 the text "ok".
 
 Routes, under any prefix: POST /messages, /messages/count_tokens, /responses,
-and Bedrock's /invoke and /invoke-with-response-stream.
+/chat/completions, Bedrock's /invoke and /invoke-with-response-stream, and Gemini's
+:generateContent and :streamGenerateContent.
 A WebSocket upgrade gets 426, anything else 404. With --require-key, a request
-whose x-api-key or Bearer token is not KEY gets 401.
+whose x-api-key, x-goog-api-key or Bearer token is not KEY gets 401.
 
 The log (default stderr) has one JSON object per request: time, method, path,
 status, bytes, credentials (the credential headers, verbatim: use made-up keys),
@@ -49,9 +50,10 @@ import time
 import zlib
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-CREDENTIAL_HEADERS = ("authorization", "x-api-key", "api-key", "proxy-authorization")
+CREDENTIAL_HEADERS = ("authorization", "x-api-key", "x-goog-api-key", "api-key",
+                      "proxy-authorization")
 BEDROCK_STREAM = "/invoke-with-response-stream"
-ROUTES = ("/messages", "/count_tokens", "/responses", "/invoke", BEDROCK_STREAM)
+GEMINI_STREAM = ":streamGenerateContent"
 CALL_ID = re.compile(r"call_mock_(\d+)$")
 
 
@@ -65,10 +67,14 @@ def as_text(content):
 def progress(request):
     """Return (index of the next step, text of the latest tool result or None)."""
     answers = []
-    for item in request.get("messages") or request.get("input") or []:
+    for item in request.get("messages") or request.get("input") or request.get("contents") or []:
         if not isinstance(item, dict):
             continue
-        if item.get("type", "").endswith("_output"):
+        answers += [(part["functionResponse"].get("id"), part["functionResponse"]["response"])
+                    for part in item.get("parts", []) if "functionResponse" in part]
+        if item.get("role") == "tool":
+            answers.append((item.get("tool_call_id"), item.get("content")))
+        elif item.get("type", "").endswith("_output"):
             answers.append((item.get("call_id"), item.get("output")))
         elif isinstance(item.get("content"), list):
             answers += [(block.get("tool_use_id"), block.get("content"))
@@ -89,7 +95,10 @@ def tool_names(request):
             tools += item.get("tools") or []
     names = []
     for tool in tools:
-        name = tool.get("name") or tool.get("type")
+        if "functionDeclarations" in tool:
+            names += [function["name"] for function in tool["functionDeclarations"]]
+            continue
+        name = tool.get("function", tool).get("name") or tool.get("type")
         names += [f"{name}.{inner['name']}" for inner in tool.get("tools", [])] or [name]
     return names
 
@@ -130,7 +139,8 @@ def messages_reply(step, index, model):
 def responses_reply(step, index, model):
     """Return (whole response, SSE events) in the OpenAI Responses format."""
     if "tool" in step:
-        item = {"call_id": f"call_mock_{index}", "name": step["tool"]}
+        item = {"id": f"fc_mock_{index}", "call_id": f"call_mock_{index}", "name": step["tool"],
+                "status": "completed"}
         if isinstance(step.get("input"), str):
             item.update(type="custom_tool_call", input=step["input"])
         else:
@@ -139,19 +149,65 @@ def responses_reply(step, index, model):
             item["namespace"] = step["namespace"]
     else:
         item = {"type": "message", "id": f"msg_mock_{index}", "role": "assistant",
-                "content": [{"type": "output_text", "text": step["text"]}]}
-    whole = {"id": f"resp_mock_{index}", "object": "response", "model": model,
+                "content": [{"type": "output_text", "text": step["text"], "annotations": []}]}
+    place = {"item_id": item["id"], "output_index": 0, "content_index": 0}
+    text_events = [] if "tool" in step else [
+        {"type": "response.content_part.added", **place,
+         "part": {"type": "output_text", "text": ""}},
+        {"type": "response.output_text.delta", **place, "delta": step["text"]}]
+    whole = {"id": f"resp_mock_{index}", "object": "response", "model": model, "created_at": 1,
              "status": "completed", "output": [item],
              "usage": {"input_tokens": 1, "output_tokens": 1, "total_tokens": 2}}
     return whole, [
-        {"type": "response.created", "response": {"id": whole["id"]}},
+        {"type": "response.created", "response": {**whole, "status": "in_progress", "output": []}},
+        {"type": "response.output_item.added", "output_index": 0,
+         "item": item if "tool" in step else {**item, "content": []}},
+        *text_events,
         {"type": "response.output_item.done", "output_index": 0, "item": item},
         {"type": "response.completed", "response": whole},
     ]
 
 
+def chat_reply(step, index, model):
+    """Return (whole completion, SSE events) in the OpenAI Chat Completions format."""
+    message, finish = {"role": "assistant", "content": step.get("text")}, "stop"
+    if "tool" in step:
+        function = {"name": step["tool"], "arguments": json.dumps(step.get("input", {}))}
+        message["tool_calls"] = [{"index": 0, "id": f"call_mock_{index}", "type": "function",
+                                  "function": function}]
+        finish = "tool_calls"
+    head = {"id": f"chat_mock_{index}", "created": 1, "model": model,
+            "usage": {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}}
+    chunks = [{**head, "object": "chat.completion.chunk",
+               "choices": [{"index": 0, "delta": delta, "finish_reason": reason}]}
+              for delta, reason in [(message, None), ({}, finish)]]
+    return {**head, "object": "chat.completion",
+            "choices": [{"index": 0, "message": message, "finish_reason": finish}]
+            }, [*chunks, "[DONE]"]
+
+
+def gemini_reply(step, index, model):
+    """Return (whole response, SSE events) in the Gemini format."""
+    part = {"text": step["text"]} if "text" in step else {"functionCall": {
+        "id": f"call_mock_{index}", "name": step["tool"], "args": step.get("input", {})}}
+    whole = {"candidates": [{"content": {"role": "model", "parts": [part]}, "index": 0,
+                             "finishReason": "STOP"}],
+             "usageMetadata": {"promptTokenCount": 1, "candidatesTokenCount": 1,
+                               "totalTokenCount": 2}}
+    return whole, [whole]
+
+
+REPLIES = {"/messages": messages_reply, "/invoke": messages_reply, BEDROCK_STREAM: messages_reply,
+           "/responses": responses_reply, "/chat/completions": chat_reply,
+           ":generateContent": gemini_reply, GEMINI_STREAM: gemini_reply}
+ROUTES = ("/count_tokens", *REPLIES)
+
+
 def sse_frame(event):
-    return f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode()
+    if isinstance(event, str):
+        return f"data: {event}\n\n".encode()
+    name = f"event: {event['type']}\n" if "type" in event else ""
+    return f"{name}data: {json.dumps(event)}\n\n".encode()
 
 
 def bedrock_frame(event):
@@ -221,7 +277,7 @@ class Handler(BaseHTTPRequestHandler):
         body = self.read_body()
         self.body_size = len(body)
         key = options.require_key
-        has_key = (self.headers["x-api-key"] == key
+        has_key = (key in (self.headers["x-api-key"], self.headers["x-goog-api-key"])
                    or self.headers["authorization"] == f"Bearer {key}")
         if key and not has_key:
             return self.refuse(401, "authentication_error", "wrong key")
@@ -248,13 +304,13 @@ class Handler(BaseHTTPRequestHandler):
         scripted = bool(tools) and index < len(self.server.steps)
         step = with_capture(self.server.steps[index], result) if scripted else {"text": "ok"}
         self.record(200, step=index if scripted else None, tools=tools, result=result)
-        reply = responses_reply if path.endswith("/responses") else messages_reply
+        reply = next(reply for route, reply in REPLIES.items() if path.endswith(route))
         whole, events = reply(step, index, request.get("model", "mock"))
         pause = step.get("pause", 0)
         if path.endswith(BEDROCK_STREAM):
             self.send_frames("application/vnd.amazon.eventstream", map(bedrock_frame, events),
                              pause)
-        elif request.get("stream"):
+        elif request.get("stream") or path.endswith(GEMINI_STREAM):
             self.send_frames("text/event-stream", map(sse_frame, events), pause)
         else:
             self.send_json(200, whole)
