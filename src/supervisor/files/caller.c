@@ -125,9 +125,9 @@ int caller_working_directory(struct caller *caller, char **ret)
 
 /* The last number on the line that starts with `label`. The kernel escapes line breaks in the
  * program's name, so no line can be forged. */
-static uint64_t status_field(const struct buffer *status, const char *label, int base)
+static uint64_t status_field(const char *status, const char *label, int base)
 {
-    const char *line = strstr(buffer_string(status), label);
+    const char *line = strstr(status, label);
     const char *tab = line ? memrchr(line, '\t', strcspn(&line[1], "\n")) : NULL;
     return tab ? strtoull(tab, NULL, base) : 0;
 }
@@ -138,15 +138,15 @@ int caller_status(const struct caller *caller, struct caller_status *ret)
     int r = file_read(AT_FDCWD, proc_path(caller, "status").text, &status);
     if (r < 0)
         return r;
-    uint64_t unblocked = ~status_field(&status, "\nSigBlk:", 16);
+    const char *text = buffer_string(&status);
+    uint64_t unblocked = ~status_field(text, "\nSigBlk:", 16);
     *ret = (struct caller_status){
-        .process = (pid_t)status_field(&status, "\nTgid:", 10),
-        .inner_process = (pid_t)status_field(&status, "\nNStgid:", 10),
-        .inner_thread = (pid_t)status_field(&status, "\nNSpid:", 10),
-        .umask = (mode_t)status_field(&status, "\nUmask:", 8),
-        .has_signal = status_field(&status, "\nSigPnd:", 16) & unblocked,
-        .process_has_signal = status_field(&status, "\nShdPnd:", 16) & unblocked,
-        .is_only_thread = status_field(&status, "\nThreads:", 10) == 1,
+        .process = (pid_t)status_field(text, "\nTgid:", 10),
+        .inner_process = (pid_t)status_field(text, "\nNStgid:", 10),
+        .inner_thread = (pid_t)status_field(text, "\nNSpid:", 10),
+        .has_signal = status_field(text, "\nSigPnd:", 16) & unblocked,
+        .process_has_signal = status_field(text, "\nShdPnd:", 16) & unblocked,
+        .is_only_thread = status_field(text, "\nThreads:", 10) == 1,
     };
     return 0;
 }
@@ -178,13 +178,28 @@ int caller_terminal(const struct caller *caller, dev_t *ret)
     return 0;
 }
 
+/* Every new file needs it, so the status file stays open. It fails once its thread has gone. */
+static int read_umask(const struct caller *caller)
+{
+    struct caller_cache *cache = caller->cache;
+    char head[USUAL_STRING_BYTES] = "";
+    if (cache->status_thread != caller_thread(caller) ||
+        pread(cache->status, head, sizeof(head) - 1, 0) < 0) {
+        fd_close(&cache->status);
+        cache->status_thread = caller_thread(caller);
+        cache->status = open(proc_path(caller, "status").text, O_RDONLY | O_CLOEXEC);
+        if (cache->status < 0 || pread(cache->status, head, sizeof(head) - 1, 0) < 0)
+            return or_errno(-1);
+    }
+    /* A thread that is exiting has none. */
+    return strstr(head, "\nUmask:") ? (int)status_field(head, "\nUmask:", 8) : -ESRCH;
+}
+
 int caller_lend_umask(const struct caller *caller)
 {
-    struct caller_status status;
-    int r = caller_status(caller, &status);
-    if (r == 0)
-        r = or_errno(unshare(CLONE_FS));
-    return r < 0 ? r : (int)umask(status.umask);
+    int mask = read_umask(caller);
+    int r = mask < 0 ? mask : or_errno(unshare(CLONE_FS));
+    return r < 0 ? r : (int)umask((mode_t)mask);
 }
 
 static int copy_descriptor(int pidfd, int number)
@@ -196,7 +211,7 @@ void caller_cache_done(struct caller_cache *cache)
 {
     fd_close(&cache->pidfd);
     fd_close(&cache->memory);
-    cache->thread = 0;
+    fd_close(&cache->status);
 }
 
 /* Older kernels have pidfds only for a process's first thread, which then fills the cache. */
@@ -212,7 +227,8 @@ static int fill_cache(const struct caller *caller)
         return pidfd;
     if (!caller_is_waiting(caller))
         return -ESRCH;
-    caller_cache_done(caller->cache);
+    fd_close(&caller->cache->pidfd);
+    fd_close(&caller->cache->memory);
     caller->cache->thread = owner;
     caller->cache->pidfd = take_fd(&pidfd);
     return 0;

@@ -28,9 +28,8 @@ int caller_link(const struct caller *caller, const char *name, char text[PATH_MA
 struct caller_status {
     pid_t process;
     pid_t inner_process, inner_thread; /* as the sandbox sees them */
-    mode_t umask;
-    bool has_signal;         /* pending for this very thread, and not blocked */
-    bool process_has_signal; /* pending for the process, and not blocked by this thread */
+    bool has_signal;                   /* pending for this very thread, and not blocked */
+    bool process_has_signal;           /* pending for the process, and not blocked by this thread */
     bool is_only_thread;
 };
 int caller_status(const struct caller *caller, struct caller_status *ret) MUST_CHECK;

@@ -5,7 +5,9 @@
  * judged, and then acts on that descriptor, never on the caller's path again.
  *
  * The caller's memory and descriptor table can change at any moment, so each is read once. The
- * kernel is told to continue a call only where it would refuse any harmful replacement. */
+ * kernel is told to continue a call only where it would refuse any harmful replacement.
+ *
+ * The lock of names.h is taken first. Those of the workers and the denials are taken last. */
 #pragma once
 
 #include <linux/seccomp.h>
@@ -58,10 +60,12 @@ struct caller_cache {
     int pidfd;
     int memory;          /* /proc/<thread>/mem */
     unsigned exec_count; /* the mediator's, when that was opened */
+    pid_t status_thread;
+    int status; /* /proc/<status_thread>/status */
 };
-#define CALLER_CACHE_INIT         \
-    {                             \
-        .pidfd = -1, .memory = -1 \
+#define CALLER_CACHE_INIT                       \
+    {                                           \
+        .pidfd = -1, .memory = -1, .status = -1 \
     }
 
 struct caller {
