@@ -112,7 +112,8 @@ static void copy_settings(struct plan *plan, const struct toml_node *entry,
     for (size_t i = 0; dropped && i < dropped->count; i++)
         strings_add(&patterns, dropped->children[i].string);
     bool had_secret = false;
-    AUTO_FREE char *clean = settings_filter(buffer_slice(&content), &patterns, &had_secret);
+    AUTO_FREE char *clean =
+        settings_filter(entry->key, buffer_slice(&content), &patterns, &had_secret);
     strings_assign(&plan->copies, entry->key, clean);
     if (had_secret)
         plan_warn(plan,

@@ -122,7 +122,18 @@ static void finish_entry(struct filter *filter)
     buffer_truncate(&filter->entry, 0);
 }
 
-char *settings_filter(struct slice text, const struct strings *dropped, bool *ret_had_secret)
+/* Python's INI files and YAML continue a value by indenting it. These formats do not. */
+static bool ignores_indents(const char *name)
+{
+    static const char *const patterns[] = { "*.npmrc", "*/rc", "*/env", "*.toml" };
+    for (size_t i = 0; i < ARRAY_LEN(patterns); i++)
+        if (fnmatch(patterns[i], name, 0) == 0)
+            return true;
+    return false;
+}
+
+char *settings_filter(const char *name, struct slice text, const struct strings *dropped,
+                      bool *ret_had_secret)
 {
     struct filter filter = { dropped, buffer_with_limit(text.len + 1),
                              buffer_with_limit(text.len + 1), string_copy(""), false };
@@ -136,8 +147,8 @@ char *settings_filter(struct slice text, const struct strings *dropped, bool *re
         size_t indent = strspn(line, BLANKS), len = scan_line(&scan, line);
         if (len <= indent)
             continue;
-        /* INI and YAML continue a value by indenting it. */
-        if (!is_open && (indent <= entry_indent || is_header || filter.entry.len == 0)) {
+        if (!is_open && (indent <= entry_indent || ignores_indents(name) || is_header ||
+                         filter.entry.len == 0)) {
             finish_entry(&filter);
             entry_indent = indent;
             is_header = line[indent] == '[';
