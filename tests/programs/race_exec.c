@@ -24,8 +24,11 @@ int main(int argc, char **argv)
     if (path == MAP_FAILED || directory < 0)
         err(2, "cannot start");
     pid_t flipper = fork();
-    for (int turn = 0; flipper == 0; turn ^= 1, usleep(PAUSE_US))
-        snprintf(path, PATH_MAX, "%s", argv[2 + turn]);
+    if (flipper < 0)
+        err(2, "cannot fork");
+    if (flipper == 0)
+        for (int turn = 0;; turn ^= 1, usleep(PAUSE_US))
+            snprintf(path, PATH_MAX, "%s", argv[2 + turn]);
 
     int seen[256] = { 0 };
     while (!seen[0] || !seen[EPERM] || seen[EACCES] < RACES_WON) {

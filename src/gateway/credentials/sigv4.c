@@ -15,6 +15,71 @@ enum {
     HEX_DIGEST_SIZE = 2 * SIGV4_DIGEST_LEN + 1,
 };
 
+static bool set_scope(struct sigv4_scope *scope, const char *service, const char *region)
+{
+    if (text_equal(service, "bedrock-runtime") || text_equal(service, "bedrock-agent-runtime"))
+        service = "bedrock";
+    if (!*service || !*region || strlen(service) > SIGV4_NAME_MAX ||
+        strlen(region) > SIGV4_NAME_MAX)
+        return false;
+    snprintf(scope->service, sizeof(scope->service), "%s", service);
+    snprintf(scope->region, sizeof(scope->region), "%s", region);
+    return true;
+}
+
+/* Such as eu-west-1 or us-gov-east-1. */
+static bool is_region(const char *label)
+{
+    size_t len = strlen(label);
+    return len > 4 && label[2] == '-' && isdigit((uint8_t)label[len - 1]);
+}
+
+/* A bucket's name may hold dots and any word, so an S3 host is read from the right. */
+static const char *s3_region(char *const *labels, size_t count)
+{
+    static const char *const endpoints[] = { "s3", "s3-fips", "s3-accesspoint",
+                                             "s3-accesspoint-fips", "s3-control" };
+    const char *last = labels[--count];
+    if (text_equal(last, "s3") || text_equal(last, "s3-external-1"))
+        return "us-east-1";
+    if (text_starts_with(last, "s3-"))
+        return is_region(last + strlen("s3-")) ? last + strlen("s3-") : NULL;
+    if (count > 0 && text_equal(labels[count - 1], "dualstack"))
+        count--;
+    for (size_t i = 0; count > 0 && i < ARRAY_LEN(endpoints); i++)
+        if (text_equal(labels[count - 1], endpoints[i]))
+            return last;
+    return NULL;
+}
+
+bool sigv4_scope_of_host(const char *host, struct sigv4_scope *ret)
+{
+    AUTO_STRINGS struct strings list = { 0 };
+    strings_split(&list, host, '.');
+    if (list.count < 3)
+        return false;
+    char **labels = list.items;
+    size_t count = list.count - 2;
+    if (!(text_equal(labels[count], "amazonaws") && text_equal(labels[count + 1], "com")) &&
+        !(text_equal(labels[count], "api") && text_equal(labels[count + 1], "aws")))
+        return false;
+
+    const char *region = s3_region(labels, count);
+    if (region)
+        return set_scope(ret, "s3", region);
+    if (count == 1)
+        return set_scope(ret, labels[0], "us-east-1");
+    if (count == 2) /* bucket.s3-accelerate names no region */
+        return !text_starts_with(labels[1], "s3-") && set_scope(ret, labels[0], labels[1]);
+    return count == 3 && text_equal(labels[1], "execute-api") &&
+           set_scope(ret, labels[1], labels[2]);
+}
+
+bool sigv4_scope_is_s3(const struct sigv4_scope *scope)
+{
+    return text_equal(scope->service, "s3");
+}
+
 bool sigv4_set_body(struct sigv4_request *request, struct slice body)
 {
     return SHA256(body.ptr, body.len, request->body_digest);

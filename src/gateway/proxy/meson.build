@@ -1,6 +1,5 @@
 gateway_sources += files(
   'ask.c',
-  'authorize.c',
   'channel.c',
   'dial.c',
   'exchange.c',

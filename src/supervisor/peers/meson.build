@@ -6,7 +6,6 @@ supervisor_sources += files(
   'egress.c',
   'inlets.c',
   'listening.c',
-  'secret_program.c',
   'setup.c',
 )
 subdir('mcp')

@@ -21,9 +21,22 @@ enum {
 
 /* Read by their own names, with no link from /usr. None is a place for a secret. */
 static const char settings_read_directly[] =
-    "chromium chromium.d debian_version fedora-release fonts gai.conf groff host.conf inputrc "
-    "ld.so.conf ld.so.conf.d locale.alias lsb-release magic magic.mime papersize perl python3 "
-    "shells terminfo timezone";
+    "ImageMagick-6 ImageMagick-7 ccache.conf chromium chromium.d debian_version dotnet dpkg "
+    "fedora-release fonts gai.conf gdb groff host.conf inputrc iproute2 ld.so.conf ld.so.conf.d "
+    "locale.alias lsb-release magic magic.mime man_db.conf manpath.config ocamlfind.conf papersize "
+    "perl php python3 shells terminfo texmf timezone";
+
+/* Indexes of what is in /usr, and what runtimes ask about the hardware. */
+static const char *const system_records[] = {
+    "/var/lib/dpkg",
+    "/var/lib/rpm",
+    "/var/lib/ghc",
+    "/var/lib/texmf",
+    "/var/cache/fontconfig",
+    "/sys/devices/system/cpu",
+    "/sys/devices/system/node",
+    "/sys/kernel/mm/transparent_hugepage",
+};
 
 static void close_directory(DIR **directory)
 {
@@ -117,8 +130,8 @@ void view_add_system_settings(struct view *view)
         AUTO_FREE char *path = path_join("/etc", names.items[i]);
         add_setting(view, path);
     }
-    view_add_host_path(view, "/sys/devices/system/cpu",
-                       (struct region){ .access = ACCESS_READ_TREE });
+    for (size_t i = 0; i < ARRAY_LEN(system_records); i++)
+        view_add_host_path(view, system_records[i], (struct region){ .access = ACCESS_READ_TREE });
 }
 
 void view_add_toolchains(struct view *view, const struct processes *processes)

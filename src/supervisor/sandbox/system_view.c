@@ -126,9 +126,11 @@ static void add_accounts(struct view *view, const struct minimum *minimum)
     const char *home = strpbrk(minimum->home, ":\n") ? "/" : minimum->home;
     const char *shell = strpbrk(minimum->login_shell, ":\n") ? "/bin/bash" : minimum->login_shell;
     const char *user = minimum->user ?: "strands-box";
-    AUTO_FREE char *users = string_format("%s:x:%u:%u::%s:%s\nroot:x:0:0::/:/bin/false\n", user,
-                                          geteuid(), getegid(), home, shell);
-    AUTO_FREE char *groups = string_format("%s:x:%u:\nroot:x:0:\n", user, getegid());
+    AUTO_FREE char *users = string_format("%s:x:%u:%u::%s:%s\nroot:x:0:0::/:/bin/false\n"
+                                          "nobody:x:65534:65534::/:/bin/false\n",
+                                          user, geteuid(), getegid(), home, shell);
+    AUTO_FREE char *groups =
+        string_format("%s:x:%u:\nroot:x:0:\nnogroup:x:65534:\n", user, getegid());
     add_default_text(view, "/etc/passwd", users);
     add_default_text(view, "/etc/group", groups);
 }
@@ -141,6 +143,12 @@ void view_add_minimum(struct view *view, const struct minimum *minimum)
              private_tree_access(view) | ACCESS_CONNECT);
     view_add_entry(view, "/etc");
     view_add_entry(view, "/var");
+    if (view->profile == PROFILE_ENVIRONMENT)
+        view_add(view, (struct region){ .path = "/var/tmp",
+                                        .kind = REGION_SCRATCH,
+                                        .is_directory = true,
+                                        .access = private_tree_access(view) | ACCESS_CONNECT,
+                                        .is_fallback = true });
     add_host_paths(view, time_zone_paths, ARRAY_LEN(time_zone_paths), ACCESS_READ_TREE);
     view_add_borrowed(view, minimum->certificate, minimum->certificate, ACCESS_READ);
     add_accounts(view, minimum);

@@ -1,6 +1,7 @@
 import pytest
 
-from support.everyday import Everyday
+pytest.register_assert_rewrite("support.everyday")
+from support.everyday import Everyday  # noqa: E402
 
 
 @pytest.fixture
