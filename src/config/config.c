@@ -38,6 +38,7 @@ static int read_features(const struct reader *reader, const struct toml_node *ta
     /* Strands Box's last two are accepted only as false. */
     static const struct key_rule rules[] = {
         { NATIVE_POLICY_KEY, TOML_BOOLEAN, false },
+        { "secret-sources", TOML_BOOLEAN, false },
         { "tool-grammars", TOML_BOOLEAN, false },
         { "linux-passthrough-mounts", TOML_BOOLEAN, false },
         { 0 },
@@ -48,6 +49,8 @@ static int read_features(const struct reader *reader, const struct toml_node *ta
         if (node && node->boolean)
             return refuse(reader, node, UNSUPPORTED "`%s`", node->key);
     }
+    const struct toml_node *sources = table_get(table, "secret-sources");
+    reader->config->allows_secret_sources = sources && sources->boolean;
     const struct toml_node *native = table_get(table, NATIVE_POLICY_KEY);
     reader->config->native_policy = native && native->boolean;
     return r;
@@ -89,7 +92,9 @@ static const struct section {
     { "shell", false, read_shell },
     { "limits", false, read_limits },
     { "tool", true, read_tool },
+    { "secret-source", true, read_secret_source },
     { "mcp", true, read_server },
+    { "gateway", false, read_gateway },
     { "egress", true, read_egress },
     { "telemetry", true, read_target },
     { "records", false, read_records },
@@ -158,6 +163,10 @@ void config_free(struct config *config)
         process_table_done(&config->tools[i]);
     for (size_t i = 0; i < config->server_count; i++)
         process_table_done(&config->servers[i]);
+    for (size_t i = 0; i < config->secret_program_count; i++)
+        secret_program_done(&config->secret_programs[i]);
+    free(config->secret_programs);
+    strings_done(&config->upgraded_hosts);
     for (size_t i = 0; i < config->route_count; i++)
         route_done(&config->routes[i]);
     for (size_t i = 0; i < config->target_count; i++)

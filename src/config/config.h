@@ -72,7 +72,29 @@ enum secret_source {
     SECRET_ENV,
     SECRET_AWS,
     SECRET_CREDSD,
+    SECRET_CREDSD_TOKEN,
+    SECRET_PROGRAM,
 };
+
+static inline bool secret_signs(enum secret_source source)
+{
+    return source == SECRET_AWS || source == SECRET_CREDSD;
+}
+
+#define SECRET_REFERENCE_MARK "{ref}"
+
+/* A [secret-source.<scheme>] table. */
+struct secret_program {
+    char *scheme;
+    unsigned line;
+    struct strings command;
+    bool prints_json;
+    struct strings passed_names;  /* of variables; each may end in `*` */
+    struct strings private_paths; /* `reads` and `deny`, absolute */
+};
+
+/* Takes a name, or a NAME=value entry. */
+bool secret_program_takes(const struct secret_program *program, const char *variable);
 
 enum secret_placement {
     PLACEMENT_HEADER,
@@ -84,7 +106,11 @@ enum secret_placement {
  * "". With SECRET_NONE all are NULL. */
 struct secret_binding {
     enum secret_source source;
-    char *name; /* the variable, profile or environment */
+    char *name;        /* the variable, profile, credential, or what a program is asked for */
+    size_t program;    /* among the secret programs */
+    char *field;       /* of a program's secret that is a JSON object */
+    int64_t refresh_s; /* zero for never */
+    char *variable;    /* that holds the placeholder */
     enum secret_placement placement;
     char *header;
     char *prefix;
@@ -93,16 +119,35 @@ struct secret_binding {
     char *phantom_prefix;
 };
 
+/* Whether one fetch serves both. */
+bool secrets_share_source(const struct secret_binding *a, const struct secret_binding *b);
+/* Why a value, which may be NULL, cannot be a secret; or NULL. */
+const char *secret_flaw(const char *value);
+
+/* Where a route's requests really go. Without one, `url` is NULL. */
+struct backend {
+    char *url;
+    struct secret_binding auth;
+    char *aws_service, *aws_region; /* "" unless `auth` signs */
+};
+
 /* An [egress.<name>] table, or an [mcp.<name>] one with type = "http". */
 struct route {
     char *name;
     unsigned line;
-    bool is_mcp; /* only then can the secret be SECRET_NONE */
+    bool is_mcp;
     struct destination *destinations;
     size_t destination_count;
-    struct secret_binding secret;
+    struct secret_binding secret; /* with a backend it gives a placeholder, and is never read */
     struct secret_binding second_secret; /* SECRET_NONE, or SECRET_ENV as `secret` then is */
+    struct backend backend;
 };
+
+/* The secret that the route's requests carry. */
+static inline const struct secret_binding *route_credential(const struct route *route)
+{
+    return route->backend.url ? &route->backend.auth : &route->secret;
+}
 
 enum target_kind {
     TARGET_FILE,
@@ -156,6 +201,10 @@ struct config {
     size_t tool_count;
     struct process_table *servers; /* type = "stdio" */
     size_t server_count;
+    struct secret_program *secret_programs;
+    size_t secret_program_count;
+    bool allows_secret_sources;
+    struct strings upgraded_hosts; /* canonical */
     struct route *routes;
     size_t route_count;
     struct telemetry_target *targets; /* none: the default file */

@@ -26,6 +26,10 @@ int judge_program(const struct judge *judge, struct process *process) MUST_CHECK
 /* Fills in the toolchains. Comes after every process. */
 int judge_toolchains(const struct judge *judge, struct processes *processes) MUST_CHECK;
 
+/* Comes after the toolchains. */
+int judge_secret_source(const struct judge *judge, const struct secret_program *program,
+                        struct processes *processes) MUST_CHECK;
+
 /* Refuses all but an executable regular file with no set-id bit. -ENOEXEC leaves `err` unset. */
 int check_runnable(const char *path, const struct stat *status, struct error *err) MUST_CHECK;
 

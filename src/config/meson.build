@@ -13,6 +13,8 @@ config_sources = files(
   'reader.c',
   'route.c',
   'script.c',
+  'secret.c',
+  'secret_source.c',
   'server_table.c',
   'shell_table.c',
   'target.c',

@@ -143,6 +143,8 @@ static int judge_all(const struct config *config, bool only_servers, struct proc
         r = judge_granted_links(&judge, processes, &processes->servers[i]);
     if (r == 0 && !only_servers)
         r = judge_toolchains(&judge, processes);
+    for (size_t i = 0; r == 0 && i < config->secret_program_count; i++)
+        r = judge_secret_source(&judge, &config->secret_programs[i], processes);
     for (size_t i = 0; r == 0 && i < config->target_count; i++)
         r = judge_target(config, &config->targets[i], err);
     strings_done(&judge.server_search_path);
@@ -201,6 +203,7 @@ void processes_done(struct processes *processes)
     free(processes->toolchains);
     free(processes->tools);
     strings_done(&processes->left_out);
+    strings_done(&processes->secret_source_code);
     free(processes->servers);
     strings_done(&processes->credential_stores);
     *processes = (struct processes){ 0 };

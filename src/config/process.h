@@ -53,7 +53,8 @@ struct processes {
     struct toolchain *toolchains;
     size_t toolchain_count;
     bool runs_any_program;
-    struct strings credential_stores; /* for credential_store_holding() */
+    struct strings secret_source_code; /* files and links that must stay as they are */
+    struct strings credential_stores;  /* for credential_store_holding() */
     const char *operator_home;
 };
 

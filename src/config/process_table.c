@@ -205,7 +205,7 @@ static int refuse_shape(const struct reader *reader, const struct process_table 
     return -EINVAL;
 }
 
-static const char *entry_problem(const struct path_entry *entry, bool has_pattern)
+const char *path_entry_problem(const struct path_entry *entry, bool has_pattern)
 {
     if (!entry->path)
         return "must be absolute or start with `~/`";
@@ -235,7 +235,7 @@ static int read_list(const struct reader *reader, const struct toml_node *array,
                                          path_expand(plain ?: node->string, reader->config->home),
                                          node->line };
         *ARRAY_APPEND(list->entries, list->count) = sorted[i];
-        const char *problem = entry_problem(&sorted[i], !plain);
+        const char *problem = path_entry_problem(&sorted[i], !plain);
         if (problem)
             return refuse_shape(reader, process, which, &sorted[i], problem);
     }

@@ -36,7 +36,7 @@ int reader_check_type(const struct reader *reader, const struct toml_node *node,
         [TOML_INTEGER] = "a whole number", [TOML_ARRAY] = "an array of strings",
         [TOML_TABLE] = "a table",
     };
-    const struct toml_node *wrong = node->type == type ? NULL : node;
+    const struct toml_node *wrong = node->type == type || type == TOML_OTHER ? NULL : node;
     for (size_t i = 0; !wrong && type == TOML_ARRAY && i < node->count; i++)
         if (node->children[i].type != TOML_STRING)
             wrong = &node->children[i];

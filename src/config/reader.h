@@ -25,7 +25,7 @@ void reader_locate(const struct reader *reader, const struct toml_node *node);
 
 struct key_rule {
     const char *name;    /* NULL ends a list of rules */
-    enum toml_type type; /* an array holds strings */
+    enum toml_type type; /* an array holds strings, and TOML_OTHER takes anything */
     bool required;
 };
 
@@ -59,6 +59,8 @@ int read_shell_limits(const struct reader *outer, const struct toml_node *table)
 int read_tool(const struct reader *outer, const struct toml_node *table) MUST_CHECK;
 int read_stdio_server(const struct reader *reader, const struct toml_node *table) MUST_CHECK;
 int read_http_server(const struct reader *reader, const struct toml_node *table) MUST_CHECK;
+int read_secret_source(const struct reader *outer, const struct toml_node *table) MUST_CHECK;
+int read_gateway(const struct reader *reader, const struct toml_node *table) MUST_CHECK;
 int read_egress(const struct reader *outer, const struct toml_node *table) MUST_CHECK;
 int read_target(const struct reader *outer, const struct toml_node *table) MUST_CHECK;
 int read_records(const struct reader *reader, const struct toml_node *table) MUST_CHECK;
@@ -69,10 +71,18 @@ int read_process(const struct reader *reader, const struct toml_node *table,
 
 void path_list_done(struct path_list *list);
 void process_table_done(struct process_table *table);
+void secret_program_done(struct secret_program *program);
 void route_done(struct route *route);
 void secret_binding_done(struct secret_binding *secret);
 void telemetry_target_done(struct telemetry_target *target);
 
+/* What is wrong with an entry of a list of paths, or NULL. */
+const char *path_entry_problem(const struct path_entry *entry, bool has_pattern);
+int read_secret(const struct reader *reader, const struct toml_node *table, bool is_of_backend,
+                struct secret_binding *secret) MUST_CHECK;
+/* Refuses a variable that a secret source is given. */
+int check_secret_variable(const struct reader *reader, const struct toml_node *node,
+                          const struct secret_binding *secret) MUST_CHECK;
 /* Sets `secret` to a header that carries the variable `name`. `header` and `prefix` may be NULL. */
 void secret_bind_header(struct secret_binding *secret, const char *name, const char *header,
                         const char *prefix);

@@ -1,154 +1,15 @@
-/* The shape of [egress.<name>] and http [mcp.<name>]. No refusal repeats `secret.ref`, which may
- * be a pasted secret. */
+/* The shape of [egress.<name>], http [mcp.<name>] and [gateway]. */
 #include <strings.h>
 
 #include "config/reader.h"
-#include "config/variables.h"
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
+#include "lib/url/address.h"
+#include "lib/url/url.h"
 
 enum {
-    PHANTOM_PREFIX_MAX = 64
+    AWS_SCOPE_MAX = 63
 };
-
-static const struct key_rule secret_rules[] = {
-    { "ref", TOML_STRING, true },
-    { "header", TOML_STRING, false },
-    { "prefix", TOML_STRING, false },
-    { "placement", TOML_STRING, false },
-    { "param", TOML_STRING, false },
-    { "inject", TOML_STRING, false },
-    { "phantom_prefix", TOML_STRING, false },
-    { 0 },
-};
-
-void secret_bind_header(struct secret_binding *secret, const char *name, const char *header,
-                        const char *prefix)
-{
-    if (!header)
-        header = "Authorization";
-    if (!prefix)
-        prefix = strcasecmp(header, "Authorization") == 0 ? "Bearer " : "";
-    *secret = (struct secret_binding){ .source = SECRET_ENV,
-                                       .name = string_copy(name),
-                                       .header = string_copy(header),
-                                       .prefix = string_copy(prefix),
-                                       .param = string_copy(""),
-                                       .phantom_prefix = string_copy("") };
-}
-
-static void replace(char **field, const char *text)
-{
-    free(*field);
-    *field = string_copy(text);
-}
-
-static int read_signer(const struct reader *reader, const struct toml_node *table,
-                       enum secret_source source, const char *name, struct secret_binding *secret)
-{
-    const char *scheme = source == SECRET_AWS ? "aws://" : "credsd://";
-    if (!*name && source == SECRET_AWS)
-        return refuse(reader, table,
-                      UNSUPPORTED
-                      "bare aws://; `secret.ref` must name a profile, as in aws://default");
-    if (!*name || has_control_character(name))
-        return refuse(reader, table, "`secret.ref` must name %s",
-                      source == SECRET_AWS ? "a profile, as in aws://default"
-                                           : "an environment, as in credsd://prod-inference");
-    for (size_t i = 0; i < table->count; i++)
-        if (!text_equal(table->children[i].key, "ref"))
-            return refuse(reader, &table->children[i],
-                          "%s signs each request, and takes no `secret.%s`", scheme,
-                          table->children[i].key);
-    secret_bind_header(secret, name, "", "");
-    secret->source = source;
-    return 0;
-}
-
-static int check_header(const struct reader *reader, const struct toml_node *table,
-                        const struct secret_binding *secret)
-{
-    if (table_get(table, "param"))
-        return refuse(reader, table, "`secret.param` needs placement \"query_param\"");
-    if (!is_header_name(secret->header))
-        return refuse(reader, table, "`secret.header` \"%s\" is not an HTTP header name",
-                      secret->header);
-    if (has_control_character(secret->prefix))
-        return refuse(reader, table, "`secret.prefix` holds a control character");
-    return 0;
-}
-
-static int read_placement(const struct reader *reader, const struct toml_node *table,
-                          struct secret_binding *secret)
-{
-    static const char *const placements[] = { "header", "basic_auth", "query_param", NULL };
-    int placement =
-        reader_choose(reader, table_get(table, "placement"), "secret.placement", placements);
-    if (placement < 0)
-        return placement;
-    secret->placement = (enum secret_placement)placement;
-    if (placement == PLACEMENT_HEADER)
-        return check_header(reader, table, secret);
-
-    if (table_get(table, "header") || table_get(table, "prefix"))
-        return refuse(reader, table, "placement \"%s\" takes no `secret.header` or `secret.prefix`",
-                      placements[placement]);
-    if (placement == PLACEMENT_BASIC_AUTH && table_get(table, "param"))
-        return refuse(reader, table, "`secret.param` needs placement \"query_param\"");
-    replace(&secret->header, "");
-    replace(&secret->prefix, "");
-    replace(&secret->param, table_string(table, "param", ""));
-    if (placement == PLACEMENT_QUERY_PARAM &&
-        !consists_of(secret->param, ASCII_ALPHANUMERICS "-._~!$'*+"))
-        return refuse(
-            reader, table,
-            "placement \"query_param\" needs a `secret.param` of letters, digits and -._~!$'*+");
-    return 0;
-}
-
-static int read_variable_secret(const struct reader *reader, const struct toml_node *table,
-                                const char *name, struct secret_binding *secret)
-{
-    static const char *const injections[] = { "phantom", "always", NULL };
-    if (!variable_name_is_valid(name))
-        return refuse(reader, table, "`secret.ref` must name a variable after env://");
-    if (text_equal(name, "HOME") || text_equal(name, "PATH") || variable_is_hook(name) ||
-        variable_is_set_by_box(name))
-        return refuse(reader, table, "`secret.ref` cannot name %s, which is set by the box itself",
-                      name);
-    secret_bind_header(secret, name, table_string(table, "header", NULL),
-                       table_string(table, "prefix", NULL));
-
-    int injection = reader_choose(reader, table_get(table, "inject"), "secret.inject", injections);
-    if (injection < 0)
-        return injection;
-    secret->inject_always = injection == 1;
-    replace(&secret->phantom_prefix, table_string(table, "phantom_prefix", "strands_box_"));
-    if (!consists_of(secret->phantom_prefix, ASCII_ALPHANUMERICS "-_.~") ||
-        strlen(secret->phantom_prefix) > PHANTOM_PREFIX_MAX)
-        return refuse(reader, table,
-                      "`secret.phantom_prefix` must be 1 to %d characters from A-Z a-z 0-9 - _ . ~",
-                      PHANTOM_PREFIX_MAX);
-    return read_placement(reader, table, secret);
-}
-
-static int read_secret(const struct reader *reader, const struct toml_node *table,
-                       struct secret_binding *secret)
-{
-    int r = reader_check_keys(reader, table, secret_rules);
-    if (r < 0)
-        return r;
-    struct slice name = slice_of_string(table_string(table, "ref", ""));
-    if (slice_skip_prefix(&name, "env://"))
-        return read_variable_secret(reader, table, (const char *)name.ptr, secret);
-    if (slice_skip_prefix(&name, "aws://"))
-        return read_signer(reader, table, SECRET_AWS, (const char *)name.ptr, secret);
-    if (slice_skip_prefix(&name, "credsd://"))
-        return read_signer(reader, table, SECRET_CREDSD, (const char *)name.ptr, secret);
-    return refuse(reader, table_get(table, "ref"),
-                  "`secret.ref` must be env://NAME, aws://PROFILE or credsd://ENVIRONMENT; a "
-                  "literal secret is refused");
-}
 
 static const char *family(const struct route *route)
 {
@@ -173,6 +34,12 @@ static int check_conflicts(const struct reader *reader, const struct toml_node *
                     "destination \"%s\" shares a host with `[%s.%s]`, and an MCP server's "
                     "host cannot appear in another table",
                     newest->spelling, family(other), other->name);
+            if (other != route && (other->backend.url || route->backend.url) &&
+                destinations_share_host(earlier, newest))
+                return refuse(reader, node,
+                              "destination \"%s\" shares a host with `[%s.%s]`, and a host with a "
+                              "backend cannot appear in another table",
+                              newest->spelling, family(other), other->name);
             if (destinations_overlap(earlier, newest))
                 return refuse(reader, node, "destination \"%s\" overlaps \"%s\" of `[%s.%s]`",
                               newest->spelling, earlier->spelling, family(other), other->name);
@@ -200,20 +67,86 @@ static int read_destinations(const struct reader *reader, const struct toml_node
     return r;
 }
 
+static int read_signing_scope(const struct reader *reader, const struct toml_node *auth,
+                              struct backend *backend)
+{
+    static const struct key_rule rules[] = { { "service", TOML_STRING, true },
+                                             { "region", TOML_STRING, true },
+                                             { 0 } };
+    static const char allowed[] = "abcdefghijklmnopqrstuvwxyz-" ASCII_DIGITS;
+    const struct toml_node *aws = table_get(auth, "aws");
+    if (backend->auth.source == SECRET_CREDSD)
+        return refuse(reader, auth, "a backend's `auth` cannot come from credsd://");
+    if ((backend->auth.source == SECRET_AWS) != (aws != NULL))
+        return refuse(reader, auth, "`auth.aws` goes with an aws:// `auth.ref`, which needs it");
+    int r = aws ? reader_check_keys(reader, aws, rules) : 0;
+    backend->aws_service = string_copy(table_string(aws, "service", ""));
+    backend->aws_region = string_copy(table_string(aws, "region", ""));
+    if (r == 0 && aws &&
+        (!consists_of(backend->aws_service, allowed) ||
+         !consists_of(backend->aws_region, allowed) ||
+         strlen(backend->aws_service) + strlen(backend->aws_region) > AWS_SCOPE_MAX))
+        return refuse(reader, aws, "`auth.aws` takes short names of a-z 0-9 -");
+    return r;
+}
+
+static int read_backend(const struct reader *reader, const struct toml_node *array,
+                        struct backend *backend)
+{
+    static const struct key_rule rules[] = { { "url", TOML_STRING, true },
+                                             { "auth", TOML_TABLE, false },
+                                             { 0 } };
+    if (array->type != TOML_ARRAY || array->count > 1)
+        return refuse(reader, array, "`backends` must be an array of at most one table");
+    int r = array->count ? reader_check_keys(reader, array->children, rules) : 0;
+    if (r < 0 || array->count == 0)
+        return r;
+    backend->url = string_copy(table_string(array->children, "url", ""));
+    AUTO_BUFFER struct buffer path = buffer_with_limit(CONFIG_BYTES_MAX);
+    struct url url;
+    const char *problem = url_parse_base(slice_of_string(backend->url), &url, &path);
+    if (problem || !url.has_scheme)
+        return refuse(reader, array, "a backend's `url` %s",
+                      problem ?: "must start with https:// or http://");
+    const struct toml_node *auth = table_get(array->children, "auth");
+    if (auth && !url.uses_tls)
+        return refuse(reader, auth,
+                      "an http:// backend takes no `auth`, which would go in the clear");
+    return (auth ? read_secret(reader, auth, true, &backend->auth) : 0)
+               ?: read_signing_scope(reader, auth, backend);
+}
+
+static int check_rerouting(const struct reader *reader, const struct toml_node *table,
+                           const struct route *route)
+{
+    const struct destination *only = route->destinations;
+    if (route->destination_count > 1 || only->subdomains || only->path_match != PATH_MATCH_ANY)
+        return refuse(reader, table, "with a backend, `destinations` must be one exact host");
+    if (route->secret.source > SECRET_ENV || table_get(table, "second_secret") ||
+        table_get(table_get(table, "secret"), "inject"))
+        return refuse(reader, table,
+                      "with a backend, `secret` only gives the workload a placeholder, "
+                      "so it must be env:// with no `inject`; the backend's own is `auth`");
+    return 0;
+}
+
 /* Compares `secret`, the newest, with all before it. */
 static int check_placeholder(const struct reader *reader, const struct toml_node *node,
                              const struct route *route, const struct secret_binding *secret)
 {
     for (const struct route *other = reader->config->routes; other <= route; other++) {
         const struct secret_binding *both[] = { &other->secret, &other->second_secret };
-        for (size_t i = 0; i < ARRAY_LEN(both); i++)
-            if (secret->source == SECRET_ENV && both[i]->source == SECRET_ENV &&
-                text_equal(secret->name, both[i]->name) &&
-                !text_equal(secret->phantom_prefix, both[i]->phantom_prefix))
+        for (size_t i = 0; *secret->variable && i < ARRAY_LEN(both); i++) {
+            if (!text_equal(secret->variable, both[i]->variable ?: ""))
+                continue;
+            bool is_same =
+                secrets_share_source(secret, both[i]) && text_equal(secret->field, both[i]->field);
+            if (!is_same || !text_equal(secret->phantom_prefix, both[i]->phantom_prefix))
                 return refuse(reader, node,
-                              "%s holds one placeholder, but `[%s.%s]` gives it another "
-                              "`secret.phantom_prefix`",
-                              secret->name, family(other), other->name);
+                              "%s holds one placeholder, but `[%s.%s]` gives it another %s",
+                              secret->variable, family(other), other->name,
+                              is_same ? "`secret.phantom_prefix`" : "secret");
+        }
     }
     return 0;
 }
@@ -227,7 +160,7 @@ static int read_second_secret(const struct reader *reader, const struct toml_nod
                               struct route *route)
 {
     struct secret_binding *second = &route->second_secret;
-    int r = read_secret(reader, table, second);
+    int r = read_secret(reader, table, false, second);
     if (r == 0 && (!is_variable_in_header(&route->secret) || !is_variable_in_header(second) ||
                    strcasecmp(route->secret.header, second->header) == 0))
         return refuse(reader, table,
@@ -241,15 +174,18 @@ static int read_route(const struct reader *reader, const struct toml_node *table
     struct route *route = ARRAY_APPEND(config->routes, config->route_count);
     *route =
         (struct route){ .name = string_copy(table->key), .line = table->line, .is_mcp = is_mcp };
-    int r = read_destinations(reader, table_get(table, "destinations"), route);
-    const struct toml_node *secret = table_get(table, "secret");
-    if (r < 0 || !secret)
-        return r;
-    r = read_secret(reader, secret, &route->secret);
+    const struct toml_node *secret = table_get(table, "secret"),
+                           *backends = table_get(table, "backends");
+    int r = backends ? read_backend(reader, backends, &route->backend) : 0;
     if (r == 0)
-        r = check_placeholder(reader, secret, route, &route->secret);
+        r = read_destinations(reader, table_get(table, "destinations"), route);
+    if (r == 0 && secret)
+        r = read_secret(reader, secret, false, &route->secret)
+                ?: check_placeholder(reader, secret, route, &route->secret);
     const struct toml_node *second = table_get(table, "second_secret");
-    return r < 0 || !second ? r : read_second_secret(reader, second, route);
+    if (r == 0 && second)
+        r = read_second_secret(reader, second, route);
+    return r == 0 && route->backend.url ? check_rerouting(reader, table, route) : r;
 }
 
 int read_http_server(const struct reader *reader, const struct toml_node *table)
@@ -258,6 +194,7 @@ int read_http_server(const struct reader *reader, const struct toml_node *table)
         { "type", TOML_STRING, true },
         { "destinations", TOML_ARRAY, true },
         { "secret", TOML_TABLE, false },
+        { "backends", TOML_OTHER, false },
         { 0 },
     };
     int r = reader_check_keys(reader, table, rules);
@@ -267,11 +204,9 @@ int read_http_server(const struct reader *reader, const struct toml_node *table)
 int read_egress(const struct reader *outer, const struct toml_node *table)
 {
     static const struct key_rule rules[] = {
-        { "destinations", TOML_ARRAY, true },
-        { "protocol", TOML_STRING, false },
-        { "second_secret", TOML_TABLE, false },
-        { "secret", TOML_TABLE, false },
-        { 0 },
+        { "destinations", TOML_ARRAY, true },   { "protocol", TOML_STRING, false },
+        { "second_secret", TOML_TABLE, false }, { "secret", TOML_TABLE, false },
+        { "backends", TOML_OTHER, false },      { 0 },
     };
     int r = reader_check_keys(outer, table, rules);
     if (r < 0)
@@ -286,20 +221,34 @@ int read_egress(const struct reader *outer, const struct toml_node *table)
                       "`protocol` must be \"http\"; for an MCP server use `[mcp.<name>]` with type "
                       "= \"http\"");
     r = read_route(&reader, table, false);
-    if (r == 0 && !table_get(table, "secret"))
-        return refuse(
-            &reader, table,
-            "it has no `secret`, so it declares only a destination, which policy already decides");
+    if (r == 0 && !table_get(table, "secret") &&
+        !outer->config->routes[outer->config->route_count - 1].backend.url)
+        return refuse(&reader, table,
+                      "it has no `secret` or backend, so it declares only a destination, which "
+                      "policy already decides");
     return r;
 }
 
-void secret_binding_done(struct secret_binding *secret)
+int read_gateway(const struct reader *reader, const struct toml_node *table)
 {
-    free(secret->name);
-    free(secret->header);
-    free(secret->prefix);
-    free(secret->param);
-    free(secret->phantom_prefix);
+    static const struct key_rule rules[] = { { "upgrade_http", TOML_ARRAY, false }, { 0 } };
+    int r = reader_check_keys(reader, table, rules);
+    const struct toml_node *hosts = table_get(table, "upgrade_http");
+    if (hosts && hosts->count > CONFIG_DESTINATIONS_MAX)
+        return refuse(reader, hosts, "`upgrade_http` has more than %d hosts",
+                      CONFIG_DESTINATIONS_MAX);
+    for (size_t i = 0; r == 0 && hosts && i < hosts->count; i++) {
+        const char *host = hosts->children[i].string;
+        struct authority authority;
+        if (strpbrk(host, ":/*") || authority_read(slice_of_string(host), HTTP_PORT, &authority) ||
+            address_parse(authority.host, &(struct ip_address){ 0 }))
+            return refuse(reader, &hosts->children[i],
+                          "`upgrade_http` entry \"%.256s\" must be a "
+                          "host's name alone, and not an address",
+                          host);
+        strings_add(&reader->config->upgraded_hosts, authority.host);
+    }
+    return r;
 }
 
 void route_done(struct route *route)
@@ -309,5 +258,9 @@ void route_done(struct route *route)
     free(route->destinations);
     free(route->name);
     secret_binding_done(&route->secret);
+    secret_binding_done(&route->backend.auth);
+    free(route->backend.url);
+    free(route->backend.aws_service);
+    free(route->backend.aws_region);
     secret_binding_done(&route->second_secret);
 }

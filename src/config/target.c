@@ -87,8 +87,8 @@ static bool is_loopback(const char *host)
             ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET);
 }
 
-static int read_secret(const struct reader *reader, const struct toml_node *table,
-                       struct telemetry_target *target)
+static int read_target_secret(const struct reader *reader, const struct toml_node *table,
+                              struct telemetry_target *target)
 {
     static const struct key_rule rules[] = {
         { "ref", TOML_STRING, true },
@@ -108,6 +108,8 @@ static int read_secret(const struct reader *reader, const struct toml_node *tabl
             "`secret.ref` must be env://NAME or secret://NAME; a literal secret is refused");
     secret_bind_header(&target->secret, (const char *)name.ptr, table_string(table, "header", NULL),
                        NULL);
+    if (check_secret_variable(reader, table, &target->secret) < 0)
+        return -EINVAL;
     if (!is_header_name(target->secret.header))
         return refuse(reader, table, "`secret.header` \"%s\" is not an HTTP header name",
                       target->secret.header);
@@ -153,7 +155,7 @@ int read_target(const struct reader *outer, const struct toml_node *table)
         r = kind == TARGET_FILE ? read_bound(&reader, bound, &target->bytes_max)
                                 : refuse(&reader, bound, "only a file target takes `max_mib`");
     const struct toml_node *secret = table_get(table, "secret");
-    return r == 0 && secret ? read_secret(&reader, secret, target) : r;
+    return r == 0 && secret ? read_target_secret(&reader, secret, target) : r;
 }
 
 int read_records(const struct reader *reader, const struct toml_node *table)

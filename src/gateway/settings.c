@@ -12,16 +12,49 @@ static struct guarded_route {
     struct destination *destinations;
     size_t destination_count;
     struct credential credential;
+    struct rerouting backend; /* if its URL has a scheme */
 } * routes;
 static size_t route_count;
 
 static struct outer_proxy https_proxy, http_proxy;
-static const char *no_proxy;
+static const char *no_proxy, *credsd_socket;
+static struct strings upgraded_hosts;
 
 static int load_proxy(struct message_reader *setup, struct outer_proxy *proxy, struct error *err)
 {
     const char *url = message_get_string(setup);
     return *url ? outer_proxy_parse(url, proxy, err) : 0;
+}
+
+static struct secret_place load_place(struct message_reader *setup)
+{
+    enum secret_placement placement = (enum secret_placement)message_get_number(setup);
+    return (struct secret_place){ placement, message_get_string(setup) };
+}
+
+/* Routes that name one secret share the vault of the first, and the shortest `refresh`. */
+static void load_vault(struct message_reader *setup, struct credential *credential)
+{
+    size_t first = (size_t)message_get_number(setup);
+    struct vault *vault = credential->vault =
+        first < route_count - 1 ? routes[first].credential.vault : NEW(struct vault);
+    vault->source = credential->source;
+    vault->name = credential->name;
+    vault->route = (int64_t)first;
+    const char *title = message_get_string(setup);
+    vault->title = vault->title ?: title;
+    vault->is_json = message_get_number(setup);
+    int64_t refresh_ms = message_get_number(setup) * 1000;
+    if (refresh_ms > 0 && (vault->refresh_ms == 0 || refresh_ms < vault->refresh_ms))
+        vault->refresh_ms = refresh_ms;
+    credential->is_renewed_on_401 = refresh_ms > 0;
+    credential->vault_field = vault->fields.count;
+    strings_add(&vault->fields, message_get_string(setup));
+    const char *value = message_get_string(setup);
+    if (credential->source == SECRET_ENV)
+        strings_add(&vault->values, value);
+    vault->due_ms = INT64_MAX;
+    credential->is_ordinary_text = message_get_number(setup);
 }
 
 static void load_credential(struct message_reader *setup, struct credential *credential)
@@ -30,24 +63,37 @@ static void load_credential(struct message_reader *setup, struct credential *cre
     if (credential->source == SECRET_NONE)
         return;
     credential->name = message_get_string(setup);
-    credential->placement = (enum secret_placement)message_get_number(setup);
-    credential->field = message_get_string(setup);
+    credential->variable = message_get_string(setup);
+    credential->placeholder = message_get_string(setup);
+    credential->place = load_place(setup);
     credential->prefix = message_get_string(setup);
     credential->is_always_attached = message_get_number(setup);
-    credential->placeholder = message_get_string(setup);
-    credential->secret = message_get_string(setup);
-    credential->is_ordinary_text = message_get_number(setup);
-    credential_prepare(credential);
+    if (!credential_signs(credential))
+        load_vault(setup, credential);
+}
+
+static void load_backend(struct message_reader *setup, struct guarded_route *route)
+{
+    struct rerouting *backend = &route->backend;
+    struct slice url = slice_of_string(message_get_string(setup));
+    if (url.len == 0)
+        return;
+    backend->prefix = buffer_with_limit(SETUP_MAX);
+    backend->placeholder_place = load_place(setup);
+    const char *service = message_get_string(setup), *region = message_get_string(setup);
+    setup->failed |= url_parse_base(url, &backend->url, &backend->prefix) ||
+                     (*service && !aws_scope_set(&route->credential.scope, service, region));
 }
 
 static int load_route(struct message_reader *setup, struct guarded_route *route, struct error *err)
 {
-    struct credential second = { 0 };
+    AUTO_FREE struct credential *second = NEW(struct credential);
     route->is_mcp = message_get_number(setup);
+    load_backend(setup, route);
     load_credential(setup, &route->credential);
-    load_credential(setup, &second);
-    if (second.source != SECRET_NONE)
-        credential_add_second(&route->credential, &second);
+    load_credential(setup, second);
+    if (second->source != SECRET_NONE)
+        route->credential.second = take_ptr(&second);
     AUTO_STRINGS struct strings patterns = { 0 };
     message_get_strings(setup, &patterns);
     int r = 0;
@@ -63,12 +109,10 @@ int settings_load(struct message_reader *setup, struct error *err)
     if (r >= 0)
         r = load_proxy(setup, &http_proxy, err);
     no_proxy = message_get_string(setup);
-    const char *credsd_socket = message_get_string(setup);
-    while (r >= 0 && !setup->failed && setup->rest.len > 0) {
-        struct guarded_route *route = ARRAY_APPEND(routes, route_count);
-        route->credential.credsd_socket = credsd_socket;
-        r = load_route(setup, route, err);
-    }
+    credsd_socket = message_get_string(setup);
+    message_get_strings(setup, &upgraded_hosts);
+    while (r >= 0 && !setup->failed && setup->rest.len > 0)
+        r = load_route(setup, ARRAY_APPEND(routes, route_count), err);
     if (r >= 0 && !message_reader_finished(setup))
         return error_set(err, -EPROTO, "box and box-gateway come from different builds");
     return r;
@@ -76,22 +120,34 @@ int settings_load(struct message_reader *setup, struct error *err)
 
 int settings_check_sources(struct error *err)
 {
-    AUTO_STRINGS struct strings environments = { 0 };
     int r = 0;
     for (size_t i = 0; i < route_count && r >= 0; i++) {
         const struct credential *credential = &routes[i].credential;
+        bool is_token = credential->source == SECRET_CREDSD_TOKEN;
         AUTO_AWS_KEYS struct aws_keys keys = { 0 };
         if (credential->source == SECRET_AWS)
             r = credential_fetch_keys(credential, &keys, err);
-        if (credential->source != SECRET_CREDSD || strings_contain(&environments, credential->name))
-            continue;
-        if (environments.count == 0)
-            r = credsd_check_health(credential->credsd_socket, err);
-        if (r >= 0)
-            r = credsd_check_environment(credential->credsd_socket, credential->name, err);
-        strings_add(&environments, credential->name);
+        if (credential->source == SECRET_CREDSD || is_token)
+            r = credsd_check(credsd_socket, credential->name, is_token, err);
+        if (r >= 0 && credential->vault)
+            r = vault_fill(credential->vault, err);
     }
     return r;
+}
+
+bool settings_upgrades(const char *host)
+{
+    return strings_contain(&upgraded_hosts, host);
+}
+
+const struct rerouting *settings_backend_for(const struct authority *destination)
+{
+    for (size_t i = 0; i < route_count; i++)
+        if (routes[i].backend.url.has_scheme &&
+            destination_matches_authority(routes[i].destinations, destination->host,
+                                          destination->port))
+            return &routes[i].backend;
+    return NULL;
 }
 
 bool settings_is_mcp_host(const char *host)

@@ -16,6 +16,8 @@ endforeach
 # This one runs outside any box, and is sanitized with the rest.
 executable('policy_driver', 'policy_driver.c', dependencies: [supervisor_dep, jansson], link_language: 'c')
 
+executable('aws_scope', 'aws_scope.c', dependencies: gateway_dep, link_language: 'c')
+
 executable('call_table', 'call_table.c', seccomp_table_sources, include_directories: source_root,
   dependencies: libseccomp, override_options: unsanitized)
 

@@ -3,42 +3,58 @@
 
 #include "config/aws_profile.h"
 #include "config/config.h"
+#include "gateway/credentials/aws_scope.h"
+#include "gateway/credentials/vault.h"
 #include "lib/http/head.h"
 #include "lib/url/request_target.h"
+
+struct secret_place {
+    enum secret_placement placement;
+    const char *name; /* the header or parameter */
+};
 
 /* Its strings last as long as the process. */
 struct credential {
     enum secret_source source;
-    const char *name; /* the variable, profile or environment */
-    const char *credsd_socket;
+    const char *name;       /* the profile, or credsd's credential */
+    struct aws_scope scope; /* of a backend; otherwise it is empty, and the host tells */
 
-    /* For env:// only. */
-    enum secret_placement placement;
-    const char *field; /* the header or parameter */
+    /* For one that does not sign. */
+    struct secret_place place;
     const char *prefix;
     bool is_always_attached;
-    const char *placeholder;
-    const char *secret;
-    bool is_ordinary_text;     /* such as EMPTY, which a reply may hold by chance */
-    char *on_the_wire;         /* the field's value */
-    struct strings spellings;  /* what replies are scrubbed of */
+    const char *variable, *placeholder;
+    struct vault *vault;
+    size_t vault_field;
+    bool is_ordinary_text; /* such as EMPTY, which a reply may hold by chance */
+    bool is_renewed_on_401;
     struct credential *second; /* for another header of the same requests, or NULL */
 };
 
-/* Fills in `on_the_wire` and `spellings` from the members before them. */
-void credential_prepare(struct credential *credential);
-/* Both are prepared. This keeps a copy of `second`. */
-void credential_add_second(struct credential *credential, const struct credential *second);
+/* The secret as one request carries it. */
+struct attached_secret {
+    char *value;
+    struct strings spellings; /* what the reply is scrubbed of */
+};
+
+void attached_secret_done(struct attached_secret *secret);
 
 static inline bool credential_signs(const struct credential *credential)
 {
-    return credential->source == SECRET_AWS || credential->source == SECRET_CREDSD;
+    return secret_signs(credential->source);
 }
 
-/* Fails, and the request must not be sent, if a placeholder is required and is not where it
- * belongs. */
+/* Fills the zeroed `secret`. Fails, and the request must not be sent, if a placeholder is required
+ * and is not where it belongs. */
 int credential_attach(const struct credential *credential, struct http_head *head,
-                      struct request_target *target, struct error *err) MUST_CHECK;
+                      struct request_target *target, struct attached_secret *secret,
+                      struct error *err) MUST_CHECK;
+/* For a secret that the server has turned down. Returns whether another has taken its place. */
+bool credential_renew(const struct credential *credential, struct http_head *head,
+                      struct request_target *target, struct attached_secret *secret) MUST_CHECK;
+/* Removes whatever the request has in that place. */
+void secret_place_clear(struct secret_place place, struct http_head *head,
+                        struct request_target *target);
 /* Fills the zeroed `keys` afresh. */
 int credential_fetch_keys(const struct credential *credential, struct aws_keys *keys,
                           struct error *err) MUST_CHECK;

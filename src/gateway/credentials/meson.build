@@ -1,7 +1,9 @@
 gateway_sources += files(
+  'aws_scope.c',
   'base64.c',
   'credential.c',
   'credsd.c',
   'scrub.c',
   'sigv4.c',
+  'vault.c',
 )

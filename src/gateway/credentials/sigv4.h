@@ -4,24 +4,15 @@
 #include <time.h>
 
 #include "config/aws_profile.h"
+#include "gateway/credentials/aws_scope.h"
 #include "lib/http/head.h"
 
 enum {
-    SIGV4_NAME_MAX = 63, /* a DNS label */
     SIGV4_DIGEST_LEN = 32,
 };
 
-struct sigv4_scope {
-    char service[SIGV4_NAME_MAX + 1];
-    char region[SIGV4_NAME_MAX + 1];
-};
-
-/* Fails unless the canonical `host` has one of the shapes that name a service and a region. */
-bool sigv4_scope_of_host(const char *host, struct sigv4_scope *ret) MUST_CHECK;
-bool sigv4_scope_is_s3(const struct sigv4_scope *scope);
-
 struct sigv4_request {
-    struct sigv4_scope scope;
+    struct aws_scope scope;
     time_t time;
     struct slice path; /* as on the wire */
     struct slice query;

@@ -139,3 +139,15 @@ int ask_ingress_socket(int64_t listener_id)
     message_put_number(&question, listener_id);
     return ask_for_file(ASK_INGRESS_SOCKET, &question);
 }
+
+int ask_secret(int64_t route, struct error *err)
+{
+    AUTO_BUFFER struct buffer question = buffer_with_limit(QUESTION_MAX);
+    AUTO_MESSAGE struct message answer = { 0 };
+    message_put_number(&question, route);
+    channel_ask(ASK_SECRET, &question, &answer);
+    message_get_number(&answer.reader);
+    return answer.fd_count == 1
+               ? take_fd(&answer.fds[0])
+               : error_set(err, -EIO, "its program %s", message_get_string(&answer.reader));
+}

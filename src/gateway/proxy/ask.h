@@ -38,3 +38,4 @@ int ask_spool_file(void) MUST_CHECK;
 int ask_aws_file(enum aws_file file) MUST_CHECK;
 int ask_credsd_socket(void) MUST_CHECK;
 int ask_ingress_socket(int64_t listener_id) MUST_CHECK;
+int ask_secret(int64_t route, struct error *err) MUST_CHECK;

@@ -23,10 +23,13 @@ static bool locate_in_tunnel(struct proxy_request *request)
         request->target.path.data[0] = '*';
 
     const char *host = http_head_single(head, "Host");
-    struct authority claimed;
+    const struct session *session = request->session;
+    struct authority claimed, asked = session->destination;
+    asked.port = session->is_upgraded ? HTTP_PORT : asked.port;
+    uint16_t default_port = session->is_upgraded ? HTTP_PORT : session_default_port(session);
     if ((is_path || is_whole_server) && host &&
-        authority_parse(slice_of_string(host), session_default_port(request->session), &claimed) &&
-        authority_equal(&claimed, &request->session->destination))
+        authority_parse(slice_of_string(host), default_port, &claimed) &&
+        authority_equal(&claimed, &asked))
         return true;
     return refuse_by_check(request, "request authority rejected", "request authority rejected");
 }
@@ -40,7 +43,8 @@ static bool locate_by_url(struct proxy_request *request)
     if (problem || url.has_user)
         return refuse_as_malformed(request, "the URL's host or port is not valid");
     request->session->destination = url.authority;
-    request->traffic.intercepted = request->session->uses_tls = url.uses_tls;
+    request->session->uses_tls = url.uses_tls;
+    request->session->is_upgraded = false;
     if (http_head_count(&request->head, "Host") > 1)
         return refuse_as_malformed(request, "Host is repeated");
     return parse_target(request, url.rest);
@@ -49,12 +53,13 @@ static bool locate_by_url(struct proxy_request *request)
 /* To S3 a dot segment is part of the key, so the canonical path would name another object. */
 static bool check_path(const struct proxy_request *request)
 {
-    struct sigv4_scope scope;
+    struct aws_scope scope;
     const char *problem = NULL;
     if (url_path_hides_dots(request->traffic.path))
         problem = "the path hides a `.` or `..` segment, which some servers would follow";
     else if (request->target.had_dot_segment &&
-             sigv4_scope_of_host(request->traffic.host, &scope) && sigv4_scope_is_s3(&scope))
+             aws_scope_of(request->traffic.host, request->traffic.path, &scope) &&
+             aws_scope_is_s3(&scope))
         problem = "the path has a `.` or `..` segment, which to S3 is part of an object's name";
     return !problem || refuse_by_check(request, problem, problem);
 }
@@ -66,11 +71,13 @@ bool request_locate(struct proxy_request *request)
     traffic->method = request->head.method;
     traffic->traceparent = http_head_single(&request->head, "traceparent");
     traffic->body_bytes = (int64_t)request->body.remaining;
-    traffic->intercepted = session->uses_tls;
     if (!(session->is_tunnel ? locate_in_tunnel(request) : locate_by_url(request)))
         return false;
+    session_upgrade(session);
+    traffic->intercepted = session->uses_tls && !session->is_upgraded;
     traffic->port = session->destination.port;
     request->is_mcp = settings_is_mcp_host(traffic->host);
-    request->credential = settings_credential_for(&session->destination, traffic->path);
+    if (!session->is_upgraded)
+        request->credential = settings_credential_for(&session->destination, traffic->path);
     return check_path(request);
 }

@@ -1,5 +1,6 @@
 gateway_sources += files(
   'ask.c',
+  'authorize.c',
   'channel.c',
   'dial.c',
   'exchange.c',

@@ -5,6 +5,7 @@
 
 #include "gateway/credentials/base64.h"
 #include "gateway/network/opaque.h"
+#include "gateway/proxy/authorize.h"
 #include "gateway/proxy/exchange.h"
 #include "gateway/proxy/locate.h"
 #include "gateway/proxy/mcp_message.h"
@@ -18,9 +19,6 @@
 #include "lib/base/clock.h"
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
-#include "lib/url/percent.h"
-
-#define BLOCKED "blocked by egress control"
 
 static void request_done(struct proxy_request *request)
 {
@@ -28,6 +26,7 @@ static void request_done(struct proxy_request *request)
         tell_mcp_watch_ended(request->decision.ruling.mcp_watch);
     http_head_done(&request->head);
     request_target_done(&request->target);
+    attached_secret_done(&request->secret);
     aws_keys_done(&request->aws_keys);
     spool_done(&request->spool);
     decision_done(&request->decision);
@@ -73,41 +72,6 @@ static bool keep_to_this_hop(struct proxy_request *request)
     return true;
 }
 
-static int prepare_signature(struct proxy_request *request, struct error *err)
-{
-    struct sigv4_request *signature = &request->signature;
-    if (!sigv4_scope_of_host(request->traffic.host, &signature->scope))
-        return error_set(err, -EINVAL, "%s names no AWS service and region to sign for",
-                         request->traffic.host);
-    signature->signs_path_as_it_is = signature->sends_body_digest =
-        sigv4_scope_is_s3(&signature->scope);
-    /* S3 escapes a key's reserved characters before it checks the signature, and stores that
-     * imitate it may not. Both agree on a path in which they are escaped already. */
-    if (signature->signs_path_as_it_is) {
-        struct buffer escaped = buffer_with_limit(request->target.path.max_len);
-        percent_encode(&escaped, buffer_slice(&request->target.path), "/%");
-        buffer_done(&request->target.path);
-        request->target.path = escaped;
-        request->traffic.path = buffer_string(&escaped);
-    }
-    return credential_fetch_keys(request->credential, &request->aws_keys, err);
-}
-
-static bool apply_credential(struct proxy_request *request)
-{
-    static const char plaintext[] = "credential not permitted on a plaintext request";
-    if (!request->credential)
-        return true;
-    if (!request->session->uses_tls &&
-        !settings_names_host_port(&request->session->destination, request->traffic.path))
-        return refuse_by_check(request, plaintext, plaintext);
-    struct error err;
-    int r = credential_signs(request->credential)
-                ? prepare_signature(request, &err)
-                : credential_attach(request->credential, &request->head, &request->target, &err);
-    return r == 0 || refuse_by_check(request, BLOCKED, err.text);
-}
-
 static bool decide(struct proxy_request *request)
 {
     session_add_address(request->session, &request->traffic);
@@ -128,18 +92,12 @@ static bool complete_head(struct proxy_request *request)
     if (request->credential || ruling->mcp_watch)
         http_head_set(head, "Accept-Encoding", "identity");
     AUTO_FREE char *host =
-        authority_format(&request->session->destination, session_default_port(request->session));
+        authority_format(upstream_server(&request->session->upstream),
+                         upstream_uses_tls(request->session) ? HTTPS_PORT : HTTP_PORT);
     http_head_set(head, "Host", host);
     if (request->body.framing != HTTP_NO_BODY || request->traffic.body_bytes > 0)
         http_head_set_length(head, (uint64_t)request->traffic.body_bytes);
-    if (!request->credential || !credential_signs(request->credential))
-        return true;
-
-    request->signature.time = time(NULL);
-    request->signature.path = buffer_slice(&request->target.path);
-    request->signature.query = buffer_slice(&request->target.query);
-    return sigv4_sign(head, &request->signature, &request->aws_keys) ||
-           refuse_by_check(request, BLOCKED, "the request cannot be signed");
+    return request_sign(request);
 }
 
 static bool send_on(struct proxy_request *request)
@@ -154,7 +112,7 @@ static bool send_on(struct proxy_request *request)
 static bool forward(struct proxy_request *request)
 {
     if (!request_locate(request) || !keep_to_this_hop(request) || !upstream_connect(request) ||
-        !apply_credential(request) || !request_body_gather(request))
+        !request_authorize(request) || !request_body_gather(request))
         return false;
     int64_t body_bytes = request->traffic.body_bytes;
     bool goes_on;

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <poll.h>
 
+#include "gateway/proxy/authorize.h"
 #include "gateway/proxy/exchange.h"
 #include "gateway/proxy/refuse.h"
 #include "gateway/proxy/reply.h"
@@ -43,6 +44,7 @@ struct http_relay {
     bool reply_has_begun; /* for the client */
     bool reply_is_read;
     bool outcome_is_told;
+    bool is_repeated; /* with a new secret, as the same request to the policy */
     struct error *err;
 };
 
@@ -147,6 +149,9 @@ static const char *accept_head(struct http_relay *relay, struct slice text)
         return ++relay->interim_replies > INTERIM_REPLIES_MAX ? "too many 1xx replies precede it"
                                                               : NULL;
     }
+    relay->is_repeated = reply->head.status == 401 && request_renew_secret(request);
+    if (relay->is_repeated)
+        return "it turns the secret down";
     relay->has_head = true;
     tell_outcome(relay);
     if (reply->head.status == 407 && relay->request->session->upstream.proxy)
@@ -323,6 +328,12 @@ bool relay_exchange(struct proxy_request *request)
     int r = upstream_secure(session, &err);
     if (r == 0)
         r = run(&relay);
+    if (relay.is_repeated) {
+        stream_close(relay.server);
+        if (upstream_connect(request))
+            return relay_exchange(request);
+        relay.has_head = relay.client_is_lost = true; /* it has had its answer */
+    }
     tell_outcome(&relay);
     request->is_unanswered = r == -EALREADY || (r == 0 && relay.reply.is_withheld);
     const char *mcp_session = http_head_single(&relay.reply.head, "Mcp-Session-Id");

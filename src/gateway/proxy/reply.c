@@ -60,7 +60,7 @@ static const struct strings *secrets_to_scrub(struct reply *reply)
     const struct credential *credential = request->credential;
     bool may_quote = reply->head.status >= 300 || text_equal(request->head.method, "TRACE");
     if (credential && !credential_signs(credential) && (may_quote || !credential->is_ordinary_text))
-        return &credential->spellings;
+        return &request->secret.spellings;
     if (!may_quote)
         return &reply->quotable;
     if (request->aws_keys.token)
@@ -105,9 +105,8 @@ static bool has_content_coding(const struct http_head *head)
     return false;
 }
 
-static bool is_event_stream(const struct http_head *head)
+static bool has_type(const struct http_head *head, const char *type)
 {
-    static const char type[] = "text/event-stream";
     const char *value = http_head_single(head, "Content-Type");
     return value && strncasecmp(value, type, strlen(type)) == 0;
 }
@@ -127,9 +126,10 @@ void reply_begin(struct reply *reply)
     struct http_head *head = &reply->head;
     const struct http_body *body = &reply->body;
     reply->keeps_client = request->keeps_alive || request->has_switched;
-    /* These two are read first, because Connection could name either header. */
-    reply->is_encoded = (request->credential || watch_of(reply)) && has_content_coding(head);
-    reply->is_event_stream = watch_of(reply) && is_event_stream(head);
+    /* These are read first, because Connection could name their headers. */
+    bool is_encoded = has_content_coding(head);
+    reply->is_event_stream = watch_of(reply) && has_type(head, "text/event-stream");
+    reply->frames.is_followed = has_type(head, "application/vnd.amazon.eventstream");
     /* If Box's own request fails, so would the client's, which may know what to do about it. */
     bool is_own = request->decision.ruling.kind == RULING_ASK_FIRST;
     reply->is_withheld = is_own && head->status < 300;
@@ -140,6 +140,8 @@ void reply_begin(struct reply *reply)
     if (request->has_switched)
         websocket_add_upgrade(head);
     reply->scrubber = scrubber_for(secrets_to_scrub(reply));
+    reply->is_encoded =
+        is_encoded && ((request->credential && reply->scrubber.stage_count > 0) || watch_of(reply));
     if (reply->scrubber.stage_count > 0)
         scrub_head(reply);
 
@@ -224,12 +226,30 @@ static bool fits_with_other_replies(struct reply *reply, size_t more_len)
     return atomic_fetch_add(&total_peak_len, growth) + growth <= MCP_REPLIES_TOTAL_MAX;
 }
 
+/* Each frame of AWS's event stream starts with its length, in four bytes. */
+static bool ends_with_frame(struct aws_frames *frames, struct slice content)
+{
+    for (struct slice part; frames->is_followed && content.len > 0;) {
+        bool is_length = frames->taken < sizeof(frames->len);
+        size_t left = is_length ? 1 : frames->len - frames->taken;
+        slice_take(&content, left < content.len ? left : content.len, &part);
+        frames->taken += (uint32_t)part.len;
+        if (is_length)
+            frames->len = frames->len << 8 | *part.ptr;
+        if (frames->taken >= sizeof(frames->len) && frames->taken >= frames->len)
+            *frames = (struct aws_frames){ .is_followed = frames->taken == frames->len };
+    }
+    return frames->is_followed && frames->taken == 0;
+}
+
 int reply_add(struct reply *reply, struct slice content, enum scrub_moment moment,
               struct error *err)
 {
     if (reply->is_encoded && content.len > 0)
         return error_set(err, -EPERM, "the reply is compressed, so it cannot be inspected");
-    content = scrubber_run(&reply->scrubber, content, moment);
+    /* A frame's checksum may look like the start of a word, but nothing continues it. */
+    bool is_whole = ends_with_frame(&reply->frames, content) && moment == SCRUB_PAUSED;
+    content = scrubber_run(&reply->scrubber, content, is_whole ? SCRUB_ENDED : moment);
     if (watch_of(reply) && !fits_with_other_replies(reply, content.len))
         return error_set(err, -EPERM, "the open replies of MCP servers take more than %zu MiB",
                          MCP_REPLIES_TOTAL_MAX / MIB);

@@ -11,6 +11,11 @@ enum {
     REPLY_HELD_MAX = 64 * KIB
 };
 
+struct aws_frames {
+    bool is_followed;
+    uint32_t len, taken; /* of the current frame */
+};
+
 struct reply {
     const struct proxy_request *request;
     struct http_head head;
@@ -27,6 +32,7 @@ struct reply {
     struct strings quotable; /* secrets that only some replies are scrubbed of */
     struct scrubber scrubber;
     struct event_reader events;
+    struct aws_frames frames;
     struct buffer held;
     size_t peak_len; /* of an MCP reply's buffers together */
 };

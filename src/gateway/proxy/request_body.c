@@ -138,7 +138,9 @@ static int gather(struct proxy_request *request, bool is_signed)
 bool request_body_gather(struct proxy_request *request)
 {
     bool is_signed = request->credential && credential_signs(request->credential);
-    request->is_spooled = is_signed || request->is_mcp || request->body.framing == HTTP_CHUNKED;
+    bool may_repeat = request->credential && request->credential->is_renewed_on_401;
+    request->is_spooled =
+        is_signed || may_repeat || request->is_mcp || request->body.framing == HTTP_CHUNKED;
     int r = request->is_spooled ? gather(request, is_signed) : 0;
     if (r == 0) {
         if (request->is_spooled)

@@ -2,6 +2,8 @@
 
 #include <stdatomic.h>
 
+#include "gateway/settings.h"
+
 struct session session_for(struct stream *client)
 {
     static _Atomic int64_t sessions_begun;
@@ -12,6 +14,16 @@ struct session session_for(struct stream *client)
 void session_done(struct session *session)
 {
     stream_close(&session->upstream.stream);
+}
+
+void session_upgrade(struct session *session)
+{
+    if (!session->uses_tls && session->destination.port == HTTP_PORT &&
+        settings_upgrades(session->destination.host)) {
+        session->is_upgraded = true;
+        session->destination.port = HTTPS_PORT;
+    }
+    session->uses_tls |= session->is_upgraded;
 }
 
 struct traffic session_traffic(const struct session *session, enum traffic_kind kind)

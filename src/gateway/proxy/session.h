@@ -22,6 +22,7 @@ struct upstream {
     struct stream stream;
     struct authority authority;
     struct ip_address address;       /* empty if the operator's proxy resolves the name */
+    const struct rerouting *backend; /* set if that takes the authority's place */
     const struct outer_proxy *proxy; /* set if requests go to it, and not through a tunnel */
     bool was_used;
 };
@@ -34,7 +35,8 @@ struct session {
     bool is_tunnel;               /* it has one destination */
     bool is_transparent;          /* a tunnel that no CONNECT asked for */
     const char *host_loopback;    /* the address, if the client asked for it in its own network */
-    bool uses_tls;                /* towards the server */
+    bool uses_tls;                /* towards the destination */
+    bool is_upgraded;             /* to TLS and its port, from the client's plain HTTP */
     struct authority destination; /* of the tunnel, or of the current request */
     struct upstream upstream;
 };
@@ -42,6 +44,8 @@ struct session {
 struct session session_for(struct stream *client);
 void session_done(struct session *session);
 #define AUTO_SESSION AUTO(session_done)
+/* Applies `upgrade_http` to the destination of a client that speaks plain HTTP. */
+void session_upgrade(struct session *session);
 /* It points into the session. */
 struct traffic session_traffic(const struct session *session, enum traffic_kind kind);
 /* Adds the address that the session is connected to. */
@@ -65,6 +69,8 @@ struct proxy_request {
     bool is_unanswered; /* the exchange that has just ended was Box's own */
 
     const struct credential *credential; /* or NULL */
+    struct attached_secret secret;
+    bool has_renewed_secret;
     struct aws_keys aws_keys;
     struct sigv4_request signature;
 

@@ -40,6 +40,7 @@ bool tunnel_open(struct proxy_request *request)
     struct traffic plain = session_traffic(session, TRAFFIC_TCP);
     if (ask_whether_tcp_is_open(&plain))
         return carry_as_tcp(request, plain);
+    session_upgrade(session);
     request->traffic.port = session->destination.port;
     stream_close(&session->upstream.stream);
     return upstream_connect(request) && confirm(session->client) && tunnel_accept_http(session);

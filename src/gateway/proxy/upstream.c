@@ -18,8 +18,20 @@ static int64_t connect_deadline(void)
     return clock_monotonic_ms() + CONNECT_TIMEOUT_MS;
 }
 
+const struct authority *upstream_server(const struct upstream *upstream)
+{
+    return upstream->backend ? &upstream->backend->url.authority : &upstream->authority;
+}
+
+bool upstream_uses_tls(const struct session *session)
+{
+    return session->upstream.backend ? session->upstream.backend->url.uses_tls : session->uses_tls;
+}
+
 static bool needs_tunnel(const struct session *session, enum traffic_kind kind)
 {
+    if (session->upstream.backend)
+        return upstream_uses_tls(session);
     return session->uses_tls || (session->is_tunnel && !session->is_transparent) ||
            kind == TRAFFIC_TCP;
 }
@@ -35,7 +47,7 @@ static void append_proxy_credentials(const struct outer_proxy *proxy, struct buf
 static int open_tunnel(struct upstream *upstream, const struct outer_proxy *proxy,
                        struct error *err)
 {
-    AUTO_FREE char *authority = authority_format(&upstream->authority, 0);
+    AUTO_FREE char *authority = authority_format(upstream_server(upstream), 0);
     AUTO_BUFFER struct buffer text = buffer_with_limit(SETUP_MAX);
     buffer_printf(&text, "CONNECT %s HTTP/1.1\r\nHost: %s\r\n", authority, authority);
     append_proxy_credentials(proxy, &text);
@@ -66,7 +78,7 @@ static int dial_through(struct session *session, const struct outer_proxy *proxy
         return 0;
     stream_close(&upstream->stream);
     return error_wrap(err, r, "connection to %s:%u through the operator's proxy failed",
-                      upstream->authority.host, upstream->authority.port);
+                      upstream_server(upstream)->host, upstream_server(upstream)->port);
 }
 
 void dialling_done(struct dialling *dialling)
@@ -144,21 +156,43 @@ static int dial_directly(struct session *session, const char *host, struct dial_
     return 0;
 }
 
+/* The operator chose the backend, so the policy sees the destination and no address. */
+static int dial_backend(struct session *session, const struct outer_proxy *proxy,
+                        struct dial_watch *watch)
+{
+    const struct authority *server = upstream_server(&session->upstream);
+    const struct ip_address none = { 0 };
+    struct error *err = &watch->dialling->err;
+    if (!may_dial(watch, &none))
+        return -ECONNREFUSED;
+    bool is_local = text_equal(server->host, HOST_LOOPBACK_NAME);
+    int r = proxy && !is_local ? dial_through(session, proxy, upstream_uses_tls(session), err)
+                               : dial_host(is_local ? "127.0.0.1" : server->host, server->port,
+                                           connect_deadline(), err);
+    if (r > 0)
+        session->upstream.stream = stream_of(r);
+    has_dialled(watch, &none, r < 0);
+    return r < 0 ? r : 0;
+}
+
 int upstream_dial(struct session *session, struct dialling *dialling)
 {
     const struct authority *destination = &session->destination;
     struct upstream *upstream = &session->upstream;
     stream_close(&upstream->stream);
     *upstream = (struct upstream){ .stream = upstream->stream, .authority = *destination };
+    if (dialling->traffic.kind != TRAFFIC_TCP)
+        upstream->backend = settings_backend_for(destination);
     dialling->traffic.method = dialling->traffic.ip = dialling->traffic.wrapper = NULL;
     dialling->is_denied = !ask_connect(ASK_LOOKUP, &dialling->traffic, &dialling->decision);
     if (dialling->is_denied)
         return -ECONNREFUSED;
 
     struct dial_watch watch = { .upstream = upstream, .dialling = dialling };
-    const struct outer_proxy *proxy =
-        settings_proxy_for(destination, needs_tunnel(session, dialling->traffic.kind));
-    int r = text_equal(destination->host, HOST_LOOPBACK_NAME)
+    const struct outer_proxy *proxy = settings_proxy_for(
+        upstream_server(upstream), needs_tunnel(session, dialling->traffic.kind));
+    int r = upstream->backend ? dial_backend(session, proxy, &watch)
+            : text_equal(destination->host, HOST_LOOPBACK_NAME)
                 ? dial_directly(session, session->host_loopback ?: "127.0.0.1", &watch)
             : proxy ? dial_by_proxy(session, proxy, &watch)
                     : dial_directly(session, destination->host, &watch);
@@ -199,13 +233,11 @@ bool upstream_connect(const struct proxy_request *request)
 int upstream_secure(struct session *session, struct error *err)
 {
     struct upstream *upstream = &session->upstream;
-    if (!session->uses_tls || upstream->stream.tls)
+    const struct authority *server = upstream_server(upstream);
+    if (!upstream_uses_tls(session) || upstream->stream.tls)
         return 0;
-    int r = tls_client_start(&upstream->stream, upstream->authority.host, connect_deadline(), err);
-    if (r < 0)
-        return error_wrap(err, r, "TLS with %s:%u failed", upstream->authority.host,
-                          upstream->authority.port);
-    return 0;
+    int r = tls_client_start(&upstream->stream, server->host, connect_deadline(), err);
+    return r < 0 ? error_wrap(err, r, "TLS with %s:%u failed", server->host, server->port) : 0;
 }
 
 /* Many servers leave the body of a GET unread, and would take it for a request that nobody decided,

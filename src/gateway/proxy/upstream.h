@@ -24,7 +24,10 @@ bool upstream_refuse(const struct proxy_request *request, const struct dialling 
  * decides, resolves and dials. */
 bool upstream_connect(const struct proxy_request *request) MUST_CHECK;
 
-/* Starts TLS with the server, if the client uses it and that is still to do. */
+/* The destination, or its backend. */
+const struct authority *upstream_server(const struct upstream *upstream);
+bool upstream_uses_tls(const struct session *session);
+/* Starts TLS with the server, if it is to be used and that is still to do. */
 int upstream_secure(struct session *session, struct error *err) MUST_CHECK;
 
 /* Whether the connection to the server must not carry another request after this one. */

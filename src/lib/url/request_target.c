@@ -112,3 +112,39 @@ void url_path_add_readings(const char *path, struct strings *readings)
             strings_add_owned(readings, take_ptr(&reading));
     }
 }
+
+static bool decodes_to(struct slice encoded, const char *text, bool may_go_on)
+{
+    AUTO_BUFFER struct buffer decoded = buffer_with_limit(encoded.len);
+    percent_decode(&decoded, encoded, false);
+    struct slice rest = buffer_slice(&decoded);
+    return slice_skip_prefix(&rest, text) && (may_go_on || rest.len == 0);
+}
+
+bool request_target_has(const struct request_target *target, const char *name, const char *text,
+                        bool may_go_on)
+{
+    struct slice rest = buffer_slice(&target->query), whole, key, value;
+    while (query_take_parameter(&rest, &whole, &key, &value))
+        if (decodes_to(key, name, false) && decodes_to(value, text, may_go_on))
+            return true;
+    return false;
+}
+
+void request_target_drop(struct request_target *target, const char *const *names)
+{
+    struct buffer kept = buffer_with_limit(target->query.max_len);
+    struct slice rest = buffer_slice(&target->query), whole, key, value;
+    for (bool is_first = true; query_take_parameter(&rest, &whole, &key, &value);) {
+        const char *const *name = names;
+        while (*name && !decodes_to(key, *name, false))
+            name++;
+        if (*name)
+            continue;
+        buffer_printf(&kept, "%s%.*s", is_first ? "" : "&", (int)whole.len, whole.ptr);
+        is_first = false;
+    }
+    buffer_done(&target->query);
+    target->query = kept;
+    target->has_query = kept.len > 0;
+}

@@ -27,3 +27,10 @@ void url_path_remove_dots(struct buffer *out, struct slice path, bool merges_sla
 bool url_path_hides_dots(const char *path);
 /* Adds each such reading that differs from `path`. */
 void url_path_add_readings(const char *path, struct strings *readings);
+
+/* Whether a parameter has that name, and a value that is `text` or starts with it, once unescaped.
+ */
+bool request_target_has(const struct request_target *target, const char *name, const char *text,
+                        bool may_go_on);
+/* Removes the parameters with one of the NULL-terminated `names`. */
+void request_target_drop(struct request_target *target, const char *const *names);

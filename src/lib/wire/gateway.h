@@ -12,6 +12,9 @@ enum {
     GATEWAY_CHANGES_FD, /* a file of one uint64_t, which moves when a verdict may have changed */
 };
 
+/* What the box's SDKs sign with. It is the example of AWS's documentation. */
+#define AWS_EXAMPLE_KEY_ID "AKIAIOSFODNN7EXAMPLE"
+
 /* The box's name for the host's 127.0.0.1. */
 #define HOST_LOOPBACK_NAME "host.box.internal"
 
@@ -19,6 +22,7 @@ enum {
     SETUP_MAX = 16 * MIB,
     MCP_MESSAGE_MAX = 16 * MIB,
     QUESTION_MAX = MCP_MESSAGE_MAX + MIB,
+    SECRET_OUTPUT_MAX = MIB,
     COMMAND_TOKEN_LEN = 32,
     GATEWAY_DRAIN_MS = 2000, /* for open streams to finish, once the control socket has ended */
 };
@@ -59,6 +63,7 @@ enum question_type {
     ASK_AWS_FILE,       /* enum aws_file -> the same */
     ASK_CREDSD_SOCKET,  /* -> the same; -EAGAIN while the daemon is busy */
     ASK_INGRESS_SOCKET, /* an ingress listener's id -> the same, connected to its server */
+    ASK_SECRET,         /* a route's index -> the same, with its program's output; and why not */
     SHOW_MCP_MESSAGE,   /* watch, a message of the reply -> ruling */
     END_MCP_WATCH,      /* watch */
     QUESTION_TYPE_END,

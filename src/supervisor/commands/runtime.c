@@ -79,6 +79,7 @@ static void fill_rules(struct runtime *runtime, const struct stat *shim)
         add_secret_file(rules, secret_files.items[i]);
     for (size_t i = 0; i < processes->toolchain_count; i++)
         strings_extend(&rules->toolchain_paths, &processes->toolchains[i].way, 0);
+    strings_extend(&rules->toolchain_paths, &processes->secret_source_code, 0);
     pin_denied_paths(rules, &processes->agent, 1);
     pin_denied_paths(rules, processes->tools, processes->tool_count);
     pin_denied_paths(rules, processes->servers, processes->server_count);

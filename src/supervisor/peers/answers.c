@@ -8,6 +8,7 @@
 #include "lib/base/text.h"
 #include "lib/url/url.h"
 #include "policy/decide.h"
+#include "supervisor/peers/secret_program.h"
 #include "supervisor/peers/setup.h"
 
 enum {
@@ -324,6 +325,20 @@ static bool answer_aws_file(struct turn *turn)
     return index < files->count && answer_with_file(turn, setup_open_aws_file(files->items[index]));
 }
 
+static bool answer_secret(struct turn *turn)
+{
+    const struct config *config = turn->answerer->config;
+    uint64_t index = (uint64_t)message_get_number(turn->reader);
+    const struct secret_binding *secret =
+        index < config->route_count ? route_credential(&config->routes[index]) : NULL;
+    struct error err = { 0 };
+    if (!secret || secret->source != SECRET_PROGRAM ||
+        !answer_with_file(turn, secret_program_run(config, secret, turn->answerer->gateway, &err)))
+        return false;
+    message_put_string(turn->answer, err.text);
+    return true;
+}
+
 static bool answer_credsd_socket(struct turn *turn)
 {
     const char *path = turn->answerer->credsd_socket;
@@ -374,6 +389,7 @@ static bool (*const handlers[QUESTION_TYPE_END])(struct turn *turn) = {
     [ASK_AWS_FILE] = answer_aws_file,
     [ASK_CREDSD_SOCKET] = answer_credsd_socket,
     [ASK_INGRESS_SOCKET] = answer_ingress_socket,
+    [ASK_SECRET] = answer_secret,
     [SHOW_MCP_MESSAGE] = answer_mcp_message,
     [END_MCP_WATCH] = note_mcp_watch_ended,
 };

@@ -14,6 +14,7 @@ struct answerer {
     struct inlets inlets;
     /* The gateway may hold a connection that it has yet to finish and report. */
     _Atomic bool has_had_streams;
+    int gateway; /* the socket of its questions, borrowed */
     int spool_dir;
     struct strings aws_files; /* by enum aws_file; empty unless an aws:// route exists */
     char *credsd_socket;      /* NULL unless a credsd:// route exists */

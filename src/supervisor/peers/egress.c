@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -164,7 +165,8 @@ int egress_configure(struct egress *egress, const struct config *config, struct 
     int r = setup_build(config, &setup, &egress->placeholders, &egress->disclosures, err);
     if (r < 0)
         return r;
-    egress_list_secret_files(config, &egress->answerer.aws_files);
+    egress->answerer.gateway = egress->questions;
+    setup_list_aws_files(config, &egress->answerer.aws_files);
     egress->answerer.credsd_socket = setup_credsd_socket(config);
     egress->answerer.spool_dir = fcntl(trust_dir, F_DUPFD_CLOEXEC, 0);
     if (egress->answerer.spool_dir < 0)
@@ -194,8 +196,23 @@ void egress_add_disclosures(const struct egress *egress, struct strings *lines)
     strings_extend(lines, &egress->disclosures, 0);
 }
 
+/* Box has blocked these signals to pass them to the agent, but a secret source may take long. */
+static bool is_interrupted(int control)
+{
+    sigset_t ending;
+    sigemptyset(&ending);
+    sigaddset(&ending, SIGINT);
+    sigaddset(&ending, SIGTERM);
+    sigaddset(&ending, SIGHUP);
+    AUTO_CLOSE int signals = signalfd(-1, &ending, SFD_CLOEXEC);
+    struct pollfd events[] = { { control, POLLIN, 0 }, { signals, POLLIN, 0 } };
+    return poll(events, ARRAY_LEN(events), -1) > 0 && !events[0].revents;
+}
+
 int egress_wait_ready(struct egress *egress, struct error *err)
 {
+    if (egress->answerer.config->secret_program_count > 0 && is_interrupted(egress->control))
+        return error_set(err, -EINTR, "interrupted while waiting for a secret source");
     AUTO_MESSAGE struct message message = { 0 };
     if (message_receive(egress->control, ERROR_TEXT_MAX, &message) < 0)
         return egress_describe_failure(egress, err);

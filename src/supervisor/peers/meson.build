@@ -6,6 +6,7 @@ supervisor_sources += files(
   'egress.c',
   'inlets.c',
   'listening.c',
+  'secret_program.c',
   'setup.c',
 )
 subdir('mcp')

@@ -29,7 +29,7 @@ static const char *variable_or(const char *name, const char *fallback)
 static bool uses_source(const struct config *config, enum secret_source source)
 {
     for (size_t i = 0; i < config->route_count; i++)
-        if (config->routes[i].secret.source == source)
+        if (route_credential(&config->routes[i])->source == source)
             return true;
     return false;
 }
@@ -82,22 +82,6 @@ static int check_roots(struct strings *disclosures, struct error *err)
     return 0;
 }
 
-static const char *flaw_of_secret(const char *value)
-{
-    if (!value)
-        return "is not set";
-    struct slice rest = slice_of_string(value);
-    if (slice_trim(rest).len == 0)
-        return "is empty or only whitespace";
-    for (uint32_t character; rest.len > 0;) {
-        if (!text_take_character(&rest, &character))
-            return "is not UTF-8";
-        if (character < ' ' || (character >= 0x7f && character <= 0x9f))
-            return "holds a control character, such as a line ending";
-    }
-    return NULL;
-}
-
 /* Whether a value could stand in any text by chance, as do the keys that local model servers take:
  * it is very short, a plain word, or one that those servers' manuals suggest. */
 static bool is_ordinary_text(const char *value)
@@ -119,54 +103,98 @@ static bool is_ordinary_text(const char *value)
 static const char *placeholder_for(const struct secret_binding *secret,
                                    struct strings *placeholders)
 {
-    if (!strings_lookup(placeholders, secret->name)) {
+    if (!secret->variable || !*secret->variable)
+        return "";
+    if (!strings_lookup(placeholders, secret->variable)) {
         char digits[PLACEHOLDER_DIGITS + 1];
         random_hex(digits, sizeof(digits));
-        strings_add_owned(placeholders,
-                          string_format("%s=%s%s", secret->name, secret->phantom_prefix, digits));
+        strings_add_owned(placeholders, string_format("%s=%s%s", secret->variable,
+                                                      secret->phantom_prefix, digits));
     }
-    return strings_lookup(placeholders, secret->name);
+    return strings_lookup(placeholders, secret->variable);
 }
 
-static int put_secret(struct buffer *message, const struct route *route,
-                      const struct secret_binding *secret, struct strings *placeholders,
-                      struct strings *disclosures, struct error *err)
+static void put_place(struct buffer *message, const struct secret_binding *secret)
 {
-    message_put_number(message, secret->source);
-    if (secret->source == SECRET_NONE)
-        return 0;
-    bool is_variable = secret->source == SECRET_ENV;
-    const char *value = is_variable ? getenv(secret->name) : "";
-    const char *flaw = is_variable ? flaw_of_secret(value) : NULL;
-    if (flaw)
-        return error_set(
-            err, -EINVAL, "credential setup failed: `[%s.%s]` secret env://%s: the variable %s %s",
-            route->is_mcp ? "mcp" : "egress", route->name, secret->name, secret->name, flaw);
-    message_put_string(message, secret->name);
     message_put_number(message, secret->placement);
     message_put_string(message,
-                       secret->placement == PLACEMENT_QUERY_PARAM ? secret->param : secret->header);
-    message_put_string(message, secret->prefix);
-    message_put_number(message, secret->inject_always);
-    message_put_string(message, is_variable ? placeholder_for(secret, placeholders) : "");
+                       (secret->placement == PLACEMENT_QUERY_PARAM ? secret->param : secret->header)
+                           ?: "");
+}
+
+static int put_vault(struct buffer *message, const struct config *config, const struct route *route,
+                     const struct secret_binding *secret, struct strings *disclosures,
+                     struct error *err)
+{
+    const struct secret_program *program =
+        secret->source == SECRET_PROGRAM ? &config->secret_programs[secret->program] : NULL;
+    AUTO_FREE char *title =
+        string_format("`[%s.%s]` secret%s%s", route->is_mcp ? "mcp" : "egress", route->name,
+                      program ? " from " : "", program ? program->scheme : "");
+    bool is_variable = secret->source == SECRET_ENV;
+    const char *value = is_variable ? getenv(secret->name) : "";
+    const char *flaw = is_variable ? secret_flaw(value) : NULL;
+    if (flaw)
+        return error_set(err, -EINVAL, "credential setup failed: %s env://%s: the variable %s %s",
+                         title, secret->name, secret->name, flaw);
+    const struct route *first = is_variable ? route : config->routes;
+    while (first != route && !secrets_share_source(route_credential(first), secret))
+        first++;
+    message_put_number(message, first - config->routes);
+    message_put_string(message, title);
+    message_put_number(message, program && program->prints_json);
+    message_put_number(message, secret->refresh_s);
+    message_put_string(message, secret->field);
     message_put_string(message, value);
     bool is_ordinary = is_variable && is_ordinary_text(value);
     message_put_number(message, is_ordinary);
-    AUTO_FREE char *line = string_format(
-        "$%s looks like a stand-in for a key, so the gateway scrubs it only from error replies",
-        secret->name);
-    if (is_ordinary && !strings_contain(disclosures, line))
+    AUTO_FREE char *line = program
+                               ? string_format("[secret-source.%s] runs %s outside every sandbox",
+                                               program->scheme, program->command.items[0])
+                               : string_format("$%s looks like a stand-in for a key, so the "
+                                               "gateway scrubs it only from error replies",
+                                               secret->name);
+    if ((program || is_ordinary) && !strings_contain(disclosures, line))
         strings_add(disclosures, line);
     return 0;
 }
 
-static int put_route(struct buffer *message, const struct route *route,
+static int put_secret(struct buffer *message, const struct config *config,
+                      const struct route *route, const struct secret_binding *secret,
+                      struct strings *placeholders, struct strings *disclosures, struct error *err)
+{
+    message_put_number(message, secret->source);
+    if (secret->source == SECRET_NONE)
+        return 0;
+    message_put_string(message, secret->name);
+    message_put_string(message, secret->variable);
+    message_put_string(message, placeholder_for(secret, placeholders));
+    put_place(message, secret);
+    message_put_string(message, secret->prefix);
+    message_put_number(message, secret->inject_always);
+    return secret_signs(secret->source)
+               ? 0
+               : put_vault(message, config, route, secret, disclosures, err);
+}
+
+static int put_route(struct buffer *message, const struct config *config, const struct route *route,
                      struct strings *placeholders, struct strings *disclosures, struct error *err)
 {
     message_put_number(message, route->is_mcp);
-    int r = put_secret(message, route, &route->secret, placeholders, disclosures, err);
-    if (r == 0)
-        r = put_secret(message, route, &route->second_secret, placeholders, disclosures, err);
+    message_put_string(message, route->backend.url ?: "");
+    if (route->backend.url) {
+        placeholder_for(&route->secret, placeholders);
+        put_place(message, &route->secret);
+        message_put_string(message, route->backend.aws_service);
+        message_put_string(message, route->backend.aws_region);
+        strings_add_owned(disclosures,
+                          string_format("the gateway sends requests for %s to %s",
+                                        route->destinations[0].spelling, route->backend.url));
+    }
+    int r =
+        put_secret(message, config, route, route_credential(route), placeholders, disclosures, err)
+            ?: put_secret(message, config, route, &route->second_secret, placeholders, disclosures,
+                          err);
     message_put_number(message, (int64_t)route->destination_count);
     for (size_t i = 0; i < route->destination_count; i++)
         message_put_string(message, route->destinations[i].spelling);
@@ -177,7 +205,7 @@ static int put_route(struct buffer *message, const struct route *route,
 static void add_example_keys(struct strings *placeholders)
 {
     static const char *const keys[][2] = {
-        { "AWS_ACCESS_KEY_ID", "AKIAIOSFODNN7EXAMPLE" },
+        { "AWS_ACCESS_KEY_ID", AWS_EXAMPLE_KEY_ID },
         { "AWS_SECRET_ACCESS_KEY", "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY" },
     };
     for (size_t i = 0; i < ARRAY_LEN(keys); i++)
@@ -197,8 +225,9 @@ int setup_build(const struct config *config, struct buffer *message, struct stri
     if (credsd_socket && credsd_socket[0] != '/')
         return error_set(err, -EINVAL, "CREDSD_SOCKET must be an absolute path");
     message_put_string(message, credsd_socket ?: "");
+    message_put_strings(message, &config->upgraded_hosts);
     for (size_t i = 0; i < config->route_count && r == 0; i++)
-        r = put_route(message, &config->routes[i], placeholders, disclosures, err);
+        r = put_route(message, config, &config->routes[i], placeholders, disclosures, err);
     if (uses_source(config, SECRET_AWS) || uses_source(config, SECRET_CREDSD))
         add_example_keys(placeholders);
     return r;
@@ -230,6 +259,7 @@ void setup_wipe_secrets(const struct config *config)
 {
     for (size_t i = 0; i < config->route_count; i++) {
         wipe_secret(&config->routes[i].secret);
+        wipe_secret(&config->routes[i].backend.auth);
         wipe_secret(&config->routes[i].second_secret);
     }
     for (size_t i = 0; i < config->target_count; i++)
@@ -256,11 +286,18 @@ static char *aws_file_path(enum aws_file file, const char *home)
     return cwd ? path_join(cwd, path) : string_copy(path);
 }
 
-void egress_list_secret_files(const struct config *config, struct strings *paths)
+void setup_list_aws_files(const struct config *config, struct strings *paths)
 {
     if (uses_source(config, SECRET_AWS))
         for (enum aws_file file = 0; file < AWS_FILE_COUNT; file++)
             strings_add_owned(paths, aws_file_path(file, config->home));
+}
+
+void egress_list_secret_files(const struct config *config, struct strings *paths)
+{
+    setup_list_aws_files(config, paths);
+    for (size_t i = 0; i < config->secret_program_count; i++)
+        strings_extend(paths, &config->secret_programs[i].private_paths, 0);
 }
 
 /* A FIFO must not stall the thread that decides. */
@@ -271,7 +308,7 @@ int setup_open_aws_file(const char *path)
 
 char *setup_credsd_socket(const struct config *config)
 {
-    return uses_source(config, SECRET_CREDSD)
+    return uses_source(config, SECRET_CREDSD) || uses_source(config, SECRET_CREDSD_TOKEN)
                ? string_copy(variable_or("CREDSD_SOCKET", "/run/credsd/credsd.sock"))
                : NULL;
 }
@@ -305,8 +342,8 @@ int egress_check(const struct config *config, struct strings *disclosures, struc
     AUTO_STRINGS struct strings placeholders = { 0 };
     int r = setup_build(config, &message, &placeholders, disclosures, err);
     for (size_t i = 0; i < config->route_count && r == 0; i++)
-        if (config->routes[i].secret.source == SECRET_AWS)
-            r = check_profile(config, config->routes[i].secret.name, err);
+        if (route_credential(&config->routes[i])->source == SECRET_AWS)
+            r = check_profile(config, route_credential(&config->routes[i])->name, err);
     return r;
 }
 

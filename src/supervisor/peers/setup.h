@@ -12,7 +12,8 @@ int setup_build(const struct config *config, struct buffer *message, struct stri
 void setup_wipe_secrets(const struct config *config);
 void setup_add_gateway_environment(struct strings *environment);
 
-/* Opens one of the files of egress_list_secret_files(). */
+/* Adds the files that aws:// routes read, by enum aws_file, and opens one of them. */
+void setup_list_aws_files(const struct config *config, struct strings *paths);
 int setup_open_aws_file(const char *path) MUST_CHECK;
 /* The daemon's path as a heap string, or NULL if no route needs it. */
 char *setup_credsd_socket(const struct config *config) MUST_CHECK;

@@ -39,7 +39,7 @@ static void choose_routes(struct errand *errand, const struct config *loaded)
         AUTO_STRINGS struct strings unused = { 0 };
         struct error ignored;
         struct route route = loaded->routes[i];
-        route.secret.inject_always |= route.is_mcp && route.secret.source == SECRET_ENV;
+        route.secret.inject_always |= route.is_mcp;
         if (route.is_mcp ||
             (loaded->server_count > 0 && egress_check(&alone, &unused, &ignored) == 0))
             *ARRAY_APPEND(errand->config.routes, errand->config.route_count) = route;

@@ -45,6 +45,16 @@ def limits(**keys):
     return {"limits": {"shell": keys}}
 
 
+def source(ref="op://a", scheme="op", secret=(), **keys):
+    table = {"protocol": "box.secret-source.v1", "command": ["/usr/bin/echo", "{ref}"], **keys}
+    return {"experimental-features": {"secret-sources": True}, "secret-source": {scheme: table},
+            **route(secret={"ref": ref, "env": "TOKEN", **dict(secret)})}
+
+
+def backend(url="https://b.test", route_keys=(), **auth):
+    return route(backends=[{"url": url, **({"auth": auth} if auth else {})}], **dict(route_keys))
+
+
 def reads(*entries):
     return agent(filesystem={"read": entries})
 
@@ -187,6 +197,40 @@ CASES = [
     (secret(ref="aws://"), {}, "must name a profile"),
     (secret(ref="aws://default", inject="always"), secret(inject="always"), "no `secret.inject`"),
     (secret(ref="credsd://a", header="X"), secret(header="X"), "takes no `secret.header`"),
+    ({**source(), "experimental-features": {}}, source(), "needs `secret-sources = true`"),
+    (source(scheme="file"), source("a+b://c", "a+b"), "that scheme is reserved"),
+    (source(scheme="Op"), {}, "its scheme must match"),
+    (source(protocol="v2"), source(output="json"), 'it takes "box.secret-source.v1"'),
+    (source(command=["echo", "{ref}"]), {}, "must be an absolute path and its arguments"),
+    (source(command=["/usr/bin/echo"]), {}, "of which one holds {ref}"),
+    (source(**{"pass-env": ["*"]}), source(**{"pass-env": ["A_*"]}), "may end in `*`"),
+    (source("env://TOKEN", **{"pass-secret-env": ["TOK*"]}), source("env://TOKEN"),
+     "TOKEN is passed to `[secret-source.op]`"),
+    (source(reads=["~/*"]), source(reads=["~/absent"], deny=["/absent"]), "no pattern"),
+    (source("vault://a"), source("op://a#b"), "the scheme of a `[secret-source.*]` table"),
+    (source("op://--help"), {}, "does not start with `-`"),
+    (source("op://a#"), {}, "a field after any `#`"),
+    ({**source(), **route(secret={"ref": "op://a"})},
+     {**source(), **route(secret={"ref": "op://a", "inject": "always"})}, "needs `secret.env`"),
+    (source(secret={"env": "PATH"}), {}, "`secret.env` cannot name PATH"),
+    (secret(env="OTHER"), secret(env="TOKEN"), "must be the variable that env:// names"),
+    ({**source(), **server(HTTP, secret={"ref": "env://TOKEN"})}, {}, "gives it another secret"),
+    (source(secret={"refresh": "0s"}), source(secret={"refresh": "15m"}), "must be a time such as"),
+    (source(secret={"refresh": "15"}), {}, "must be a time such as"),
+    (secret(refresh="1h"), {}, "env:// takes no `secret.refresh`"),
+    (secret(type="token"), {}, "only credsd:// takes `secret.type`"),
+    (route(backends=[{"url": "https://a.test"}] * 2), route(backends=[]), "at most one table"),
+    (backend("b.test"), backend("http://b.test:1/x"), "must start with https:// or http://"),
+    (backend("https://b.test/?a"), {}, "a backend's `url`"),
+    (backend("http://b.test", ref="env://TOKEN"), backend(ref="env://TOKEN"), "takes no `auth`"),
+    (backend(ref="credsd://a"), {}, "cannot come from credsd://"),
+    (backend(ref="aws://a"), {}, "`auth.aws` goes with an aws://"),
+    (backend(ref="env://TOKEN", inject="always"), {}, "unknown key `inject`"),
+    (backend(route_keys={"destinations": ["*.a.test"]}),
+     backend(route_keys={"destinations": ["a.test:1"]}), "must be one exact host"),
+    (backend(route_keys={"secret": {"ref": "aws://a"}}), {}, "must be env:// with no `inject`"),
+    *(({"gateway": {"upgrade_http": [host]}}, {"gateway": {"upgrade_http": ["a.test"]}},
+       f'entry "{host}" must be a') for host in ["a.test:80", "*.test", "192.0.2.1"]),
     (secret(header="X Y"), {}, "is not an HTTP header name"),
     (secret(prefix="a\r\nb"), secret(prefix="{a} "), "control character"),
     (secret(placement="body"), secret(placement="header"), '"header", "basic_auth", "query_param"'),

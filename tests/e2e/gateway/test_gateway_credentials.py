@@ -1,18 +1,15 @@
 """env:// secrets: the server gets them, and the box never does."""
 
 import base64
-import contextlib
 import gzip
-import os
 import re
 import threading
-from pathlib import Path
 from urllib.parse import quote
 
 import pytest
 
 from support.harness import PERMIT_ALL
-from support.live_box import descendants
+from support.live_box import descendants, memory_holds
 from support.network import PERMIT_NETWORK, TIMEOUT, workload
 
 SECRET = "made/up+secret=0123456789"
@@ -195,18 +192,6 @@ def test_the_secret_is_nowhere_in_the_box(box, network):
     files = [path for path in box.root.rglob("*") if path.is_file()]
     assert any(path.name == "records.jsonl" for path in files)
     assert not [path for path in files if SECRET.encode() in path.read_bytes()]
-
-
-def memory_holds(pid, text):
-    with open(f"/proc/{pid}/mem", "rb", 0) as memory:
-        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
-            start, end = (int(address, 16) for address in line.split()[0].split("-"))
-            # The sanitizers' shadow is far larger, and holds no data.
-            if line.split()[1].startswith("rw") and end - start <= 64 << 20:
-                with contextlib.suppress(OSError):  # unmapped meanwhile
-                    if text.encode() in os.pread(memory.fileno(), end - start, start):
-                        return True
-    return False
 
 
 def test_only_the_gateway_keeps_the_secret_in_memory(box):

@@ -1,20 +1,24 @@
 """aws:// and credsd:// routes, checked against botocore's signer."""
 
 import base64
+import gzip
 import hashlib
 import json
 import re
 import socket
+import struct
 import threading
+import time
 import zlib
 
 import pytest
-from botocore.auth import S3SigV4Auth, SigV4Auth
+from botocore.auth import HmacV1QueryAuth, S3SigV4Auth, S3SigV4QueryAuth, SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
+from botocore.eventstream import EventStreamBuffer
 
 from support.harness import PERMIT_ALL
-from support.network import PERMIT_NETWORK, workload
+from support.network import PERMIT_NETWORK, TIMEOUT, workload
 
 BEDROCK = "bedrock-runtime.us-west-2.amazonaws.com"
 S3 = "s3.eu-west-1.amazonaws.com"
@@ -103,6 +107,82 @@ def test_an_sdks_chunked_upload_is_signed_as_its_content(box, network):
     assert_signed(seen, KEYS, "s3", "eu-west-1")
 
 
+def test_a_compressed_object_arrives_and_a_compressed_error_does_not(box, network):
+    packed = gzip.compress(b"content")
+    network.serve(lambda exchange: exchange.answer(packed, int(exchange.path[1:]),
+                                                   {"Content-Encoding": "gzip"}))
+    with workload(box) as inside:
+        assert inside.tunnel(BUCKET).request("/200").body == packed
+        assert inside.tunnel(BUCKET).request("/400").is_refusal
+
+
+@pytest.mark.parametrize("signer", [S3SigV4QueryAuth, HmacV1QueryAuth])
+def test_a_presigned_url_has_one_signature(box, network, signer):
+    def presign(keys):
+        request = AWSRequest("GET", f"https://{BUCKET}/key?versionId=1")
+        signer(keys, *(["s3", "eu-west-1"] if signer is S3SigV4QueryAuth else [])).add_auth(request)
+        return request.url.removeprefix(f"https://{BUCKET}")
+
+    server = network.serve()
+    foreign = presign(Credentials("ANOTHERID", "another-key"))
+    with workload(box) as inside:
+        own = presign(Credentials(inside.environment["AWS_ACCESS_KEY_ID"], "example"))
+        for target in [foreign, own]:
+            assert inside.tunnel(BUCKET).request(target).status == 200
+    first, second = server.seen
+    assert (first.target, first.headers["Authorization"]) == (foreign, None)
+    assert second.target == "/key?versionId=1"
+    assert_signed(second, KEYS, "s3", "eu-west-1")
+
+
+def event_frame(payload):
+    prelude = struct.pack(">II", len(payload) + 16, 0)
+    frame = prelude + struct.pack(">I", zlib.crc32(prelude)) + payload
+    return frame + struct.pack(">I", zlib.crc32(frame))
+
+
+def test_bedrocks_events_arrive_one_by_one_on_a_scrubbed_route(box, network):
+    payloads = [b'{"delta":"word %d"}' % number for number in range(200)]
+    assert any(event_frame(payload)[-1:].isalnum() for payload in payloads)
+    has_arrived = threading.Semaphore(0)
+
+    def handler(exchange):
+        exchange.send_head(headers={"Content-Type": "application/vnd.amazon.eventstream",
+                                    "Transfer-Encoding": "chunked"})
+        for frame in map(event_frame, payloads):
+            for part in [frame[:2], frame[2:-1], frame[-1:]]:
+                exchange.send_chunk(part)
+            has_arrived.acquire(timeout=TIMEOUT)
+        exchange.send_chunk(event_frame(b"made-up-bearer-token"))
+        exchange.send_chunk(b"")
+
+    network.serve(handler)
+    box.environment["TOKEN"] = "made-up-bearer-token"
+    box.config["egress"]["aws"]["secret"] = {"ref": "env://TOKEN", "inject": "always"}
+    with workload(box) as inside:
+        connection, events = inside.tunnel(BEDROCK), EventStreamBuffer()
+        connection.stream.settimeout(20)
+        connection.send_head("/model/m/converse-stream")
+        reply = connection.receive_head()
+        for payload in payloads:
+            events.add_data(reply.read(len(payload) + 16))
+            assert next(events).payload == payload
+            has_arrived.release()
+        assert b"[REDACTED]" in reply.read()
+
+
+def test_a_backend_is_signed_for_its_own_host_and_scope(box, network):
+    server = network.serve()
+    box.config["egress"] = {"r": {"destinations": ["other.test"], "backends": [{
+        "url": "https://api.test/stage",
+        "auth": {"ref": "aws://work", "aws": {"service": "execute-api", "region": "eu-west-1"}}}]}}
+    with workload(box) as inside:
+        assert inside.tunnel("other.test").request("/v1", "POST", body=b"{}").status == 200
+    [seen] = server.seen
+    assert (seen.headers["Host"], seen.target) == ("api.test", "/stage/v1")
+    assert_signed(seen, KEYS, "execute-api", "eu-west-1")
+
+
 def test_a_profile_is_read_afresh_and_never_replaced_by_ambient_keys(box, network):
     box.environment.update(AWS_ACCESS_KEY_ID="AMBIENT", AWS_SECRET_ACCESS_KEY="ambient")
     server, rotated = network.serve(), Credentials("ROTATED", "rotated-key")
@@ -150,11 +230,15 @@ def material_line(**changes):
             KEYS.secret_key, "session_token": KEYS.token, "expiry": 0, **changes}})
 
 
+def list_line(**entry):
+    return result_line({"credentials": [{"status": "expired", **entry}]})
+
+
 class Daemon:
     def __init__(self, listener):
         self.listener, self.calls = listener, []
         self.lines = {"system/health": result_line({"protocol": 1, "version": "1"}),
-                      "credential/list": result_line({"credentials": [{"status": "expired"}]}),
+                      "credential/list": list_line(credential="prod", kind="session_credentials"),
                       "credential/get": material_line()}
 
     def serve(self):
@@ -181,7 +265,9 @@ def credsd(box):
         listener.shutdown(socket.SHUT_RDWR)
 
 
-def test_credsd_is_asked_for_every_request(box, network, credsd):
+@pytest.mark.parametrize("key", ["credential", "environment"])
+def test_credsd_is_asked_for_every_request(box, network, credsd, key):
+    credsd.lines["credential/list"] = list_line(kind="session_credentials", **{key: "prod"})
     server = network.serve()
     failures = [error_line("REAUTH_REQUIRED"), material_line(type="hidden"),
                 material_line(session_token="hidden\r\nX: y")]
@@ -191,9 +277,9 @@ def test_credsd_is_asked_for_every_request(box, network, credsd):
             assert inside.tunnel(BEDROCK).request().body == BLOCKED
     [seen] = server.seen
     assert_signed(seen, KEYS, "bedrock", "us-west-2")
-    prod = {"environment": "prod"}
+    prod = {key: "prod"}
     assert credsd.calls == [("system/health", {}),
-                            ("credential/list", prod)] + 4 * [("credential/get", prod)]
+                            ("credential/list", {})] + 4 * [("credential/get", prod)]
     records = json.dumps(box.decisions())
     assert "needs re-authentication" in records and not re.search("hidden|made", records)
 
@@ -202,14 +288,34 @@ def test_credsd_is_asked_for_every_request(box, network, credsd):
     ("system/health", result_line({"protocol": 2}), "credsd speaks protocol version 2"),
     ("system/health", result_line({"protocol": 1}, id=2), "credsd gave a malformed answer"),
     ("system/health", result_line({"protocol": 1}).strip(), "credsd gave no whole answer"),
-    ("credential/list", error_line("ENVIRONMENT_NOT_FOUND"), 'credsd has no environment "prod"'),
-    ("credential/list", error_line("hidden"), 'credsd failed for environment "prod"'),
-    ("credential/list", result_line({"credentials": []}), 'no credential for environment "prod"')])
+    ("credential/list", error_line("hidden"), "credsd refused credential/list"),
+    ("credential/list", list_line(environment="dev"), 'credsd has no environment "prod"'),
+    ("credential/list", list_line(credential="prod", kind="access_token"),
+     'needs `secret.type = "token"`'),
+    ("credential/list", result_line({"credentials": []}), 'credsd has no credential "prod"')])
 def test_a_credsd_failure_at_start_up_stops_the_run(box, credsd, method, line, message):
     credsd.lines[method] = line
     result = box.run("echo started")
     assert result.returncode != 0 and not result.stdout
     assert message in result.stderr and "hidden" not in result.stderr
+
+
+def test_a_credsd_token_is_kept_until_it_nears_its_expiry(box, network, credsd):
+    def offer(token, seconds):
+        expiry = time.strftime("%FT%T.5+01:00", time.gmtime(time.time() + 3600 + seconds))
+        credsd.lines["credential/get"] = result_line({
+            "material": {"type": "access_token", "token": token}, "expires_at": expiry})
+
+    server = network.serve()
+    credsd.lines["credential/list"] = list_line(credential="prod", kind="access_token")
+    box.config["egress"]["aws"]["secret"].update(type="token", env="TOKEN", header="X-Key")
+    offer("made-up-old", -5)
+    with workload(box) as inside:
+        for token, seconds in [("made-up-new", 600), ("made-up-unasked", 600)]:
+            offer(token, seconds)
+            reply = inside.tunnel().request(headers={"X-Key": inside.environment["TOKEN"]})
+            assert reply.status == 200
+    assert [seen.headers["X-Key"] for seen in server.seen] == ["made-up-new"] * 2
 
 
 def test_credsd_is_needed_only_by_its_routes(box, credsd):

@@ -20,6 +20,18 @@ def read_proc(pid, name):
         return ""
 
 
+def memory_holds(pid, text):
+    with open(f"/proc/{pid}/mem", "rb", 0) as memory:
+        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+            start, end = (int(address, 16) for address in line.split()[0].split("-"))
+            # The sanitizers' shadow is far larger, and holds no data.
+            if line.split()[1].startswith("rw") and end - start <= 64 << 20:
+                with contextlib.suppress(OSError):  # unmapped meanwhile
+                    if text.encode() in os.pread(memory.fileno(), end - start, start):
+                        return True
+    return False
+
+
 def children(pid):
     tasks = []
     with contextlib.suppress(FileNotFoundError, ProcessLookupError):

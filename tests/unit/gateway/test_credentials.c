@@ -71,6 +71,18 @@ static void takes_the_scope_from_the_host(void **state)
         { "bucket.s3-eu-west-1.amazonaws.com", "s3", "eu-west-1" },
         { "bucket.s3-fips.dualstack.us-gov-east-1.amazonaws.com", "s3", "us-gov-east-1" },
         { "point-123.s3-accesspoint.eu-west-1.amazonaws.com", "s3", "eu-west-1" },
+        { "bedrock-runtime-fips.us-east-1.amazonaws.com", "bedrock", "us-east-1" },
+        { "bedrock-agent.us-east-1.amazonaws.com", "bedrock", "us-east-1" },
+        { "api.ecr.eu-west-1.amazonaws.com", "ecr", "eu-west-1" },
+        { "runtime.sagemaker.cn-north-1.amazonaws.com.cn", "sagemaker", "cn-north-1" },
+        { "iam.us-gov.amazonaws.com", "iam", "us-gov-west-1" },
+        { "vpce-0a-b1.bedrock-runtime.us-west-2.vpce.amazonaws.com", "bedrock", "us-west-2" },
+        { "bucket.vpce-0a-b1.s3.eu-west-1.vpce.amazonaws.com", "s3", "eu-west-1" },
+        { "search-notes-abc.eu-west-1.es.amazonaws.com", "es", "eu-west-1" },
+        /* A customer's labels never choose the scope. */
+        { "sts.us-east-1.s3.amazonaws.com", "s3", "us-east-1" },
+        { "x-marketplace.s3.eu-west-1.amazonaws.com", "s3", "eu-west-1" },
+        { "sts.us-east-1.elb.amazonaws.com" },
         { "bucket.s3-accelerate.amazonaws.com" },
         { "bucket.s3-website-us-east-1.amazonaws.com" },
         { "ec2-192-0-2-1.us-west-2.compute.amazonaws.com" },
@@ -80,8 +92,8 @@ static void takes_the_scope_from_the_host(void **state)
         { "s3.notamazonaws.com" },
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
-        struct sigv4_scope scope;
-        if (sigv4_scope_of_host(cases[i][0], &scope) != (cases[i][1] != NULL))
+        struct aws_scope scope;
+        if (aws_scope_of(cases[i][0], "/", &scope) != (cases[i][1] != NULL))
             fail_msg("wrong about %s", cases[i][0]);
         if (!cases[i][1])
             continue;

@@ -23,7 +23,7 @@ int mcp_find_endpoint(const struct route *route, struct mcp_endpoint *ret, struc
         bool has_path = destination->path_match != PATH_MATCH_ANY && destination->path[0] == '/';
         *ret =
             (struct mcp_endpoint){ destination->host, port, has_path ? destination->path : "/mcp",
-                                   port == 443 || route->secret.source != SECRET_NONE };
+                                   port == 443 || route_credential(route)->source != SECRET_NONE };
         return 0;
     }
     return error_set(err, -EINVAL, "each of its destinations is a wildcard; add its exact host");

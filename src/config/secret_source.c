@@ -1,0 +1,201 @@
+/* [secret-source.<scheme>]: a program that prints secrets. It runs outside every sandbox, so the
+ * workload may neither change it nor reach the files that it keeps its own keys in. */
+#include <fcntl.h>
+#include <fnmatch.h>
+
+#include "config/judge.h"
+#include "config/paths.h"
+#include "config/reader.h"
+#include "config/script.h"
+#include "config/variables.h"
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+
+static int read_names(const struct reader *reader, const struct toml_node *array,
+                      struct secret_program *program)
+{
+    for (size_t i = 0; array && i < array->count; i++) {
+        const char *name = array->children[i].string;
+        AUTO_FREE char *stem = string_copy_n(name, strcspn(name, "*"));
+        if (!variable_name_is_valid(stem) || strlen(name) > strlen(stem) + 1 ||
+            text_equal(name, "HOME") || text_equal(name, "PATH"))
+            return refuse(reader, array,
+                          "`%s` entry \"%s\" must be a variable's name, which may end in `*`, and "
+                          "not HOME or PATH",
+                          array->key, name);
+        strings_add(&program->passed_names, name);
+    }
+    return 0;
+}
+
+static int read_paths(const struct reader *reader, const struct toml_node *array,
+                      struct secret_program *program)
+{
+    for (size_t i = 0; array && i < array->count; i++) {
+        const struct toml_node *node = &array->children[i];
+        struct path_entry entry = { node->string, path_expand(node->string, reader->config->home),
+                                    0 };
+        if (entry.path)
+            strings_add_owned(&program->private_paths, entry.path);
+        const char *problem = path_entry_problem(&entry, strpbrk(node->string, "*?[]{}"));
+        if (problem)
+            return refuse(reader, node, "`%s` entry \"%.1024s\" %s", array->key, node->string,
+                          problem);
+    }
+    return 0;
+}
+
+static int read_command(const struct reader *reader, const struct toml_node *array,
+                        struct secret_program *program)
+{
+    bool takes_reference = false;
+    for (size_t i = 0; i < array->count; i++) {
+        strings_add(&program->command, array->children[i].string);
+        takes_reference |= i > 0 && strstr(array->children[i].string, SECRET_REFERENCE_MARK);
+    }
+    if (!takes_reference || program->command.items[0][0] != '/' ||
+        strstr(program->command.items[0], SECRET_REFERENCE_MARK))
+        return refuse(reader, array,
+                      "`command` must be an absolute path and its arguments, of "
+                      "which one holds " SECRET_REFERENCE_MARK);
+    return 0;
+}
+
+int read_secret_source(const struct reader *outer, const struct toml_node *table)
+{
+    static const struct key_rule rules[] = {
+        { "protocol", TOML_STRING, true },
+        { "command", TOML_ARRAY, true },
+        { "output", TOML_STRING, false },
+        { "pass-env", TOML_ARRAY, false },
+        { "pass-secret-env", TOML_ARRAY, false },
+        { "reads", TOML_ARRAY, false },
+        { "deny", TOML_ARRAY, false },
+        { 0 },
+    };
+    static const char *const protocols[] = { "box.secret-source.v1", NULL };
+    static const char *const outputs[] = { "text", "json", NULL };
+    static const char reserved[] =
+        "@(env|file|aws|credsd|secret|cmd|oauth2|aws-signed|strip-phantom)";
+    struct config *config = outer->config;
+    AUTO_FREE char *opening = string_format("invalid `[secret-source.%s]` table", table->key);
+    const struct reader reader = { config, outer->err, opening };
+    if (!config->allows_secret_sources)
+        return refuse(&reader, table,
+                      "it needs `secret-sources = true` in `[experimental-features]`");
+    if (fnmatch("[a-z]*([a-z0-9+.-])", table->key, FNM_EXTMATCH) != 0)
+        return refuse(&reader, table, "its scheme must match [a-z][a-z0-9+.-]*");
+    if (fnmatch(reserved, table->key, FNM_EXTMATCH) == 0)
+        return refuse(&reader, table, "that scheme is reserved");
+
+    struct secret_program *program =
+        ARRAY_APPEND(config->secret_programs, config->secret_program_count);
+    *program = (struct secret_program){ .scheme = string_copy(table->key), .line = table->line };
+    int r = reader_check_keys(&reader, table, rules)
+                ?: reader_choose(&reader, table_get(table, "protocol"), "protocol", protocols)
+                ?: read_command(&reader, table_get(table, "command"), program)
+                ?: read_names(&reader, table_get(table, "pass-env"), program)
+                ?: read_names(&reader, table_get(table, "pass-secret-env"), program)
+                ?: read_paths(&reader, table_get(table, "reads"), program)
+                ?: read_paths(&reader, table_get(table, "deny"), program)
+                ?: reader_choose(&reader, table_get(table, "output"), "output", outputs);
+    program->prints_json = r == 1;
+    return r < 0 ? r : 0;
+}
+
+bool secret_program_takes(const struct secret_program *program, const char *variable)
+{
+    AUTO_FREE char *name = string_copy_n(variable, strcspn(variable, "="));
+    for (size_t i = 0; i < program->passed_names.count; i++)
+        if (fnmatch(program->passed_names.items[i], name, 0) == 0)
+            return true;
+    return false;
+}
+
+void secret_program_done(struct secret_program *program)
+{
+    free(program->scheme);
+    strings_done(&program->command);
+    strings_done(&program->passed_names);
+    strings_done(&program->private_paths);
+}
+
+/* Adds each link on the way to `spelled`, and where that leads or would lead. */
+static void add_way(struct strings *way, const char *spelled)
+{
+    free(path_resolve_noting_links(spelled, way));
+    strings_add_owned(way, path_resolve_existing(spelled));
+}
+
+/* An argument may be the script, as in ["/bin/sh", "/home/me/vault.sh", "{ref}"]. */
+static int list_code(const struct secret_program *program, struct strings *way, struct error *err)
+{
+    const char *path = program->command.items[0];
+    struct stat status;
+    if (stat(path, &status) < 0 || check_runnable(path, &status, err) == -ENOEXEC)
+        return error_set(err, -ENOEXEC, "%s is not an executable regular file", path);
+    AUTO_CLOSE int fd = file_open(AT_FDCWD, path, O_RDONLY | O_NONBLOCK, 0, 0);
+    struct script_line line;
+    if (fd >= 0 && script_read_line(fd, &line) && line.interpreter[0] == '/')
+        add_way(way, line.interpreter);
+    for (size_t i = 0; i < program->command.count; i++) {
+        const char *word = program->command.items[i];
+        if (word[0] == '/' && (stat(word, &status) < 0 || S_ISREG(status.st_mode)) &&
+            !strstr(word, SECRET_REFERENCE_MARK))
+            add_way(way, word);
+    }
+    return 0;
+}
+
+static int check_grants(const struct process *processes, size_t count, const char *path,
+                        struct error *err)
+{
+    for (const struct process *process = processes; count-- > 0; process++) {
+        for (size_t i = 0; i < process->grant_count; i++) {
+            const struct grant *grant = &process->grants[i];
+            if (grant->list != LIST_DENY &&
+                (path_is_within(path, grant->path) || path_is_within(grant->path, path)))
+                return error_set(err, -EPERM, "`%s` grants %s, which reaches its private %s",
+                                 process->table->title, grant->path, path);
+        }
+    }
+    return 0;
+}
+
+static int check_private(const struct processes *processes, const char *spelled,
+                         struct strings *way, struct error *err)
+{
+    free(path_resolve_noting_links(spelled, way));
+    AUTO_FREE char *path = path_resolve_existing(spelled);
+    for (size_t i = 0; i < processes->toolchain_count; i++) {
+        const char *toolchain = processes->toolchains[i].canonical;
+        if (toolchain && (path_is_within(path, toolchain) || path_is_within(toolchain, path)))
+            return error_set(err, -EPERM, "the toolchain %s reaches its private %s", toolchain,
+                             path);
+    }
+    return check_grants(&processes->agent, 1, path, err)
+               ?: check_grants(processes->tools, processes->tool_count, path, err)
+               ?: check_grants(processes->servers, processes->server_count, path, err);
+}
+
+int judge_secret_source(const struct judge *judge, const struct secret_program *program,
+                        struct processes *processes)
+{
+    struct strings *way = &processes->secret_source_code;
+    size_t first = way->count;
+    int r = list_code(program, way, judge->err);
+    for (size_t i = 0; r == 0 && i < program->private_paths.count; i++)
+        r = check_private(processes, program->private_paths.items[i], way, judge->err);
+    for (size_t i = first; r == 0 && i < way->count; i++)
+        if (processes_can_write(processes, way->items[i]))
+            r = error_set(judge->err, -EPERM,
+                          "it runs outside every sandbox, and the workload could change %s",
+                          way->items[i]);
+    if (r == 0)
+        return 0;
+    struct error reason = *judge->err;
+    return error_set(judge->err, r, "`[secret-source.%s]` is refused: %s (%s:%u)", program->scheme,
+                     reason.text, judge->config->file_as_typed, program->line);
+}
