@@ -55,10 +55,16 @@ static int run(int argc, char **argv, struct error *err)
                                 err);
     if (status >= 0)
         outdated_note_told(note);
-    if (status >= 0 || !err->blames_machine)
+    /* A box that is merely running already needs no renewal. */
+    if (status >= 0 || (!err->blames_machine && (choice.config_file || status == -EWOULDBLOCK)))
         return status;
     log_error(err);
-    log_notice("`box doctor` tells what this machine lacks, and the remedy");
+    if (err->blames_machine)
+        log_notice("`box doctor` tells what this machine lacks, and the remedy");
+    else
+        log_notice("if the agent has moved or its key has another name, `box init %s --renew` "
+                   "writes the box afresh",
+                   box.words);
     return EXIT_REFUSED;
 }
 

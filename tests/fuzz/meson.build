@@ -11,6 +11,7 @@ fuzz_targets = {
   'mcp_requests': [supervisor_dep],
   'otlp': [gateway_dep, cli_dep],
   'policy': [policy_dep],
+  'presets': [cli_dep],
   'project': [examiner_dep, supervisor_dep],
   'questions': [supervisor_dep],
   'records': [cli_dep],

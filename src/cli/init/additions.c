@@ -57,6 +57,12 @@ bool additions_find_values(const struct plan *plan, const struct preset *preset,
     return !templates;
 }
 
+/* A secret, a proxy, or a path such as a cache's, which the box would not have. */
+static bool belongs_outside(const char *name, const char *value)
+{
+    return settings_mention_secret(name) || strcasestr(name, "proxy") || strchr("/~", value[0]);
+}
+
 static void carry_variables(struct plan *plan, const struct toml_node *patterns)
 {
     for (char **entry = environ; patterns && *entry; entry++) {
@@ -66,10 +72,10 @@ static void carry_variables(struct plan *plan, const struct toml_node *patterns)
             variable_is_set_by_box(name) || text_equal(name, "HOME") || text_equal(name, "PATH"))
             continue;
         for (size_t i = 0; i < patterns->count; i++) {
-            /* A variable that is named in full is meant, whatever it is called. */
+            /* A variable that is named in full is meant, whatever it is. */
             const char *pattern = patterns->children[i].string;
             if (!text_equal(pattern, name) &&
-                (fnmatch(pattern, name, 0) != 0 || settings_mention_secret(name)))
+                (fnmatch(pattern, name, 0) != 0 || belongs_outside(name, value)))
                 continue;
             AUTO_FREE char *clean = settings_remove_logins(value);
             strings_assign(&plan->env, name, clean);

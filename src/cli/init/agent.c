@@ -19,6 +19,12 @@ static bool is_binary(const char *path)
     return fd >= 0 && read(fd, head, sizeof(head)) > 0 && memcmp(head, "\177ELF", 4) == 0;
 }
 
+/* A version manager's stand-in, which chooses the real program as it starts. */
+static bool is_shim(const char *path, const char *canonical)
+{
+    return strstr(path, "/shims/") || strstr(path_last_name(canonical), "shim");
+}
+
 /* Looks where Node would, had the launcher asked it for the platform's package. */
 static char *find_native_program(const struct plan *plan, const char *launcher)
 {
@@ -136,10 +142,7 @@ static char *find_node(const struct plan *plan, const char *script)
         return NULL;
     AUTO_FREE char *found = find_program("node", plan->project->top);
     AUTO_FREE char *node = found ? realpath(found, NULL) : NULL;
-    /* A version manager's shim is no Node. */
-    return node && is_binary(node) && text_starts_with(path_last_name(node), "node")
-               ? take_ptr(&node)
-               : NULL;
+    return node && is_binary(node) && !is_shim(found, node) ? take_ptr(&node) : NULL;
 }
 
 static void run_with_node(struct plan *plan, const char *node, const char *script)
@@ -188,7 +191,7 @@ int plan_agent(struct plan *plan, const struct strings *command, struct error *e
     /* What any other script or program needs is not known, so it runs as a command does. */
     if (node)
         run_with_node(plan, node, canonical);
-    else if (command->count == 0 && is_binary(program))
+    else if (command->count == 0 && is_binary(program) && !is_shim(program, canonical))
         strings_add(&plan->command, program);
     else
         run_as_command(plan, program, command);

@@ -113,7 +113,9 @@ static void finish_entry(struct filter *filter)
         const char *name = &entry[strspn(entry, "[" BLANKS)];
         free(filter->section);
         filter->section = string_copy_n(name, strcspn(name, "]" BLANKS));
-        buffer_append_string(&filter->out, clean);
+        /* One that is never closed has swallowed the lines after it. */
+        buffer_append(&filter->out, clean, strcspn(clean, "\n"));
+        buffer_append_byte(&filter->out, '\n');
     } else if (*entry && !is_dropped(filter, entry)) {
         bool is_secret = settings_mention_secret(entry) || settings_mention_secret(filter->section);
         filter->had_secret |= is_secret || !text_equal(clean, whole);

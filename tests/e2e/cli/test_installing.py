@@ -37,6 +37,8 @@ def assert_works(prefix):
     output = call_without_checkout(prefix / "share/box/examples/demo.sh", prefix / "bin/box")
     assert "apples\npears" in output and "[policy: no_env]" in output and "made-up" not in output
     assert f"{prefix}/libexec/box/" in call_without_checkout(prefix / "bin/box", "doctor")
+    script = 'export HOME=$(mktemp -d); mkdir ~/a; cd ~/a; "$0" run shell -- -c ls\\ -d; rm -r ~'
+    assert call_without_checkout("sh", "-c", script, prefix / "bin/box") == ".\n"
 
 
 @pytest.fixture(autouse=True)

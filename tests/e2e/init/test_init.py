@@ -136,6 +136,7 @@ def test_an_unset_key_is_named_and_a_set_one_is_written_nowhere(box, agent, vari
     assert f"export {variable}=" in init(box, agent).stdout
     assert written(box)["egress"]["model"]["destinations"] == [host]
     assert variable in run_as_written(box).stderr.splitlines()[-1]
+    assert f"`box init {agent} --renew`" in box.verb("run", cwd=box.project).stderr
 
     box.environment[variable] = KEY
     result = init(box, agent, "--dir", box.root / "second")

@@ -97,8 +97,26 @@ def test_version_managers_work_from_the_home_without_their_credentials(box):
     programs = "; ".join(map(os.path.basename, MANAGERS))
     result = shell(box, f"{programs}; cat {paths} 2>&-; echo 2>&- >{box.home}/.local/bin/uv")
     assert result.stdout.split() == list(MANAGERS), result.stderr
-    assert len((box.config_file.read_text() + box.policy_file.read_text()).splitlines()) <= 120
     assert result.returncode == 1 and len(shell(box, "true").stderr.splitlines()) <= 12
+
+    install(box, "bin/claude")
+    init(box, "claude")
+    assert len((box.config_file.read_text() + box.policy_file.read_text()).splitlines()) <= 120
+
+
+def test_a_managers_variables_come_along_without_secrets_and_caches(box):
+    box.environment.update(PIP_INDEX_URL=f"https://me:{TOKEN}@api.test/simple", PIP_TIMEOUT="5",
+                           PIP_CACHE_DIR=f"{box.home}/cache", PIP_PASSWORD=TOKEN)
+    init(box, "shell", "--offline")
+    assert {name: value for name, value in written(box)["agent"]["env"].items()
+            if name.startswith("PIP_")} == {
+        "PIP_INDEX_URL": "https://api.test/simple", "PIP_TIMEOUT": "5"}
+
+
+def test_an_agent_behind_a_version_managers_shim_runs_as_a_command(box):
+    shim = install(box, ".local/share/mise/shims/claude")
+    init(box, "claude", "--offline")
+    assert str(shim) in written(box)["agent"]["command"][1:]
 
 
 def test_a_virtual_environment_brings_its_interpreter_and_nothing_else(box):
