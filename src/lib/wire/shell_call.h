@@ -12,6 +12,7 @@ enum shell_call {
     SHELL_CALL_CONNECT,           /* returns a socket to the broker */
     /* The filter answers this one in every sandbox: 0 if Box sees each stat, and else ENOTSUP. */
     SHELL_CALL_TRAPS_METADATA,
+    SHELL_CALL_CHILD_KILLED, /* argument: a reaped child's id times 256, plus the signal */
 };
 
 /* As the sixth argument, which they do not use, this hands a stat or a readlink to Box. */

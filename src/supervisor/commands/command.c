@@ -148,6 +148,10 @@ static void run(struct shell *shell, const char *alias, int socket, struct shim_
     bool has_started = status == 0;
     if (has_started)
         status = shim_attend(socket, command.workload.sandbox, NULL, &err);
+    /* Its parent is the sandbox's init, which has just told how it ended. */
+    if (status >= 0 && command.first_process > 0)
+        outcomes_settle_process(&shell->outcomes, command.first_process,
+                                sandbox_exit_status(status));
 
     /* Whatever the agent does next must find the tools gone and every outcome in the history. */
     if (command.workload.sandbox)

@@ -15,6 +15,7 @@ struct command {
     struct strings environment; /* that its program was started with */
     const char *traceparent;
     atomic_bool awaits_interpreter; /* the next exec is Box's own, of the alias's interpreter */
+    _Atomic pid_t first_process;    /* 0 until the first exec */
     struct connections stand_ins;
 };
 

@@ -10,6 +10,7 @@
 #include "lib/wire/shell_call.h"
 #include "supervisor/commands/command.h"
 #include "supervisor/commands/tool_choice.h"
+#include "supervisor/files/caller.h"
 
 /* execvp(3) goes on to the next PATH entry after EACCES, and would be refused again. */
 enum {
@@ -40,8 +41,10 @@ static int decide_exec(struct command *command, struct caller *caller, const cha
     }
     if (!enforcer_observes_outcomes(enforcer, invocation->request.action))
         return false;
+    struct caller_status status;
+    pid_t inner_process = caller_status(caller, &status) == 0 ? status.inner_process : 0;
     outcomes_expect(&command->shell->outcomes, take_ptr(&invocation), caller_process(caller),
-                    command);
+                    inner_process, command);
     return true;
 }
 
@@ -79,9 +82,9 @@ static int land_on_stand_in(struct sandbox *sandbox, const struct exec_call *cal
                : -EACCES;
 }
 
-static int on_exec_in_shell(void *context, struct caller *caller, const struct exec_call *call)
+static int on_exec_in_shell(struct command *command, struct caller *caller,
+                            const struct exec_call *call)
 {
-    struct command *command = context;
     if (atomic_exchange(&command->awaits_interpreter, false))
         return EXEC_CONTINUES;
     const char *name = name_in_shell(command->shell, call);
@@ -108,10 +111,9 @@ static bool is_script(int file)
     return script_read_line(content, &line);
 }
 
-static int on_exec_in_environment(void *context, struct caller *caller,
+static int on_exec_in_environment(struct command *command, struct caller *caller,
                                   const struct exec_call *call)
 {
-    struct command *command = context;
     struct shell *shell = command->shell;
     const struct processes *processes = shell->runtime->processes;
     struct spawned_program program = { call->path, call->typed_path, call->argv };
@@ -133,6 +135,16 @@ static int on_exec_in_environment(void *context, struct caller *caller,
     else if (!is_own_interpreter)
         r = decide_exec(command, caller, name, call->argv, NULL);
     return r < 0 ? r : meets_stand_in ? EXEC_LANDS_ON_STAND_IN : EXEC_CONTINUES;
+}
+
+static int on_exec(void *context, struct caller *caller, const struct exec_call *call)
+{
+    struct command *command = context;
+    if (command->first_process == 0)
+        command->first_process = caller_process(caller);
+    return command->shell->runtime->config->runs_any_program
+               ? on_exec_in_environment(command, caller, call)
+               : on_exec_in_shell(command, caller, call);
 }
 
 static int let_run(void *context, int file)
@@ -179,6 +191,10 @@ static int64_t on_call(void *context, struct caller *caller, uint64_t verb, uint
         outcomes_settle_builtin(&command->shell->outcomes, caller_process(caller),
                                 (uint8_t)argument);
         return 0;
+    case SHELL_CALL_CHILD_KILLED:
+        outcomes_settle_killed(&command->shell->outcomes, command, (pid_t)(argument >> 8),
+                               (int)(argument & 0x7f));
+        return 0;
     case SHELL_CALL_CONNECT:
         return connect_stand_in(command, caller);
     default:
@@ -201,9 +217,7 @@ static const char *name_program(void *context, const char *path)
 struct mediator_hooks command_hooks(struct command *command)
 {
     return (struct mediator_hooks){ .context = command,
-                                    .exec = command->shell->runtime->config->runs_any_program
-                                                ? on_exec_in_environment
-                                                : on_exec_in_shell,
+                                    .exec = on_exec,
                                     .let_run = let_run,
                                     .call = on_call,
                                     .exit = on_process_exit,

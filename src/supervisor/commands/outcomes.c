@@ -17,13 +17,15 @@ struct process_info {
 };
 #define GET_PROCESS_INFO _IOWR(0xFF, 11, struct process_info)
 enum {
-    PROCESS_INFO_EXIT = 1 << 3
+    PROCESS_INFO_EXIT = 1 << 3,
+    /* A parent's word follows its wait at once, unless it never comes. */
+    PARENT_GRACE_US = 50000,
 };
 
 struct pending_outcome {
     struct pending_outcome *next;
     struct invocation *invocation;
-    pid_t process;
+    pid_t process, inner_process;
     int pidfd;
     const void *command;
 };
@@ -54,12 +56,13 @@ static void settle_excess(struct outcomes *outcomes, pid_t process)
 }
 
 void outcomes_expect(struct outcomes *outcomes, struct invocation *invocation, pid_t process,
-                     const void *command)
+                     pid_t inner_process, const void *command)
 {
     struct pending_outcome *pending = NEW(struct pending_outcome);
     int pidfd = (int)syscall(SYS_pidfd_open, process, 0);
     pthread_mutex_lock(&outcomes->lock);
-    *pending = (struct pending_outcome){ outcomes->first, invocation, process, pidfd, command };
+    *pending = (struct pending_outcome){ outcomes->first, invocation, process,
+                                         inner_process,   pidfd,      command };
     outcomes->first = pending;
     settle_excess(outcomes, process);
     pthread_mutex_unlock(&outcomes->lock);
@@ -89,33 +92,63 @@ void outcomes_settle_process(struct outcomes *outcomes, pid_t process, int statu
     settle_latest(outcomes, process, status, SIZE_MAX);
 }
 
-/* Whether the process is gone for good, and with what status. */
+/* Whether the process is gone for good, and with what status if the kernel tells. */
 static bool has_died(const struct pending_outcome *pending, int *ret_status)
 {
     *ret_status = STATUS_UNKNOWN;
     struct pollfd exited = { pending->pidfd, POLLIN, 0 };
     if (poll(&exited, 1, 0) <= 0)
         return false;
+    /* Either way, the status is known only once the parent has reaped the process. */
     struct process_info info = { .mask = PROCESS_INFO_EXIT };
     if (ioctl(pending->pidfd, GET_PROCESS_INFO, &info) < 0)
-        return true;
-    /* The kernel publishes the status once the parent has reaped the process. */
+        return syscall(SYS_pidfd_send_signal, pending->pidfd, 0, NULL, 0) < 0;
     if (info.mask & PROCESS_INFO_EXIT)
         *ret_status = sandbox_exit_status(info.wait_status);
     return info.mask & PROCESS_INFO_EXIT;
 }
 
-void outcomes_settle_command(struct outcomes *outcomes, const void *command)
+void outcomes_settle_killed(struct outcomes *outcomes, const void *command, pid_t inner_process,
+                            int signal_number)
 {
     pthread_mutex_lock(&outcomes->lock);
     for (struct pending_outcome **link = &outcomes->first; *link;) {
         int status;
-        if (has_died(*link, &status) || (*link)->command == command)
-            settle(outcomes, link, status);
+        if ((*link)->command == command && (*link)->inner_process == inner_process &&
+            has_died(*link, &status))
+            settle(outcomes, link, status == STATUS_UNKNOWN ? 128 + signal_number : status);
         else
             link = &(*link)->next;
     }
     pthread_mutex_unlock(&outcomes->lock);
+}
+
+/* Returns false if it has left a dead process whose status is unknown. */
+static bool sweep(struct outcomes *outcomes, const void *command, bool takes_unknown)
+{
+    bool is_complete = true;
+    pthread_mutex_lock(&outcomes->lock);
+    for (struct pending_outcome **link = &outcomes->first; *link;) {
+        int status;
+        bool is_dead = has_died(*link, &status);
+        if ((*link)->command == command ||
+            (is_dead && (takes_unknown || status != STATUS_UNKNOWN))) {
+            settle(outcomes, link, status);
+        } else {
+            is_complete &= !is_dead;
+            link = &(*link)->next;
+        }
+    }
+    pthread_mutex_unlock(&outcomes->lock);
+    return is_complete;
+}
+
+void outcomes_settle_command(struct outcomes *outcomes, const void *command)
+{
+    if (sweep(outcomes, command, false))
+        return;
+    usleep(PARENT_GRACE_US);
+    sweep(outcomes, command, true);
 }
 
 void outcomes_settle_dead(struct outcomes *outcomes)

@@ -1,5 +1,6 @@
 /* Follows the permitted execs of a run's commands to their exit statuses. Box is not the
- * parent of these processes: it sees an exit as a system call, and a death through a pidfd. */
+ * parent of these processes: it sees an exit as a system call, and a death through a pidfd. Before
+ * Linux 6.15 that does not name the signal, so there the parent's word is taken. */
 #pragma once
 
 #include <pthread.h>
@@ -21,13 +22,17 @@ struct outcomes {
 };
 
 void outcomes_init(struct outcomes *outcomes, struct enforcer *enforcer);
-/* Takes `invocation`. `command` only tells one command from another. */
+/* Takes `invocation`. `inner_process` is the id within the sandbox. `command` only tells one
+ * command from another. */
 void outcomes_expect(struct outcomes *outcomes, struct invocation *invocation, pid_t process,
-                     const void *command);
+                     pid_t inner_process, const void *command);
 /* The builtin that `process` started last has returned. */
 void outcomes_settle_builtin(struct outcomes *outcomes, pid_t process, int status);
 /* Settles each program that `process` has been: `env rm` ends `env` too. */
 void outcomes_settle_process(struct outcomes *outcomes, pid_t process, int status);
+/* A parent says that a signal has ended this child. It counts only for a child that is dead. */
+void outcomes_settle_killed(struct outcomes *outcomes, const void *command, pid_t inner_process,
+                            int signal_number);
 /* Settles the programs that signals have ended since the last call. */
 void outcomes_settle_dead(struct outcomes *outcomes);
 /* Once the processes of `command` have gone, settles all that is left of it too. */
