@@ -70,24 +70,78 @@ int caller_read_string(const struct caller *caller, uint64_t address, char *text
     return -ENAMETOOLONG;
 }
 
+/* The rest of one page of the caller's. A vector's items lie side by side, and mostly its strings.
+ */
+struct window {
+    uint64_t start;
+    size_t len;
+    uint8_t bytes[SMALLEST_PAGE];
+};
+
+/* Gives the bytes from `address` to the end of its page. */
+static int window_look(struct window *window, const struct caller *caller, uint64_t address,
+                       struct slice *ret)
+{
+    if (address - window->start >= window->len) {
+        window->start = address;
+        window->len = SMALLEST_PAGE - address % SMALLEST_PAGE;
+        int r = caller_read(caller, address, window->bytes, window->len);
+        if (r < 0)
+            return r;
+    }
+    size_t offset = address - window->start;
+    *ret = slice_of(&window->bytes[offset], window->len - offset);
+    return 0;
+}
+
+static int read_item(struct window *window, const struct caller *caller, uint64_t address,
+                     uint64_t *ret)
+{
+    struct slice rest;
+    int r = window_look(window, caller, address, &rest);
+    if (r < 0 || rest.len < sizeof(*ret))
+        return r < 0 ? r : caller_read(caller, address, ret, sizeof(*ret));
+    memcpy(ret, rest.ptr, sizeof(*ret));
+    return 0;
+}
+
+/* Returns the length. */
+static int add_string(struct window *window, const struct caller *caller, uint64_t address,
+                      struct strings *list)
+{
+    struct slice rest;
+    int r = window_look(window, caller, address, &rest);
+    if (r < 0)
+        return r;
+    size_t len = strnlen((const char *)rest.ptr, rest.len);
+    if (len < rest.len) {
+        strings_add(list, (const char *)rest.ptr);
+        return (int)len;
+    }
+    AUTO_FREE char *text = memory_resize(NULL, ARGUMENT_BYTES_MAX, 1);
+    r = caller_read_string(caller, address, text, ARGUMENT_BYTES_MAX);
+    if (r >= 0)
+        strings_add(list, text);
+    return r == -ENAMETOOLONG ? -E2BIG : r;
+}
+
 int caller_read_strings(struct caller *caller, uint64_t address, struct strings *ret)
 {
     AUTO_STRINGS struct strings list = { 0 };
-    AUTO_FREE char *text = memory_resize(NULL, ARGUMENT_BYTES_MAX, 1);
+    struct window items = { 0 }, texts = { 0 };
     for (size_t total = 0; address != 0; address += sizeof(uint64_t)) {
         uint64_t item = 0;
-        int r = caller_read(caller, address, &item, sizeof(item));
+        int r = read_item(&items, caller, address, &item);
         if (r < 0)
             return r;
         if (item == 0)
             break;
-        int len = caller_read_string(caller, item, text, ARGUMENT_BYTES_MAX);
+        int len = add_string(&texts, caller, item, &list);
         if (len < 0)
-            return len == -ENAMETOOLONG ? -E2BIG : len;
+            return len;
         total += (size_t)len + 1 + sizeof(item);
         if (total > VECTOR_BYTES_MAX)
             return -E2BIG;
-        strings_add(&list, text);
     }
     if (!caller_is_waiting(caller))
         return -ESRCH;
