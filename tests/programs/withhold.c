@@ -24,6 +24,7 @@ static const struct {
     { "pidfd_getfd", SYS_pidfd_getfd, 0 },
     { "pivot_root", SYS_pivot_root, 0 },
     { "process_vm_readv", SYS_process_vm_readv, 0 },
+    { "process_vm_writev", SYS_process_vm_writev, 0 },
     { "seccomp", SYS_seccomp, 0 },
     { "setns", SYS_setns, 0 },
     { "unshare", SYS_unshare, 0 },

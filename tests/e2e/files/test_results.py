@@ -3,7 +3,7 @@ which another process could have taken since."""
 
 import os
 
-from support.harness import PERMIT_ALL
+from support.harness import PERMIT_ALL, program
 from support.probe import AT_FDCWD, in_roles
 
 PR_SET_DUMPABLE = 4
@@ -15,6 +15,14 @@ def link_text(probe, site):
     room = probe.room(64)
     size = probe.readlinkat(probe.open(site.open), "link", room, 64)
     return probe.get(room, size)
+
+
+@in_roles("shell", "native")
+def test_a_result_is_not_written_by_process_id(site):
+    site.box.launcher = [program("withhold"), "process_vm_writev"]
+    with site.probe() as probe:
+        assert link_text(probe, site) == b"the text"
+        assert probe.readlinkat(AT_FDCWD, site.open / "link", 8, 64) == "EFAULT"
 
 
 @in_roles("shell", "native")
