@@ -52,7 +52,8 @@ static struct dialogue *begin(struct switchboard *board, const struct mcp_order 
     dialogue->session = dialogue->is_remote ? string_copy(order->session)
                                             : string_format("%" PRId64, order->connection);
     dialogue->tracker = dialogue->is_remote ? &board->remote : &dialogue->own_tracker;
-    return *ARRAY_APPEND(board->dialogues, board->dialogue_count) = dialogue;
+    return *(struct dialogue **)memory_append(&board->dialogues, &board->dialogue_count,
+                                              sizeof(void *)) = dialogue;
 }
 
 static void tracker_done(struct request_tracker *tracker)

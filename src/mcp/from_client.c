@@ -152,7 +152,8 @@ static int hold(struct dialogue *dialogue, struct hearing **hearing)
     if (dialogue->held_count == AWAITED_MAX || bytes > DIALOGUE_HELD_BYTES_MAX)
         return turn_down(dialogue, *hearing, RPC_INVALID_REQUEST,
                          "too many MCP messages wait for a decision");
-    *ARRAY_APPEND(dialogue->held, dialogue->held_count) = take_ptr(hearing);
+    *(struct hearing **)memory_append(&dialogue->held, &dialogue->held_count, sizeof(void *)) =
+        take_ptr(hearing);
     return 0;
 }
 

@@ -5,8 +5,8 @@
 #include "lib/wire/shim.h"
 
 /* Puts the pipes in place of the streams in `inheritance`. A limit that is passed later has the
- * broker kill the command. Returns zero or a negative errno. */
-int meter_start(const struct shell_limits *limits, char **argv, int broker,
+ * broker at `socket` kill the command. Returns zero or a negative errno. */
+int meter_start(const struct shell_limits *limits, char **argv, int socket,
                 struct inheritance *inheritance);
 /* Passes on the last of the output. If a limit was passed, it says so and ends this process. */
 void meter_finish(void);

@@ -32,6 +32,7 @@ static const char *const signing_names[][2] = {
     { "*-lakeformation", "lakeformation" },
     { "*-lex", "lex" },
     { "*-omics", "omics" },
+    { "agent-registry-control", "agent-registry" },
     { "aos", "es" },
     { "appconfigdata", "appconfig" },
     { "appstream2", "appstream" },
@@ -39,13 +40,16 @@ static const char *const signing_names[][2] = {
     { "cassandra-streams", "cassandra" },
     { "cloudhsmv2", "cloudhsm" },
     { "cloudsearchdomain", "cloudsearch" },
+    { "cloudwatch-omni", "cloudwatch" },
     { "contact-lens", "connect" },
     { "data-servicediscovery", "servicediscovery" },
     { "data-signer", "signer" },
     { "data.iotevents", "ioteventsdata" },
     { "efs", "elasticfilesystem" },
     { "email|mail-manager", "ses" },
+    { "eventsv2", "events" },
     { "forecastquery", "forecast" },
+    { "iam-toolbox", "iam" },
     { "iot-tunneling|tunneling.iot", "IoTSecuredTunneling" },
     { "jobs.iot", "iot-jobs-data" },
     { "@(data|ats|*-ats).iot", "iotdata" },
@@ -56,6 +60,7 @@ static const char *const signing_names[][2] = {
     { "migrationhub-config", "mgh" },
     { "oidc", "sso-oauth" },
     { "participant.connect", "execute-api" },
+    { "partnercentral-prm", "partnercentral" },
     { "personalize-*", "personalize" },
     { "runtime-medical-imaging", "medical-imaging" },
     { "servicecatalog-appregistry", "servicecatalog" },
@@ -133,8 +138,12 @@ static bool read_labels(char **labels, size_t count, const char *path, const cha
 
 bool aws_scope_of(const char *host, const char *path, struct aws_scope *ret)
 {
-    if (text_equal(host, "iam.global.api.amazonwebservices.com.cn"))
+    if (fits("iam?(-fips).@(global.api.amazonwebservices|amazonaws).com.cn", host))
         return aws_scope_set(ret, "iam", "cn-north-1");
+    AUTO_FREE char *first = string_copy_n(host, strcspn(host, "."));
+    if (fits(".@(oauth.signin.aws|signin.amazonaws.cn|signin.amazonaws-us-gov.com)",
+             host + strlen(first)))
+        return aws_scope_set(ret, "signin", first);
     size_t len = strlen(host);
     for (const struct partition *each = partitions; each < partitions + ARRAY_LEN(partitions);
          each++) {

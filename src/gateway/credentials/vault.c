@@ -1,5 +1,6 @@
 #include "gateway/credentials/vault.h"
 
+#include <assert.h>
 #include <jansson.h>
 
 #include "gateway/credentials/credsd.h"
@@ -103,6 +104,7 @@ char *vault_read(struct vault *vault, size_t field, const char *refused)
     }
     if (is_renewed)
         vault->next_renewal_ms = clock_ms() + RENEWAL_PAUSE_MS;
+    assert(vault->values.items);
     char *value = string_copy(vault->values.items[field]);
     pthread_mutex_unlock(&vault->lock);
     return value;
