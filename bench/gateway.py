@@ -1,4 +1,4 @@
-"""HTTPS through the gateway, beside squid's ssl-bump and a direct connection to nginx."""
+"""HTTPS through the gateway beside squid's ssl-bump, and a plain stream beside socat."""
 
 import contextlib
 import shutil
@@ -9,9 +9,10 @@ from pathlib import Path
 
 from support.harness import Box, server_file, wait_until
 from support.network import Certificates
+from support.rules import permit_tcp
 from rig import Sampler, Words, installed, medians, new_box, output_of, report, run_words
 
-SERVER_PORT, SQUID_PORT = 8443, 3128
+SERVER_PORT, SQUID_PORT, PLAIN_PORT, SOCAT_PORT = 8443, 3128, 8080, 8081
 SITE = f"https://localhost:{SERVER_PORT}"
 REQUESTS = 1000
 DOWNLOAD_MIB = 512
@@ -23,7 +24,8 @@ http {{ access_log off; keepalive_requests 1000000;
     client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .;
     scgi_temp_path .;
     server {{ listen 127.0.0.1:{port} ssl; root .; ssl_protocols TLSv1.3;
-        ssl_certificate leaf.pem; ssl_certificate_key key; }} }}
+        ssl_certificate leaf.pem; ssl_certificate_key key; }}
+    server {{ listen 127.0.0.1:{plain_port}; root .; sendfile on; }} }}
 """
 SQUID = """http_port 127.0.0.1:{port} ssl-bump tls-cert={site}/ca.pem tls-key={site}/ca.key
 sslcrtd_program {certgen}
@@ -72,7 +74,7 @@ def make_site(site: Path) -> Certificates:
     (site / "hosts").write_text("127.0.0.1 localhost\n")
     (site / "small").write_text("hello\n")
     (site / "large").write_bytes(bytes(range(256)) * 4096 * DOWNLOAD_MIB)
-    (site / "nginx.conf").write_text(NGINX.format(port=SERVER_PORT))
+    (site / "nginx.conf").write_text(NGINX.format(port=SERVER_PORT, plain_port=PLAIN_PORT))
     # That user may not be able to enter the checkout.
     certgen = shutil.copy(server_file("lib*/squid/security_file_certgen"), site)
     (site / "squid.conf").write_text(SQUID.format(port=SQUID_PORT, site=site, certgen=certgen))
@@ -92,6 +94,25 @@ def gateway_box(scratch: Path, ca: Path, has_route: bool = False, rule: str = ""
 def curl(box: Box, start: Words, path: str, variable: str, scale: float) -> Sampler:
     words = [*start, *CURL, "--write-out", f"%{{{variable}}}\n", SITE + path]
     return lambda: [float(each) * scale for each in output_of(words, box).split()]
+
+
+def measure_plain_stream(scratch: Path) -> None:
+    box = new_box(scratch, installed("curl"))
+    box.policy += permit_tcp("host.box.internal", PLAIN_PORT)
+
+    def download(start: Words, port: int) -> Sampler:
+        words = [*start, *CURL, "--noproxy", "*", "--write-out", "%{speed_download}",
+                 f"http://127.0.0.1:{port}/large"]
+        return lambda: [float(output_of(words, box)) * 2 ** -20]
+
+    relay = [installed("socat"), "-lf/dev/null", f"TCP-LISTEN:{SOCAT_PORT},bind=127.0.0.1,fork",
+             f"TCP:127.0.0.1:{PLAIN_PORT}"]
+    with serving(relay, SOCAT_PORT):
+        bare, socat, own = medians(
+            download([installed("curl")], PLAIN_PORT), download([installed("curl")], SOCAT_PORT),
+            download(run_words(box), PLAIN_PORT), rounds=5)
+    report("plain TCP stream", f"{own:.0f} MiB/s; socat {socat:.0f}, direct {bare:.0f}",
+           own / socat, at_least=1)
 
 
 def measure_gateway(scratch: Path) -> None:
@@ -119,3 +140,4 @@ def measure_gateway(scratch: Path) -> None:
         for work, speed in (("download", own), ("  on a scrubbed route", own_routed)):
             report(work, f"{speed:.0f} MiB/s; squid {squid:.0f}, direct {bare:.0f}", speed / squid,
                    at_least=1.5)
+        measure_plain_stream(scratch)

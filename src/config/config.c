@@ -39,6 +39,7 @@ static int read_features(const struct reader *reader, const struct toml_node *ta
     static const struct key_rule rules[] = {
         { NATIVE_POLICY_KEY, TOML_BOOLEAN, false },
         { "secret-sources", TOML_BOOLEAN, false },
+        { "ingress", TOML_BOOLEAN, false },
         { "tool-grammars", TOML_BOOLEAN, false },
         { "linux-passthrough-mounts", TOML_BOOLEAN, false },
         { 0 },
@@ -49,6 +50,10 @@ static int read_features(const struct reader *reader, const struct toml_node *ta
         if (node && node->boolean)
             return refuse(reader, node, UNSUPPORTED "`%s`", node->key);
     }
+    const struct toml_node *ingress = table_get(table, "ingress");
+    if (r == 0 && ingress && !ingress->boolean &&
+        table_get(table_get(table->parent, "agent"), "ingress"))
+        return refuse(reader, ingress, "`ingress` is false, but `[agent]` declares one");
     const struct toml_node *sources = table_get(table, "secret-sources");
     reader->config->allows_secret_sources = sources && sources->boolean;
     const struct toml_node *native = table_get(table, NATIVE_POLICY_KEY);
@@ -175,6 +180,8 @@ void config_free(struct config *config)
     source_file_done(&config->policy);
     strings_done(&config->shell_programs);
     path_list_done(&config->toolchains);
+    path_list_done(&config->shell_sockets);
+    free(config->ingresses);
     free(config->agent);
     free(config->tools);
     free(config->servers);

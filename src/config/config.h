@@ -7,6 +7,7 @@
 #include "config/destination.h"
 #include "lib/base/buffer.h"
 #include "lib/base/string_list.h"
+#include "lib/url/url.h"
 #include "lib/wire/shim.h"
 
 enum {
@@ -14,6 +15,7 @@ enum {
     CONFIG_POLICY_BYTES_MAX = 4 * MIB,
     CONFIG_TABLES_MAX = 256, /* of each of tool, mcp, egress and telemetry */
     CONFIG_DESTINATIONS_MAX = 4096,
+    CONFIG_OPENINGS_MAX = 256, /* in one `ingress` or `sockets` */
     CONFIG_TOOLCHAINS_MAX = 1024,
     CONFIG_VARIABLES_MAX = 4096, /* in one `env` */
 };
@@ -62,9 +64,17 @@ struct process_table {
     struct strings inherit_env; /* names, in which `*` stands for any text */
     bool has_inherit_env;
     struct path_list lists[LIST_COUNT];
-    bool has_wildcards; /* some argument is a `*` that the client fills in */
-    bool native_egress; /* contain_egress = false */
-    bool native_policy; /* the effective setting */
+    bool has_wildcards;       /* some argument is a `*` that the client fills in */
+    struct path_list sockets; /* an entry that names a variable has no `path` */
+    bool native_egress;       /* contain_egress = false */
+    bool native_policy;       /* the effective setting */
+};
+
+/* An [[agent.ingress]] or [[shell.ingress]] table. */
+struct ingress {
+    struct authority listen; /* its host is an address */
+    uint16_t workload_port;
+    bool is_for_agent;
 };
 
 enum secret_source {
@@ -212,6 +222,9 @@ struct config {
     struct strings shell_programs; /* bare names or absolute paths */
     bool runs_any_program;         /* programs = "any" */
     struct path_list toolchains;
+    struct path_list shell_sockets;
+    struct ingress *ingresses;
+    size_t ingress_count;
     struct shell_limits shell_limits;
     bool native_policy;
     bool records_every_decision;

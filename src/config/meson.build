@@ -5,6 +5,7 @@ config_sources = files(
   'disclosure.c',
   'grants.c',
   'load.c',
+  'openings.c',
   'paths.c',
   'process.c',
   'process_table.c',

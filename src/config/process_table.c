@@ -30,6 +30,8 @@ static const struct key_rule process_rules[] = {
     { "workspace", TOML_STRING, false },
     { "env", TOML_TABLE, false },
     { "filesystem", TOML_TABLE, false },
+    { "sockets", TOML_ARRAY, false },
+    { "ingress", TOML_OTHER, false },
     { NATIVE_POLICY_KEY, TOML_BOOLEAN, false },
     { "file-watching", TOML_BOOLEAN, false }, /* only macOS needs it */
     { 0 },
@@ -315,6 +317,15 @@ int read_process(const struct reader *reader, const struct toml_node *table,
         r = read_env(reader, table_get(table, "env"), process);
     if (r == 0)
         r = read_inherit_env(reader, table_get(table, "inherit_env"), process);
+    if (r == 0)
+        r = read_sockets(reader, table_get(table, "sockets"), &process->sockets);
+    const struct toml_node *ingress = table_get(table, "ingress");
+    if (r == 0 && ingress && kind != PROCESS_AGENT)
+        r = refuse(
+            reader, ingress,
+            "only `[agent]` and `[shell]` take `ingress`; a tool listens in the shell's network");
+    if (r == 0)
+        r = read_ingresses(reader, ingress, true);
     return r < 0 ? r : read_filesystem(reader, table_get(table, "filesystem"), process);
 }
 
@@ -366,6 +377,7 @@ void process_table_done(struct process_table *table)
 {
     for (size_t list = 0; list < LIST_COUNT; list++)
         path_list_done(&table->lists[list]);
+    path_list_done(&table->sockets);
     strings_done(&table->command);
     strings_done(&table->env);
     strings_done(&table->inherit_env);

@@ -65,6 +65,12 @@ int read_egress(const struct reader *outer, const struct toml_node *table) MUST_
 int read_target(const struct reader *outer, const struct toml_node *table) MUST_CHECK;
 int read_records(const struct reader *reader, const struct toml_node *table) MUST_CHECK;
 
+/* `array` may be NULL. */
+int read_ingresses(const struct reader *reader, const struct toml_node *array, bool is_for_agent)
+    MUST_CHECK;
+int read_sockets(const struct reader *reader, const struct toml_node *array, struct path_list *list)
+    MUST_CHECK;
+
 /* The keys that the agent, a tool and a stdio server share. */
 int read_process(const struct reader *reader, const struct toml_node *table,
                  struct process_table *process, enum process_kind kind) MUST_CHECK;

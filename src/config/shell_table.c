@@ -63,12 +63,18 @@ int read_shell(const struct reader *outer, const struct toml_node *table)
     const struct key_rule rules[] = {
         { "programs", programs && programs->type == TOML_STRING ? TOML_STRING : TOML_ARRAY, false },
         { "toolchains", TOML_ARRAY, false },
+        { "sockets", TOML_ARRAY, false },
+        { "ingress", TOML_OTHER, false },
         { 0 },
     };
     const struct reader reader = { outer->config, outer->err, "invalid `[shell]` table" };
     int r = reader_check_keys(outer, table, rules);
     if (r == 0 && programs)
         r = read_programs(&reader, programs);
+    if (r == 0)
+        r = read_sockets(&reader, table_get(table, "sockets"), &outer->config->shell_sockets);
+    if (r == 0)
+        r = read_ingresses(&reader, table_get(table, "ingress"), false);
     const struct toml_node *toolchains = table_get(table, "toolchains");
     return r == 0 && toolchains ? read_toolchains(&reader, toolchains) : r;
 }

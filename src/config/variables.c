@@ -25,6 +25,12 @@ static const char *const certificates[] = {
     "GIT_SSL_CAINFO",
     NULL,
 };
+/* These outrank a file's own setting, such as npm's `cafile`, which would leave the run's CA out.
+ */
+static const char *const certificate_overrides[] = {
+    "npm_config_cafile", "PIP_CERT", "CARGO_HTTP_CAINFO", "CURL_CA_BUNDLE", "DENO_CERT",
+    "CONDA_SSL_VERIFY",  NULL,
+};
 static const char *const others[] = { "OTEL_EXPORTER_OTLP_*", "PWD", "USER", NULL };
 
 static bool is_among(const char *name, const char *const *patterns)
@@ -84,8 +90,12 @@ void variables_add_gateway(struct strings *list, const char *proxy_url, const ch
     assign_each(list, proxies, proxy_url);
     /* Not `[::1]` as well: httpx would take that for a host with a bad port. */
     assign_each(list, proxy_exceptions, "127.0.0.1,localhost,::1,0.0.0.0," BOX_HOST_NAME);
-    strings_assign(list, "NODE_USE_ENV_PROXY", "1");
     assign_each(list, certificates, certificate);
+}
+
+void variables_add_certificate_overrides(struct strings *list, const char *certificate)
+{
+    assign_each(list, certificate_overrides, certificate);
 }
 
 void variables_add_receiver(struct strings *list, unsigned port)

@@ -17,6 +17,7 @@ bool variable_can_be_inherited(const char *name);
 
 /* These add Box's own variables to a list of NAME=value. */
 void variables_add_gateway(struct strings *list, const char *proxy_url, const char *certificate);
+void variables_add_certificate_overrides(struct strings *list, const char *certificate);
 void variables_add_receiver(struct strings *list, unsigned port);
 /* `patterns` are those of an `inherit_env`. */
 bool variable_matches_any(const struct strings *patterns, const char *name);

@@ -4,7 +4,8 @@ foreach folder : ['state', 'records', 'decide', 'project', 'files', 'sandbox', '
   subdir(folder)
 endforeach
 
-supervisor_uses = [policy_dep, config_dep, dependency('sqlite3'), dependency('zlib')]
+supervisor_uses = [policy_dep, config_dep, dependency('sqlite3'), dependency('zlib'),
+                   dependency('libmd')]
 # peers/setup.c wipes the sanitizer's copy of the secrets, through a function that is not exported.
 supervisor_dep = declare_dependency(dependencies: supervisor_uses,
   link_args: sanitized and cc.get_id() == 'gcc' ? ['-static-libasan', '-static-libubsan'] : [],

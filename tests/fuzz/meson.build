@@ -1,5 +1,6 @@
 # Each target is fuzz_<name>.c. Its seeds and regression inputs are in inputs/<name>/.
 fuzz_targets = {
+  'certificates': [supervisor_dep],
   'config': [config_dep],
   'destination': [config_dep],
   'dns': [gateway_dep],

@@ -1,4 +1,5 @@
 lib_sources += files(
+  'base64.c',
   'buffer.c',
   'error.c',
   'file.c',

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "lib/base/base64.h"
 #include "lib/json/scan.h"
 #include "lib/otlp/codec.h"
 #include "lib/otlp/schema.h"
@@ -70,33 +71,11 @@ static bool put_id(struct buffer *out, struct slice hex, size_t id_bytes)
     return true;
 }
 
-/* Protobuf's JSON mapping takes either alphabet, with or without padding. */
-static int base64_digit(uint8_t digit)
-{
-    if (isalpha(digit))
-        return isupper(digit) ? digit - 'A' : digit - 'a' + 26;
-    if (isdigit(digit))
-        return digit - '0' + 52;
-    return digit == '+' || digit == '-' ? 62 : digit == '/' || digit == '_' ? 63 : -1;
-}
-
 static bool put_base64(struct buffer *out, struct slice escaped)
 {
     AUTO_BUFFER struct buffer text = buffer_with_limit(escaped.len);
     scan_unescape(escaped, &text);
-    size_t len = text.len;
-    while (len > 0 && text.data[len - 1] == '=')
-        len--;
-    uint32_t bits = 0;
-    for (size_t i = 0; i < len; i++) {
-        int digit = base64_digit(text.data[i]);
-        if (digit < 0)
-            return false;
-        bits = bits << 6 | (uint32_t)digit;
-        if (i % 4 > 0)
-            buffer_append_byte(out, (uint8_t)(bits >> (6 - 2 * (i % 4))));
-    }
-    return len % 4 != 1;
+    return base64_decode(buffer_slice(&text), out);
 }
 
 static bool parse_double(const char *text, double *ret)

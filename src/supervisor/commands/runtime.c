@@ -128,14 +128,17 @@ int runtime_init(struct runtime *runtime, struct error *err)
     runtime->rules.project = project;
     resolve_tool_views(runtime);
     pthread_mutex_init(&runtime->lock, NULL);
+    pthread_mutex_init(&runtime->trust.lock, NULL);
     runtime->shared_network = BOX_NETWORK_NONE;
     return 0;
 }
 
 void runtime_done(struct runtime *runtime)
 {
+    host_sockets_done(&runtime->sockets);
     if (!runtime->shim)
         return;
+    trust_stores_done(&runtime->trust);
     runtime_close_network(runtime, &runtime->shared_network);
     view_done(&runtime->system_view);
     for (size_t i = 0; i < runtime->resolved_view_count; i++)
@@ -222,8 +225,8 @@ const struct view *runtime_system_view(struct runtime *runtime)
     return &runtime->system_view;
 }
 
-void runtime_add_variables(const struct runtime *runtime, const struct egress_command *command,
-                           struct strings *variables)
+void runtime_add_gateway_variables(const struct runtime *runtime,
+                                   const struct egress_command *command, struct strings *variables)
 {
     /* Given a user name alone, git asks for a password and Python sends neither. */
     AUTO_FREE char *user =
@@ -231,5 +234,17 @@ void runtime_add_variables(const struct runtime *runtime, const struct egress_co
     AUTO_FREE char *proxy =
         string_format("http://%s127.0.0.1:%u", user, runtime->ports[PORT_PROXY]);
     variables_add_gateway(variables, proxy, runtime->certificate);
+    if (command)
+        variables_add_certificate_overrides(variables, runtime->certificate);
+    /* Node needs no proxy, and some versions warn of this variable in every process. */
+    if (!runtime->config->runs_any_program)
+        strings_assign(variables, "NODE_USE_ENV_PROXY", "1");
     variables_add_receiver(variables, runtime->ports[PORT_RECEIVER]);
+}
+
+void runtime_add_variables(const struct runtime *runtime, const struct egress_command *command,
+                           struct strings *variables)
+{
+    runtime_add_gateway_variables(runtime, command, variables);
+    host_sockets_add_variables(&runtime->sockets, &runtime->config->shell_sockets, variables);
 }

@@ -8,7 +8,9 @@
 #include "supervisor/files/mediator.h"
 #include "supervisor/peers/egress.h"
 #include "supervisor/records/telemetry.h"
+#include "supervisor/sandbox/host_sockets.h"
 #include "supervisor/sandbox/sandbox.h"
+#include "supervisor/sandbox/trust.h"
 #include "supervisor/state/box_dir.h"
 
 enum {
@@ -42,6 +44,7 @@ struct runtime {
     struct mcp_readers *mcp;
     struct egress *egress;
     uint32_t operator_umask;
+    struct host_sockets sockets;
 
     char *shim;
     char *preloaded; /* the library that programs outside the shell load */
@@ -60,6 +63,7 @@ struct runtime {
     pthread_mutex_t lock;
     struct box_network shared_network;
     struct view system_view;
+    struct trust_stores trust;
 };
 
 int runtime_init(struct runtime *runtime, struct error *err) MUST_CHECK;
@@ -80,5 +84,8 @@ int runtime_shared_network(struct runtime *runtime, const struct network **ret, 
 const struct view *runtime_system_view(struct runtime *runtime);
 
 /* Adds the proxy, CA and telemetry variables. With a `command`, the proxy URL says whose it is. */
+void runtime_add_gateway_variables(const struct runtime *runtime,
+                                   const struct egress_command *command, struct strings *variables);
+/* The same for a shell command, with the variables of the shell's sockets. */
 void runtime_add_variables(const struct runtime *runtime, const struct egress_command *command,
                            struct strings *variables);

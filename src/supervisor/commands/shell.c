@@ -137,6 +137,7 @@ int shell_init(struct shell *shell, struct runtime *runtime, struct view *agent_
     policy_free(policy);
     add_decided_trees(view, runtime, &shell->assumed.decided_trees);
     view_add_toolchains(view, runtime->processes);
+    view_add_host_sockets(view, &runtime->sockets, &runtime->config->shell_sockets);
     view_add(view, (struct region){ .path = runtime->box_dir->root.path,
                                     .kind = REGION_EMPTY,
                                     .is_directory = true,
@@ -241,6 +242,8 @@ static int complete(struct shell *shell, struct error *err)
                                               .home = home,
                                               .login_shell = runtime->shim,
                                               .shares_tmp = true });
+    if ((r = view_add_trust(view, runtime, err)) < 0)
+        return r;
     view_finish(view, runtime->landlock_abi);
     shell_programs_add_standard(&shell->programs);
     shell_programs_finish(&shell->programs);

@@ -31,6 +31,9 @@ static int prepare(struct tool *tool, const struct tool_launch *launch, struct e
     if (r < 0)
         return r;
     view_add_tool(&tool->view, tool->runtime, launch->process, launch->program, launch->directory);
+    view_add_host_sockets(&tool->view, &tool->runtime->sockets, &launch->process->table->sockets);
+    if (plan.network && (r = view_add_trust(&tool->view, tool->runtime, err)) < 0)
+        return r;
     view_finish(&tool->view, tool->runtime->landlock_abi);
     tool->view.mediates_terminal = terminal_find(&launch->inheritance) >= 0;
     return workload_prepare(&tool->workload, tool->runtime->launcher, &plan, err);
@@ -62,8 +65,9 @@ int tool_start(struct tool *tool, struct runtime *runtime, const struct tool_lau
     } else {
         int errors = inheritance_find_fd(&launch->inheritance, STDERR_FILENO);
         tool->requests = egress_register_command(runtime->egress, errors, launch->traceparent);
-        runtime_add_variables(runtime, tool->requests, &variables);
+        runtime_add_gateway_variables(runtime, tool->requests, &variables);
     }
+    host_sockets_add_variables(&runtime->sockets, &process->table->sockets, &variables);
     AUTO_STRINGS struct strings environment = { 0 };
     AUTO_STRINGS struct strings argv = { 0 };
     process_environment(process, &runtime->placeholders, &variables, launch->directory,

@@ -211,6 +211,8 @@ static bool is_interrupted(int control)
 
 int egress_wait_ready(struct egress *egress, struct error *err)
 {
+    if (egress->certificate < 0)
+        return 0;
     if (egress->answerer.config->secret_program_count > 0 && is_interrupted(egress->control))
         return error_set(err, -EINTR, "interrupted while waiting for a secret source");
     AUTO_MESSAGE struct message message = { 0 };

@@ -20,7 +20,10 @@ int agent_prepare(struct agent *agent, struct runtime *runtime, const char *dire
     if (r < 0)
         return r;
     view_add_agent(&agent->view, runtime);
+    view_add_host_sockets(&agent->view, &runtime->sockets, &runtime->config->agent->sockets);
     r = broker_new(runtime, &agent->view, &agent->broker, err);
+    if (r == 0)
+        r = view_add_trust(&agent->view, runtime, err);
     if (r < 0)
         return r;
     view_finish(&agent->view, runtime->landlock_abi);
@@ -54,7 +57,8 @@ static int start(struct agent *agent, struct job *job, const struct strings *arg
     AUTO_STRINGS struct strings environment = { 0 };
     AUTO_STRINGS struct strings argv = { 0 };
     inherit_variables(process->table, &environment);
-    runtime_add_variables(runtime, NULL, &variables);
+    runtime_add_gateway_variables(runtime, NULL, &variables);
+    host_sockets_add_variables(&runtime->sockets, &process->table->sockets, &variables);
     process_environment(process, &runtime->placeholders, &variables, agent->directory,
                         &environment);
     if (!strings_lookup(&environment, "SHELL"))

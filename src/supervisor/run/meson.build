@@ -1,5 +1,6 @@
 supervisor_sources += files(
   'agent.c',
+  'ingress.c',
   'input_pipe.c',
   'job.c',
   'schema.c',

@@ -11,6 +11,7 @@
 #include "supervisor/decide/history/store.h"
 #include "supervisor/peers/mcp/reader.h"
 #include "supervisor/run/agent.h"
+#include "supervisor/run/ingress.h"
 #include "supervisor/run/self.h"
 #include "supervisor/run/sources.h"
 #include "supervisor/sandbox/process_view.h"
@@ -27,14 +28,18 @@ struct supervisor {
     struct agent agent;
 };
 
-static int judge_host(const struct config *config, struct processes *processes, struct error *err)
+static int judge_host(const struct config *config, struct processes *processes,
+                      struct host_sockets *sockets, struct error *err)
 {
     int r = processes_judge(config, processes, err);
     if (r == 0)
         r = shell_check(config, processes, err);
-    if (r == 0)
-        disclose_credential_stores(processes);
-    return r;
+    if (r < 0)
+        return r;
+    disclose_credential_stores(processes);
+    for (size_t i = 0; i < config->ingress_count; i++)
+        ingress_disclose(&config->ingresses[i]);
+    return host_sockets_judge(config, processes, sockets, err);
 }
 
 static int open_box(struct supervisor *supervisor, const char *config_file, struct error *err)
@@ -49,7 +54,7 @@ static int open_box(struct supervisor *supervisor, const char *config_file, stru
     if (r < 0)
         return r;
     box_dir_announce(supervisor->box_dir, config);
-    r = judge_host(config, &supervisor->processes, err);
+    r = judge_host(config, &supervisor->processes, &supervisor->runtime.sockets, err);
     if (r < 0)
         return r;
 
@@ -98,6 +103,8 @@ static int start_services(struct supervisor *supervisor, const char *directory, 
         r = launcher_wait_ready(runtime->launcher, err);
     if (r == 0)
         r = agent_prepare(&supervisor->agent, runtime, directory, err);
+    if (r == 0)
+        r = ingress_open_declared(runtime, &supervisor->agent.network.network, err);
     if (r == 0)
         r = box_dir_mark_live(supervisor->box_dir, runtime->ports[PORT_PROXY], err);
     return r < 0 ? r : egress_wait_ready(runtime->egress, err);
@@ -186,12 +193,13 @@ int supervisor_check(const char *config_file, struct error *err)
 
     const struct config *config = sources.config;
     AUTO(processes_done) struct processes processes = { 0 };
+    AUTO(host_sockets_done) struct host_sockets sockets = { 0 };
     AUTO_FREE char *history = string_format("%s/private/" HISTORY_NAME, config->box_dir);
     AUTO_STRINGS struct strings notices = { 0 };
     bool is_committed = false;
     r = box_dir_check(config, &is_committed, err);
     if (r == 0)
-        r = judge_host(config, &processes, err);
+        r = judge_host(config, &processes, &sockets, err);
     if (r == 0)
         r = telemetry_check(config, err);
     if (r == 0 && (r = store_find(history, is_committed, NULL, err)) < 0)

@@ -2,9 +2,12 @@ supervisor_sources += files(
   'elf_needs.c',
   'environment_view.c',
   'host_path.c',
+  'host_sockets.c',
   'libraries.c',
   'process_view.c',
   'sandbox.c',
   'spares.c',
   'system_view.c',
+  'trust.c',
+  'trust_formats.c',
 )

@@ -1,0 +1,6 @@
+#pragma once
+
+#include "lib/base/buffer.h"
+
+/* Appends what `text` encodes, in either alphabet of RFC 4648 and with or without padding. */
+bool base64_decode(struct slice text, struct buffer *out) MUST_CHECK;
