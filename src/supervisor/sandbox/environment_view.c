@@ -16,7 +16,7 @@
 enum {
     PUBLIC_DEPTH_MAX = 16, /* what lies deeper in a folder of /etc is left out */
     PACKAGE_LINK_DEPTH = 2,
-    JAVA_LINK_DEPTH = 5,
+    JAVA_LINK_DEPTH = 6,
 };
 
 /* Read by their own names, with no link from /usr. None is a place for a secret. */

@@ -22,7 +22,7 @@ FILES = {
         "<repository><id>central</id><url>https://HOST/</url></repository></repositories>"),
     "package.json": '{"name": "project"}',
     "yarn.lock": "",
-    ".npmrc": "cafile=company.pem\n",
+    ".npmrc": "cafile=company.crt\n",
 }
 
 
@@ -58,7 +58,7 @@ print(web.urlopen(sys.argv[1]).read())' https://$1/page.html""", id="python"),
     pytest.param("""node -e 'fetch(process.argv[1]).then(async reply =>
         console.log(reply.ok && await reply.text()))' https://$1/page.html""", id="node"),
     pytest.param(NO_CA + "GOPROXY=https://$1 GOSUMDB=off go list -m -versions m.test/m", id="go"),
-    slow("npm", "npm view https://$1/a.tgz description --cache /tmp/$1"),
+    slow("npm", "rm -rf node_modules; npm i --no-save https://$1/a.tgz && cat node_modules/a/*"),
     slow("java", NO_CA + "java Get.java https://$1/page.html"),
     slow("maven", NO_CA + "sed s/HOST/$1/ pom.xml >$1.xml; "
          "mvn -q -B -f $1.xml -Dmaven.repo.local=/tmp/$1 validate && echo fetched"),
@@ -69,7 +69,7 @@ print(web.urlopen(sys.argv[1]).read())' https://$1/page.html""", id="python"),
 def test_a_client_fetches_from_a_permitted_host_and_not_from_its_twin(box, network, site, script):
     for name, text in FILES.items():
         (box.project / name).write_text(text)
-    shutil.copy(network.certificates.ca, box.project / "company.pem")
+    shutil.copy(network.certificates.ca, box.project / "company.crt")
     if "yarn.js" in script:
         shutil.copy(REPOSITORY / "tests/node/slow/node_modules/@yarnpkg/cli-dist/bin/yarn.js",
                     box.project)

@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+import signal
 import subprocess
 
 import pytest
@@ -29,7 +30,7 @@ def running(network, *words, port=None, **variables):
             assert process.poll() is None
             yield
         finally:
-            process.terminate()
+            process.send_signal(signal.SIGINT)
 
 
 def as_ordinary_user(box):
