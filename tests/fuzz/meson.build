@@ -1,6 +1,7 @@
 # Each target is fuzz_<name>.c. Its seeds and regression inputs are in inputs/<name>/.
 fuzz_targets = {
   'certificates': [supervisor_dep],
+  'aws_scope': [gateway_dep],
   'config': [config_dep],
   'destination': [config_dep],
   'dns': [gateway_dep],
