@@ -12,10 +12,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from support.agents import init_dash
+from support.agents import init_dash, make_repository
 from support.harness import BOX, Box
 import project
-from rig import Words, family, judged, medians, output_of, peers, report, timed_outside
+from rig import Sampler, Words, family, judged, medians, output_of, peers, report, timed_outside
 
 CORES = len(os.sched_getaffinity(0))
 RECORDS_TARGET_MB = 50
@@ -134,10 +134,46 @@ def measure_first_command(box: Box) -> None:
            own / bubblewrap)
 
 
+def measure_journal(box: Box) -> None:
+    """Whole runs, so that what the journal does at a run's end counts too."""
+    written = box.config_file.read_text()
+    spare = box.root / "node_modules"
+    shutil.copytree(box.project / "node_modules", spare, symlinks=True)
+
+    def sampler(command: str, is_kept: bool) -> Sampler:
+        def sample() -> list[float]:
+            if not (box.project / "node_modules").exists():
+                shutil.copytree(spare, box.project / "node_modules", symlinks=True)
+            box.config_file.write_text(written if is_kept else written.replace(
+                "journal.enabled = true", "journal.enabled = false"))
+            os.sync()
+            return timed_outside(box, 1, run_words(box, shlex.join(["bash", "-c", command])))()
+        return sample
+
+    for title, command, at_most in (("journal: a C build", WORK["make"].command, 1.05),
+                                    ("journal: rm -rf node_modules", "rm -rf node_modules", 1.5)):
+        kept, unkept = medians(sampler(command, True), sampler(command, False), rounds=5)
+        report(title, f"{kept:.0f} ms; without it {unkept:.0f}", kept / unkept, at_most)
+    box.config_file.write_text(written)
+    spare.rename(box.project / "node_modules")
+
+
+def measure_start_by_size(box: Box) -> None:
+    small = Box(box.root / "small")
+    make_repository(small)
+    init_dash(small)
+    large, empty = medians(*(timed_outside(each, 5, run_words(each, "bash -c true"))
+                             for each in (box, small)), rounds=5)
+    report("start, by the project's size", f"{large:.1f} ms; with two files {empty:.1f}",
+           large / empty)
+
+
 BENCHMARKS: dict[str, Callable[[Box], None]] = {
     **{name: functools.partial(measure_work, work) for name, work in WORK.items()},
     "records": measure_records,
     "first": measure_first_command,
+    "size": measure_start_by_size,
+    "journal": measure_journal,
 }
 
 

@@ -88,3 +88,8 @@ int choice_read_box(int argc, char **argv, struct found_box *box, struct error *
         r = choice_take_rest(argc, argv, NULL, err);
     return r < 0 ? r : choice_find_box(&choice, box, err);
 }
+
+char *choice_as_options(const char *words)
+{
+    return string_format("%s%s", words[0] == '-' ? "" : "--agent ", words);
+}

@@ -30,3 +30,6 @@ int choice_find_box(const struct box_choice *choice, struct found_box *box, stru
     MUST_CHECK;
 /* All of the above, for a verb that takes nothing else. */
 int choice_read_box(int argc, char **argv, struct found_box *box, struct error *err) MUST_CHECK;
+
+/* A found box's `words`, for a verb whose plain words are paths. The caller frees them. */
+char *choice_as_options(const char *words) MUST_CHECK;

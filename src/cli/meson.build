@@ -6,9 +6,10 @@ cli_sources = files(
   'project.c',
   'run.c',
 )
-foreach folder : ['init', 'suggest', 'doctor', 'log']
+foreach folder : ['init', 'suggest', 'doctor', 'log', 'changes']
   subdir(folder)
 endforeach
 
-cli_dep = declare_dependency(dependencies: supervisor_dep,
-  link_with: static_library('cli', cli_sources, dependencies: supervisor_dep))
+cli_uses = [supervisor_dep, dependency('libmd')]
+cli_dep = declare_dependency(dependencies: cli_uses,
+  link_with: static_library('cli', cli_sources, dependencies: cli_uses))

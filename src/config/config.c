@@ -103,6 +103,7 @@ static const struct section {
     { "egress", true, read_egress },
     { "telemetry", true, read_target },
     { "records", false, read_records },
+    { "journal", false, read_journal },
 };
 
 static int read_section(const struct reader *reader, const struct section *section,
@@ -179,6 +180,7 @@ void config_free(struct config *config)
     source_file_done(&config->file);
     source_file_done(&config->policy);
     strings_done(&config->shell_programs);
+    strings_done(&config->journal.rebuildable);
     path_list_done(&config->toolchains);
     path_list_done(&config->shell_sockets);
     free(config->ingresses);

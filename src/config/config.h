@@ -196,6 +196,13 @@ struct source_file {
     struct buffer text;
 };
 
+struct journal_settings {
+    bool is_enabled;
+    uint64_t bytes_max;
+    size_t runs_max;
+    struct strings rebuildable; /* relative to the workspace */
+};
+
 struct config {
     char *file_as_typed;
     struct source_file file;
@@ -227,6 +234,7 @@ struct config {
     size_t ingress_count;
     struct shell_limits shell_limits;
     bool native_policy;
+    struct journal_settings journal;
     bool records_every_decision;
     uint64_t records_bytes_max; /* of the default file with its parts */
 };

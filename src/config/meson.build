@@ -4,6 +4,7 @@ config_sources = files(
   'destination.c',
   'disclosure.c',
   'grants.c',
+  'journal.c',
   'load.c',
   'openings.c',
   'paths.c',

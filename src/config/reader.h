@@ -63,6 +63,7 @@ int read_secret_source(const struct reader *outer, const struct toml_node *table
 int read_gateway(const struct reader *reader, const struct toml_node *table) MUST_CHECK;
 int read_egress(const struct reader *outer, const struct toml_node *table) MUST_CHECK;
 int read_target(const struct reader *outer, const struct toml_node *table) MUST_CHECK;
+int read_journal(const struct reader *reader, const struct toml_node *table) MUST_CHECK;
 int read_records(const struct reader *reader, const struct toml_node *table) MUST_CHECK;
 
 /* `array` may be NULL. */

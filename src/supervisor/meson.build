@@ -1,6 +1,6 @@
 supervisor_sources = []
-foreach folder : ['state', 'records', 'decide', 'project', 'files', 'sandbox', 'peers', 'commands',
-                  'run']
+foreach folder : ['state', 'records', 'decide', 'project', 'journal', 'files', 'sandbox', 'peers',
+                  'commands', 'run']
   subdir(folder)
 endforeach
 

@@ -120,7 +120,8 @@ void plan_write_config(const struct plan *plan, struct buffer *out)
     write_string(out, "box_dir", plan->box_dir);
     buffer_append_string(out, "policy = \"" POLICY_NAME "\"\n"
                               "# The policy also decides the files that the agent opens itself.\n"
-                              "experimental-features.native-filesystem-policy = true\n");
+                              "experimental-features.native-filesystem-policy = true\n"
+                              "journal.enabled = true # for `box diff` and `box undo`\n");
     write_agent(out, plan);
     buffer_append_string(out, "\n# Programs run as the policy permits. They can read /usr and the "
                               "toolchains, and change neither.\n[shell]\nprograms = \"any\"\n");

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "cli/changes/past_run.h"
 #include "cli/choice.h"
 #include "cli/log/listing.h"
 #include "cli/log/reader.h"
@@ -11,6 +12,7 @@
 #include "config/config.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
+#include "lib/base/text.h"
 
 enum {
     FOLLOW_INTERVAL_MS = 100
@@ -19,11 +21,13 @@ enum {
 struct log_options {
     struct box_choice choice;
     int denied, follow, all, json, summary;
+    const char *run_word;
+    const char *run_id; /* of that run, or NULL */
 };
 
 /* Passes on the decisions that were asked for. */
 struct filter {
-    bool only_denials;
+    const struct log_options *options;
     decision_handler *handle;
     void *context;
 };
@@ -31,7 +35,9 @@ struct filter {
 static void apply_filter(void *context, const struct logged_decision *decision)
 {
     const struct filter *filter = context;
-    if (!filter->only_denials || !decision->is_permit)
+    const struct log_options *options = filter->options;
+    if ((!options->denied || !decision->is_permit) &&
+        (!options->run_id || text_equal(decision->run_id, options->run_id)))
         filter->handle(filter->context, decision);
 }
 
@@ -44,10 +50,15 @@ static int parse_options(int argc, char **argv, struct log_options *options, str
         { "all", no_argument, &options->all, 1 },
         { "json", no_argument, &options->json, 1 },
         { "summary", no_argument, &options->summary, 1 },
+        { "run", required_argument, NULL, 'r' },
         { 0 },
     };
     for (int option; (option = getopt_long(argc, argv, CHOICE_OPTION_STRING, known, NULL)) != -1;) {
-        int r = option == 0 ? 0 : choice_take_option(&options->choice, option, argv, err);
+        if (option == 'r')
+            options->run_word = optarg;
+        int r = option == 0 || option == 'r'
+                    ? 0
+                    : choice_take_option(&options->choice, option, argv, err);
         if (r < 0)
             return r;
     }
@@ -61,7 +72,7 @@ static int summarise(struct record_reader *reader, const struct log_options *opt
                      struct error *err)
 {
     AUTO(summary_done) struct summary summary = { 0 };
-    struct filter filter = { options->denied, summary_add, &summary };
+    struct filter filter = { options, summary_add, &summary };
     int r = record_reader_read_all(reader, apply_filter, &filter, err);
     if (r == 0)
         summary_print(&summary);
@@ -99,8 +110,8 @@ static int list(struct record_reader *reader, const struct log_options *options,
 {
     const char *no_colour = getenv("NO_COLOR");
     struct listing listing = { .is_coloured = isatty(STDOUT_FILENO) && !(no_colour && *no_colour) };
-    struct filter filter = { options->denied,
-                             options->json ? listing_print_json : listing_print_text, &listing };
+    struct filter filter = { options, options->json ? listing_print_json : listing_print_text,
+                             &listing };
     int r = options->json ? 0 : fit_columns(reader, filter, err);
     if (r < 0)
         return r;
@@ -115,10 +126,24 @@ static int show(const struct record_source *source, const struct log_options *op
         log_warning("`include` leaves %s out of %s", source->has_denials ? "permits" : "denials",
                     source->path);
     AUTO_RECORD_READER struct record_reader reader = record_reader_of(source);
-    int r = record_reader_start(&reader, options->all, err);
+    int r = record_reader_start(&reader, options->all || options->run_id, err);
     if (r < 0 && !(r == -ENOENT && options->follow))
         return r;
     return options->summary ? summarise(&reader, options, err) : list(&reader, options, err);
+}
+
+static int find_run(const struct config *config, struct log_options *options, struct past_run *run,
+                    struct error *err)
+{
+    AUTO(shelf_done) struct shelf shelf = SHELF_NONE;
+    int r = shelf_open(config, &shelf, err);
+    if (r == 0)
+        r = past_run_choose(&shelf, options->run_word, PAST_RUN_HEAD, run, err);
+    if (r == 0 && run->undone_run)
+        return error_set(err, -EINVAL, "run %s was an undo, which decides nothing",
+                         options->run_word);
+    options->run_id = run->run_id;
+    return r;
 }
 
 static int run(int argc, char **argv, struct error *err)
@@ -134,6 +159,9 @@ static int run(int argc, char **argv, struct error *err)
         r = choice_find_box(&options.choice, &box, err);
     if (r == 0)
         r = config_load(box.config_file, &config, err);
+    AUTO(past_run_done) struct past_run past = { 0 };
+    if (r == 0 && options.run_word)
+        r = find_run(config, &options, &past, err);
     if (r == 0)
         r = record_source_choose(config, &source, err);
     if (r == 0)
@@ -145,10 +173,11 @@ static int run(int argc, char **argv, struct error *err)
 
 const struct verb verb_log = {
     .name = "log",
-    .arguments = CHOICE_ARGUMENTS " [--denied] [--all] [--follow] [--json] [--summary]",
+    .arguments = CHOICE_ARGUMENTS " [--denied] [--run N] [--all] [--follow] [--json] [--summary]",
     .summary = "Show the decisions of a box's latest run",
     .details = CHOICE_DETAILS
     "  --denied       only denials\n"
+    "  --run N        a run that `box runs` lists, instead of the latest\n"
     "  --all          every run that is still kept\n"
     "  --follow       keep printing decisions as they are recorded\n"
     "  --json         one JSON object a line\n"

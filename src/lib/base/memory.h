@@ -29,6 +29,12 @@ static inline void memory_release(void *pointer_address)
 }
 #define AUTO_FREE AUTO(memory_release)
 
+/* For tdestroy() of a tree that does not own its items. */
+static inline void memory_leave(void *item)
+{
+    (void)item;
+}
+
 #define take_ptr(address)                           \
     __extension__({                                 \
         __typeof__(*(address)) taken_ = *(address); \

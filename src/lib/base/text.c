@@ -92,6 +92,15 @@ void text_append_escaped(struct buffer *out, struct slice text)
     }
 }
 
+void text_append_excerpt(struct buffer *out, const char *text, size_t len)
+{
+    struct slice whole = slice_of_string(text), rest = whole;
+    for (uint32_t character; rest.len > 0 && whole.len - rest.len < len;)
+        text_take_character(&rest, &character);
+    text_append_escaped(out, slice_of(text, whole.len - rest.len));
+    buffer_append_string(out, rest.len > 0 ? "..." : "");
+}
+
 void text_append_toml_string(struct buffer *out, const char *text)
 {
     buffer_append_byte(out, '"');

@@ -16,6 +16,8 @@ bool text_is_unsafe(uint32_t character);
 /* Appends `text` with each unsafe character as \t, \r, \n or \u{hex}, and each stray byte as \xhh.
  */
 void text_append_escaped(struct buffer *out, struct slice text);
+/* The same for about the first `len` bytes, with "..." for any others. */
+void text_append_excerpt(struct buffer *out, const char *text, size_t len);
 
 /* Appends `text` as one quoted TOML string. A stray byte, which TOML cannot hold, becomes U+FFFD.
  */

@@ -20,6 +20,7 @@ struct file_identity {
 struct mediator_rules {
     struct enforcer *enforcer;
     struct project_watch *project;
+    struct journal *journal; /* or NULL */
     const char *operator_home;
     const char *workspace; /* it and its ancestors can be stat-ed and entered with no permit */
 

@@ -4,6 +4,7 @@ supervisor_sources += files(
   'attributes.c',
   'caller.c',
   'change.c',
+  'changes.c',
   'denials.c',
   'direct.c',
   'dispatch.c',

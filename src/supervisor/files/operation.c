@@ -4,6 +4,7 @@
 
 #include "supervisor/files/caller.h"
 #include "supervisor/files/calls.h"
+#include "supervisor/files/changes.h"
 #include "supervisor/files/judge.h"
 #include "supervisor/files/names.h"
 #include "supervisor/files/permits.h"
@@ -48,8 +49,12 @@ int operation_run(struct operation *operation)
         r = prepare(operation);
     if (r == 0 && operation->target->is_moving)
         r = judge_moved_tree(operation);
+    struct journal_change change = { 0 };
+    if (r == 0)
+        r = changes_announce(operation, &change);
     if (r == 0)
         r = act(operation);
+    changes_conclude(operation, &change);
     names_release(operation->caller);
     /* Before the answer, so that whatever the caller does next finds this in the history. */
     if (r != CHANGED_MEANWHILE)

@@ -1,5 +1,5 @@
 /* The one path of a file operation. A handler finds its targets and lists what it would do to them.
- * operation_run() judges that, acts and reports. */
+ * operation_run() judges that, journals, acts and reports. */
 #pragma once
 
 #include "supervisor/files/target.h"

@@ -3,6 +3,7 @@ supervisor_sources += files(
   'ingress.c',
   'input_pipe.c',
   'job.c',
+  'journalling.c',
   'schema.c',
   'self.c',
   'sources.c',

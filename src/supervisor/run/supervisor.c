@@ -12,6 +12,7 @@
 #include "supervisor/peers/mcp/reader.h"
 #include "supervisor/run/agent.h"
 #include "supervisor/run/ingress.h"
+#include "supervisor/run/journalling.h"
 #include "supervisor/run/self.h"
 #include "supervisor/run/sources.h"
 #include "supervisor/sandbox/process_view.h"
@@ -89,7 +90,8 @@ static int install_policy(struct supervisor *supervisor, struct error *err)
                              err);
 }
 
-static int start_services(struct supervisor *supervisor, const char *directory, struct error *err)
+static int start_services(struct supervisor *supervisor, const struct run_request *request,
+                          struct error *err)
 {
     struct runtime *runtime = &supervisor->runtime;
     AUTO_CLOSE int receiver = telemetry_connect_receiver(runtime->telemetry);
@@ -100,9 +102,11 @@ static int start_services(struct supervisor *supervisor, const char *directory, 
     if (r == 0)
         r = runtime_init(runtime, err);
     if (r == 0)
+        r = journalling_start(runtime, request, err);
+    if (r == 0)
         r = launcher_wait_ready(runtime->launcher, err);
     if (r == 0)
-        r = agent_prepare(&supervisor->agent, runtime, directory, err);
+        r = agent_prepare(&supervisor->agent, runtime, request->directory, err);
     if (r == 0)
         r = ingress_open_declared(runtime, &supervisor->agent.network.network, err);
     if (r == 0)
@@ -147,6 +151,7 @@ static void tear_down(struct supervisor *supervisor, const char *choice_words, c
         telemetry_close(runtime->telemetry, failure);
         mention_denials(denials, choice_words);
     }
+    journalling_end(runtime, choice_words);
     egress_stop(runtime->egress);
     launcher_stop(runtime->launcher);
     box_dir_free(supervisor->box_dir);
@@ -171,7 +176,7 @@ int supervisor_run(const struct run_request *request, struct error *err)
         request->prepare_home(agent->workspace, supervisor.runtime.config->home,
                               agent->canonical_home);
     if (r == 0)
-        r = start_services(&supervisor, request->directory, err);
+        r = start_services(&supervisor, request, err);
     if (r == 0) {
         disclose(&supervisor.runtime);
         r = agent_run(&supervisor.agent, &supervisor.job, request->arguments,

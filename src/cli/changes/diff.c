@@ -1,0 +1,128 @@
+#include <stdio.h>
+
+#include "cli/changes/options.h"
+#include "cli/changes/outline.h"
+#include "cli/changes/patch.h"
+#include "cli/verb.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
+
+#define LINE_BYTES_MAX (128 * KIB)
+
+enum {
+    NAME_COLUMNS_MAX = 40,
+    COMMAND_BYTES_SHOWN = 80,
+};
+
+static bool is_more_than_touched(const struct past_path *entry)
+{
+    return entry->content_differs || entry->before.mode != entry->now.mode;
+}
+
+static void append_counts(struct buffer *line, const struct outline_item *item)
+{
+    buffer_printf(line, "%zu added, %zu modified, %zu deleted", item->added, item->modified,
+                  item->deleted);
+}
+
+static void print_stat(const struct outline *outline)
+{
+    AUTO_BUFFER struct buffer line = buffer_with_limit(LINE_BYTES_MAX);
+    size_t columns = 0;
+    for (size_t i = 0; i < outline->count; i++, buffer_truncate(&line, 0)) {
+        size_t width = outline_append_name(&line, &outline->items[i]);
+        columns = width > columns && width <= NAME_COLUMNS_MAX ? width : columns;
+    }
+    for (size_t i = 0; i < outline->count; i++, buffer_truncate(&line, 0)) {
+        const struct outline_item *item = &outline->items[i];
+        buffer_printf(&line, "%-10s",
+                      item->rank == RANK_TREE ? "tree"
+                      : item->added           ? "added"
+                      : item->deleted         ? "deleted"
+                                              : "modified");
+        size_t width = outline_append_name(&line, item);
+        buffer_printf(&line, "%*s  ", (int)(width < columns ? columns - width : 0), "");
+        if (item->rank == RANK_TREE) {
+            append_counts(&line, item);
+        } else {
+            buffer_printf(&line, "%s%s", item->rank == RANK_RUNS_OUTSIDE ? "[runs outside] " : "",
+                          item->entry->is_newer ? "[changed since] " : "");
+            text_append_excerpt(&line, item->entry->command, COMMAND_BYTES_SHOWN);
+        }
+        puts(buffer_string(&line));
+    }
+}
+
+static void comment_on(const struct outline_item *item, struct patch_style style, const char *text)
+{
+    AUTO_BUFFER struct buffer line = buffer_with_limit(LINE_BYTES_MAX);
+    outline_append_name(&line, item);
+    buffer_append_string(&line, ": ");
+    if (text)
+        text_append_escaped(&line, slice_of_string(text));
+    else
+        append_counts(&line, item);
+    patch_print_comment(style, buffer_string(&line));
+}
+
+/* Returns whether it is whole. */
+static bool print_patches(const struct survey *survey, const struct outline *outline)
+{
+    const char *no_colour = getenv("NO_COLOR");
+    struct patch_style style = { .is_for_terminal = isatty(STDOUT_FILENO) };
+    style.is_coloured = style.is_for_terminal && !(no_colour && *no_colour);
+    bool is_whole = true;
+    for (size_t i = 0; i < outline->count; i++) {
+        const struct outline_item *item = &outline->items[i];
+        if (item->rank == RANK_TREE) {
+            comment_on(item, style, NULL);
+            continue;
+        }
+        if (item->rank == RANK_RUNS_OUTSIDE)
+            comment_on(item, style, "this runs outside the box later, so read it first");
+        if (item->entry->is_newer)
+            comment_on(item, style, "it was changed since, and that is shown too");
+        struct error err;
+        if (patch_print(survey, item->entry, style, &err) < 0) {
+            error_prepend(&err, "not shown");
+            comment_on(item, style, err.text);
+            is_whole = false;
+        }
+    }
+    return is_whole;
+}
+
+static int run(int argc, char **argv, struct error *err)
+{
+    int wants_stat = 0;
+    const struct option known[] = { CHANGES_OPTIONS,
+                                    { "stat", no_argument, &wants_stat, 1 },
+                                    { 0 } };
+    AUTO(survey_done) struct survey survey = SURVEY_NONE;
+    int r = options_open_survey(argc, argv, known, &survey, err);
+    if (r < 0)
+        return r;
+    survey_take(&survey, NULL, NULL);
+    survey_warn(&survey);
+    AUTO(outline_done) struct outline outline = outline_make(&survey, is_more_than_touched);
+    if (outline.count == 0)
+        log_notice("no file differs from before run %" PRId64, survey.run.number);
+    if (wants_stat)
+        print_stat(&outline);
+    else if (!print_patches(&survey, &outline))
+        log_warning("some files are not shown; a line that starts with # names each");
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return error_system(err, -errno, "cannot write the changes");
+    return 0;
+}
+
+const struct verb verb_diff = {
+    .name = "diff",
+    .arguments = "[--stat] " CHANGES_ARGUMENTS,
+    .summary = "Show what a run changed in the workspace",
+    .details =
+        "  --stat         a line for each file, with the command that changed it\n" CHANGES_DETAILS,
+    .run = run,
+};

@@ -1,0 +1,14 @@
+cli_sources += files(
+  'binary_patch.c',
+  'diff.c',
+  'old_content.c',
+  'options.c',
+  'outline.c',
+  'past_run.c',
+  'patch.c',
+  'restore.c',
+  'runs.c',
+  'summed_trees.c',
+  'survey.c',
+  'undo.c',
+)

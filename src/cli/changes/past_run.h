@@ -1,0 +1,64 @@
+/* Reads the journals of a box's runs. Everything in them is the workload's text. */
+#pragma once
+
+#include "config/config.h"
+#include "supervisor/journal/format.h"
+
+/* All the runs that a box has kept. */
+struct shelf {
+    int folder;
+    struct run_list runs;
+};
+
+#define SHELF_NONE ((struct shelf){ .folder = -1 })
+
+/* Refuses, with the remedy, if no run has been kept. */
+int shelf_open(const struct config *config, struct shelf *shelf, struct error *err) MUST_CHECK;
+void shelf_done(struct shelf *shelf);
+/* Whether its latest run is still going on. */
+bool shelf_is_in_use(const struct shelf *shelf);
+
+struct past_path {
+    const char *path; /* relative, with no name that is empty, `.` or `..`; or just "." */
+    const char *link, *command;
+    struct file_state before;
+    struct file_state after; /* only its mode, size and time of change */
+    bool has_after, is_from_outside;
+
+    /* Set by survey_take(). */
+    struct file_state now;
+    bool is_chosen;
+    bool differs;         /* `now` from `before` */
+    bool content_differs; /* or the type, or the link's text */
+    bool is_newer;        /* than what the run left */
+};
+
+struct past_run {
+    int64_t number, start_ns, undone_run;
+    const char *run_id, *workspace, *title;
+    const char *unseen_writer; /* or NULL */
+    bool has_ended;
+    struct run_end end; /* if it has not ended, `time_ns` is a little past its last sign of life */
+    struct past_path *paths; /* each directory is followed by what it holds */
+    size_t path_count;
+    struct strings given_up;
+    struct buffer text;
+};
+
+enum past_run_part {
+    PAST_RUN_HEAD,
+    PAST_RUN_WHOLE,
+};
+
+/* Call past_run_done() on the zeroed `run` either way. */
+int past_run_read(const struct shelf *shelf, int64_t number, enum past_run_part part,
+                  struct past_run *run, struct error *err) MUST_CHECK;
+/* `word` is the value of --run. NULL means the latest run that was not an undo. */
+int past_run_choose(const struct shelf *shelf, const char *word, enum past_run_part part,
+                    struct past_run *run, struct error *err) MUST_CHECK;
+void past_run_done(struct past_run *run);
+
+struct past_path *past_run_find(const struct past_run *run, const char *path);
+/* Whether `now` is what the run left at the entry's path. */
+bool past_run_left(const struct past_run *run, const struct past_path *entry,
+                   const struct file_state *now);

@@ -1,0 +1,221 @@
+#include "cli/changes/survey.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <search.h>
+
+#include "cli/changes/old_content.h"
+#include "cli/choice.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/memory.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "supervisor/files/own_fd.h"
+
+/* By its text alone, since the path may be gone, or lead through a link that the run made. */
+static char *make_absolute(const char *typed)
+{
+    AUTO_FREE char *directory = typed[0] == '/' ? NULL : getcwd(NULL, 0);
+    char *path = string_copy(directory ?: "/");
+    AUTO_STRINGS struct strings names = { 0 };
+    strings_split(&names, typed, '/');
+    for (size_t i = 0; i < names.count; i++) {
+        const char *name = names.items[i];
+        if (!*name || text_equal(name, "."))
+            continue;
+        AUTO_FREE char *shorter = path;
+        path = text_equal(name, "..") ? path_parent(shorter) : path_join(shorter, name);
+    }
+    return path;
+}
+
+static bool is_in_tree(const char *path, const char *tree)
+{
+    return text_equal(tree, ".") || path_is_within(path, tree);
+}
+
+static int choose(struct survey *survey, const char *typed, struct error *err)
+{
+    const struct past_run *run = &survey->run;
+    AUTO_FREE char *path = make_absolute(typed);
+    if (!path_is_within(path, run->workspace))
+        return error_set(err, -EINVAL, "%s is outside the workspace, %s", typed, run->workspace);
+    const char *rest = &path[strlen(run->workspace)];
+    rest = !*rest ? "." : rest + (*rest == '/');
+    strings_add(&survey->chosen, rest);
+    bool is_found = false;
+    for (size_t i = 0; i < run->path_count; i++)
+        if (is_in_tree(run->paths[i].path, rest))
+            is_found = run->paths[i].is_chosen = true;
+    return is_found
+               ? 0
+               : error_set(err, -ENOENT, "run %" PRId64 " did not change %s", run->number, typed);
+}
+
+/* A path cannot come back without the directories above it. */
+static void choose_parents(const struct past_run *run)
+{
+    for (size_t i = run->path_count; i-- > 0;) {
+        const struct past_path *entry = &run->paths[i];
+        const char *slash = strrchr(entry->path, '/');
+        if (!slash || !entry->is_chosen || !entry->before.mode)
+            continue;
+        AUTO_FREE char *path = string_copy_n(entry->path, (size_t)(slash - entry->path));
+        struct past_path *parent = past_run_find(run, path);
+        if (parent && !S_ISDIR(parent->now.mode))
+            parent->is_chosen = true;
+    }
+}
+
+static void add_later_run(struct survey *survey, int64_t number)
+{
+    struct error ignored;
+    AUTO(past_run_done) struct past_run head = { 0 };
+    if (past_run_read(&survey->shelf, number, PAST_RUN_HEAD, &head, &ignored) < 0)
+        return;
+    *ARRAY_APPEND(survey->folders, survey->folder_count) =
+        (struct content_folder){ run_folder_open(survey->shelf.folder, number),
+                                 head.undone_run != 0 };
+    bool is_related = head.undone_run == survey->run.number;
+    for (size_t i = 0; i < survey->undo_count; i++)
+        is_related |= head.undone_run == survey->undos[i].number;
+    if (!is_related)
+        return;
+    struct past_run *undo = ARRAY_APPEND(survey->undos, survey->undo_count);
+    if (past_run_read(&survey->shelf, number, PAST_RUN_WHOLE, undo, &ignored) < 0)
+        undo->path_count = 0;
+}
+
+int survey_open(struct survey *survey, const struct box_choice *choice, const char *run_word,
+                const struct strings *paths, struct error *err)
+{
+    struct past_run *run = &survey->run;
+    int r = choice_find_box(choice, &survey->box, err);
+    if (r < 0 || (r = config_load(survey->box.config_file, &survey->config, err)) < 0 ||
+        (r = shelf_open(survey->config, &survey->shelf, err)) < 0 ||
+        (r = past_run_choose(&survey->shelf, run_word, PAST_RUN_WHOLE, run, err)) < 0)
+        return r;
+    survey->workspace =
+        file_open(AT_FDCWD, run->workspace, O_PATH | O_DIRECTORY, 0, RESOLVE_NO_SYMLINKS);
+    if (survey->workspace < 0)
+        return error_system(err, survey->workspace, "cannot open %s", run->workspace);
+    for (size_t i = 0; i < survey->shelf.runs.count; i++)
+        if (survey->shelf.runs.numbers[i] >= run->number)
+            add_later_run(survey, survey->shelf.runs.numbers[i]);
+    for (size_t i = 0; i < run->path_count; i++)
+        run->paths[i].is_chosen = paths->count == 0;
+    for (size_t i = 0; r == 0 && i < paths->count; i++)
+        r = choose(survey, paths->items[i], err);
+    return r;
+}
+
+void survey_done(struct survey *survey)
+{
+    tdestroy(survey->live, memory_leave);
+    for (size_t i = 0; i < survey->undo_count; i++)
+        past_run_done(&survey->undos[i]);
+    for (size_t i = 0; i < survey->folder_count; i++)
+        fd_close(&survey->folders[i].fd);
+    free(survey->undos);
+    free(survey->folders);
+    strings_done(&survey->chosen);
+    fd_close(&survey->workspace);
+    past_run_done(&survey->run);
+    shelf_done(&survey->shelf);
+    config_free(survey->config);
+    found_box_done(&survey->box);
+}
+
+static int compare_live(const void *a, const void *b)
+{
+    return file_state_compare(&((const struct past_path *)a)->now,
+                              &((const struct past_path *)b)->now);
+}
+
+struct past_path *survey_find_live(const struct survey *survey, const struct file_state *file)
+{
+    void *node = tfind(&(struct past_path){ .now = *file }, &survey->live, compare_live);
+    return node ? *(struct past_path **)node : NULL;
+}
+
+/* An undo that was cut off may have left a path half done. One that was taken back has given it
+ * a new ctime, which is all that counts where the run's end is not known. */
+static bool is_newer(const struct survey *survey, const struct past_path *entry)
+{
+    for (size_t i = 0; i < survey->undo_count; i++) {
+        const struct past_run *undo = &survey->undos[i];
+        const struct past_path *undone = past_run_find(undo, entry->path);
+        if (undone && (undo->undone_run == survey->run.number || !entry->has_after) &&
+            past_run_left(undo, undone, &entry->now))
+            return false;
+    }
+    return !past_run_left(&survey->run, entry, &entry->now);
+}
+
+static bool content_differs(const struct survey *survey, const struct past_path *entry)
+{
+    const struct file_state *before = &entry->before, *now = &entry->now;
+    if ((before->mode & S_IFMT) != (now->mode & S_IFMT))
+        return true;
+    if (!S_ISREG(now->mode) && !S_ISLNK(now->mode))
+        return false;
+    struct file_state state;
+    AUTO_CLOSE int fd = file_state_find(survey->workspace, entry->path, &state);
+    char text[PATH_MAX];
+    if (S_ISLNK(now->mode))
+        return link_read(fd, "", text) < 0 || !text_equal(text, entry->link);
+    return !old_content_equals(survey, entry, fd, &state);
+}
+
+static bool was_left_as_found(const struct past_path *entry)
+{
+    const struct file_state *before = &entry->before;
+    return entry->has_after && entry->after.mode == before->mode &&
+           (!before->mode || S_ISDIR(before->mode) || has_same_stamp(before, &entry->after));
+}
+
+static bool is_given_up(const struct past_run *run, const struct past_path *entry)
+{
+    for (size_t i = 0; i < run->given_up.count; i++)
+        if (path_is_within(entry->path, run->given_up.items[i]))
+            return true;
+    return false;
+}
+
+void survey_take(struct survey *survey, survey_visitor *visit, void *context)
+{
+    const struct past_run *run = &survey->run;
+    tdestroy(take_ptr(&survey->live), memory_leave);
+    for (size_t i = 0; i < run->path_count; i++) {
+        struct past_path *entry = &run->paths[i];
+        AUTO_CLOSE int fd = file_state_find(survey->workspace, entry->path, &entry->now);
+        /* What a closed directory hides counts as the run's change, until that is opened. */
+        entry->is_newer = (fd >= 0 || fd == -ENOENT) && is_newer(survey, entry);
+        if (S_ISREG(entry->now.mode))
+            tsearch(entry, &survey->live, compare_live);
+        if (visit && fd >= 0)
+            visit(context, entry, fd);
+    }
+    choose_parents(run);
+    for (size_t i = 0; i < run->path_count; i++) {
+        struct past_path *entry = &run->paths[i];
+        entry->differs = entry->content_differs = false;
+        if (!entry->is_chosen || is_given_up(run, entry) ||
+            (entry->is_newer && was_left_as_found(entry)))
+            continue;
+        entry->content_differs = content_differs(survey, entry);
+        entry->differs = entry->content_differs || entry->before.mode != entry->now.mode ||
+                         (S_ISREG(entry->now.mode) && !has_same_stamp(&entry->before, &entry->now));
+    }
+}
+
+void survey_warn(const struct survey *survey)
+{
+    const struct past_run *run = &survey->run;
+    if (run->unseen_writer)
+        log_warning("what %s changed is not in the journal", run->unseen_writer);
+    for (size_t i = 0; i < run->given_up.count; i++)
+        log_warning("%s/ was given up to make room, so it is left as it is; build it again",
+                    run->given_up.items[i]);
+}

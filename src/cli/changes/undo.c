@@ -1,0 +1,129 @@
+#include <stdio.h>
+
+#include "cli/changes/options.h"
+#include "cli/changes/outline.h"
+#include "cli/changes/restore.h"
+#include "cli/verb.h"
+#include "lib/base/log.h"
+#include "lib/base/memory.h"
+
+#define LINE_BYTES_MAX (128 * KIB)
+
+struct undo_options {
+    int yes, dry_run, force;
+};
+
+static bool is_any(const struct past_path *entry)
+{
+    (void)entry;
+    return true;
+}
+
+static bool is_as_left(const struct past_path *entry)
+{
+    return !entry->is_newer;
+}
+
+static void print_plan(const struct survey *survey, bool is_forced)
+{
+    AUTO(outline_done)
+    struct outline outline = outline_make(survey, is_forced ? is_any : is_as_left);
+    for (size_t i = 0; i < outline.count; i++) {
+        const struct outline_item *item = &outline.items[i];
+        AUTO_BUFFER struct buffer line = buffer_with_limit(LINE_BYTES_MAX);
+        buffer_append_string(&line, item->modified + item->deleted ? "restore  " : "remove   ");
+        outline_append_name(&line, item);
+        if (item->rank == RANK_TREE)
+            buffer_printf(&line, " (%zu to restore, %zu to remove)", item->modified + item->deleted,
+                          item->added);
+        puts(buffer_string(&line));
+    }
+    fflush(stdout);
+}
+
+static size_t print_objections(const struct survey *survey, bool is_forced)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < survey->run.path_count; i++) {
+        const struct past_path *entry = &survey->run.paths[i];
+        const char *objection =
+            is_changed(entry) ? restore_objection(survey, entry, is_forced) : NULL;
+        if (objection)
+            log_plain("to be left alone: %s: %s", entry->path, objection);
+        count += objection != NULL;
+    }
+    return count;
+}
+
+static bool is_confirmed(const struct past_run *run)
+{
+    fprintf(stderr, "Undo run %" PRId64 "? [y/N] ", run->number);
+    AUTO_FREE char *line = NULL;
+    size_t size = 0;
+    if (getline(&line, &size, stdin) < 0) {
+        fputc('\n', stderr);
+        return false;
+    }
+    struct slice answer = slice_trim(slice_of_string(line));
+    return slice_is_in_any_case(answer, "y") || slice_is_in_any_case(answer, "yes");
+}
+
+static bool has_changes(const struct past_run *run)
+{
+    for (size_t i = 0; i < run->path_count; i++)
+        if (is_changed(&run->paths[i]))
+            return true;
+    return false;
+}
+
+static int run(int argc, char **argv, struct error *err)
+{
+    struct undo_options options = { 0 };
+    const struct option known[] = { CHANGES_OPTIONS,
+                                    { "yes", no_argument, &options.yes, 1 },
+                                    { "dry-run", no_argument, &options.dry_run, 1 },
+                                    { "force", no_argument, &options.force, 1 },
+                                    { 0 } };
+    AUTO(survey_done) struct survey survey = SURVEY_NONE;
+    int r = options_open_survey(argc, argv, known, &survey, err);
+    if (r < 0)
+        return r;
+    if (shelf_is_in_use(&survey.shelf))
+        return error_set(err, -EBUSY, "the box is running; end that run first");
+    survey_take(&survey, NULL, NULL);
+    survey_warn(&survey);
+    if (!has_changes(&survey.run)) {
+        log_notice("nothing differs from before run %" PRId64, survey.run.number);
+        return 0;
+    }
+    print_plan(&survey, options.force);
+    size_t objections =
+        options.dry_run || !options.yes ? print_objections(&survey, options.force) : 0;
+    if (options.dry_run)
+        return objections > 0 ? EXIT_REFUSED : 0;
+    if (!options.yes && !is_confirmed(&survey.run)) {
+        log_notice("nothing was changed; --yes undoes without asking");
+        return EXIT_REFUSED;
+    }
+
+    struct restore_result result = { 0 };
+    r = restore_run(&survey, options.force, &result, err);
+    if (r < 0)
+        return r;
+    AUTO_FREE char *words = choice_as_options(survey.box.words);
+    log_notice("undid %zu file%s; to take that back: box undo %s --run %" PRId64,
+               result.restored_count, result.restored_count == 1 ? "" : "s", words,
+               result.undo_number);
+    return result.left_count > 0 ? EXIT_REFUSED : 0;
+}
+
+const struct verb verb_undo = {
+    .name = "undo",
+    .arguments = "[--yes] [--dry-run] [--force] " CHANGES_ARGUMENTS,
+    .summary = "Put back what a run changed in the workspace",
+    .details = "  --yes          do not ask first\n"
+               "  --dry-run      only show what it would do\n"
+               "  --force        also replace files that were changed since\n" CHANGES_DETAILS
+               "\nThe exit status is 1 if any path was left alone.\n",
+    .run = run,
+};

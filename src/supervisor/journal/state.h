@@ -1,0 +1,71 @@
+/* What the files of the journal share. The journal's lock is held throughout. */
+#pragma once
+
+#include <pthread.h>
+
+#include "supervisor/journal/format.h"
+#include "supervisor/journal/journal.h"
+
+enum {
+    JOURNAL_PATHS_MAX = 2000000,
+    JOURNAL_RECORD_BYTES_MAX = 64 * KIB,
+};
+
+/* A path, and what was there before. */
+struct kept_path {
+    const char *path; /* relative to the workspace */
+    struct file_state before;
+    /* For a regular file: the first entry of its inode, which stands for the content. */
+    struct kept_path *first;
+    bool is_held, is_copied, has_other_entries;
+
+    /* What the box's own latest change left here. Anything else at the end came from outside. */
+    uint64_t turn, left_inode;
+    int64_t left_born_ns;
+    bool is_left_known;
+};
+
+struct journal {
+    const struct journal_settings *settings;
+    char *folder_path, *workspace_path;
+    int folder, lock_file, run, workspace, records;
+    int64_t number;
+
+    pthread_mutex_t lock;
+    struct kept_path **entries; /* in the order of their records */
+    size_t entry_count;
+    void *by_path, *by_inode, *given_up; /* trees of search.h */
+    struct strings given_up_trees;
+    size_t searched_count; /* of the entries, for trees to give up */
+    uint64_t turn;
+    pid_t author;
+    off_t records_len;
+    uint64_t bytes;
+
+    struct run_list older;
+    size_t removed_count; /* of `older` */
+    bool knows_older_bytes;
+    uint64_t older_bytes;
+
+    pthread_t pulse;
+    pthread_cond_t closing;
+    bool has_pulse, is_closing;
+};
+
+/* journal.c */
+void record_add(struct buffer *records, const char *word, const char *text);
+/* Stores all of them or none. */
+int journal_append(struct journal *journal, const struct buffer *records) MUST_CHECK;
+int journal_start_pulse(struct journal *journal) MUST_CHECK;
+
+/* keep.c */
+int compare_kept_inodes(const void *a, const void *b);
+/* The entry that stands for this regular file's content, or NULL if the run has made it. */
+struct kept_path *find_original(struct journal *journal, const struct file_state *file);
+
+/* room.c. Counts `bytes`, removing older runs if need be; -EFBIG if that cannot be enough. */
+int room_take(struct journal *journal, uint64_t bytes) MUST_CHECK;
+void room_remove_surplus_runs(struct journal *journal);
+/* Gives up the trees that can be rebuilt, `path`'s too. False if none was left. */
+bool room_give_up_trees(struct journal *journal, const char *path);
+bool room_is_given_up(struct journal *journal, const char *path);

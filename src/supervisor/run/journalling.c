@@ -1,0 +1,77 @@
+#include "supervisor/run/journalling.h"
+
+#include <inttypes.h>
+
+#include "lib/base/log.h"
+#include "lib/base/memory.h"
+#include "lib/base/path.h"
+#include "supervisor/journal/journal.h"
+#include "supervisor/records/assemble.h"
+
+enum {
+    TREES_NAMED_MAX = 8
+};
+
+/* Without native policy, the kernel lets a process write under its grants with no call to Box. */
+static void add_unseen_writers(const struct process *processes, size_t count, const char *workspace,
+                               struct strings *titles)
+{
+    for (const struct process *process = processes; count-- > 0; process++)
+        for (size_t i = 0; !process->table->native_policy && i < process->grant_count; i++) {
+            const struct grant *grant = &process->grants[i];
+            if ((grant->list == LIST_WRITE || grant->list == LIST_WRITE_FILE) &&
+                (path_is_within(grant->path, workspace) ||
+                 path_is_within(workspace, grant->path))) {
+                strings_add(titles, process->table->title);
+                break;
+            }
+        }
+}
+
+int journalling_start(struct runtime *runtime, const struct run_request *request, struct error *err)
+{
+    const struct config *config = runtime->config;
+    if (!config->journal.is_enabled)
+        return 0;
+    const struct processes *processes = runtime->processes;
+    const char *workspace = processes->agent.workspace;
+    AUTO_STRINGS struct strings writers = { 0 };
+    add_unseen_writers(&processes->agent, 1, workspace, &writers);
+    add_unseen_writers(processes->tools, processes->tool_count, workspace, &writers);
+    add_unseen_writers(processes->servers, processes->server_count, workspace, &writers);
+    AUTO_FREE char *unseen = writers.count > 0 ? strings_join(&writers, " or ") : NULL;
+    if (unseen)
+        log_warning("undo is partial: %s can write to the workspace unseen, without "
+                    "`native-filesystem-policy`",
+                    unseen);
+
+    AUTO_STRINGS struct strings words = { 0 };
+    bool has_name = request->choice_words[0] != '-';
+    strings_add(&words, has_name ? request->choice_words : config->agent->command.items[0]);
+    strings_extend(&words, request->arguments, 0);
+    AUTO_FREE char *title = strings_join(&words, " ");
+    return journal_open(&(struct journal_setup){ .box_dir = runtime->box_dir->root.path,
+                                                 .workspace = workspace,
+                                                 .settings = &config->journal,
+                                                 .run_id = telemetry_run_id(runtime->telemetry),
+                                                 .title = title,
+                                                 .unseen_writer = unseen },
+                        &runtime->rules.journal, err);
+}
+
+void journalling_end(struct runtime *runtime, const char *choice_words)
+{
+    struct journal_totals totals = { 0 };
+    journal_close(take_ptr(&runtime->rules.journal), &totals);
+    for (size_t i = 0; i < totals.given_up.count && i < TREES_NAMED_MAX; i++)
+        log_notice("the journal had no room for %s/, so `box undo` leaves that as it is",
+                   totals.given_up.items[i]);
+    if (totals.given_up.count > TREES_NAMED_MAX)
+        log_notice("`box diff` names %zu more such trees", totals.given_up.count - TREES_NAMED_MAX);
+    strings_done(&totals.given_up);
+    const char *agent = choice_words[0] == '-' ? "" : "--agent ";
+    if (totals.changed_count > 0 || totals.changed_git)
+        log_notice("%" PRId64 " file%s%s changed; see `box diff %s%s` or `box undo %s%s`",
+                   totals.changed_count, totals.changed_count == 1 ? "" : "s",
+                   totals.changed_git ? " and .git" : "", agent, choice_words, agent, choice_words);
+}

@@ -1,0 +1,200 @@
+import os
+import re
+import subprocess
+
+import pytest
+
+from support.agents import git
+from support.harness import wait_until
+from support.trees import describe
+
+
+def test_a_wrecked_repository_comes_back_and_the_users_own_work_stays(project):
+    project.write("src/main.c", "int main;\n")
+    git(project.box, "add", "src")
+    git(project.box, "commit", "-mSecond")
+    for name in "a.txt", "notes/todo", ".env.example", "node_modules/m/index.js":
+        project.write(name, f"my {name}\n")
+    before = describe(project.path)
+
+    script = "git reset --hard; git clean -fdx; rm -rf .git/refs src; echo done; read _"
+    with project.start(script, stdin=subprocess.PIPE) as run:
+        while run.stdout.readline() != "done\n":
+            assert run.poll() is None
+        assert not (project.path / "notes").exists()
+        project.write("saved", "meanwhile")
+        closing = run.communicate("\n")[1].splitlines()[-1]
+    assert closing == ("strands-box: 5 files and .git changed; see `box diff --agent shell` or "
+                       "`box undo --agent shell`")
+
+    project.undo()
+    after = describe(project.path)
+    assert after.pop("saved")[1] == b"meanwhile"
+    assert after == before
+    git(project.box, "fsck")
+
+
+def test_it_shows_its_plan_and_asks(project):
+    project.run("rm a.txt; echo x > new; mkdir -p node_modules/m; touch node_modules/m/{1,2}")
+    changed = describe(project.path)
+    plan = "restore  a.txt\nremove   new\nremove   node_modules/ (0 to restore, 2 to remove)\n"
+    assert project.verb("undo", "--dry-run").stdout == plan
+    for answer in "n\n", "":
+        assert project.verb("undo", input=answer, status=1).stdout == plan
+    assert describe(project.path) == changed
+    project.verb("undo", input=" Y\r\n")
+    assert sorted(os.listdir(project.path)) == [".git", ".gitignore", "a.txt"]
+    assert "nothing differs" in project.verb("undo").stderr
+
+
+def test_a_file_that_was_changed_since_is_left_alone_unless_forced(project):
+    project.write("b.txt", "b")
+    project.run("echo box > a.txt; rm b.txt; mkdir made; touch made/1")
+    project.write("a.txt", "mine")
+    project.write("made/mine", "mine")
+    result = project.undo(status=1)
+    assert re.findall("left alone: (.*?):", result.stderr) == ["a.txt", "made"]
+    assert [(project.path / name).read_text() for name in ("a.txt", "b.txt")] == ["mine", "b"]
+    assert os.listdir(project.path / "made") == ["mine"]
+
+    result = project.undo("--force", "a.txt")
+    assert (project.path / "a.txt").read_text() == "hello\n"
+    project.undo(*result.stderr.split("box undo ")[-1].split())
+    assert (project.path / "a.txt").read_text() == "mine"
+
+
+def test_what_the_user_saves_over_the_runs_change_is_left_alone(project):
+    with project.start("echo box | tee a.txt > made; echo; read _", stdin=subprocess.PIPE) as run:
+        run.stdout.readline()
+        project.write("draft", "mine").rename(project.path / "a.txt")
+        assert "is running" in project.undo(status=1).stderr
+        assert "running" in project.verb("runs").stdout
+        assert "+box" in project.verb("diff").stdout
+        run.communicate("\n")
+    assert "left alone: a.txt" in project.undo(status=1).stderr
+    assert (project.path / "a.txt").read_text() == "mine"
+    assert not (project.path / "made").exists()
+
+
+def test_a_file_that_the_run_only_opened_is_the_users_to_change(project):
+    project.run(": >> a.txt; touch brief; rm brief")
+    project.write("a.txt", "mine")
+    project.write("brief", "mine")
+    assert "nothing differs" in project.undo("--force").stderr
+
+
+def test_paths_choose_a_part_and_its_folders(project):
+    for name in "src/deep/one", "src/deep/two", "sub/kept":
+        project.write(name, name)
+    project.run("rm -r src; mv a.txt moved")
+    project.undo("../src/deep/one", "../a.txt", cwd=project.path / "sub")
+    assert os.listdir(project.path / "src/deep") == ["one"]
+    assert [(project.path / name).stat().st_nlink for name in ("a.txt", "moved")] == [1, 1]
+    assert "did not change sub" in project.undo("sub", status=1).stderr
+    assert "outside the workspace" in project.undo("..", status=1).stderr
+    project.undo()
+    assert not (project.path / "moved").exists()
+    assert sorted(os.listdir(project.path / "src/deep")) == ["one", "two"]
+
+
+def test_runs_are_listed_and_undone_in_turn(project):
+    project.write(".env", "KEY=1\n")
+    states = [describe(project.path)]
+    for script in "mv a.txt b.txt", "echo more >> b.txt", "rm b.txt; cat .env || :":
+        project.run(script)
+        states.append(describe(project.path))
+    rows = [row.split(None, 4) for row in project.verb("runs").stdout.splitlines()[1:]]
+    assert [(row[0], row[3]) for row in rows] == [("1", "2"), ("2", "1"), ("3", "1")]
+    assert rows[0][4].endswith("-c mv a.txt b.txt")
+    assert ".env" in project.verb("log", "--run", "3", "--denied").stdout
+    log = project.verb("log", "--run", "1").stdout
+    assert "a.txt" in log and ".env" not in log
+
+    for number in 3, 2, 1:
+        project.undo("--run", number)
+        assert describe(project.path) == states[number - 1]
+    assert "not kept" in project.undo("--run", "99", status=1).stderr
+    assert "takes a number" in project.undo("--run", "x", status=1).stderr
+
+
+def test_a_tree_moves_back_without_a_copy(project):
+    inode = project.write("data/big", bytes(3 << 20)).stat().st_ino
+    project.configure("max_mib = 1")
+    project.run("mv data elsewhere")
+    project.undo()
+    status = (project.path / "data/big").stat()
+    assert (status.st_ino, status.st_nlink) == (inode, 1)
+    project.undo("--run", "2")
+    assert (project.path / "elsewhere/big").stat().st_ino == inode
+    project.undo()
+    assert (project.path / "data/big").stat().st_ino == inode
+
+
+def test_a_file_that_is_moved_or_linked_out_of_the_workspace_comes_back(project):
+    project.write("b.txt", "b")
+    before = describe(project.path)
+    project.run('mv a.txt ~/a; ln b.txt ~/b; echo x | tee ~/a ~/b')
+    project.undo()
+    assert describe(project.path) == before
+    assert project.run("cat ~/a ~/b").stdout == "x\nx\n"
+
+
+def test_no_link_leads_undo_outside_the_workspace(project):
+    outside = project.box.root / "outside"
+    outside.mkdir()
+    (outside / "file").write_text("theirs")
+    before = describe(outside)
+    project.write("dir/file", "ours")
+    project.write("plain", "ours")
+    project.run("rm -r dir plain; mkdir made; touch made/file")
+    (project.path / "dir").symlink_to(outside)
+    (project.path / "plain").symlink_to(outside / "file")
+    (project.path / "made/file").unlink()
+    (project.path / "made").rmdir()
+    (project.path / "made").symlink_to(outside)
+    assert "theirs" not in project.verb("diff").stdout
+    project.undo(status=1)
+    assert describe(outside) == before
+    project.undo("--force")
+    assert describe(outside) == before
+    assert (project.path / "dir/file").read_text() == "ours"
+
+
+@pytest.mark.parametrize("path", ["../victim", "{root}/home/victim", "a/../../victim", ""])
+def test_an_entry_that_names_a_path_outside_is_refused(project, path):
+    victim = project.box.home / "victim"
+    victim.touch()
+    project.run("touch made")
+    entries = project.box.box_dir / "private/journal/1/entries"
+    forged = path.format(root=project.box.root).encode()
+    entries.write_bytes(entries.read_bytes().replace(b"0 made\0", b"0 " + forged + b"\0"))
+    assert "damaged" in project.undo("--force", status=1).stderr
+    assert victim.exists()
+
+
+def test_an_undo_that_is_killed_can_be_run_again(project):
+    for number in range(400):
+        project.write(f"tree/{number % 20}/{number}", str(number))
+    before = describe(project.path)
+    project.run("mv tree moved; rm -r moved/1*; for f in moved/2/*; do echo x >> $f; done")
+    for sign in "moved/9", "tree/0":
+        was_there = (project.path / sign).exists()
+        with project.box.start_verb("undo", "--yes", cwd=project.path,
+                                    stdout=subprocess.DEVNULL) as undo:
+            while (project.path / sign).exists() == was_there and undo.poll() is None:
+                pass
+            undo.kill()
+    project.undo()
+    assert describe(project.path) == before
+
+
+def test_a_later_change_is_told_from_those_of_a_killed_run(project):
+    with project.start("echo box | tee a.txt > made; echo; read _", stdin=subprocess.PIPE) as run:
+        run.stdout.readline()
+        run.kill()
+    entries = project.box.box_dir / "private/journal/1/entries"
+    surely_later = entries.stat().st_ctime + 1.1
+    wait_until(lambda: project.write("a.txt", "mine").stat().st_ctime > surely_later)
+    assert "killed" in project.verb("runs").stdout
+    assert "left alone: a.txt" in project.undo(status=1).stderr
+    assert not (project.path / "made").exists()
