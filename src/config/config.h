@@ -100,6 +100,7 @@ struct secret_program {
     struct strings command;
     bool prints_json;
     struct strings passed_names;  /* of variables; each may end in `*` */
+    struct strings secret_names;  /* the same, of those that no sandbox may get */
     struct strings private_paths; /* `reads` and `deny`, absolute */
 };
 

@@ -14,7 +14,7 @@
 #include "lib/base/text.h"
 
 static int read_names(const struct reader *reader, const struct toml_node *array,
-                      struct secret_program *program)
+                      struct strings *names)
 {
     for (size_t i = 0; array && i < array->count; i++) {
         const char *name = array->children[i].string;
@@ -25,7 +25,7 @@ static int read_names(const struct reader *reader, const struct toml_node *array
                           "`%s` entry \"%s\" must be a variable's name, which may end in `*`, and "
                           "not HOME or PATH",
                           array->key, name);
-        strings_add(&program->passed_names, name);
+        strings_add(names, name);
     }
     return 0;
 }
@@ -96,8 +96,8 @@ int read_secret_source(const struct reader *outer, const struct toml_node *table
     int r = reader_check_keys(&reader, table, rules)
                 ?: reader_choose(&reader, table_get(table, "protocol"), "protocol", protocols)
                 ?: read_command(&reader, table_get(table, "command"), program)
-                ?: read_names(&reader, table_get(table, "pass-env"), program)
-                ?: read_names(&reader, table_get(table, "pass-secret-env"), program)
+                ?: read_names(&reader, table_get(table, "pass-env"), &program->passed_names)
+                ?: read_names(&reader, table_get(table, "pass-secret-env"), &program->secret_names)
                 ?: read_paths(&reader, table_get(table, "reads"), program)
                 ?: read_paths(&reader, table_get(table, "deny"), program)
                 ?: reader_choose(&reader, table_get(table, "output"), "output", outputs);
@@ -108,10 +108,8 @@ int read_secret_source(const struct reader *outer, const struct toml_node *table
 bool secret_program_takes(const struct secret_program *program, const char *variable)
 {
     AUTO_FREE char *name = string_copy_n(variable, strcspn(variable, "="));
-    for (size_t i = 0; i < program->passed_names.count; i++)
-        if (fnmatch(program->passed_names.items[i], name, 0) == 0)
-            return true;
-    return false;
+    return variable_matches_any(&program->passed_names, name) ||
+           variable_matches_any(&program->secret_names, name);
 }
 
 void secret_program_done(struct secret_program *program)
@@ -119,6 +117,7 @@ void secret_program_done(struct secret_program *program)
     free(program->scheme);
     strings_done(&program->command);
     strings_done(&program->passed_names);
+    strings_done(&program->secret_names);
     strings_done(&program->private_paths);
 }
 

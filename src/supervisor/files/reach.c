@@ -8,7 +8,8 @@ static const char AUTHORITY[] =
 static const char STATE[] = "resolves into trusted Box state, which no policy may open";
 static const char SECRET[] =
     "resolves to a file that a credential is read from, which no policy may open or change";
-static const char TOOLCHAIN[] = "is or leads to a toolchain or a secret source, which no policy may change";
+static const char TOOLCHAIN[] =
+    "is or leads to a toolchain or a secret source, which no policy may change";
 static const char PINNED[] = "holds a path that a `deny` list names, so it cannot move";
 
 static bool is_within_any(const char *path, const struct strings *trees)

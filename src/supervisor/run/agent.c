@@ -36,14 +36,22 @@ int agent_prepare(struct agent *agent, struct runtime *runtime, const char *dire
     return workload_prepare(&agent->workload, runtime->launcher, &plan, err);
 }
 
+static bool is_of_secret_source(const struct config *config, const char *name)
+{
+    for (size_t i = 0; i < config->secret_program_count; i++)
+        if (variable_matches_any(&config->secret_programs[i].secret_names, name))
+            return true;
+    return false;
+}
+
 /* The gateway's secrets are gone from Box's own environment by now. */
-static void inherit_variables(const struct process_table *table, struct strings *environment)
+static void inherit_variables(const struct config *config, struct strings *environment)
 {
     for (char **entry = environ; *entry; entry++) {
         AUTO_FREE char *name = string_copy_n(*entry, strcspn(*entry, "="));
         const char *value = getenv(name);
-        if (value && variable_matches_any(&table->inherit_env, name) &&
-            variable_can_be_inherited(name))
+        if (value && variable_matches_any(&config->agent->inherit_env, name) &&
+            !is_of_secret_source(config, name) && variable_can_be_inherited(name))
             strings_assign(environment, name, value);
     }
 }
@@ -56,7 +64,7 @@ static int start(struct agent *agent, struct job *job, const struct strings *arg
     AUTO_STRINGS struct strings variables = { 0 };
     AUTO_STRINGS struct strings environment = { 0 };
     AUTO_STRINGS struct strings argv = { 0 };
-    inherit_variables(process->table, &environment);
+    inherit_variables(runtime->config, &environment);
     runtime_add_gateway_variables(runtime, NULL, &variables);
     host_sockets_add_variables(&runtime->sockets, &process->table->sockets, &variables);
     process_environment(process, &runtime->placeholders, &variables, agent->directory,

@@ -62,6 +62,7 @@ def test_the_value_reaches_only_the_gateway_and_the_server(box, network, source)
     server = network.serve(echo)
     source.update({"pass-env": ["OP_ACCOUNT"], "pass-secret-env": ["OP_SESSION_*"]})
     box.environment.update(OP_ACCOUNT="me", OP_SESSION_X="made-up", OTHER="1")
+    box.agent["inherit_env"] = ["OP_*"]
     prints(box, "env > ~/vault/env; cat; printf '%s-secret-0123456789\\r\\n' made-up")
     with workload(box) as inside:
         assert [send(inside).body for _ in range(2)] == [b"Bearer [REDACTED]"] * 2
@@ -70,7 +71,8 @@ def test_the_value_reaches_only_the_gateway_and_the_server(box, network, source)
             assert [pid for pid in [inside.process.pid, *descendants(inside.process.pid)]
                     if memory_holds(pid, SECRET)] == [inside.gateway_pid()]
     assert [seen.headers["Authorization"] for seen in server.seen] == [f"Bearer {SECRET}"] * 2
-    assert runs(box) == ["op://Work/key"] and "OP_SESSION_X" not in inside.environment
+    assert runs(box) == ["op://Work/key"]
+    assert [name for name in inside.environment if name.startswith("OP_")] == ["OP_ACCOUNT"]
     assert sorted((box.home / "vault" / "env").read_text().split()) == [
         f"HOME={box.home}", "OP_ACCOUNT=me", "OP_SESSION_X=made-up", "PATH=/usr/bin:/bin", "PWD=/"]
     assert f"[secret-source.op] runs {box.root}/op outside every sandbox" in inside.stderr
