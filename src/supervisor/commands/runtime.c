@@ -11,6 +11,7 @@
 #include "lib/base/random.h"
 #include "lib/sys/helper.h"
 #include "lib/wire/shim.h"
+#include "policy/decide.h"
 #include "supervisor/peers/doorway.h"
 #include "supervisor/project/project.h"
 #include "supervisor/sandbox/process_view.h"
@@ -225,6 +226,17 @@ const struct view *runtime_system_view(struct runtime *runtime)
     return &runtime->system_view;
 }
 
+/* Over plain TCP a client meets the server's own certificate. Otherwise the CA alone will do, and
+ * is much quicker to load than the whole bundle. */
+static const char *roots_for_commands(const struct runtime *runtime)
+{
+    AUTO_POLICY struct policy *policy = enforcer_retain_policy(runtime->enforcer);
+    const struct strings *bundles = &runtime->trust.bundle_paths;
+    return bundles->count > 0 && policy_names_action(policy, ACTION_TCP_CONNECT)
+               ? bundles->items[0]
+               : runtime->certificate;
+}
+
 void runtime_add_gateway_variables(const struct runtime *runtime,
                                    const struct egress_command *command, struct strings *variables)
 {
@@ -233,9 +245,10 @@ void runtime_add_gateway_variables(const struct runtime *runtime,
         command ? string_format("%s:box@", egress_command_token(command)) : string_copy("");
     AUTO_FREE char *proxy =
         string_format("http://%s127.0.0.1:%u", user, runtime->ports[PORT_PROXY]);
-    variables_add_gateway(variables, proxy, runtime->certificate);
+    const char *roots = command ? roots_for_commands(runtime) : runtime->certificate;
+    variables_add_gateway(variables, proxy, roots);
     if (command)
-        variables_add_certificate_overrides(variables, runtime->certificate);
+        variables_add_certificate_overrides(variables, roots);
     /* Node needs no proxy, and some versions warn of this variable in every process. */
     if (!runtime->config->runs_any_program)
         strings_assign(variables, "NODE_USE_ENV_PROXY", "1");

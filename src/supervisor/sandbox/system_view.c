@@ -161,7 +161,7 @@ void view_add_minimum(struct view *view, const struct minimum *minimum)
     if (minimum->shares_host_network)
         add_host_paths(view, resolver_paths, ARRAY_LEN(resolver_paths), ACCESS_READ_TREE);
     else
-        add_default_text(view, "/etc/resolv.conf", "nameserver 127.0.0.1\n");
+        view_add_text(view, "/etc/resolv.conf", "nameserver 127.0.0.1\n");
     add_default_text(view, "/etc/hosts", "127.0.0.1 localhost " BOX_HOST_NAME "\n::1 localhost\n");
     add_default_text(view, "/etc/nsswitch.conf", "hosts: files dns\n");
 }

@@ -8,6 +8,7 @@ import pytest
 from support.harness import PERMIT_ALL, wait_until
 from support.mcp_support import controls
 from support.network import PERMIT_NETWORK, echo, run_python, workload
+from support.nginx import nginx
 from support.rules import DENIED, forbid, permit, permit_tcp
 
 
@@ -89,12 +90,17 @@ def test_a_stream_is_opaque_and_never_carries_a_credential(box, network):
     box.config["egress"] = {"api": {"destinations": ["api.test"],
                                     "secret": {"ref": "env://KEY", "inject": "always"}}}
     server = network.serve()
-    (box.project / "ca.pem").write_bytes(network.certificates.ca.read_bytes())
-    result = box.shell("""curl -sS --cacert ca.pem https://api.test/
-        curl -sS --cacert ca.pem --noproxy '*' https://api.test/""")
+    result = box.shell("curl -sS https://api.test/; curl -sS --noproxy '*' https://api.test/")
     assert result.stdout == "hellohello", result.stderr
     assert [seen.headers["Authorization"] for seen in server.seen] == [None, None]
     assert "permits plain TCP to api.test:443, which gets no credential" in result.stderr
+
+
+def test_http_2_passes_as_it_does_for_grpc(box, network):
+    box.policy += PERMIT_NETWORK + permit_tcp("api.test", 443)
+    with nginx(network, box.root / "site", "return 200 $server_protocol;"):
+        result = box.shell("curl -sS --http2 https://api.test/ https://other.test/")
+    assert result.stdout == "HTTP/2.0HTTP/1.1", result.stderr
 
 
 @pytest.mark.parametrize("rule, warns", [
@@ -164,3 +170,40 @@ def test_the_boxs_own_server_comes_first_and_polling_makes_no_noise(box, network
     assert result.stdout == "ECONNREFUSED True\nECONNREFUSED\n", result.stderr
     assert not streams(box) and "strands-shell" not in result.stderr
     assert not any(server.connection_count for server in host)
+
+
+def test_a_silent_server_holds_up_no_event_loop_and_a_signal_ends_the_wait(box, network):
+    box.policy += permit("tcp:connect")
+    network.stay_silent(9)
+    network.serve_tcp(echo, 7)
+    result = run_python(box, """
+        import signal, time
+        start = time.monotonic()
+        eager = socket.socket()
+        eager.setblocking(False)
+        print(errno.errorcode[eager.connect_ex(("api.test", 9))])
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.2)
+        try:
+            dial("api.test", 9)
+        except KeyboardInterrupt:
+            print(exchange(dial("api.test", 7)), time.monotonic() - start < 14)""")
+    assert result.stdout == "EINPROGRESS\nping True\n", result.stderr
+
+
+def test_a_connection_past_the_limit_is_refused_and_later_ones_work(box, network):
+    box.policy += permit_tcp("api.test", 7)
+    network.serve_tcp(echo, 7)
+    result = run_python(box, """
+        import resource
+        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+        address = socket.gethostbyname("api.test")
+        idle = [dial(address, 443) for _ in range(1024)]
+        print(result_of(lambda: dial(address, 7)))
+        idle.clear()
+        while result_of(lambda: exchange(dial(address, 7))) != "ping":
+            pass""")
+    assert (result.returncode, result.stdout) == (0, "ECONNREFUSED\n"), result.stderr
+    assert "the gateway has no room for another connection" in result.stderr
+    assert streams(box)[0][1] == "deny"

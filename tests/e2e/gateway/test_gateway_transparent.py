@@ -81,6 +81,15 @@ def test_names_get_lasting_made_up_addresses(box):
     assert not denials(box)
 
 
+def test_the_agent_needs_no_proxy_even_if_it_is_granted_the_hosts_resolver(box, network):
+    network.serve()
+    del box.config["shell"]
+    box.agent.update(command=["curl", "-sS", "--noproxy", "*"],
+                     filesystem={"read_file": ["/etc/resolv.conf"]})
+    (network.etc / "resolv.conf").write_text("nameserver 192.0.2.1\n")
+    assert box.run("https://api.test/").stdout == "hello"
+
+
 def test_a_malformed_query_or_greeting_loses_only_itself(box, network):
     network.serve()
     result = run_python(box, r"""

@@ -147,7 +147,7 @@ class Network:
     def __init__(self, folder, certificates):
         self.certificates = certificates
         self.sockets = []
-        etc = folder / "etc"
+        etc = self.etc = folder / "etc"
         etc.mkdir()
         (etc / "hosts").write_text(HOSTS)
         (etc / "host.conf").write_text("multi on\n")
