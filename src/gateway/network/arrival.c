@@ -100,7 +100,7 @@ void arrival_serve(struct stream *client, int64_t listener_id)
     if (!read_destination(&session))
         return;
     struct traffic traffic = session_traffic(&session, TRAFFIC_TCP);
-    if (session.host_loopback || ask_whether_tcp_is_open(&traffic))
+    if (session.host_loopback || opaque_tcp_is_open(&traffic))
         serve_as_tcp(&session, traffic, false);
     else if (!answer_and_take_over(client, 0))
         return;

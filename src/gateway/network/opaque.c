@@ -33,6 +33,20 @@ int opaque_watch_changes(int fd)
     return 0;
 }
 
+/* Most policies never name the action, and then no connection need wait for this question. */
+bool opaque_tcp_is_open(const struct traffic *traffic)
+{
+    static _Atomic uint64_t unnamed_at = UINT64_MAX;
+    uint64_t count = *changes;
+    if (count == unnamed_at)
+        return false;
+    AUTO_DECISION struct decision decision = { 0 };
+    bool is_open = ask_connect(ASK_TCP_IS_OPEN, traffic, &decision);
+    if (decision.ruling.kind == RULING_REFUSE_UNNAMED)
+        unnamed_at = count;
+    return is_open;
+}
+
 /* An event is counted before its verdict is given. So bytes that come from a file are read here
  * only after the count has moved for that file's opening. */
 static bool is_still_permitted(void *context)

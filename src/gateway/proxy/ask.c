@@ -55,12 +55,6 @@ bool ask_about_mcp_message(int64_t watch, struct slice message, struct decision 
     return ask_for_ruling(SHOW_MCP_MESSAGE, &question, decision);
 }
 
-bool ask_whether_tcp_is_open(const struct traffic *traffic)
-{
-    AUTO_DECISION struct decision decision = { 0 };
-    return ask_connect(ASK_TCP_IS_OPEN, traffic, &decision);
-}
-
 bool ask_review(const struct traffic *traffic, bool rests_on_rule)
 {
     AUTO_DECISION struct decision decision = { 0 };

@@ -14,7 +14,7 @@ struct decision {
 void decision_done(struct decision *decision);
 #define AUTO_DECISION AUTO(decision_done)
 
-/* These return whether the ruling permits. `type` is ASK_LOOKUP or ASK_DIAL. */
+/* These return whether the ruling permits. `type` is ASK_LOOKUP, ASK_DIAL or ASK_TCP_IS_OPEN. */
 bool ask_connect(enum question_type type, const struct traffic *traffic, struct decision *decision)
     MUST_CHECK;
 bool ask_request(const struct traffic *traffic, const char *mcp_session, struct slice mcp_body,
@@ -22,8 +22,6 @@ bool ask_request(const struct traffic *traffic, const char *mcp_session, struct 
 bool ask_about_mcp_message(int64_t watch, struct slice message, struct decision *decision)
     MUST_CHECK;
 
-/* Whether a rule permits plain TCP to the destination. It decides nothing. */
-bool ask_whether_tcp_is_open(const struct traffic *traffic) MUST_CHECK;
 bool ask_review(const struct traffic *traffic, bool rests_on_rule) MUST_CHECK;
 
 void tell_stream_ended(const struct traffic *traffic, int64_t bytes_sent, int64_t bytes_received);

@@ -32,7 +32,7 @@ bool refuse_as_ruled(const struct proxy_request *request, const struct ruling *r
     bool is_json = ruling->kind == RULING_REFUSE_AS_JSON;
     /* Agents that try a WebSocket first fall back at once on 426, and on nothing else. */
     return answer(request,
-                  ruling->kind == RULING_REFUSE_UPGRADE ? "426 Upgrade Required" : "403 Forbidden",
+                  ruling->kind == RULING_REFUSE_UNNAMED ? "426 Upgrade Required" : "403 Forbidden",
                   is_json ? MARKER "Content-Type: application/json\r\n" : MARKER, ruling->text);
 }
 

@@ -38,7 +38,7 @@ bool tunnel_open(struct proxy_request *request)
     session->is_tunnel = true;
     session->uses_tls = false;
     struct traffic plain = session_traffic(session, TRAFFIC_TCP);
-    if (ask_whether_tcp_is_open(&plain))
+    if (opaque_tcp_is_open(&plain))
         return carry_as_tcp(request, plain);
     session_upgrade(session);
     request->traffic.port = session->destination.port;

@@ -102,7 +102,7 @@ void traffic_get(struct message_reader *reader, struct traffic *ret);
 enum ruling_kind {
     RULING_REFUSE = 0, /* with `text` as the body */
     RULING_REFUSE_AS_JSON,
-    RULING_REFUSE_UPGRADE, /* the policy knows nothing of WebSockets */
+    RULING_REFUSE_UNNAMED, /* and no rule of the policy names the action */
     RULING_PASS,
     RULING_REPLACE, /* pass `text` in place of the client's MCP message */
     /* Send `text`, an MCP message of Box's own, and then ask again with the watch. Of a message in

@@ -158,16 +158,22 @@ static bool answer_dial(struct turn *turn)
     return answer_connect(turn, true);
 }
 
-static bool answer_with_verdict(struct turn *turn, bool permits)
+static enum ruling_kind refusal_of(const struct turn *turn, enum action action)
 {
-    ruling_put(turn->answer, &(struct ruling){ .kind = permits ? RULING_PASS : RULING_REFUSE });
-    return true;
+    AUTO_POLICY struct policy *policy = enforcer_retain_policy(turn->answerer->enforcer);
+    return policy_names_action(policy, action) ? RULING_REFUSE : RULING_REFUSE_UNNAMED;
 }
 
 static bool answer_tcp_is_open(struct turn *turn)
 {
     traffic_get(turn->reader, &turn->traffic);
-    return accept_traffic(turn) && answer_with_verdict(turn, rule_permits_stream(turn));
+    if (!accept_traffic(turn))
+        return false;
+    struct ruling ruling = { .kind = rule_permits_stream(turn)
+                                         ? RULING_PASS
+                                         : refusal_of(turn, ACTION_TCP_CONNECT) };
+    ruling_put(turn->answer, &ruling);
+    return true;
 }
 
 static bool review(struct turn *turn, enum action action, bool needs_permit)
@@ -185,10 +191,12 @@ static bool answer_review(struct turn *turn)
 {
     traffic_get(turn->reader, &turn->traffic);
     bool rests_on_rule = message_get_number(turn->reader);
-    return accept_traffic(turn) &&
-           answer_with_verdict(turn, review(turn, carrying_action(turn), rests_on_rule) &&
-                                         (turn->traffic.kind == TRAFFIC_TCP ||
-                                          review(turn, ACTION_NET_CONNECT, false)));
+    if (!accept_traffic(turn))
+        return false;
+    bool goes_on = review(turn, carrying_action(turn), rests_on_rule) &&
+                   (turn->traffic.kind == TRAFFIC_TCP || review(turn, ACTION_NET_CONNECT, false));
+    ruling_put(turn->answer, &(struct ruling){ .kind = goes_on ? RULING_PASS : RULING_REFUSE });
+    return true;
 }
 
 static bool note_stream_ended(struct turn *turn)
@@ -210,12 +218,11 @@ static bool note_stream_ended(struct turn *turn)
 static void rule_on_websocket(struct turn *turn, struct ruling *ruling)
 {
     struct question question = question_of(turn, ACTION_WEBSOCKET_CONNECT);
-    AUTO_POLICY struct policy *policy = enforcer_retain_policy(turn->answerer->enforcer);
     if (decide(turn, &question, "websocket:connect gate: ")) {
         ruling->kind = RULING_PASS;
         begin_stream(turn, ruling);
-    } else if (!policy_names_action(policy, ACTION_WEBSOCKET_CONNECT)) {
-        ruling->kind = RULING_REFUSE_UPGRADE;
+    } else {
+        ruling->kind = refusal_of(turn, ACTION_WEBSOCKET_CONNECT);
     }
 }
 
