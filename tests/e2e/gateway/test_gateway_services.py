@@ -4,6 +4,7 @@ import contextlib
 import shutil
 import signal
 import subprocess
+import threading
 
 import pytest
 
@@ -114,20 +115,32 @@ def test_a_browser_on_the_host_loads_vite_and_its_hot_reload_works(box, network)
         const tell = path => fetch("http://127.0.0.1:9000/" + path, {mode: "no-cors"});
         import.meta.hot.accept("./word.js", module => tell("hot/" + module.word));
         tell("loaded/" + word);""")
-    witness = network.serve(port=9000, tls=False)
+    has_told = threading.Event()
+
+    def listen(exchange):
+        exchange.answer()
+        if exchange.path != "/loaded/first":
+            has_told.set()
+    witness = network.serve(listen, port=9000, tls=False)
     make_box(box, network)
     append(box.config_file, '[[shell.ingress]]\nlisten = "127.0.0.1:5173"\nworkload_port = 5173\n')
-    script = "node_modules/.bin/vite </dev/null & read; sed -i s/first/second/ word.js; read"
+    script = """node_modules/.bin/vite </dev/null &
+        while read; do sed -i s/first/second/ word.js; done"""
 
     def told():
         return [seen.target for seen in witness.seen]
+
+    def has_reloaded_after_an_edit(process):
+        """Vite forgets an edit that comes before the page's WebSocket is open."""
+        print(file=process.stdin, flush=True)
+        return has_told.wait(1)
     with box.start_verb("run", "--config", box.config_file, "--", "-c", script,
                         stdin=subprocess.PIPE) as process:
         assert any("Local" in line for line in process.stdout), process.stderr.read()
         with running(network, "chromium", "--headless", "--no-sandbox", "--remote-debugging-port=0",
-                     "http://localhost:5173/", HOME=str(box.root)):
+                     "http://localhost:5173/", HOME=str(box.root),
+                     DBUS_SYSTEM_BUS_ADDRESS="disabled:", DBUS_SESSION_BUS_ADDRESS="disabled:"):
             wait_until(told, 120)
-            print(file=process.stdin, flush=True)
-            wait_until(lambda: len(told()) > 1, 120)
-        process.communicate("\n", timeout=60)
-    assert told() == ["/loaded/first", "/hot/second"]
+            wait_until(lambda: has_reloaded_after_an_edit(process), 120)
+        process.communicate(timeout=60)
+    assert told()[:2] == ["/loaded/first", "/hot/second"]
