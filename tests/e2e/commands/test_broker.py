@@ -1,6 +1,5 @@
 """The broker, given requests that no shim would make."""
 
-import ctypes
 import os
 import select
 import signal
@@ -69,8 +68,7 @@ lingering = socket.create_connection(server.getsockname())
 lingering.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 60))
 lingering.send(bytes(1 << 24), socket.MSG_DONTWAIT)
 print(flush=True)
-sys.stdin.readline()
-broker = connect()
+broker = socket.socket(fileno=socket.recv_fds(socket.socket(fileno=0), 1, 1)[1][0])
 broker.send(struct.pack("II", 1, 0))
 socket.send_fds(broker, [b"x"], [lingering.fileno()])
 lingering.close()
@@ -84,8 +82,6 @@ signal.pause()
 """
 
 
-@pytest.mark.skipif(ctypes.CDLL(None).syscall(444, None, 0, 1) < 9,
-                    reason="before Landlock 9, a stopped Box cannot perform the agent's connect")
 @pytest.mark.parametrize("held", [0, 512], ids=["served", "refused"])
 def test_a_descriptor_that_is_slow_to_close_does_not_make_box_deaf(box, held):
     box.agent.update(command=[sys.executable, "-Sc", SEND_LINGERING_SOCKETS],
@@ -98,7 +94,10 @@ def test_a_descriptor_that_is_slow_to_close_does_not_make_box_deaf(box, held):
             process.stdout.readline()
             process.send_signal(signal.SIGSTOP)
             os.waitid(os.P_PID, process.pid, os.WSTOPPED)
-            ours.send(b"\n")
+            # Nor can it perform the agent's connect().
+            with socket.socket(socket.AF_UNIX) as broker:
+                broker.connect(str(box.box_dir / "run" / "box.sock"))
+                socket.send_fds(ours, [b"x"], [broker.fileno()])
             process.stdout.readline()
             process.send_signal(signal.SIGCONT)
             assert select.select([process.stdout], [], [], 20)[0]
