@@ -14,28 +14,29 @@ enum {
     SCRUBBED_PART_MIN = 16
 };
 
-static void add_spelling(struct attached_secret *secret, const char *text)
+static void add_spelling(struct strings *spellings, const char *text)
 {
-    if (!strings_contain(&secret->spellings, text))
-        strings_add(&secret->spellings, text);
+    if (!strings_contain(spellings, text))
+        strings_add(spellings, text);
 }
 
 /* Services put the token on either side of the colon, and could echo it alone. */
-static void add_basic_parts(struct attached_secret *secret)
+static void add_basic_parts(struct strings *spellings, const char *value)
 {
-    AUTO_FREE char *user = string_copy(secret->value);
+    AUTO_FREE char *user = string_copy(value);
     char *password = user;
     strsep(&password, ":");
     if (strlen(user) >= SCRUBBED_PART_MIN)
-        add_spelling(secret, user);
+        add_spelling(spellings, user);
     if (password && strlen(password) >= SCRUBBED_PART_MIN)
-        add_spelling(secret, password);
+        add_spelling(spellings, password);
 }
 
 void attached_secret_done(struct attached_secret *secret)
 {
     free(take_ptr(&secret->value));
     strings_done(&secret->spellings);
+    strings_done(&secret->ordinary_spellings);
 }
 
 static const char *header_of(struct secret_place place)
@@ -57,13 +58,15 @@ static void put(const struct credential *credential, struct http_head *head,
 {
     struct slice value = slice_of_string(secret->value);
     struct secret_place place = credential->place;
+    struct strings *spellings =
+        credential->is_ordinary_text ? &secret->ordinary_spellings : &secret->spellings;
     if (place.placement == PLACEMENT_BASIC_AUTH) {
         AUTO_FREE char *encoded = base64_encode(value),
                        *header = string_format("Basic %s", encoded);
         http_head_set(head, header_of(place), header);
-        add_spelling(secret, encoded);
-        add_spelling(secret, secret->value);
-        add_basic_parts(secret);
+        add_spelling(spellings, encoded);
+        add_spelling(spellings, secret->value);
+        add_basic_parts(spellings, secret->value);
     } else if (place.placement == PLACEMENT_QUERY_PARAM) {
         AUTO_BUFFER struct buffer encoded = buffer_with_limit(3 * value.len);
         percent_encode(&encoded, value, "");
@@ -72,14 +75,14 @@ static void put(const struct credential *credential, struct http_head *head,
         buffer_printf(&target->query, "%s%s=%s", target->query.len ? "&" : "", place.name,
                       buffer_string(&encoded));
         target->has_query = true;
-        add_spelling(secret, buffer_string(&encoded));
-        add_spelling(secret, secret->value);
+        add_spelling(spellings, buffer_string(&encoded));
+        add_spelling(spellings, secret->value);
     } else {
         AUTO_FREE char *header = string_format("%s%s", credential->prefix, secret->value);
         http_head_set(head, place.name, header);
         /* A server drops the blanks around a header's value before it could echo it. */
         value = slice_trim(value);
-        strings_add_owned(&secret->spellings, string_copy_n((const char *)value.ptr, value.len));
+        strings_add_owned(spellings, string_copy_n((const char *)value.ptr, value.len));
     }
 }
 

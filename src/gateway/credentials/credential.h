@@ -34,7 +34,8 @@ struct credential {
 /* The secret as one request carries it. */
 struct attached_secret {
     char *value;
-    struct strings spellings; /* what the reply is scrubbed of */
+    struct strings spellings;          /* what the reply is scrubbed of */
+    struct strings ordinary_spellings; /* and only a reply that may quote the request */
 };
 
 void attached_secret_done(struct attached_secret *secret);

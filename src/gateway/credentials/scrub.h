@@ -8,7 +8,7 @@
 #include "lib/base/string_list.h"
 
 enum {
-    SCRUB_SPELLINGS_MAX = 4
+    SCRUB_SPELLINGS_MAX = 6 /* four of Basic authentication, and two of the operator's proxy */
 };
 
 enum scrub_moment {

@@ -57,12 +57,10 @@ static const struct strings *secrets_to_scrub(struct reply *reply)
 {
     const struct proxy_request *request = reply->request;
     const struct outer_proxy *proxy = request->session->upstream.proxy;
-    const struct credential *credential = request->credential;
-    bool may_quote = reply->head.status >= 300 || text_equal(request->head.method, "TRACE");
-    if (credential && !credential_signs(credential) && (may_quote || !credential->is_ordinary_text))
+    if (reply->head.status < 300 && !text_equal(request->head.method, "TRACE"))
         return &request->secret.spellings;
-    if (!may_quote)
-        return &reply->quotable;
+    strings_extend(&reply->quotable, &request->secret.spellings, 0);
+    strings_extend(&reply->quotable, &request->secret.ordinary_spellings, 0);
     if (request->aws_keys.token)
         add_plain_and_escaped(&reply->quotable, request->aws_keys.token);
     if (proxy && proxy->credentials) {

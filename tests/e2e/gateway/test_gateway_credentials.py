@@ -229,3 +229,16 @@ def test_an_unusable_secret_stops_the_run(box, value, flaw):
     result = box.run("echo started")
     assert result.returncode != 0 and not result.stdout
     assert f"the variable KEY {flaw}" in result.stderr and "hidden" not in result.stderr
+
+
+@pytest.mark.parametrize("values", [("EMPTY", SECRET), (SECRET, "EMPTY")])
+def test_a_stand_in_for_one_key_does_not_change_how_the_other_is_scrubbed(box, network, values):
+    box.environment["KEY"], box.environment["OTHER"] = values
+    add_route(box, inject="always")
+    box.config["egress"]["api"]["second_secret"] = {
+        "ref": "env://OTHER", "header": "X-Other", "inject": "always"}
+    network.serve(lambda exchange: exchange.answer(f"EMPTY {SECRET}".encode(),
+                                                   int(exchange.path[1:])))
+    with workload(box) as inside:
+        assert inside.tunnel().request("/200").body == b"EMPTY [REDACTED]"
+        assert inside.tunnel().request("/400").body == b"[REDACTED] [REDACTED]"
