@@ -156,6 +156,9 @@ static const char *accept_head(struct http_relay *relay, struct slice text)
     tell_outcome(relay);
     if (reply->head.status == 407 && relay->request->session->upstream.proxy)
         return "the operator's proxy answered with 407";
+    /* No rule on http:request has seen it. */
+    if (request->traffic.kind == TRAFFIC_WEBSOCKET && reply->head.status / 100 == 2)
+        return "it serves the WebSocket handshake as a plain request";
     problem = http_reply_body(&reply->head, strcmp(relay->request->head.method, "HEAD") == 0,
                               &reply->body);
     if (problem)

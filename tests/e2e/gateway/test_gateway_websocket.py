@@ -94,6 +94,16 @@ def test_a_bad_handshake_loses_only_itself(box, network):
         assert inside.tunnel().request(headers=HANDSHAKE).status == 101
 
 
+def test_a_handshake_fetches_no_page_from_a_server_that_ignores_it(box, network):
+    network.serve()
+    with workload(box) as inside:
+        reply = inside.tunnel().request(headers=HANDSHAKE)
+    assert reply.status == 502 and b"as a plain request" in reply.body
+    box.policy = PERMIT_NETWORK
+    with workload(box) as inside:
+        assert inside.tunnel().request().body == b"hello"
+
+
 @pytest.mark.parametrize("action", ["websocket:connect", "net:connect"])
 def test_a_rule_that_begins_to_forbid_it_closes_an_open_websocket(box, network, action):
     box.policy += f"""@id("after") forbid(principal, action == Box::Action::"{action}", resource)
