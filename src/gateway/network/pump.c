@@ -8,10 +8,11 @@ struct direction {
     struct pollfd *from_wait, *to_wait;
     int64_t *count;
     bool is_over;
+    bool met_reset; /* which the kernel tells only once, here to a write */
 };
 
 /* Returns 1 if it should be called again at once, or 0 to wait for what it has noted. */
-static int step(const struct pump *pump, struct direction *way)
+static int step(const struct pump *pump, struct direction *way, const struct direction *back)
 {
     struct slice *unsent = &way->from->input;
     if (way->is_over)
@@ -21,6 +22,8 @@ static int step(const struct pump *pump, struct direction *way)
         way->from_wait->events |= way->from->read_waits_for;
         return 0;
     }
+    if (r == 0 && back->met_reset)
+        r = -ECONNRESET;
     /* Only a WebSocket has TLS here, and its own frames tell whether it ended properly. */
     if (r < 0 && !way->from->tls)
         return r;
@@ -35,6 +38,7 @@ static int step(const struct pump *pump, struct direction *way)
     size_t len = unsent->len;
     r = stream_try_write(way->to, unsent);
     *way->count += (int64_t)(len - unsent->len);
+    way->met_reset = r == -ECONNRESET;
     if (r == -EAGAIN)
         way->to_wait->events |= way->to->write_waits_for;
     else if (r < 0)
@@ -58,17 +62,19 @@ int pump_run(struct pump *pump)
 {
     struct pollfd waits[2];
     struct direction ways[] = {
-        { pump->client, pump->server, &waits[0], &waits[1], &pump->bytes_sent, false },
-        { pump->server, pump->client, &waits[1], &waits[0], &pump->bytes_received, false },
+        { pump->client, pump->server, &waits[0], &waits[1], .count = &pump->bytes_sent },
+        { pump->server, pump->client, &waits[1], &waits[0], .count = &pump->bytes_received },
     };
     /* A peer that has closed looks like one that has only stopped sending, until it is probed. */
     stream_keep_alive(pump->client->fd);
     stream_keep_alive(pump->server->fd);
+    /* Bytes that can no longer be delivered must fail, and not be swallowed. */
+    pump->client->closes_at_once = true;
     int r = 0;
     while (r >= 0) {
         waits[0] = waits[1] = (struct pollfd){ 0 };
-        int sending = step(pump, &ways[0]);
-        r = sending < 0 ? sending : step(pump, &ways[1]);
+        int sending = step(pump, &ways[0], &ways[1]);
+        r = sending < 0 ? sending : step(pump, &ways[1], &ways[0]);
         if (r >= 0 && ways[0].is_over && ways[1].is_over)
             return 0;
         if (r == 0 && sending == 0)

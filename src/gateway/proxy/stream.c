@@ -58,7 +58,7 @@ void stream_keep_alive(int fd)
 
 void stream_break_off(struct stream *stream)
 {
-    stream->is_broken_off = true;
+    stream->closes_at_once = true;
     setsockopt(stream->fd, SOL_SOCKET, SO_LINGER, &(struct linger){ .l_onoff = 1 },
                sizeof(struct linger));
 }
@@ -72,7 +72,7 @@ void stream_end_output(struct stream *stream)
 
 void stream_finish(struct stream *stream)
 {
-    if (stream->is_broken_off)
+    if (stream->closes_at_once)
         return;
     stream_end_output(stream);
     int64_t deadline_ms = clock_monotonic_ms() + LINGER_TOTAL_MS;

@@ -14,7 +14,7 @@ struct stream {
     uint8_t *storage;
     short read_waits_for; /* the poll event that the last -EAGAIN waits for */
     short write_waits_for;
-    bool is_broken_off;
+    bool closes_at_once; /* stream_finish() then does nothing */
 };
 
 /* Takes ownership of a non-blocking socket. */
