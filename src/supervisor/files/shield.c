@@ -7,6 +7,8 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "supervisor/files/caller.h"
+#include "supervisor/files/calls.h"
+#include "supervisor/files/denials.h"
 #include "supervisor/project/project.h"
 
 #define NOT_LOOKED_AT (-EBADF)
@@ -72,8 +74,40 @@ static bool is_of_destination(const struct path_question *asked)
                           : !path_is_beneath(asked->path, operation->target->path));
 }
 
+static bool object(struct shield *shield, const char *reason)
+{
+    free(shield->objection);
+    shield->objection = string_copy(reason);
+    return false;
+}
+
+static bool opens_to_read(const struct path_question *asked)
+{
+    return asked->operation->open_call && asked->kind == FS_READ_CONTENT;
+}
+
+static bool has_known_content(struct shield *shield, int file)
+{
+    const struct path_question *asked = shield->asked;
+    struct project_watch *project = project_of(asked->operation);
+    if (fstat(file, &shield->judged) < 0)
+        return false;
+    int flags = opens_to_read(asked) ? asked->operation->open_call->flags : O_WRONLY;
+    bool only_reads = (flags & (O_ACCMODE | O_TRUNC)) == O_RDONLY;
+    if (only_reads && (shield->copy = project_copy(file)) < 0)
+        return false;
+    int content = only_reads ? shield->copy : file;
+    bool lacks_token =
+        project_is_npmrc(asked->path) && !project_holds_token(project, asked->path, content);
+    if (!lacks_token && !project_is_known(project, asked->path, file, content))
+        return false;
+    return !opens_to_read(asked) || only_reads || (flags & O_TRUNC) ||
+           shield->judged.st_size == 0 ||
+           object(shield, "it can be opened to read or to write, but not for both at once");
+}
+
 /* The operator may later write a secret under this name. So the file there must be a regular one
- * with no other name, through which the workload could go on reading it. */
+ * with no other name and no open descriptor, through which the workload could go on reading it. */
 static bool is_known(struct softening *softening)
 {
     struct shield *shield = (struct shield *)softening;
@@ -87,21 +121,55 @@ static bool is_known(struct softening *softening)
         return shield->moved >= 0;
     /* What it replaces has been judged already. */
     if (is_of_destination(asked))
-        return source->fd < 0 || (target_is(source, S_IFREG) && source->status.st_nlink == 1);
+        return source->fd < 0 ||
+               (target_is(source, S_IFREG) && source->status.st_nlink == 1 &&
+                (!project_is_held(source->fd) ||
+                 object(shield, "a file must be closed before it gets a secret's name")));
 
     int file = file_in_question(shield);
     bool makes_node = operation->takes_umask && !operation->open_call;
     if (is_missing(file))
         return asked->target && !makes_node;
     return file >= 0 && !project_is_git_config(project_of(operation), asked->path) &&
-           project_is_known(project_of(operation), asked->path, file);
+           has_known_content(shield, file);
+}
+
+static int give_copy(struct operation *operation)
+{
+    return open_give(operation->caller, operation->shield->copy, operation->open_call->flags);
+}
+
+static void narrow_open(struct shield *shield, int access_mode)
+{
+    shield->narrowed = *shield->operation->open_call;
+    shield->narrowed.flags = (shield->narrowed.flags & ~O_ACCMODE) | access_mode;
+    shield->operation->open_call = &shield->narrowed;
+}
+
+static void keep_from_reading_on(struct shield *shield)
+{
+    struct operation *operation = shield->operation;
+    if (shield->copy >= 0) {
+        operation->act = give_copy;
+        return;
+    }
+    bool means_to_read = (operation->open_call->flags & O_ACCMODE) == O_RDWR;
+    narrow_open(shield, O_WRONLY);
+    AUTO_FREE char *text = string_format(
+        "%s has a secret's name, so it is opened only to write; open it again to read it",
+        operation->target->typed);
+    if (means_to_read)
+        denials_note(operation->caller, text, text);
 }
 
 void shield_init(struct shield *shield, struct operation *operation)
 {
-    *shield = (struct shield){
-        .softening.is_known = is_known, .implied = NOT_LOOKED_AT, .moved = -1, .mask = -1
-    };
+    *shield = (struct shield){ .softening.is_known = is_known,
+                               .implied = NOT_LOOKED_AT,
+                               .moved = -1,
+                               .mask = -1,
+                               .operation = operation,
+                               .copy = -1 };
     operation->shield = shield;
     if (operation->target->is_moving && reads_roles(operation))
         review_config(shield, operation);
@@ -112,6 +180,7 @@ void shield_done(struct shield *shield)
     fd_close(&shield->implied);
     fd_close(&shield->moved);
     fd_close(&shield->mask);
+    fd_close(&shield->copy);
     buffer_wipe(&shield->config);
     free(shield->objection);
 }
@@ -151,6 +220,9 @@ static bool holds_token(struct shield *shield)
     const struct path_question *asked = shield->asked;
     if (!project_may_hold_token(asked->path))
         return false;
+    /* `npm login` would add one in place, so this is a secret's name whatever the file holds. */
+    if (project_is_npmrc(asked->path))
+        return true;
     int file = file_in_question(shield);
     return file < 0 ? !asked->target && !is_missing(file)
                     : project_holds_token(project_of(asked->operation), asked->path, file);
@@ -189,10 +261,13 @@ void shield_note_permit(struct shield *shield)
     const struct operation *operation = asked->operation;
     bool was_waived = shield->softening.was_waived;
     shield->notes_writer |= was_waived && asked->kind == FS_WRITE_CONTENT;
+    if (was_waived && opens_to_read(asked))
+        keep_from_reading_on(shield);
     if (is_of_destination(asked)) {
         if (was_waived)
             project_note_written(project_of(operation),
-                                 asked->target ? operation->target->fd : shield->moved);
+                                 asked->target ? operation->target->fd : shield->moved,
+                                 &shield->judged);
         fd_close(&shield->moved);
     } else if (was_waived && asked->kind == FS_RENAME && !asked->target) {
         shield->moved = take_fd(&shield->implied);
@@ -226,7 +301,7 @@ void shield_note_denial(struct shield *shield, struct buffer *text)
 void shield_note_opened(const struct operation *operation, int fd)
 {
     if (fd >= 0 && operation->shield->notes_writer)
-        project_note_written(project_of(operation), fd);
+        project_note_written(project_of(operation), fd, &operation->shield->judged);
     if (fd >= 0 && operation->shield->makes_lock)
         project_note_lock(project_of(operation), fd);
 }

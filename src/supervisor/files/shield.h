@@ -15,6 +15,14 @@ struct shield {
     bool makes_lock;
     int mask; /* the answer to a denied open, or negative */
 
+    struct stat judged; /* the file whose content was last found to be known */
+
+    /* What is open to read goes on to show whatever the operator writes there later. So where a
+     * forbid gives way, an open gets a copy of the file, or else a descriptor that cannot read. */
+    struct operation *operation;
+    int copy;
+    struct open_call narrowed;
+
     bool is_reviewed;     /* the rename puts a harmless configuration of git's in force, */
     struct buffer config; /* which is this */
     char *objection;      /* or else why it is not harmless */

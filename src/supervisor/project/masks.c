@@ -7,20 +7,38 @@
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/wire/file_copy.h"
 #include "supervisor/project/state.h"
 
 #define KEPT_BYTES_MAX (256 * KIB)
+#define COPIED_BYTES_MAX (64 * MIB)
 
-/* Gives a descriptor that reads `content`, and through which nothing can change it. */
-static int open_sealed(struct slice content)
+/* Gives a descriptor that reads `content` in place of `file`, and through which nothing can change
+ * it. */
+static int open_sealed(struct slice content, int file)
 {
-    AUTO_CLOSE int fd = or_errno(memfd_create("masked", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+    struct stat status;
+    if (fstat(file, &status) < 0)
+        return or_errno(-1);
+    AUTO_FREE char *name = string_format(FILE_COPY_NAME ":%ju:%ju", (uintmax_t)status.st_dev,
+                                         (uintmax_t)status.st_ino);
+    AUTO_CLOSE int fd = or_errno(memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING));
     int r = fd < 0 ? fd : file_write_all(fd, content);
     if (r >= 0)
-        r = or_errno(fchmod(fd, 0600));
+        r = or_errno(fchmod(fd, (status.st_mode & 0777) | S_IRUSR));
+    if (r >= 0)
+        r = or_errno(futimens(fd, (struct timespec[]){ status.st_atim, status.st_mtim }));
     if (r >= 0)
         r = or_errno(fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK));
     return r < 0 ? r : file_reopen_to_read(fd);
+}
+
+int project_copy(int file)
+{
+    AUTO(buffer_wipe) struct buffer content = buffer_with_limit(COPIED_BYTES_MAX);
+    AUTO_CLOSE int fd = project_open_regular(file);
+    int r = fd < 0 ? fd : file_read_all(fd, &content);
+    return r < 0 ? r : open_sealed(buffer_slice(&content), file);
 }
 
 static int recall(struct project_watch *project, const char *format, struct slice content,
@@ -65,7 +83,7 @@ static int ask_for_mask(struct project_watch *project, const char *format, int f
     int r = fd < 0 ? fd : file_read_all(fd, &content);
     if (r < 0 || (r = recall(project, format, buffer_slice(&content), copy)))
         return r;
-    AUTO_CLOSE int sealed = open_sealed(buffer_slice(&content));
+    AUTO_CLOSE int sealed = open_sealed(buffer_slice(&content), file);
     if (sealed < 0)
         return sealed;
     r = project_ask(project, (const char *[]){ "mask", format, NULL }, (int[]){ sealed, -1 }, copy);
@@ -75,7 +93,7 @@ static int ask_for_mask(struct project_watch *project, const char *format, int f
     return r;
 }
 
-static bool is_npmrc(const char *path)
+bool project_is_npmrc(const char *path)
 {
     return text_equal(path_last_name(path), ".npmrc");
 }
@@ -97,7 +115,7 @@ static bool has_name_of_config(const char *path)
 
 bool project_may_hold_token(const char *path)
 {
-    return is_npmrc(path) || is_usual_git_config(path) || has_name_of_config(path);
+    return project_is_npmrc(path) || is_usual_git_config(path) || has_name_of_config(path);
 }
 
 bool project_is_git_config(struct project_watch *project, const char *path)
@@ -120,20 +138,21 @@ bool project_holds_token(struct project_watch *project, const char *path, int fi
     struct stat status;
     if (!project_may_hold_token(path) || file < 0 ||
         (fstat(file, &status) == 0 && !S_ISREG(status.st_mode)) ||
-        (!is_npmrc(path) && !project_is_git_config(project, path)))
+        (!project_is_npmrc(path) && !project_is_git_config(project, path)))
         return false;
     if (is_lock(path))
         return !project_owns_lock(project, file);
     AUTO_BUFFER struct buffer copy = buffer_with_limit(EXAMINER_OUTPUT_BYTES_MAX);
-    return ask_for_mask(project, is_npmrc(path) ? "npm" : "git", file, &copy) != EXAMINER_NO;
+    return ask_for_mask(project, project_is_npmrc(path) ? "npm" : "git", file, &copy) !=
+           EXAMINER_NO;
 }
 
 int project_mask(struct project_watch *project, const char *path, int file)
 {
     bool is_of_git = project_is_git_config(project, path);
-    const char *format = is_of_git ? "git" : is_npmrc(path) ? "npm" : "values";
+    const char *format = is_of_git ? "git" : project_is_npmrc(path) ? "npm" : "values";
     AUTO_BUFFER struct buffer copy = buffer_with_limit(EXAMINER_OUTPUT_BYTES_MAX);
     if ((is_of_git && is_lock(path)) || ask_for_mask(project, format, file, &copy) != EXAMINER_YES)
         return -EINVAL;
-    return open_sealed(buffer_slice(&copy));
+    return open_sealed(buffer_slice(&copy), file);
 }

@@ -4,6 +4,8 @@
  * `file` is an O_PATH descriptor of what is there, or negative. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "lib/base/buffer.h"
 #include "lib/base/error.h"
 #include "supervisor/project/roles.h"
@@ -21,21 +23,27 @@ enum role project_role(struct project_watch *project, const char *path, enum cha
 
 /* ---- masks.c */
 
+bool project_is_npmrc(const char *path);
 bool project_may_hold_token(const char *path);
 /* True also if that cannot be told. */
 bool project_holds_token(struct project_watch *project, const char *path, int file);
 bool project_is_git_config(struct project_watch *project, const char *path);
 /* Opens a copy of `file` without its secrets. Gives a negative errno if there can be none. */
 int project_mask(struct project_watch *project, const char *path, int file) MUST_CHECK;
+/* Opens a copy of what the regular `file` holds now. */
+int project_copy(int file) MUST_CHECK;
 
 /* ---- tracked.c */
 
 /* Whether the workload could have the content of this regular file anyway: git tracks the same, or
- * the workload wrote it. */
-bool project_is_known(struct project_watch *project, const char *path, int file);
-/* The workload has just opened `file` to write, or put it in place. It is then known until someone
- * opens it anew and changes it. */
-void project_note_written(struct project_watch *project, int file);
+ * the workload wrote it. `content` is `file`, or a copy that was made before this call. */
+bool project_is_known(struct project_watch *project, const char *path, int file, int content);
+/* Whether anyone has the regular `file` open. It may take a tenth of a second to say yes. */
+bool project_is_held(int file);
+/* The workload is about to get `file` to write, or to put it in place. It is then known until
+ * someone opens it anew and changes it, unless someone has it open now or has changed it since it
+ * was `judged`. */
+void project_note_written(struct project_watch *project, int file, const struct stat *judged);
 
 /* ---- config_lock.c */
 

@@ -1,10 +1,18 @@
 /* The index is the workload's to write, but it cannot list an id without knowing the content. */
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
 #include <sys/inotify.h>
 #include <sys/stat.h>
 
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "supervisor/project/state.h"
+
+enum {
+    LEASE_TRIES_MAX = 50,
+    LEASE_PAUSE_MS = 2,
+};
 
 /* The workload's own writes follow the open that was noted. Anyone else's follow a later one. */
 static void take_event(struct project_watch *project, const struct inotify_event *event)
@@ -36,22 +44,60 @@ static struct written_file *find_written(struct project_watch *project, const st
     return NULL;
 }
 
-void project_note_written(struct project_watch *project, int file)
+/* Only a file that nobody else has open can be leased, and the next to open it waits. Gives -EAGAIN
+ * if somebody has. Box's own threads close their copy of a descriptor just after they hand it over.
+ */
+static int lease(int fd)
 {
-    struct stat status;
-    if (fstat(file, &status) < 0 || !S_ISREG(status.st_mode))
-        return;
+    fcntl(fd, F_SETSIG, SIGURG); /* which nothing here minds */
+    int r;
+    for (int tries = 1;
+         (r = or_errno(fcntl(fd, F_SETLEASE, F_WRLCK))) == -EAGAIN && tries < LEASE_TRIES_MAX;
+         tries++)
+        poll(NULL, 0, LEASE_PAUSE_MS);
+    return r;
+}
+
+bool project_is_held(int file)
+{
+    AUTO_CLOSE int fd = project_open_regular(file);
+    return fd < 0 || lease(fd) == -EAGAIN;
+}
+
+static bool has_changed(const struct stat *before, const struct stat *now)
+{
+    return before->st_dev == now->st_dev && before->st_ino == now->st_ino &&
+           (before->st_size != now->st_size || before->st_ctim.tv_sec != now->st_ctim.tv_sec ||
+            before->st_ctim.tv_nsec != now->st_ctim.tv_nsec);
+}
+
+static void watch_written(struct project_watch *project, int file, const struct stat *status)
+{
     AUTO_FREE char *path = string_format("/proc/self/fd/%d", file);
     pthread_mutex_lock(&project->lock);
     if (project->events < 0)
         project->events = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     int watch = inotify_add_watch(project->events, path, IN_OPEN | IN_MODIFY);
-    struct written_file *written = find_written(project, &status);
+    struct written_file *written = find_written(project, status);
     if (!written && watch >= 0 && project->written_count < WRITTEN_FILES_MAX)
         written = &project->written[project->written_count++];
     if (written)
-        *written = (struct written_file){ watch, status.st_dev, status.st_ino, false };
+        *written = (struct written_file){ watch, status->st_dev, status->st_ino, false };
     pthread_mutex_unlock(&project->lock);
+}
+
+void project_note_written(struct project_watch *project, int file, const struct stat *judged)
+{
+    bool is_name = fcntl(file, F_GETFL) & O_PATH;
+    AUTO_CLOSE int opened = is_name ? project_open_regular(file) : -1;
+    int fd = is_name ? opened : file;
+    /* What someone who has it open already goes on to write would pass for the workload's. */
+    if (fd < 0 || lease(fd) == -EAGAIN)
+        return;
+    struct stat status;
+    if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && !has_changed(judged, &status))
+        watch_written(project, fd, &status);
+    fcntl(fd, F_SETLEASE, F_UNLCK);
 }
 
 static void note_wrong_id(struct project_watch *project, struct slice id)
@@ -66,7 +112,7 @@ static void note_wrong_id(struct project_watch *project, struct slice id)
     pthread_mutex_unlock(&project->lock);
 }
 
-bool project_is_known(struct project_watch *project, const char *path, int file)
+bool project_is_known(struct project_watch *project, const char *path, int file, int content)
 {
     struct stat status;
     if (fstat(file, &status) < 0)
@@ -78,7 +124,7 @@ bool project_is_known(struct project_watch *project, const char *path, int file)
     if (is_written || !may_guess || !project_contains(project, path))
         return is_written;
 
-    AUTO_CLOSE int fd = project_open_regular(file);
+    AUTO_CLOSE int fd = project_open_regular(content);
     AUTO_BUFFER struct buffer id = buffer_with_limit(KIB);
     const char *words[] = { "tracked", project->root, project->outer, path, NULL };
     if (fd >= 0 && project_ask(project, words, (int[]){ fd, -1 }, &id) == EXAMINER_YES)

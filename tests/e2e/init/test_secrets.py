@@ -149,6 +149,56 @@ def test_what_the_box_wrote_is_open_until_the_operator_changes_it(box):
         assert output.count(HEADER) == 2 and "hunter2" not in output
 
 
+@pytest.mark.parametrize("name, hold", [
+    (".env.test", "exec 7<.env.test"), (".env", "echo A=1 >.env; exec 7<.env"),
+    (".env", "exec 7<>.env"), (".env", "echo A=1 >.env; exec 7<>.env"),
+    (".env", "touch x; exec 7<x; mv x .env"), (".npmrc", "exec 7<.npmrc"),
+    (".npmrc", "ln .npmrc x; exec 7<x"), ("plain", "exec 7<plain")])
+def test_a_descriptor_does_not_show_the_secret_that_the_operator_adds(box, name, hold):
+    make_repository(box)
+    track(box, ".env.test", "plain")
+    put(box.project / ".npmrc", "fund=false\n")
+    start(box)
+    put(box.project / "hold", f"{hold}\necho >ready\nread <go\ncat <&7 >seen\necho >done\n")
+    for signal in "ready", "go", "done":
+        os.mkfifo(box.project / signal)
+    with live_shell(box) as running:
+        running.do("bash hold >/dev/null 2>&1 </dev/null &")
+        (box.project / "ready").read_text()
+        with open(box.project / name, "a") as file:
+            file.write("_auth=hunter2\n")
+        (box.project / "go").write_text("\n")
+        (box.project / "done").read_text()
+    seen = box.project / "seen"
+    assert (seen.exists() and "hunter2" in seen.read_text()) == (name == "plain")
+
+
+def test_what_the_operator_goes_on_to_write_does_not_pass_for_the_boxs(box):
+    start(box)
+    with live_shell(box) as running:
+        assert running.do("echo A=1 >.env && echo A=1 >.env.local")[0] == 0
+        with open(box.project / ".env", "a") as file:
+            assert running.do(": >>.env && : >>.env.local")[0] == 0
+            file.write("KEY=hunter2\n")
+        assert "hunter2" not in running.do("cat .env")[1]
+        assert running.do("cat .env.local") == (0, "A=1")
+
+
+def test_a_file_that_is_open_can_be_copied_and_rewritten(box):
+    make_repository(box)
+    track(box, "test.key")
+    (box.project / "test.key").chmod(0o640)
+    put(box.project / ".env", "KEY=hunter2\n")
+    start(box)
+    result = shell(box, "cp -p test.key kept && tar cf a.tar test.key && cp .env masked && "
+                        "python3 -c 'open(\"new.pem\", \"w+\").write(\"made\")' && cat new.pem")
+    assert (result.returncode, result.stdout) == (0, "made"), result.stderr
+    assert "new.pem has a secret's name, so it is opened only to write" in result.stderr
+    original, kept = ((box.project / name).stat() for name in ("test.key", "kept"))
+    assert (kept.st_mode, kept.st_mtime_ns) == (original.st_mode, original.st_mtime_ns)
+    assert (box.project / "masked").read_text().startswith(HEADER)
+
+
 def test_a_secrets_name_cannot_be_given_to_a_file_that_has_another(box):
     """The operator would fill it in later."""
     start(box)
