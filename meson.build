@@ -39,10 +39,6 @@ endforeach
 box = executable('box', 'src/cli/main.c', dependencies: cli_dep,
   link_language: 'c', install: true)
 
-# For tests only: the same program with an approver. It lies beside `box` to find the same helpers.
-executable('box-with-approver', 'src/cli/main.c', 'tests/programs/approver.c', dependencies: cli_dep,
-  link_args: '-Wl,--wrap=enforcer_new', link_language: 'c')
-
 subdir('presets')
 subdir('packaging')
 subdir('tests')

@@ -8,6 +8,12 @@
 static const struct verb *const verbs[] = {
     &verb_init,
     &verb_run,
+    &verb_watch,
+    &verb_allow,
+    &verb_reload,
+    &verb_port,
+    &verb_shell,
+    &verb_list,
     &verb_check,
     &verb_log,
     &verb_diff,

@@ -6,7 +6,7 @@ cli_sources = files(
   'project.c',
   'run.c',
 )
-foreach folder : ['init', 'suggest', 'doctor', 'log', 'changes']
+foreach folder : ['init', 'suggest', 'steer', 'doctor', 'log', 'changes']
   subdir(folder)
 endforeach
 

@@ -22,6 +22,12 @@ struct verb {
 
 extern const struct verb verb_init;
 extern const struct verb verb_run;
+extern const struct verb verb_watch;
+extern const struct verb verb_allow;
+extern const struct verb verb_reload;
+extern const struct verb verb_port;
+extern const struct verb verb_shell;
+extern const struct verb verb_list;
 extern const struct verb verb_check;
 extern const struct verb verb_log;
 extern const struct verb verb_diff;

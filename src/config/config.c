@@ -25,11 +25,29 @@ static int read_identity(const struct reader *reader, const struct toml_node *ro
         return refuse(reader, box_dir, "`box_dir` \"%s\" must be absolute%s", box_dir->string,
                       tilde_hint(box_dir->string));
     config->box_dir = path_tidy(box_dir->string);
+    return 0;
+}
 
-    const struct toml_node *policy = table_get(root, "policy");
-    if (policy && !*policy->string)
-        return refuse(reader, policy, "`policy` names no file");
-    config->policy_as_written = policy ? string_copy(policy->string) : NULL;
+/* It is the file's name, or a table that has the name in `source`. */
+static int read_policy_key(const struct reader *reader, const struct toml_node *policy)
+{
+    static const struct key_rule rules[] = { { "source", TOML_STRING, true },
+                                             { "enforcement", TOML_STRING, false },
+                                             { 0 } };
+    static const char *const modes[] = { "enforce", "log_only", NULL };
+    const struct toml_node *source = policy;
+    if (policy->type == TOML_TABLE) {
+        int r = reader_check_keys(reader, policy, rules);
+        if (r == 0)
+            r = reader_choose(reader, table_get(policy, "enforcement"), "enforcement", modes);
+        if (r < 0)
+            return r;
+        reader->config->only_logs = r == 1;
+        source = table_get(policy, "source");
+    }
+    if (!*source->string)
+        return refuse(reader, source, "`policy` names no file");
+    reader->config->policy_as_written = string_copy(source->string);
     return 0;
 }
 
@@ -126,13 +144,14 @@ int config_parse(struct config *config, struct slice text, struct error *err)
     if (r < 0)
         return error_wrap(err, r, "cannot parse config file %s", config->file_as_typed);
 
+    const struct toml_node *policy = table_get(&root, "policy");
     enum {
         PLAIN_KEYS = 5
     };
     struct key_rule rules[PLAIN_KEYS + ARRAY_LEN(sections) + 1] = {
         { "name", TOML_STRING, true },
         { "box_dir", TOML_STRING, true },
-        { "policy", TOML_STRING, false },
+        { "policy", policy && policy->type == TOML_TABLE ? TOML_TABLE : TOML_STRING, false },
         /* Strands Box's switches for its own Python, and for macOS. */
         { "monty", TOML_BOOLEAN, false },
         { "file-attributes", TOML_BOOLEAN, false },
@@ -145,6 +164,8 @@ int config_parse(struct config *config, struct slice text, struct error *err)
     r = reader_check_keys(&reader, &root, rules);
     if (r == 0)
         r = read_identity(&reader, &root);
+    if (r == 0 && policy)
+        r = read_policy_key(&reader, policy);
     for (size_t i = 0; r == 0 && i < ARRAY_LEN(sections); i++) {
         const struct toml_node *table = table_get(&root, sections[i].key);
         r = table ? read_section(&reader, &sections[i], table) : 0;
@@ -152,7 +173,7 @@ int config_parse(struct config *config, struct slice text, struct error *err)
     return r;
 }
 
-static void source_file_done(struct source_file *source)
+void source_file_done(struct source_file *source)
 {
     free(source->path);
     free(source->entry);

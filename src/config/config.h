@@ -203,6 +203,7 @@ struct journal_settings {
     size_t runs_max;
     struct strings rebuildable; /* relative to the workspace */
 };
+void source_file_done(struct source_file *source);
 
 struct config {
     char *file_as_typed;
@@ -234,6 +235,7 @@ struct config {
     struct ingress *ingresses;
     size_t ingress_count;
     struct shell_limits shell_limits;
+    bool only_logs; /* enforcement = "log_only" */
     bool native_policy;
     struct journal_settings journal;
     bool records_every_decision;
@@ -244,6 +246,9 @@ struct config {
 int config_load(const char *file, struct config **ret, struct error *err) MUST_CHECK;
 /* The same, but the policy file and the parent of box_dir need not exist yet. */
 int config_load_for_authoring(const char *file, struct config **ret, struct error *err) MUST_CHECK;
+/* Reads the policy file as it is now into the zeroed `file`, which stays so if there is none. */
+int config_read_policy(const struct config *config, struct source_file *file, struct error *err)
+    MUST_CHECK;
 void config_free(struct config *config);
 
 static inline void config_release(struct config **config)

@@ -50,14 +50,14 @@ static int cannot_read(const char *what, int code, struct error *err)
     return error_set(err, code, "cannot read %s file %s", what, cause.text);
 }
 
-static int read_policy(struct config *config, struct error *err)
+int config_read_policy(const struct config *config, struct source_file *file, struct error *err)
 {
     const char *written = config->policy_as_written;
     if (!written)
         return 0;
     AUTO_FREE char *directory = path_parent(config->file.path);
     AUTO_FREE char *path = written[0] == '/' ? string_copy(written) : path_join(directory, written);
-    int r = read_source(path, CONFIG_POLICY_BYTES_MAX, &config->policy, err);
+    int r = read_source(path, CONFIG_POLICY_BYTES_MAX, file, err);
     return r < 0 ? cannot_read("policy", r, err) : 0;
 }
 
@@ -99,7 +99,8 @@ static int load(const char *file, bool may_be_unfinished, struct config **ret, s
     r = find_home(config, err);
     if (r == 0)
         r = config_parse(config, buffer_slice(&config->file.text), err);
-    if (r == 0 && (r = read_policy(config, err)) == -ENOENT && may_be_unfinished)
+    if (r == 0 && (r = config_read_policy(config, &config->policy, err)) == -ENOENT &&
+        may_be_unfinished)
         r = 0;
     if (r == 0 && (r = resolve_box_dir(config, err)) == -ENOENT && may_be_unfinished)
         r = 0;

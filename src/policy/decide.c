@@ -32,6 +32,23 @@ static void try_rule(struct policy *policy, const struct rule *rule, struct eval
         policy->permits[tally->permit_count++] = rule;
 }
 
+static bool is_answered(const struct policy *policy, const struct rule *forbid, size_t permit_count)
+{
+    for (size_t i = 0; (forbid->marks & MARK_ASK) && forbid->id.len > 0 && i < permit_count; i++)
+        if (slice_equal(policy->permits[i]->answers, forbid->id))
+            return true;
+    return false;
+}
+
+static void drop_answered_forbids(struct policy *policy, struct rule_tally *tally)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < tally->forbid_count; i++)
+        if (!is_answered(policy, policy->forbids[i], tally->permit_count))
+            policy->forbids[kept++] = policy->forbids[i];
+    tally->forbid_count = kept;
+}
+
 static void try_rules(struct policy *policy, const struct event *request, struct rule_tally *tally)
 {
     const struct indexed_action *indexed = map_find(&policy->actions, value_bytes(request->action));
@@ -48,6 +65,7 @@ static void try_rules(struct policy *policy, const struct event *request, struct
         if (own_is_next || rule->is_forbid || !needs_naming)
             try_rule(policy, rule, &evaluation, tally);
     }
+    drop_answered_forbids(policy, tally);
 }
 
 static void try_forbids(struct policy *policy, const struct request *reading,
@@ -121,9 +139,16 @@ static struct server *find_server(const struct policy *policy, const char *name)
     return NULL;
 }
 
-static void decide_tool(struct policy *policy, const struct mcp_input *call, int64_t time_ns,
-                        struct decision *decision)
+/* Returns false, with the reason in `decision`, for a tool that no catalog has. */
+static bool make_event(struct policy *policy, const struct request *request, struct event *event,
+                       struct decision *decision)
 {
+    arena_reset(&policy->scratch);
+    if (request->action != ACTION_MCP_TOOL) {
+        *event = event_of_request(request, NULL, &policy->scratch);
+        return true;
+    }
+    const struct mcp_input *call = &request->mcp;
     const struct server *server = find_server(policy, call->server);
     const struct action_schema *tool =
         server && server->catalog ? catalog_find(server->catalog, slice_of_string(call->tool))
@@ -132,30 +157,27 @@ static void decide_tool(struct policy *policy, const struct mcp_input *call, int
         bool is_awaited = server && !server->catalog && !server->was_withdrawn;
         *decision =
             (struct decision){ .reason = is_awaited ? REASON_CATALOG_AWAITED : REASON_NO_CATALOG };
-        return;
+        return false;
     }
     struct value input = catalog_read_arguments(tool, call->arguments, &policy->scratch);
-    struct event event = event_of_input(tool->entity, input, &policy->scratch);
-    decide(policy, &event, NULL, time_ns, decision);
+    *event = event_of_input(tool->entity, input, &policy->scratch);
+    return true;
 }
 
 void policy_decide(struct policy *policy, const struct request *request, int64_t time_ns,
                    struct decision *decision)
 {
-    arena_reset(&policy->scratch);
-    if (request->action == ACTION_MCP_TOOL) {
-        decide_tool(policy, &request->mcp, time_ns, decision);
-        return;
-    }
-    struct event event = event_of_request(request, NULL, &policy->scratch);
-    decide(policy, &event, request, time_ns, decision);
+    struct event event;
+    if (make_event(policy, request, &event, decision))
+        decide(policy, &event, request, time_ns, decision);
 }
 
 void policy_preview(struct policy *policy, const struct request *request, int64_t time_ns,
                     struct decision *decision)
 {
-    arena_reset(&policy->scratch);
-    struct event event = event_of_request(request, NULL, &policy->scratch);
+    struct event event;
+    if (!make_event(policy, request, &event, decision))
+        return;
     *decision = (struct decision){ .reason = REASON_FAULT };
     decision->fault = monitor_look_ahead(policy->monitor, time_ns);
     if (!decision->fault)
@@ -216,6 +238,27 @@ int policy_set_catalog(struct policy *policy, const char *server_name, struct ca
         swap_catalog(policy, server, &catalog);
     catalog_free(catalog);
     return r;
+}
+
+int policy_check_catalogs(struct policy *policy, const struct policy *earlier, struct error *err)
+{
+    for (size_t i = 0; i < policy->server_count; i++)
+        policy->servers[i].catalog = earlier->servers[i].catalog;
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < policy->server_count; i++)
+        if (policy->servers[i].catalog)
+            r = check_against_schema(policy, policy->servers[i].named_by, err);
+    for (size_t i = 0; i < policy->server_count; i++)
+        policy->servers[i].catalog = NULL;
+    return r < 0 ? error_wrap(err, r, "policy file %s will not load", policy->path) : 0;
+}
+
+void policy_take_catalogs(struct policy *policy, struct policy *earlier)
+{
+    for (size_t i = 0; i < policy->server_count; i++) {
+        swap_catalog(policy, &policy->servers[i], &earlier->servers[i].catalog);
+        policy->servers[i].was_withdrawn = earlier->servers[i].was_withdrawn;
+    }
 }
 
 bool policy_awaits_server(const struct policy *policy, const char *server_name)

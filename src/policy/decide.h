@@ -33,7 +33,7 @@ void policy_decide(struct policy *policy, const struct request *request, int64_t
 void policy_decide_event(struct policy *policy, const struct event *request, int64_t time_ns,
                          struct decision *decision);
 
-/* Decides a request of one of Box's own actions, and leaves the history as it is. */
+/* Decides a request, and leaves the history as it is. */
 void policy_preview(struct policy *policy, const struct request *request, int64_t time_ns,
                     struct decision *decision);
 /* Whether some rule's scope names it. This needs no lock. */
@@ -50,12 +50,19 @@ const char *policy_report_event(struct policy *policy, const struct event *event
  * catalog; after a refusal the earlier one stays. NULL withdraws the catalog and cannot fail. */
 int policy_set_catalog(struct policy *policy, const char *server, struct catalog *catalog,
                        struct error *err);
+/* For a policy that is to replace `earlier`, and declares the same servers: checks its rules
+ * against the catalogs that `earlier` has, and then takes those over. */
+int policy_check_catalogs(struct policy *policy, const struct policy *earlier, struct error *err)
+    MUST_CHECK;
+void policy_take_catalogs(struct policy *policy, struct policy *earlier);
 /* Whether some rule names `server`, which has no catalog in force. */
 bool policy_awaits_server(const struct policy *policy, const char *server);
 
 /* The history in memory, through which a stored one is restored. */
 struct monitor *policy_monitor(const struct policy *policy);
 
+/* What a denial is said to be on, as a heap string. */
+char *request_subject(const struct request *request) MUST_CHECK;
 /* Appends "policy denied this operation on ...". `request` may be a tool's. */
 void denial_append(struct buffer *out, const struct request *request,
                    const struct decision *decision);

@@ -53,7 +53,7 @@ static void escape_next(struct buffer *out, struct slice *in)
         buffer_printf(out, "\\u{%x}", character);
 }
 
-static char *subject_of(const struct request *request)
+char *request_subject(const struct request *request)
 {
     const struct mcp_input *mcp = &request->mcp;
     switch (request->action) {
@@ -82,7 +82,7 @@ static char *subject_of(const struct request *request)
 
 static void append_subject(struct buffer *out, const struct request *request)
 {
-    AUTO_FREE char *subject = subject_of(request);
+    AUTO_FREE char *subject = request_subject(request);
     if (!subject[strspn(subject, " \t\r\n")])
         return;
     buffer_append_string(out, " on '");

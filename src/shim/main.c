@@ -60,7 +60,14 @@ static int connect_from_alias(const char *own_path)
     AUTO_FREE char *box_dir = path_parent(bin);
     struct sockaddr_un address = { .sun_family = AF_UNIX };
     int len = snprintf(address.sun_path, sizeof(address.sun_path), "%s/" SHIM_SOCKET_PATH, box_dir);
-    if ((size_t)len >= sizeof(address.sun_path))
+    bool is_too_long = (size_t)len >= sizeof(address.sun_path);
+    /* `box shell` runs an alias outside, where there is no link. */
+    AUTO_CLOSE int dir =
+        is_too_long && access(SHIM_SOCKET_LINK, F_OK) < 0 ? open(box_dir, O_PATH | O_CLOEXEC) : -1;
+    if (dir >= 0)
+        snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/" SHIM_SOCKET_PATH,
+                 dir);
+    else if (is_too_long)
         strcpy(address.sun_path, SHIM_SOCKET_LINK);
     int broker = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (broker < 0 ||

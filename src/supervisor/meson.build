@@ -1,6 +1,6 @@
 supervisor_sources = []
 foreach folder : ['state', 'records', 'decide', 'project', 'journal', 'files', 'sandbox', 'peers',
-                  'commands', 'run']
+                  'commands', 'operator', 'run']
   subdir(folder)
 endforeach
 

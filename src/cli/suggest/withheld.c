@@ -17,7 +17,7 @@ static bool is_boxes_own(const struct config *config, const char *path)
            (config->policy.path && text_equal(path, config->policy.path));
 }
 
-static bool is_start_up_file(const char *path)
+bool path_is_start_up_file(const char *path)
 {
     static const char *const programs[] = { "curl", "file", "jq", "python3" };
     for (size_t i = 0; i < ARRAY_LEN(programs); i++)
@@ -36,9 +36,7 @@ static const char *judge_file(const struct config *config, const struct strings 
     if (credential_store_holding(stores, path) ||
         (!only_reads && credential_store_beneath(stores, path)))
         return "it would open a credential store";
-    if (is_boxes_own(config, path))
-        return "no policy can open Box's own files";
-    return only_reads && is_start_up_file(path) ? "programs only look for it as they start" : NULL;
+    return is_boxes_own(config, path) ? "no policy can open Box's own files" : NULL;
 }
 
 static bool is_granted_a_store(const struct process_table *table, const struct strings *stores)
@@ -67,7 +65,7 @@ static const char *judge_spawn(const struct config *config, const struct strings
     return has_store ? "its sandbox is granted a credential store" : NULL;
 }
 
-static const char *judge_host(const char *host)
+static bool is_metadata_service(const char *host)
 {
     static const char *const names[] = { "metadata",      "metadata.google.internal",
                                          "metadata.goog", "metadata.azure.internal",
@@ -80,25 +78,34 @@ static const char *judge_host(const char *host)
         is_metadata |= fnmatch(addresses[i], address.text, 0) == 0;
     for (size_t i = 0; i < ARRAY_LEN(names); i++)
         is_metadata |= text_equal(host, names[i]);
-    return is_metadata ? "a cloud's metadata service hands out credentials" : NULL;
+    return is_metadata;
+}
+
+bool request_is_for_metadata_service(const struct request *request)
+{
+    if (action_has_url(request->action))
+        return is_metadata_service(request->http.host);
+    return (request->action == ACTION_NET_CONNECT || request->action == ACTION_TCP_CONNECT) &&
+           is_metadata_service(request->net.host);
+}
+
+const char *withheld_as_dangerous(const struct config *config, const struct strings *stores,
+                                  const struct request *request)
+{
+    if (request->action <= ACTION_FS_OTHER)
+        return judge_file(config, stores, request);
+    if (request->action == ACTION_SHELL_SPAWN)
+        return judge_spawn(config, stores, request->shell.program);
+    return request_is_for_metadata_service(request)
+               ? "a cloud's metadata service hands out credentials"
+               : NULL;
 }
 
 const char *withheld_reason(const struct config *config, const struct strings *stores,
                             const struct request *request)
 {
-    switch (request->action) {
-    case ACTION_NET_CONNECT:
-    case ACTION_TCP_CONNECT:
-        return judge_host(request->net.host);
-    case ACTION_HTTP_REQUEST:
-    case ACTION_WEBSOCKET_CONNECT:
-        return judge_host(request->http.host);
-    case ACTION_SHELL_SPAWN:
-        return judge_spawn(config, stores, request->shell.program);
-    case ACTION_SHELL_EXEC:
-    case ACTION_MCP_CALL:
-        return NULL;
-    default:
-        return judge_file(config, stores, request);
-    }
+    bool is_probe = request->action == ACTION_FS_READ && path_is_start_up_file(request->fs.path);
+    return withheld_as_dangerous(config, stores, request)
+               ?: is_probe ? "programs only look for it as they start"
+                           : NULL;
 }

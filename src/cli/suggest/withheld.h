@@ -7,3 +7,9 @@
 /* Why no permit is suggested for `request`, or NULL. `stores` are the credential stores. */
 const char *withheld_reason(const struct config *config, const struct strings *stores,
                             const struct request *request);
+/* The same, but a file that programs only look for as they start passes. */
+const char *withheld_as_dangerous(const struct config *config, const struct strings *stores,
+                                  const struct request *request);
+
+bool request_is_for_metadata_service(const struct request *request);
+bool path_is_start_up_file(const char *path);

@@ -97,6 +97,14 @@ static void parse_annotations(struct lexer *lexer, struct rule *rule)
             rule->marks |= MARK_MASK;
         else if (slice_is(name, "unless_tracked") && text.len == 0)
             rule->marks |= MARK_UNLESS_TRACKED;
+        else if (slice_is(name, "ask"))
+            rule->marks |= MARK_ASK;
+        else if (slice_is(name, "answers"))
+            rule->answers = text;
+        else if (slice_is(name, "enforcement") && !slice_is(text, "enforce"))
+            lexer_fail(
+                lexer, offset,
+                "Box has no @enforcement for one rule; set `enforcement` in box.toml's [policy]");
     }
 }
 

@@ -97,6 +97,7 @@ struct constraint {
 enum rule_mark {
     MARK_MASK = 1,           /* a read may be answered with a copy that holds no secret */
     MARK_UNLESS_TRACKED = 2, /* it yields for a file whose content the workload could have anyway */
+    MARK_ASK = 4,            /* the operator may lift it, or a permit that `answers` it */
 };
 
 struct rule {
@@ -107,6 +108,7 @@ struct rule {
     const char *name; /* the id, or else policy_<index> */
     struct slice id;  /* empty if absent or blank, as is `description`; a NUL follows each */
     struct slice description;
+    struct slice answers; /* the id of a forbid */
     struct constraint principal, action, resource;
     struct node **conditions; /* `unless` is a NODE_NOT */
     size_t condition_count;

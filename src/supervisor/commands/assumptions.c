@@ -58,7 +58,7 @@ static void list_decided_trees(const struct runtime *runtime, const struct polic
     strings_add(shown, agent->workspace);
     if (!text_equal(agent->canonical_home, home))
         strings_add(shown, agent->canonical_home);
-    if (!runtime->config->runs_any_program) {
+    if (!runtime->config->runs_any_program || runtime->config->only_logs) {
         strings_add(shown, home);
         return;
     }
@@ -85,17 +85,49 @@ static bool metadata_is_settled(const struct runtime *runtime, const struct poli
                                   EXTENT_TREE);
 }
 
+static unsigned untrapped_calls(const struct runtime *runtime, const struct policy *policy,
+                                const struct strings *trees)
+{
+    const struct config *config = runtime->config;
+    bool sees_exits =
+        policy_observes_outcomes(policy, ACTION_SHELL_EXEC) ||
+        (config->runs_any_program && policy_observes_outcomes(policy, ACTION_SHELL_SPAWN));
+    bool sees_metadata = !config->runs_any_program || config->records_every_decision ||
+                         !metadata_is_settled(runtime, policy, trees);
+    return (sees_exits ? 0 : UNTRAPPED_EXITS) | (sees_metadata ? 0 : UNTRAPPED_METADATA);
+}
+
 void assumptions_make(const struct runtime *runtime, const struct policy *policy,
                       struct assumptions *ret)
 {
-    const struct config *config = runtime->config;
     list_decided_trees(runtime, policy, &ret->decided_trees);
-    if (!policy_observes_outcomes(policy, ACTION_SHELL_EXEC) &&
-        !(config->runs_any_program && policy_observes_outcomes(policy, ACTION_SHELL_SPAWN)))
-        ret->untrapped |= UNTRAPPED_EXITS;
-    if (config->runs_any_program && !config->records_every_decision &&
-        metadata_is_settled(runtime, policy, &ret->decided_trees))
-        ret->untrapped |= UNTRAPPED_METADATA;
+    ret->untrapped = untrapped_calls(runtime, policy, &ret->decided_trees);
+}
+
+static bool are_within(const struct strings *paths, const struct strings *trees)
+{
+    for (size_t i = 0; i < paths->count; i++) {
+        size_t j = 0;
+        while (j < trees->count && !path_is_within(paths->items[i], trees->items[j]))
+            j++;
+        if (j == trees->count)
+            return false;
+    }
+    return true;
+}
+
+enum fit assumptions_fit(const struct runtime *runtime, const struct assumptions *assumed,
+                         const struct policy *policy)
+{
+    AUTO(assumptions_done) struct assumptions fresh = { 0 };
+    assumptions_make(runtime, policy, &fresh);
+    if (!are_within(&fresh.decided_trees, &assumed->decided_trees) ||
+        (assumed->untrapped & ~untrapped_calls(runtime, policy, &assumed->decided_trees)))
+        return FITS_NOT;
+    return fresh.untrapped == assumed->untrapped &&
+                   are_within(&assumed->decided_trees, &fresh.decided_trees)
+               ? FITS_EXACTLY
+               : FITS_LOOSELY;
 }
 
 void assumptions_done(struct assumptions *assumptions)

@@ -1,5 +1,5 @@
 /* All that the commands' sandbox takes from the policy once, when it is built. Everything else is
- * asked anew each time. A sandbox can serve another policy only if that gives the same here. */
+ * asked anew each time.  */
 #pragma once
 
 #include "policy/policy.h"
@@ -14,3 +14,13 @@ struct assumptions {
 void assumptions_make(const struct runtime *runtime, const struct policy *policy,
                       struct assumptions *ret);
 void assumptions_done(struct assumptions *assumptions);
+
+/* How well a sandbox that was built on some assumptions serves another policy. */
+enum fit {
+    FITS_NOT = 0,
+    FITS_LOOSELY, /* it shows or traps more than it needs to */
+    FITS_EXACTLY,
+};
+
+enum fit assumptions_fit(const struct runtime *runtime, const struct assumptions *assumed,
+                         const struct policy *policy);

@@ -61,6 +61,11 @@ int broker_new(struct runtime *runtime, struct view *agent_view, struct broker *
     return 0;
 }
 
+struct shell *broker_shell(struct broker *broker)
+{
+    return &broker->shell;
+}
+
 int broker_fd(const struct broker *broker)
 {
     return broker->listener;

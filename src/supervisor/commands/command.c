@@ -142,6 +142,10 @@ static void run(struct shell *shell, const char *alias, int socket, struct shim_
         runtime->egress, inheritance_find_fd(&request->inheritance, STDERR_FILENO),
         command.traceparent);
 
+    egress_command_set_words(requests, &request->argv);
+    struct roster_entry entry = { .text = command.text, .socket = socket };
+    roster_enter(&shell->roster, &entry);
+
     struct error err;
     int status = start(&command, alias, request, requests, &hooks, &err);
     shim_request_close_fds(request);
@@ -176,6 +180,7 @@ static void run(struct shell *shell, const char *alias, int socket, struct shim_
     workload_done(&command.workload);
     /* A hook may still have been at work for a process that was killed. */
     outcomes_settle_command(&shell->outcomes, &command);
+    roster_leave(&shell->roster, &entry);
     strings_done(&command.environment);
     free(command.text);
 }

@@ -6,6 +6,7 @@ supervisor_sources += files(
   'connections.c',
   'invocation.c',
   'outcomes.c',
+  'roster.c',
   'runtime.c',
   'shell.c',
   'shell_programs.c',

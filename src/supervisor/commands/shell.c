@@ -69,7 +69,7 @@ static int add_extra_programs(struct shell *shell, struct error *err)
         if (r < 0)
             return r;
         shell_programs_add(&shell->programs, path_last_name(program.path), program.canonical);
-        view_add_program(&shell->view, &program, &search);
+        view_add_program(&shell->fixed_view, &program, &search);
     }
     return 0;
 }
@@ -124,18 +124,26 @@ static void add_decided_trees(struct view *view, const struct runtime *runtime,
     free(view_add_links_to(view, runtime->processes->agent.home));
 }
 
+static void begin_view(struct shell *shell)
+{
+    struct policy *policy = enforcer_retain_policy(shell->runtime->enforcer);
+    assumptions_make(shell->runtime, policy, &shell->assumed);
+    policy_free(policy);
+    shell->view.profile = shell->fixed_view.profile;
+    add_decided_trees(&shell->view, shell->runtime, &shell->assumed.decided_trees);
+    view_add_all(&shell->view, &shell->fixed_view);
+}
+
 int shell_init(struct shell *shell, struct runtime *runtime, struct view *agent_view,
                struct error *err)
 {
     const struct process *agent = &runtime->processes->agent;
-    *shell = (struct shell){ .runtime = runtime, .lock = PTHREAD_MUTEX_INITIALIZER };
-    struct view *view = &shell->view;
+    *shell = (struct shell){ .runtime = runtime,
+                             .roster = ROSTER_INIT,
+                             .lock = PTHREAD_MUTEX_INITIALIZER };
+    struct view *view = &shell->fixed_view;
     outcomes_init(&shell->outcomes, runtime->enforcer);
     view->profile = runtime->config->runs_any_program ? PROFILE_ENVIRONMENT : PROFILE_SHELL;
-    struct policy *policy = enforcer_retain_policy(runtime->enforcer);
-    assumptions_make(runtime, policy, &shell->assumed);
-    policy_free(policy);
-    add_decided_trees(view, runtime, &shell->assumed.decided_trees);
     view_add_toolchains(view, runtime->processes);
     view_add_host_sockets(view, &runtime->sockets, &runtime->config->shell_sockets);
     view_add(view, (struct region){ .path = runtime->box_dir->root.path,
@@ -149,7 +157,8 @@ int shell_init(struct shell *shell, struct runtime *runtime, struct view *agent_
     int r = add_extra_programs(shell, err);
 
     view_pin_shared_names(view, agent_view);
-    view_pin_shared_names(agent_view, view);
+    begin_view(shell);
+    view_pin_shared_names(agent_view, &shell->view);
     return r;
 }
 
@@ -303,13 +312,38 @@ void shell_stop(struct shell *shell)
         sandbox_kill(shell->environment);
 }
 
-void shell_done(struct shell *shell)
+static void forget_view(struct shell *shell)
 {
-    sandbox_free(shell->environment);
+    sandbox_free(take_ptr(&shell->environment));
     shell_programs_done(&shell->programs);
     view_done(&shell->view);
-    free(shell->bash);
-    free(shell->python);
-    free(shell->user);
+    free(take_ptr(&shell->bash));
+    free(take_ptr(&shell->python));
+    free(take_ptr(&shell->user));
     assumptions_done(&shell->assumed);
+}
+
+void shell_follow_policy(struct shell *shell)
+{
+    shell->is_stopped = false;
+    if (shell->runtime->config->runs_any_program) {
+        forget_view(shell);
+        shell->programs = (struct shell_programs){ 0 };
+        shell->view = (struct view){ 0 };
+        shell->assumed = (struct assumptions){ 0 };
+        shell->is_complete = false;
+        begin_view(shell);
+        return;
+    }
+    /* This view has the whole home, whatever the policy. */
+    AUTO_POLICY struct policy *policy = enforcer_retain_policy(shell->runtime->enforcer);
+    assumptions_done(&shell->assumed);
+    shell->assumed = (struct assumptions){ 0 };
+    assumptions_make(shell->runtime, policy, &shell->assumed);
+}
+
+void shell_done(struct shell *shell)
+{
+    forget_view(shell);
+    view_done(&shell->fixed_view);
 }

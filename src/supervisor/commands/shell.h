@@ -3,6 +3,7 @@
 
 #include "supervisor/commands/assumptions.h"
 #include "supervisor/commands/outcomes.h"
+#include "supervisor/commands/roster.h"
 #include "supervisor/commands/runtime.h"
 #include "supervisor/commands/shell_programs.h"
 #include "supervisor/commands/workload.h"
@@ -12,11 +13,14 @@
 
 struct shell {
     struct runtime *runtime;
+    struct roster roster;
     struct shell_programs programs;
     char *bash;
     char *python; /* NULL if none is installed */
     char *user;   /* the operator's own name, in an environment; or NULL */
     struct assumptions assumed;
+    struct view
+        fixed_view; /* the part that is found before the workload starts, whatever the policy */
     struct view view;
     struct outcomes outcomes;
     struct sandbox *environment; /* which all commands share, with `programs = "any"`; or NULL */
@@ -37,4 +41,7 @@ int shell_init(struct shell *shell, struct runtime *runtime, struct view *agent_
 int shell_prepare(struct shell *shell, struct workload *workload, struct error *err) MUST_CHECK;
 /* Ends whatever still runs in the environment, and lets no command start there. */
 void shell_stop(struct shell *shell);
+/* Once it is stopped and its roster is empty: lets commands start again, in a sandbox that suits
+ * the policy now in force. */
+void shell_follow_policy(struct shell *shell);
 void shell_done(struct shell *shell);

@@ -116,16 +116,21 @@ void shim_refuse(int socket, int status, const char *format, ...)
     shim_refuse_verbatim(socket, status, buffer_string(&escaped));
 }
 
-int shim_pass_on_signal(int socket, struct sandbox *sandbox)
+int shim_take_signal(int socket)
 {
     AUTO_MESSAGE struct message message = { 0 };
     if (message_receive(socket, sizeof(int64_t), &message) < 0 || message.type != SHIM_SIGNAL)
         return 0;
     int64_t number = message_get_number(&message.reader);
-    if (number <= 0 || number >= NSIG)
-        return 0;
-    sandbox_signal(sandbox, (int)number);
-    return (int)number;
+    return number > 0 && number < NSIG ? (int)number : 0;
+}
+
+int shim_pass_on_signal(int socket, struct sandbox *sandbox)
+{
+    int number = shim_take_signal(socket);
+    if (number > 0)
+        sandbox_signal(sandbox, number);
+    return number;
 }
 
 static int attend(int socket, struct suspendable *member, struct error *err)

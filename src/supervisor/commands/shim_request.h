@@ -33,6 +33,8 @@ void shim_refuse_verbatim(int socket, int status, const char *text);
 void shim_answer(int socket, enum shim_message type, int number);
 
 /* Takes one message from a readable socket. Returns the signal, or 0 if the shim has gone. */
+int shim_take_signal(int socket) MUST_CHECK;
+/* The same, and the sandbox gets the signal. */
 int shim_pass_on_signal(int socket, struct sandbox *sandbox) MUST_CHECK;
 
 /* Passes the shim's signals to the sandbox until it ends, and returns its wait status. If the shim

@@ -1,4 +1,6 @@
 /* Serves a stand-in: decides shell:spawn on the words that it sent, and runs exactly those. */
+#include <poll.h>
+#include <signal.h>
 #include <sys/stat.h>
 
 #include "config/script.h"
@@ -89,6 +91,34 @@ static int run_tool(const struct spawn *spawn, struct error *err)
                                spawn->command->workload.sandbox, err);
 }
 
+/* Returns whether it may run, and otherwise answers the stand-in. While the operator is being
+ * asked, a signal ends the stand-in as it would have ended the program. */
+static bool decide(const struct spawn *spawn, const struct question *question,
+                   struct buffer *denial)
+{
+    struct enforcer *enforcer = spawn->runtime->enforcer;
+    struct pending_decision *pending = NULL;
+    enum answer answer = enforcer_ask(enforcer, question, denial, &pending);
+    int ending = -1;
+    while (pending) {
+        struct pollfd events[] = { { pending_decision_fd(pending), POLLIN, 0 },
+                                   { spawn->socket, POLLIN, 0 } };
+        poll(events, ARRAY_LEN(events), -1);
+        int number = events[0].revents || !events[1].revents ? -1 : shim_take_signal(spawn->socket);
+        ending = number == SIGWINCH || number == SIGSTOP || number == SIGCONT ? -1 : number;
+        if (events[0].revents || ending >= 0)
+            answer = enforcer_collect(enforcer, take_ptr(&pending), question, denial);
+    }
+    if (answer == ANSWER_PERMIT && ending >= 0)
+        enforcer_report(enforcer, &question->request,
+                        &(struct outcome){ .has_status = true, .status = STATUS_REFUSED });
+    if (ending > 0)
+        shim_answer(spawn->socket, SHIM_ENDED, ending);
+    else if (answer != ANSWER_PERMIT)
+        shim_refuse_verbatim(spawn->socket, STATUS_REFUSED, buffer_string(denial));
+    return answer == ANSWER_PERMIT && ending < 0;
+}
+
 static void decide_and_run(const struct spawn *spawn)
 {
     struct enforcer *enforcer = spawn->runtime->enforcer;
@@ -102,10 +132,8 @@ static void decide_and_run(const struct spawn *spawn)
     outcomes_settle_dead(&spawn->command->shell->outcomes);
     struct question question =
         invocation_question(invocation, spawn->command->text, spawn->command->traceparent);
-    if (enforcer_decide(enforcer, &question, &text) != VERDICT_PERMIT) {
-        shim_refuse_verbatim(spawn->socket, STATUS_REFUSED, buffer_string(&text));
+    if (!decide(spawn, &question, &text))
         return;
-    }
     if (!process) {
         invocation_report(invocation, enforcer, STATUS_REFUSED);
         buffer_truncate(&text, 0);

@@ -89,6 +89,8 @@ int tool_start(struct tool *tool, struct runtime *runtime, const struct tool_lau
         (r = tool_inherit_variables(process->table, launch->variables, &environment, err)) < 0)
         return r;
 
+    if (tool->requests)
+        egress_command_set_words(tool->requests, &argv);
     struct program program = { .path = path_to_run(launch),
                                .argv = &argv,
                                .environment = &environment,

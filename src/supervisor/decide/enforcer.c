@@ -2,17 +2,17 @@
 
 #include <assert.h>
 #include <poll.h>
-#include <pthread.h>
-#include <sys/eventfd.h>
+#include <unistd.h>
 
-#include "lib/base/clock.h"
-#include "lib/base/file.h"
+#include "config/paths.h"
+#include "config/protected.h"
 #include "lib/base/log.h"
+#include "lib/base/text.h"
 #include "policy/decide.h"
 #include "policy/map.h"
-#include "policy/schema.h"
-#include "policy/temporal/monitor.h"
+#include "supervisor/decide/advice.h"
 #include "supervisor/decide/history/history.h"
+#include "supervisor/decide/state.h"
 #include "supervisor/records/telemetry.h"
 
 /* A decision as it outlives the lock. It holds the generation of the policy that made it. */
@@ -24,84 +24,15 @@ struct held_decision {
     unsigned marks;
     const struct rule *permit;
     bool is_of_tool; /* it is the second one about a tool call */
-    bool is_approved;
-    char *new_fault; /* to be told */
+    enum approval approval;
+    bool is_unenforced; /* a denial, which is only logged */
+    char *new_fault;    /* to be told */
 };
 
 struct pending_decision {
-    struct pending_decision *next;
-    uint64_t id;
     struct held_decision held;
-    int wake; /* an eventfd */
-    bool is_answered;
+    struct waiter *waiter;
 };
-
-struct enforcer {
-    struct telemetry *telemetry;
-    struct approver approver;
-    int64_t (*clock_ns)(void);
-    bool keeps_time; /* the policy has temporal rules */
-    bool reads_roles;
-    bool observes_outcomes[FIXED_ACTION_COUNT];
-
-    pthread_mutex_t lock; /* guards the rest, and each pending decision that is listed */
-    struct policy *policy;
-    struct history *history;
-    _Atomic uint64_t *changes;
-    int64_t last_time_ns;
-    uint64_t last_pending_id;
-    uint64_t last_fault; /* a hash, so that a lasting fault is told once */
-    struct pending_decision *pending;
-    size_t pending_count;
-    bool waits_have_ended;
-};
-
-int enforcer_new(const struct enforcer_options *options, struct enforcer **ret_enforcer,
-                 struct error *err)
-{
-    AUTO_FREE struct enforcer *enforcer = NEW(struct enforcer);
-    enforcer->telemetry = options->telemetry;
-    enforcer->clock_ns = options->clock_ns ? options->clock_ns : clock_wall_ns;
-    enforcer->approver = options->approver;
-    enforcer->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
-
-    struct monitor *monitor = policy_monitor(options->policy);
-    size_t temporal_rule_count;
-    monitor_rules(monitor, &temporal_rule_count);
-    enforcer->keeps_time = temporal_rule_count > 0;
-    enforcer->reads_roles = policy_reads_roles(options->policy);
-    for (size_t i = 0; i < FIXED_ACTION_COUNT; i++)
-        enforcer->observes_outcomes[i] =
-            monitor_observes(monitor, schema_actions[i].entity, "response", NULL) ||
-            monitor_observes(monitor, schema_actions[i].entity, "error", NULL);
-
-    AUTO_STRINGS struct strings resets = { 0 };
-    int r = 0;
-    if (options->history_path)
-        r = history_open(options->history_path, options->record_is_committed,
-                         options->fold_interval ?: HISTORY_FOLD_INTERVAL, &enforcer->history, err);
-    if (enforcer->history)
-        r = history_serve(enforcer->history, monitor, enforcer->clock_ns(), &resets,
-                          &enforcer->last_time_ns, err);
-    if (r < 0) {
-        history_close(enforcer->history, 0);
-        return error_wrap(err, r, "policy staging failed");
-    }
-    for (size_t i = 0; options->record_is_committed && i < resets.count; i++)
-        log_notice("%s", resets.items[i]);
-    enforcer->policy = policy_retain(options->policy);
-    *ret_enforcer = take_ptr(&enforcer);
-    return 0;
-}
-
-void enforcer_free(struct enforcer *enforcer)
-{
-    if (!enforcer)
-        return;
-    history_close(enforcer->history, enforcer->clock_ns());
-    policy_free(enforcer->policy);
-    free(enforcer);
-}
 
 /* Moves `last_time_ns` on for a new event. Returns NULL, or why no event can be taken. The clock
  * never turns an outcome away: it has happened, and a rule may forbid what follows. */
@@ -201,15 +132,37 @@ static enum answer follow_permit(struct enforcer *enforcer, const struct questio
                : ANSWER_PERMIT;
 }
 
+/* Watchers are shown commands, changes, hosts and denials. */
+static void record(struct enforcer *enforcer, const struct decision_record *record,
+                   enum approval approval)
+{
+    telemetry_record_decision(enforcer->telemetry, record);
+    bool is_permit = record->cause == RECORD_PERMITTED;
+    if (enforcer->feed.count == 0 ||
+        (is_permit && !approval && record->request->action == ACTION_FS_READ))
+        return;
+    AUTO_BUFFER struct buffer body = buffer_with_limit(OPERATOR_MESSAGE_MAX);
+    operator_put_request(&body, record->request);
+    message_put_number(&body, is_permit || record->is_unenforced);
+    message_put_number(&body, approval);
+    operator_put_text(&body, is_permit                                ? ""
+                             : record->gate                           ? record->gate
+                             : record->rule_count > 0                 ? record->rule_ids[0]
+                             : record->cause == RECORD_INTERNAL_FAULT ? "<fault>"
+                                                                      : "<default-deny>");
+    feed_publish(&enforcer->feed, NULL, OPERATOR_DECISION, &body);
+}
+
 void enforcer_record_refusal(struct enforcer *enforcer, const struct request *request,
                              const struct record_details *details, struct refusal refusal)
 {
-    telemetry_record_decision(enforcer->telemetry,
-                              &(struct decision_record){ .request = request,
-                                                         .details = details,
-                                                         .cause = RECORD_ENFORCEMENT,
-                                                         .gate = refusal.gate,
-                                                         .reason = refusal.reason });
+    record(enforcer,
+           &(struct decision_record){ .request = request,
+                                      .details = details,
+                                      .cause = RECORD_ENFORCEMENT,
+                                      .gate = refusal.gate,
+                                      .reason = refusal.reason },
+           APPROVAL_UNASKED);
 }
 
 static void record_decision(struct enforcer *enforcer, const struct request *request,
@@ -226,19 +179,22 @@ static void record_decision(struct enforcer *enforcer, const struct request *req
     AUTO_FREE const char **ids = memory_zeroed(held->rule_count + 1, sizeof(const char *));
     for (size_t i = 0; i < held->rule_count; i++)
         ids[i] = held->rules[i]->name;
-    if (held->is_approved)
+    bool is_approved = approval_permits(held->approval);
+    if (is_approved)
         ids[0] = "<approved>";
     const uint8_t *description = held->rule_count > 0 ? held->rules[0]->description.ptr : NULL;
-    telemetry_record_decision(enforcer->telemetry,
-                              &(struct decision_record){
-                                  .request = request,
-                                  .details = details,
-                                  .cause = causes[held->reason],
-                                  .rule_ids = ids,
-                                  .rule_count = held->is_approved ? 1 : held->rule_count,
-                                  .description = (const char *)description,
-                                  .is_approved = held->is_approved,
-                              });
+    record(enforcer,
+           &(struct decision_record){
+               .request = request,
+               .details = details,
+               .cause = is_approved ? RECORD_PERMITTED : causes[held->reason],
+               .rule_ids = ids,
+               .rule_count = is_approved ? 1 : held->rule_count,
+               .description = (const char *)description,
+               .approval = approval_name(held->approval),
+               .is_unenforced = held->is_unenforced,
+           },
+           held->approval);
 }
 
 /* Requests whose effects reach beyond this machine's files, so that a power cut cannot undo them.
@@ -278,12 +234,45 @@ static enum answer soften_denial(const struct question *question, struct held_de
     return question->overturn.gate ? ANSWER_REFUSAL : ANSWER_PERMIT;
 }
 
+static bool opens_credential_store(const struct enforcer *enforcer, const struct request *request)
+{
+    if (request->action == ACTION_SHELL_SPAWN)
+        return request->shell.credential_reads && request->shell.credential_reads->count > 0;
+    const struct strings *stores = enforcer->credential_stores;
+    AUTO_FREE char *path = stores && request->action <= ACTION_FS_OTHER
+                               ? path_expand(request->fs.path, enforcer->home)
+                               : NULL;
+    return path && (credential_store_holding(stores, path) ||
+                    (request->action != ACTION_FS_READ && credential_store_beneath(stores, path)));
+}
+
+/* Whether an answer, or only logging, could let it go ahead. */
+static bool can_be_lifted(const struct enforcer *enforcer, const struct question *question,
+                          const struct held_decision *held)
+{
+    return (held->reason == REASON_NO_MATCH || held->reason == REASON_FORBIDDEN) &&
+           !opens_credential_store(enforcer, &question->request);
+}
+
+static void explain(const struct enforcer *enforcer, const struct question *question,
+                    const struct held_decision *held, struct buffer *denial)
+{
+    struct request request = request_of(question, held->is_of_tool);
+    denial_append(denial, &request,
+                  &(struct decision){ .reason = held->reason,
+                                      .rules = held->rules,
+                                      .rule_count = held->rule_count });
+    if (held->approval == APPROVAL_DENIED)
+        buffer_append_string(denial, " Your user was asked, and said no.");
+    else if (held->reason == REASON_NO_MATCH && can_be_lifted(enforcer, question, held) &&
+             (!question->overturn.gate || question->overturn_is_for_now))
+        advice_append(denial, &request);
+}
+
 /* Everything that may be slow happens here, without the lock. */
 static enum answer conclude(struct enforcer *enforcer, const struct question *question,
                             struct held_decision *held, enum answer answer, struct buffer *denial)
 {
-    if (held->marks && question->softening)
-        answer = soften_denial(question, held);
     if (answer == ANSWER_REFUSAL) {
         enforcer_record_refusal(enforcer, &question->request, &question->details,
                                 question->overturn);
@@ -295,32 +284,62 @@ static enum answer conclude(struct enforcer *enforcer, const struct question *qu
         answer = secure_permit(enforcer, question, held);
     if (held->new_fault)
         log_plain("policy: warn: dogwood evaluation failed: %s; denying", held->new_fault);
-    struct request request = request_of(question, held->is_of_tool);
     if (answer != ANSWER_PERMIT && denial)
-        denial_append(denial, &request,
-                      &(struct decision){ .reason = held->reason,
-                                          .rules = held->rules,
-                                          .rule_count = held->rule_count });
-    if (answer != ANSWER_PERMIT || held->is_approved || !question->permit_is_unrecorded)
+        explain(enforcer, question, held, denial);
+    struct request request = request_of(question, held->is_of_tool);
+    if (answer != ANSWER_PERMIT || held->is_unenforced || held->approval ||
+        !question->permit_is_unrecorded)
         record_decision(enforcer, &request, &question->details, held);
     return answer;
 }
 
-/* Under the lock. It takes `held`, or returns NULL if the decision cannot wait. */
-static struct pending_decision *pending_new(struct enforcer *enforcer, struct held_decision *held)
+static bool all_ask(const struct rule *const *forbids, size_t count)
 {
-    bool has_room = !enforcer->waits_have_ended && enforcer->pending_count < PENDING_DECISIONS_MAX;
-    int wake = has_room ? eventfd(0, EFD_CLOEXEC) : -1;
-    if (wake < 0)
-        return NULL;
-    struct pending_decision *pending = NEW(struct pending_decision);
-    *pending = (struct pending_decision){
-        .next = enforcer->pending, .id = ++enforcer->last_pending_id, .held = *held, .wake = wake
-    };
-    *held = (struct held_decision){ 0 };
-    enforcer->pending = pending;
-    enforcer->pending_count++;
-    return pending;
+    for (size_t i = 0; i < count; i++)
+        if (!(forbids[i]->marks & MARK_ASK))
+            return false;
+    return true;
+}
+
+static struct appeal appeal_of(const struct question *question, const struct held_decision *held)
+{
+    return (struct appeal){ question, held->rules, held->rule_count, held->is_of_tool };
+}
+
+/* A call that goes ahead without a permit must still pass as its tool's own action. */
+static enum answer go_ahead(struct enforcer *enforcer, const struct question *question,
+                            struct held_decision *held)
+{
+    if (question->overturn.gate || !is_tool_call(question) || held->is_of_tool)
+        return question->overturn.gate ? ANSWER_REFUSAL : ANSWER_PERMIT;
+    struct held_decision tool = { 0 };
+    pthread_mutex_lock(&enforcer->lock);
+    bool passes = decide(enforcer, question, true, &tool) == REASON_PERMITTED;
+    pthread_mutex_unlock(&enforcer->lock);
+    held_decision_done(passes ? &tool : held);
+    if (!passes)
+        *held = tool;
+    return passes ? ANSWER_PERMIT : ANSWER_TOOL_DENIAL;
+}
+
+/* Lets a denial go ahead if only logging or an earlier answer allows it, or else asks the operator
+ * if there is a `ret_waiter`. */
+static enum answer reconsider(struct enforcer *enforcer, const struct question *question,
+                              struct held_decision *held, enum answer answer,
+                              struct waiter **ret_waiter)
+{
+    while ((answer == ANSWER_DENIAL || answer == ANSWER_TOOL_DENIAL) &&
+           can_be_lifted(enforcer, question, held)) {
+        struct appeal appeal = appeal_of(question, held);
+        held->is_unenforced = enforcer->only_logs;
+        if (!held->is_unenforced && !question->overturn.gate &&
+            all_ask(held->rules, held->rule_count))
+            held->approval = approvals_ask(enforcer->approvals, &appeal, ret_waiter);
+        if (!held->is_unenforced && !approval_permits(held->approval))
+            break;
+        answer = go_ahead(enforcer, question, held);
+    }
+    return answer;
 }
 
 enum answer enforcer_ask(struct enforcer *enforcer, const struct question *question,
@@ -328,74 +347,77 @@ enum answer enforcer_ask(struct enforcer *enforcer, const struct question *quest
 {
     assert(question->request.action != ACTION_MCP_TOOL);
     AUTO(held_decision_done) struct held_decision held = { 0 };
-    bool may_wait = ret_pending && enforcer->approver.take && !question->overturn.gate;
     pthread_mutex_lock(&enforcer->lock);
-    enum decision_reason reason = decide(enforcer, question, false, &held);
-    enum answer answer =
-        reason == REASON_PERMITTED ? follow_permit(enforcer, question, &held) : ANSWER_DENIAL;
-    struct pending_decision *pending =
-        may_wait && reason == REASON_NO_MATCH ? pending_new(enforcer, &held) : NULL;
+    enum answer answer = decide(enforcer, question, false, &held) == REASON_PERMITTED
+                             ? follow_permit(enforcer, question, &held)
+                             : ANSWER_DENIAL;
     pthread_mutex_unlock(&enforcer->lock);
 
-    if (!pending)
+    if (held.marks && question->softening)
+        answer = soften_denial(question, &held);
+    struct waiter *waiter = NULL;
+    answer = reconsider(enforcer, question, &held, answer, ret_pending ? &waiter : NULL);
+    if (!waiter)
         return conclude(enforcer, question, &held, answer, denial);
-    if (!enforcer->approver.take(enforcer->approver.context, pending->id, question))
-        return enforcer_collect(enforcer, pending, question, denial);
-    *ret_pending = pending;
+    *ret_pending = NEW(struct pending_decision);
+    **ret_pending = (struct pending_decision){ held, waiter };
+    held = (struct held_decision){ 0 };
     return ANSWER_PENDING;
 }
 
 int pending_decision_fd(const struct pending_decision *pending)
 {
-    return pending->wake;
-}
-
-bool enforcer_answer(struct enforcer *enforcer, uint64_t id, enum verdict verdict)
-{
-    pthread_mutex_lock(&enforcer->lock);
-    struct pending_decision *pending = enforcer->pending;
-    while (pending && (pending->id != id || pending->is_answered))
-        pending = pending->next;
-    if (pending) {
-        pending->is_answered = true;
-        pending->held.is_approved = verdict == VERDICT_PERMIT;
-        eventfd_write(pending->wake, 1);
-    }
-    pthread_mutex_unlock(&enforcer->lock);
-    return pending != NULL;
+    return waiter_fd(pending->waiter);
 }
 
 void enforcer_end_waits(struct enforcer *enforcer)
 {
-    if (!enforcer)
-        return;
+    if (enforcer)
+        approvals_end(enforcer->approvals);
+}
+
+/* Under the lock. */
+static struct decision preview(struct enforcer *enforcer, const struct request *request)
+{
+    struct decision decision = { .reason = REASON_FAULT, .fault = stamp(enforcer, true) };
+    if (!decision.fault)
+        policy_preview(enforcer->policy, request, enforcer->last_time_ns, &decision);
+    return decision;
+}
+
+static bool was_asked_about(const struct held_decision *held, const struct rule *forbid)
+{
+    for (size_t i = 0; i < held->rule_count; i++)
+        if (text_equal(held->rules[i]->name, forbid->name))
+            return forbid->marks & MARK_ASK;
+    return false;
+}
+
+/* An event or a reload during the wait may have brought a forbid that nobody was asked about. */
+static bool approval_stands(struct enforcer *enforcer, const struct question *question,
+                            struct held_decision *held)
+{
+    struct request request = request_of(question, held->is_of_tool);
     pthread_mutex_lock(&enforcer->lock);
-    enforcer->waits_have_ended = true;
-    for (struct pending_decision *pending = enforcer->pending; pending; pending = pending->next) {
-        pending->is_answered = true;
-        eventfd_write(pending->wake, 1);
-    }
+    struct decision decision = preview(enforcer, &request);
+    bool stands = decision.reason >= REASON_NO_MATCH && decision.reason <= REASON_PERMITTED;
+    for (size_t i = 0; decision.reason == REASON_FORBIDDEN && i < decision.rule_count; i++)
+        stands &= was_asked_about(held, decision.rules[i]);
+    if (!stands)
+        hold(enforcer, &decision, held->is_of_tool, held);
     pthread_mutex_unlock(&enforcer->lock);
+    return stands;
 }
 
 enum answer enforcer_collect(struct enforcer *enforcer, struct pending_decision *pending,
                              const struct question *question, struct buffer *denial)
 {
-    pthread_mutex_lock(&enforcer->lock);
-    struct pending_decision **link = &enforcer->pending;
-    while (*link != pending)
-        link = &(*link)->next;
-    *link = pending->next;
-    enforcer->pending_count--;
     AUTO(held_decision_done) struct held_decision held = pending->held;
-    enum answer answer = ANSWER_DENIAL;
-    if (held.is_approved) {
-        held.reason = REASON_PERMITTED;
-        answer = follow_permit(enforcer, question, &held);
-    }
-    pthread_mutex_unlock(&enforcer->lock);
-    fd_close(&pending->wake);
+    held.approval = approvals_collect(enforcer->approvals, pending->waiter);
     free(pending);
+    enum answer answer = held.is_of_tool ? ANSWER_TOOL_DENIAL : ANSWER_DENIAL;
+    if (approval_permits(held.approval) && approval_stands(enforcer, question, &held))
+        answer = reconsider(enforcer, question, &held, go_ahead(enforcer, question, &held), NULL);
     return conclude(enforcer, question, &held, answer, denial);
 }
 
@@ -405,7 +427,7 @@ enum verdict enforcer_decide(struct enforcer *enforcer, const struct question *q
     struct pending_decision *pending = NULL;
     enum answer answer = enforcer_ask(enforcer, question, denial, &pending);
     if (pending) {
-        struct pollfd wake = { .fd = pending->wake, .events = POLLIN };
+        struct pollfd wake = { .fd = pending_decision_fd(pending), .events = POLLIN };
         (void)TEMP_FAILURE_RETRY(poll(&wake, 1, -1));
         answer = enforcer_collect(enforcer, pending, question, denial);
     }
@@ -417,22 +439,14 @@ void enforcer_discount_denial(struct enforcer *enforcer)
     telemetry_discount_denial(enforcer->telemetry);
 }
 
-struct policy *enforcer_retain_policy(struct enforcer *enforcer)
+struct approvals *enforcer_approvals(struct enforcer *enforcer)
 {
-    pthread_mutex_lock(&enforcer->lock);
-    struct policy *policy = policy_retain(enforcer->policy);
-    pthread_mutex_unlock(&enforcer->lock);
-    return policy;
+    return enforcer->approvals;
 }
 
-bool enforcer_observes_outcomes(const struct enforcer *enforcer, enum action action)
+struct feed *enforcer_feed(struct enforcer *enforcer)
 {
-    return action != ACTION_MCP_TOOL && enforcer->observes_outcomes[action];
-}
-
-bool enforcer_reads_roles(const struct enforcer *enforcer)
-{
-    return enforcer->reads_roles;
+    return &enforcer->feed;
 }
 
 void enforcer_report(struct enforcer *enforcer, const struct request *request,
@@ -460,15 +474,6 @@ void enforcer_count_changes(struct enforcer *enforcer, _Atomic uint64_t *count)
     pthread_mutex_unlock(&enforcer->lock);
 }
 
-/* Under the lock. */
-static struct decision preview(struct enforcer *enforcer, const struct request *request)
-{
-    struct decision decision = { .reason = REASON_FAULT, .fault = stamp(enforcer, true) };
-    if (!decision.fault)
-        policy_preview(enforcer->policy, request, enforcer->last_time_ns, &decision);
-    return decision;
-}
-
 bool enforcer_would_permit(struct enforcer *enforcer, const struct request *request)
 {
     pthread_mutex_lock(&enforcer->lock);
@@ -488,6 +493,11 @@ enum verdict enforcer_review(struct enforcer *enforcer, const struct question *q
     if (!goes_on)
         hold(enforcer, &decision, false, &held);
     pthread_mutex_unlock(&enforcer->lock);
+    if (!goes_on && can_be_lifted(enforcer, question, &held)) {
+        struct appeal appeal = appeal_of(question, &held);
+        goes_on = enforcer->only_logs || (all_ask(held.rules, held.rule_count) &&
+                                          approvals_cover(enforcer->approvals, &appeal));
+    }
     return goes_on || conclude(enforcer, question, &held, ANSWER_DENIAL, denial) == ANSWER_PERMIT
                ? VERDICT_PERMIT
                : VERDICT_DENY;
@@ -497,21 +507,4 @@ void enforcer_record_stream_end(struct enforcer *enforcer, const struct record_d
                                 const struct outcome *outcome)
 {
     telemetry_record_stream_end(enforcer->telemetry, details, outcome);
-}
-
-int enforcer_set_catalog(struct enforcer *enforcer, const char *server, struct catalog *catalog,
-                         struct error *err)
-{
-    pthread_mutex_lock(&enforcer->lock);
-    int r = policy_set_catalog(enforcer->policy, server, catalog, err);
-    pthread_mutex_unlock(&enforcer->lock);
-    return r;
-}
-
-bool enforcer_awaits_server(struct enforcer *enforcer, const char *server)
-{
-    pthread_mutex_lock(&enforcer->lock);
-    bool awaits = policy_awaits_server(enforcer->policy, server);
-    pthread_mutex_unlock(&enforcer->lock);
-    return awaits;
 }

@@ -7,8 +7,10 @@
 #include "policy/request.h"
 #include "supervisor/records/decision.h"
 
+struct approvals;
 struct catalog;
 struct enforcer;
+struct feed;
 struct pending_decision;
 struct policy;
 struct question;
@@ -17,14 +19,6 @@ struct telemetry;
 enum verdict {
     VERDICT_DENY = 0,
     VERDICT_PERMIT
-};
-
-/* Whoever may permit a request that no rule applies to. `take` runs on the asker's thread with no
- * lock held, and must not wait. If it returns true, it owes an enforcer_answer() for `id`.
- * `question` lasts only for the call. */
-struct approver {
-    bool (*take)(void *context, uint64_t id, const struct question *question);
-    void *context;
 };
 
 struct enforcer_options {
@@ -36,7 +30,10 @@ struct enforcer_options {
     struct telemetry *telemetry; /* borrowed; NULL records nothing */
     int64_t (*clock_ns)(void);   /* NULL for the wall clock */
     size_t fold_interval;        /* of the history; 0 for the usual one */
-    struct approver approver;    /* zeroed, no decision is ever pending */
+    bool only_logs;              /* what the policy denies goes ahead */
+    /* Nothing but a permit opens these, which are absolute. Both are borrowed, and may be NULL. */
+    const struct strings *credential_stores;
+    const char *home;
 };
 
 /* Opens or creates the history, and names on stderr each rule whose history an edit has reset. The
@@ -66,12 +63,25 @@ struct softening {
     bool may_mask;   /* set if the denial may be answered with a masked copy */
 };
 
+struct asker_facts {
+    char *command;   /* on the heap; or NULL */
+    int64_t id;      /* of the process or the connection; or 0 */
+    bool is_probing; /* it only looks for this file as it starts */
+};
+
+/* Who makes a request. This is found out only if the operator might be asked. */
+struct asker {
+    void (*describe)(const struct asker *asker, struct asker_facts *ret);
+};
+
 /* An mcp:call that names a tool is also decided as the tool's own action, with no default deny. */
 struct question {
     struct request request;
     struct record_details details;
     struct refusal overturn;
+    bool overturn_is_for_now;    /* a reload with a permit would lift it */
     struct softening *softening; /* or NULL */
+    const struct asker *asker;   /* or NULL */
     bool permit_is_unrecorded; /* a later decision settles the operation, and is recorded instead */
 };
 
@@ -80,23 +90,23 @@ enum answer {
     ANSWER_TOOL_DENIAL, /* by the tool's own action, or for want of a catalog that has it */
     ANSWER_REFUSAL,     /* the policy permitted it, and the question's `overturn` refused */
     ANSWER_PERMIT,
-    ANSWER_PENDING, /* the approver has it */
+    ANSWER_PENDING, /* the operator has it */
 };
 
 /* Decides and stores, and makes one record unless the answer is pending. A denial's text or a
  * refusal's reason is appended to `denial`, if that is not NULL. Before a permit of net:connect,
  * http:request, shell:spawn or an MCP action is returned, the history is synced.
  *
- * It never waits for the approver. ANSWER_PENDING sets *ret_pending, and is never the answer if
+ * It never waits for the operator. ANSWER_PENDING sets *ret_pending, and is never the answer if
  * that is NULL. The caller then serves others until pending_decision_fd() is readable. */
 enum answer enforcer_ask(struct enforcer *enforcer, const struct question *question,
                          struct buffer *denial, struct pending_decision **ret_pending) MUST_CHECK;
 
-/* It becomes readable once the approver has answered. Only poll it: it is borrowed. */
+/* It becomes readable once the operator has answered. Only poll it: it is borrowed. */
 int pending_decision_fd(const struct pending_decision *pending);
 
 /* Ends a pending decision as enforcer_ask() ends the others, and frees it. Call it exactly once,
- * with the same question, which the history does not count again. Called before the approver has
+ * with the same question, which the history does not count again. Called before the operator has
  * answered, as when the asker has gone, it withdraws the question and gives a denial. */
 enum answer enforcer_collect(struct enforcer *enforcer, struct pending_decision *pending,
                              const struct question *question, struct buffer *denial);
@@ -105,8 +115,9 @@ enum answer enforcer_collect(struct enforcer *enforcer, struct pending_decision 
 enum verdict enforcer_decide(struct enforcer *enforcer, const struct question *question,
                              struct buffer *denial) MUST_CHECK;
 
-/* The approver's answer. Returns false if the question was withdrawn or already answered. */
-bool enforcer_answer(struct enforcer *enforcer, uint64_t id, enum verdict verdict);
+/* For the operator's desk. They last as long as the enforcer. */
+struct approvals *enforcer_approvals(struct enforcer *enforcer);
+struct feed *enforcer_feed(struct enforcer *enforcer);
 
 /* Denies whatever is pending, and lets no later question wait. Accepts NULL. */
 void enforcer_end_waits(struct enforcer *enforcer);
@@ -117,6 +128,14 @@ void enforcer_report(struct enforcer *enforcer, const struct request *request,
 
 /* The generation of the policy that is in force, retained. Only its rules may be read. */
 struct policy *enforcer_retain_policy(struct enforcer *enforcer) MUST_CHECK;
+
+/* Whether the rules of a newly loaded policy fit the tools that the servers have listed. */
+int enforcer_check_policy(struct enforcer *enforcer, struct policy *policy, struct error *err)
+    MUST_CHECK;
+/* Retains it and puts it in force between two decisions, or changes nothing. Rules that are the
+ * same keep their history, and each of the others gets a line in `notices`. */
+int enforcer_replace_policy(struct enforcer *enforcer, struct policy *policy,
+                            struct strings *notices, struct error *err) MUST_CHECK;
 
 /* Whether some rule can observe outcomes of `action`; if not, they need not be collected. */
 bool enforcer_observes_outcomes(const struct enforcer *enforcer, enum action action);

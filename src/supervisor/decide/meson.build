@@ -1,5 +1,9 @@
 supervisor_sources += files(
+  'advice.c',
+  'approval_key.c',
+  'approvals.c',
   'enforcer.c',
+  'generation.c',
   'history/history.c',
   'history/mark.c',
   'history/pages.c',

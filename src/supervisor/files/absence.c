@@ -11,6 +11,7 @@
 #include "supervisor/files/caller.h"
 #include "supervisor/files/denials.h"
 #include "supervisor/files/judge.h"
+#include "supervisor/files/mounts.h"
 #include "supervisor/files/own_fd.h"
 #include "supervisor/files/permits.h"
 #include "supervisor/records/keys.h"
@@ -34,18 +35,46 @@ static bool is_routine(const char *path)
     return false;
 }
 
-/* Whether someone asked for this very path, as opposed to the program looking around. */
-static bool is_an_argument(const struct caller *caller, const struct target *target)
+void absence_read_arguments(const struct caller *caller, struct strings *ret)
 {
     struct fd_path file;
     snprintf(file.text, sizeof(file.text), "/proc/%d/cmdline", caller_thread(caller));
     AUTO_CLOSE int fd = file_open(AT_FDCWD, file.text, O_RDONLY, 0, 0);
     AUTO_FREE char *words = memory_zeroed(ARGUMENT_BYTES_MAX + 1, 1);
     ssize_t len = fd < 0 ? 0 : read(fd, words, ARGUMENT_BYTES_MAX);
-    for (const char *word = words; (word += strlen(word) + 1) < words + len;)
-        if (text_equal(word, target->typed) || text_equal(word, target->path))
+    for (const char *word = words; word < words + len; word += strlen(word) + 1)
+        strings_add(ret, word);
+}
+
+/* Whether someone asked for this very path, as opposed to the program looking around. */
+static bool is_an_argument(const struct caller *caller, const struct target *target)
+{
+    AUTO_STRINGS struct strings words = { 0 };
+    absence_read_arguments(caller, &words);
+    for (size_t i = 1; i < words.count; i++)
+        if (text_equal(words.items[i], target->typed) || text_equal(words.items[i], target->path))
             return true;
     return false;
+}
+
+/* A directory is never reached in this way: its descriptor would lead to the host's metadata. */
+void absence_reach_file(const struct caller *caller, struct target *target, enum reaching why)
+{
+    if (target->fd != -ENOENT || !target_is_made_up(target) || target->is_dead_end ||
+        !serves_environment(caller->mediator) || !target->region || !target->region->decided ||
+        (why == REACHING_TO_LOOK && !is_an_argument(caller, target)))
+        return;
+    AUTO_CLOSE int file = mounts_open_left_out(target->path);
+    AUTO_FREE char *parent =
+        file == -ENOENT && why == REACHING_TO_CREATE ? path_parent(target->path) : NULL;
+    AUTO_CLOSE int directory = parent ? mounts_open_left_out(parent) : -1;
+    struct stat status;
+    if (fstat(parent ? directory : file, &status) < 0 ||
+        (status.st_mode & S_IFMT) != (parent ? S_IFDIR : S_IFREG))
+        return;
+    target->region = &mounts_left_out;
+    target->status = status;
+    target->fd = parent ? -ENOENT : take_fd(&file);
 }
 
 static const char *explain(const struct mediator *mediator, const struct target *target)

@@ -12,3 +12,16 @@ static inline bool target_is_made_up(const struct target *target)
 
 /* Whether the operation only reads something missing or made up, and so needs no judging. */
 bool absence_settles(const struct operation *operation);
+
+enum reaching {
+    REACHING_TO_LOOK,
+    REACHING_TO_OPEN,
+    REACHING_TO_CREATE,
+};
+
+/* If the target is a regular file in a part of the home that is left out, or could be made there,
+ * it becomes the host's. It is then decided like any other, so that the operator can allow it. */
+void absence_reach_file(const struct caller *caller, struct target *target, enum reaching why);
+
+/* The start of the caller's command line, which it can have rewritten. */
+void absence_read_arguments(const struct caller *caller, struct strings *ret);

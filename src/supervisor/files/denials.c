@@ -80,18 +80,27 @@ static bool is_news_to_reader(struct caller *caller, const char *path)
     return denials_is_first(caller->mediator->denials, key);
 }
 
+/* The result may point into `file`. */
+static const char *program_of(const struct caller *caller, char file[PATH_MAX])
+{
+    const struct mediator_hooks *hooks = &caller->mediator->hooks;
+    if (caller_link(caller, "exe", file) < 0)
+        return "?";
+    return (hooks->program_name ? hooks->program_name(hooks->context, file) : NULL)
+               ?: path_last_name(file);
+}
+
+bool denials_is_probe(const struct caller *caller, const char *path)
+{
+    char file[PATH_MAX];
+    return is_start_up_probe(program_of(caller, file), path);
+}
+
 void denials_note(struct caller *caller, const char *path, const char *text)
 {
     const struct mediator *mediator = caller->mediator;
     char file[PATH_MAX];
-    const char *program = NULL;
-    if (caller_link(caller, "exe", file) < 0)
-        program = "?";
-    else if (mediator->hooks.program_name)
-        program = mediator->hooks.program_name(mediator->hooks.context, file);
-    if (!program)
-        program = path_last_name(file);
-
+    const char *program = program_of(caller, file);
     /* A program that was told to read such a file still says that it could not. */
     if (is_start_up_probe(program, path)) {
         enforcer_discount_denial(mediator->rules->enforcer);

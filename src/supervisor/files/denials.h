@@ -13,5 +13,7 @@ bool denials_is_first(struct denials *denials, const char *path);
 /* Call once for each recorded denial. Keeps the text in the caller, because nothing may be printed
  * while a lock is held. */
 void denials_note(struct caller *caller, const char *path, const char *text);
+/* Whether the caller's program only looks for that file as it starts. */
+bool denials_is_probe(const struct caller *caller, const char *path);
 /* Prints what was noted during this call. */
 void denials_print(struct caller *caller);

@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 
 #include "lib/base/file.h"
+#include "supervisor/files/absence.h"
 #include "supervisor/files/caller.h"
 #include "supervisor/files/calls.h"
 #include "supervisor/files/mounts.h"
@@ -39,6 +40,7 @@ static int inspect_status(struct caller *caller, struct path_argument path,
     }
     if (r < 0)
         return r;
+    absence_reach_file(caller, &target, REACHING_TO_LOOK);
     enum effect_check check = is_descriptor || target.held ? CHECK_NOTHING : CHECK_ALL;
     return operation_run(&(struct operation){ .caller = caller,
                                               .target = &target,

@@ -131,17 +131,18 @@ static int ask_about_target(const struct operation *operation, const struct effe
     const char *refusal = reach_refusal(mediator->rules, target, effect->kind);
     if (!refusal && is_misspelled(mediator, target, effect->kind))
         refusal = "resolves to a different path, so it is not the identity policy judged";
-    if (!refusal && target_is_made_up(target) && serves_environment(mediator))
-        refusal = "is left out, as the policy permitted nothing there when the run started";
-    return permits_ask(
-        &(struct path_question){ operation, target, target->path, effect->kind, refusal });
+    bool is_left_out = !refusal && target_is_made_up(target) && serves_environment(mediator);
+    if (is_left_out)
+        refusal = "is left out, as the policy permitted nothing there when this command started";
+    return permits_ask(&(struct path_question){ operation, target, target->path, effect->kind,
+                                                refusal, is_left_out });
 }
 
 static int ask_about_implied(const struct operation *operation, const char *path,
                              enum fs_operation kind)
 {
     const char *refusal = reach_refusal_of_path(operation->caller->mediator->rules, path);
-    return permits_ask(&(struct path_question){ operation, NULL, path, kind, refusal });
+    return permits_ask(&(struct path_question){ operation, NULL, path, kind, refusal, false });
 }
 
 static int judge_fully(const struct operation *operation, const struct effect *effect)

@@ -27,6 +27,16 @@ int mounts_open_uncovered(const struct mediator *mediator, const struct target *
     return open_beneath(mediator->uncovered_root, target->path);
 }
 
+const struct region mounts_left_out = { .path = "/",
+                                        .kind = REGION_HOST,
+                                        .access = ACCESS_STAT | ACCESS_READ | ACCESS_WRITE,
+                                        .decided = true };
+
+int mounts_open_left_out(const char *path)
+{
+    return open_exactly(AT_FDCWD, path);
+}
+
 bool mounts_need_host(const struct region *region)
 {
     return region && region->kind == REGION_HOST && (region->access & ACCESS_WRITE) &&
@@ -72,7 +82,9 @@ int mounts_open_parent(const struct mediator *mediator, const struct target *tar
     /* The view may have only made up the directory of a single file. */
     if (mounts_need_host(target->region) && target->region->follows_name)
         return open_exactly(AT_FDCWD, path);
-    AUTO_CLOSE int parent = mounts_open_in_view(mediator, path);
+    AUTO_CLOSE int parent = target->region == &mounts_left_out
+                                ? mounts_open_left_out(path)
+                                : mounts_open_in_view(mediator, path);
     struct stat status;
     int r = parent < 0 ? parent : or_errno(fstat(parent, &status));
     if (r < 0)

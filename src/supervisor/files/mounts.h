@@ -11,6 +11,10 @@ int mounts_open_in_view(const struct mediator *mediator, const char *path) MUST_
  * writable, and which a descriptor would carry to any sandbox that it is passed to. */
 int mounts_open_uncovered(const struct mediator *mediator, const struct target *target) MUST_CHECK;
 
+/* The region of a file that the view leaves out, and the host's object at such a path. */
+extern const struct region mounts_left_out;
+int mounts_open_left_out(const char *path) MUST_CHECK;
+
 /* Whether the region may be changed, but not through its mount in the view. */
 bool mounts_need_host(const struct region *region);
 

@@ -3,6 +3,7 @@
 #include "lib/base/file.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "supervisor/files/absence.h"
 #include "supervisor/files/caller.h"
 #include "supervisor/files/calls.h"
 #include "supervisor/files/judge.h"
@@ -255,6 +256,7 @@ int call_open(struct caller *caller, struct path_argument path, int flags, mode_
         r = target_find_typed(caller, path, &target);
     if (r < 0)
         return r;
+    absence_reach_file(caller, &target, path.creates ? REACHING_TO_CREATE : REACHING_TO_OPEN);
     /* Programs fall back to a file with a name, which the policy can judge. */
     if (makes_nameless_file(flags) && judge_is_decided(caller->mediator, &target))
         return -EOPNOTSUPP;

@@ -5,6 +5,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "supervisor/files/absence.h"
 #include "supervisor/files/denials.h"
 #include "supervisor/files/shield.h"
 #include "supervisor/files/workers.h"
@@ -85,6 +86,22 @@ static void note_denial(const struct path_question *asked, enum answer answer, c
     denials_note(asked->operation->caller, subject, reason);
 }
 
+struct file_asker {
+    struct asker asker;
+    struct caller *caller;
+    const char *path;
+};
+
+static void describe_caller(const struct asker *asker, struct asker_facts *ret)
+{
+    const struct file_asker *file = (const struct file_asker *)asker;
+    AUTO_STRINGS struct strings words = { 0 };
+    absence_read_arguments(file->caller, &words);
+    *ret = (struct asker_facts){ .command = strings_join(&words, " "),
+                                 .id = caller_process(file->caller),
+                                 .is_probing = denials_is_probe(file->caller, file->path) };
+}
+
 int permits_ask(const struct path_question *asked)
 {
     struct caller *caller = asked->operation->caller;
@@ -95,11 +112,14 @@ int permits_ask(const struct path_question *asked)
     if (!asked->refusal && reuse_permit(caller, asked->kind, spelling, role))
         return 0;
 
+    struct file_asker asker = { { describe_caller }, caller, asked->path };
     struct question question = {
         .request = request_for(asked->kind, spelling, role),
         .details = { .traceparent = mediator->traceparent,
                      .read_count = &caller->mediator->read_count },
         .overturn = { .gate = asked->refusal ? "reach-floor" : NULL, .reason = asked->refusal },
+        .overturn_is_for_now = asked->is_left_out,
+        .asker = &asker.asker,
         .softening = &shield->softening,
         .permit_is_unrecorded = !asked->target,
     };

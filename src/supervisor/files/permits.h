@@ -1,6 +1,6 @@
 /* Asks the policy about a path, and keeps the permit until the operation has ended.
  *
- * A decision may wait for an approver. The lock of names.h is let go meanwhile, so the call then
+ * A decision may wait for the operator. The lock of names.h is let go meanwhile, so the call then
  * starts again from its path. A permit that it has already serves only the same question: whatever
  * was swapped in during the wait is judged afresh, and nothing else is counted twice. */
 #pragma once
@@ -13,6 +13,7 @@ struct path_question {
     const char *path;            /* canonical */
     enum fs_operation kind;
     const char *refusal; /* why not even a permit will do, or NULL */
+    bool is_left_out;    /* that refusal lasts only until a reload */
 };
 
 /* Returns 0, -EACCES, or CHANGED_MEANWHILE after a wait. */

@@ -28,25 +28,25 @@ static bool holds_any(const char *tree, const struct strings *paths)
     return false;
 }
 
+/* An editor or a renewal replaces these files, so their identity is looked up afresh. */
+static bool is_link_to_any(const struct strings *paths, const struct target *target)
+{
+    if (!target_is(target, S_IFREG) || target->status.st_nlink < 2)
+        return false;
+    struct stat file;
+    for (size_t i = 0; i < paths->count; i++)
+        if (stat(paths->items[i], &file) == 0 && same_file(&file, &target->status))
+            return true;
+    return false;
+}
+
 static bool is_authority_file(const struct mediator_rules *rules, const struct target *target)
 {
     for (size_t i = 0; target->fd >= 0 && i < rules->authority_file_count; i++)
         if (rules->authority_files[i].device == target->status.st_dev &&
             rules->authority_files[i].inode == target->status.st_ino)
             return true;
-    return false;
-}
-
-/* These files are replaced when credentials are renewed, so their identity is looked up afresh. */
-static bool is_link_to_secret(const struct mediator_rules *rules, const struct target *target)
-{
-    if (!target_is(target, S_IFREG) || target->status.st_nlink < 2)
-        return false;
-    struct stat secret;
-    for (size_t i = 0; i < rules->secret_paths.count; i++)
-        if (stat(rules->secret_paths.items[i], &secret) == 0 && same_file(&secret, &target->status))
-            return true;
-    return false;
+    return is_link_to_any(&rules->authority_paths, target);
 }
 
 /* An ancestor that does not exist yet could be made a link, or moved in with content. */
@@ -86,7 +86,7 @@ const char *reach_refusal(const struct mediator_rules *rules, const struct targe
         return AUTHORITY;
     if (is_changed && path_is_within(rules->box_dir, target->path))
         return STATE;
-    if (is_link_to_secret(rules, target) ||
+    if (is_link_to_any(&rules->secret_paths, target) ||
         (is_changed && holds_any(target->path, &rules->secret_paths)))
         return SECRET;
     if ((is_changed && holds_any(target->path, &rules->toolchain_paths)) ||

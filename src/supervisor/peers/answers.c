@@ -17,6 +17,7 @@ enum {
 
 /* One question, with the answer as it takes shape. */
 struct turn {
+    struct asker asker;
     struct answerer *answerer;
     struct message_reader *reader;
     struct traffic traffic;
@@ -26,6 +27,13 @@ struct turn {
     struct buffer *answer;
     int answer_fd;
 };
+
+static void describe_connection(const struct asker *asker, struct asker_facts *ret)
+{
+    const struct turn *turn = (const struct turn *)asker;
+    ret->command = commands_copy_text(&turn->answerer->commands, turn->traffic.command_token);
+    ret->id = turn->traffic.connection;
+}
 
 static void turn_done(struct turn *turn)
 {
@@ -73,6 +81,7 @@ static struct question question_of(const struct turn *turn, enum action action)
     const struct traffic *traffic = &turn->traffic;
     struct question question = {
         .request.action = action,
+        .asker = &turn->asker,
         .details = { .request_id = turn->request_id,
                      .traceparent =
                          or_null(traffic->traceparent) ?: or_null(turn->command_traceparent) },
@@ -405,7 +414,8 @@ int answerer_answer(struct answerer *answerer, struct message *question, struct 
                     int *ret_fd)
 {
     AUTO(turn_done)
-    struct turn turn = { .answerer = answerer,
+    struct turn turn = { .asker = { describe_connection },
+                         .answerer = answerer,
                          .reader = &question->reader,
                          .text = buffer_with_limit(MCP_MESSAGE_MAX),
                          .answer = answer,

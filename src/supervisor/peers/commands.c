@@ -34,6 +34,7 @@ struct egress_command {
     char token[COMMAND_TOKEN_LEN + 1];
     char traceparent[TRACEPARENT_LEN + 1];
     struct printer *printer;
+    _Atomic(char *) text;
 };
 
 static void printer_free(struct printer *printer)
@@ -156,6 +157,7 @@ void commands_remove(struct commands *commands, struct egress_command *command)
     LIST_REMOVE(command, link);
     pthread_mutex_unlock(&commands->lock);
     printer_release(command->printer);
+    free(command->text);
     free(command);
 }
 
@@ -176,6 +178,20 @@ void commands_get_traceparent(struct commands *commands, const char *token,
     if (command)
         memcpy(ret, command->traceparent, sizeof(command->traceparent));
     pthread_mutex_unlock(&commands->lock);
+}
+
+void egress_command_set_words(struct egress_command *command, const struct strings *words)
+{
+    command->text = strings_join(words, " ");
+}
+
+char *commands_copy_text(struct commands *commands, const char *token)
+{
+    pthread_mutex_lock(&commands->lock);
+    const struct egress_command *command = find(commands, token);
+    char *text = command && command->text ? string_copy(command->text) : NULL;
+    pthread_mutex_unlock(&commands->lock);
+    return text;
 }
 
 void commands_print(struct commands *commands, const char *token, const char *label,

@@ -24,6 +24,8 @@ void commands_remove(struct commands *commands, struct egress_command *command);
 /* Leaves an empty string if the command is unknown or has none. */
 void commands_get_traceparent(struct commands *commands, const char *token,
                               char ret[TRACEPARENT_LEN + 1]);
+/* NULL if the command is unknown or has none. */
+char *commands_copy_text(struct commands *commands, const char *token) MUST_CHECK;
 /* Prints "strands-shell: <label>: <text>" on the command's stderr, if it is known. Never blocks. */
 void commands_print(struct commands *commands, const char *token, const char *label,
                     struct slice text);

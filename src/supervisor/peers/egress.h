@@ -76,6 +76,8 @@ void egress_note_turned_away(struct egress *egress, const struct egress_command 
  * be NULL. Costs no message to the gateway. */
 struct egress_command *egress_register_command(struct egress *egress, int stderr_fd,
                                                const char *traceparent) MUST_CHECK;
+/* What the operator is shown when asked about its requests. Call it at most once. */
+void egress_command_set_words(struct egress_command *command, const struct strings *words);
 /* The user name in the command's proxy URL. Any password will do. */
 const char *egress_command_token(const struct egress_command *command);
 /* Waits a moment for its refusals to be printed, and prints no more. The token stays valid. */

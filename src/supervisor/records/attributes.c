@@ -70,6 +70,12 @@ void attribute_add_integer(struct buffer *list, const char *key, int64_t value)
     emit_literal(list, "\"}}");
 }
 
+void attribute_add_boolean(struct buffer *list, const char *key, bool value)
+{
+    emit_key(list, key);
+    buffer_printf(list, "{\"boolValue\":%s}}", value ? "true" : "false");
+}
+
 void attribute_begin_array(struct buffer *list, const char *key)
 {
     emit_key(list, key);

@@ -36,5 +36,6 @@ struct decision_record {
     const char *description; /* of the first of them; may be NULL */
     const char *gate;        /* RECORD_ENFORCEMENT: which check refused, */
     const char *reason;      /* and its text */
-    bool is_approved;        /* by the approver, and by no rule */
+    const char *approval;    /* what came of asking the operator; or NULL */
+    bool is_unenforced;      /* a denial that was only logged */
 };

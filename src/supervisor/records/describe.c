@@ -222,6 +222,9 @@ void describe_decision(const struct decision_record *decision, struct record *re
         add_gate(list, decision->gate, or_empty(decision->reason));
     else
         add_rules(list, decision);
+    attribute_add(list, POLICY_KEY("approval"), decision->approval);
+    if (decision->is_unenforced)
+        attribute_add_boolean(list, POLICY_KEY("enforced"), false);
     record->failed = decision->cause == RECORD_INTERNAL_FAULT;
     if (record->failed)
         attribute_add(list, "error.type", POLICY_KEY("evaluation_error"));

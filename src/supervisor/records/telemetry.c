@@ -32,6 +32,7 @@ struct telemetry {
     size_t outlet_count;
     struct relay *relay;
     bool keeps_every_decision;
+    atomic_bool has_flipped; /* a denial has gone unenforced */
     struct seen_paths folded_paths;
 
     struct trace_ids ids;
@@ -109,12 +110,14 @@ void telemetry_record_decision(struct telemetry *telemetry, const struct decisio
     if (!telemetry)
         return;
     bool is_routine = decision->request->action == ACTION_FS_READ &&
-                      decision->cause == RECORD_PERMITTED && !decision->is_approved;
+                      decision->cause == RECORD_PERMITTED && !decision->approval;
     if (is_routine && !telemetry->keeps_every_decision && absorb_read(telemetry, decision))
         return;
     const char *traceparent = decision->details ? decision->details->traceparent : NULL;
     struct record record = record_begin(trace_join(&telemetry->ids, traceparent));
     describe_decision(decision, &record);
+    if (decision->is_unenforced && !atomic_exchange(&telemetry->has_flipped, true))
+        attribute_add_boolean(&record.attributes, POLICY_KEY("first_flip"), true);
     if (record.kind == RECORD_KIND_DENIAL)
         telemetry->denials++;
     publish(telemetry, &record);

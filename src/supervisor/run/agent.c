@@ -24,6 +24,9 @@ int agent_prepare(struct agent *agent, struct runtime *runtime, const char *dire
     r = broker_new(runtime, &agent->view, &agent->broker, err);
     if (r == 0)
         r = view_add_trust(&agent->view, runtime, err);
+    if (r == 0)
+        r = desk_new(broker_shell(agent->broker), &agent->network.network, &agent->environment,
+                     &agent->desk, err);
     if (r < 0)
         return r;
     view_finish(&agent->view, runtime->landlock_abi);
@@ -62,15 +65,14 @@ static int start(struct agent *agent, struct job *job, const struct strings *arg
     struct runtime *runtime = agent->runtime;
     const struct process *process = &runtime->processes->agent;
     AUTO_STRINGS struct strings variables = { 0 };
-    AUTO_STRINGS struct strings environment = { 0 };
+    struct strings *environment = &agent->environment;
     AUTO_STRINGS struct strings argv = { 0 };
-    inherit_variables(runtime->config, &environment);
+    inherit_variables(runtime->config, environment);
     runtime_add_gateway_variables(runtime, NULL, &variables);
     host_sockets_add_variables(&runtime->sockets, &process->table->sockets, &variables);
-    process_environment(process, &runtime->placeholders, &variables, agent->directory,
-                        &environment);
-    if (!strings_lookup(&environment, "SHELL"))
-        strings_assign(&environment, "SHELL", runtime->shim);
+    process_environment(process, &runtime->placeholders, &variables, agent->directory, environment);
+    if (!strings_lookup(environment, "SHELL"))
+        strings_assign(environment, "SHELL", runtime->shim);
     config_expand_command(process->table, &variables, &argv);
     strings_extend(&argv, arguments, 0);
     free(argv.items[0]);
@@ -78,7 +80,7 @@ static int start(struct agent *agent, struct job *job, const struct strings *arg
 
     struct program program = { .path = process->program.path,
                                .argv = &argv,
-                               .environment = &environment,
+                               .environment = environment,
                                .session = job_choose_session(job),
                                .inheritance = *inheritance };
     return workload_start(&agent->workload, &program,
@@ -93,6 +95,7 @@ static int serve(struct agent *agent, struct job *job, struct input_pipe *input,
         SANDBOX,
         SIGNALS,
         BROKER,
+        OPERATOR,
         INPUT,
         SOURCES = INPUT + INPUT_PIPE_EVENTS
     };
@@ -104,6 +107,7 @@ static int serve(struct agent *agent, struct job *job, struct input_pipe *input,
         [SANDBOX] = { sandbox_fd(sandbox), POLLIN, 0 },
         [SIGNALS] = { job->signals, POLLIN, 0 },
         [BROKER] = { broker_fd(agent->broker), POLLIN, 0 },
+        [OPERATOR] = { desk_fd(agent->desk), POLLIN, 0 },
     };
     for (int r = 0;;) {
         input_pipe_watch(input, &events[INPUT]);
@@ -124,6 +128,8 @@ static int serve(struct agent *agent, struct job *job, struct input_pipe *input,
             input_pipe_advance(input);
         if (events[SIGNALS].revents)
             job_handle_signal(job, sandbox);
+        if (events[OPERATOR].revents)
+            desk_accept(agent->desk);
         if (events[BROKER].revents && (r = broker_accept(agent->broker, err)) < 0)
             return r;
     }
@@ -145,6 +151,8 @@ void agent_done(struct agent *agent)
     if (!agent->runtime)
         return;
     workload_done(&agent->workload);
+    desk_free(agent->desk);
+    strings_done(&agent->environment);
     broker_free(agent->broker);
     runtime_close_network(agent->runtime, &agent->network);
     view_done(&agent->view);

@@ -3,6 +3,7 @@
 
 #include "supervisor/commands/broker.h"
 #include "supervisor/commands/workload.h"
+#include "supervisor/operator/desk.h"
 #include "supervisor/run/job.h"
 
 struct agent {
@@ -11,6 +12,8 @@ struct agent {
     struct box_network network;
     struct view view;
     struct broker *broker;
+    struct strings environment;
+    struct desk *desk;
     struct workload workload;
 };
 

@@ -76,7 +76,10 @@ static int install_policy(struct supervisor *supervisor, struct error *err)
     struct enforcer_options options = { .policy = supervisor->sources.policy,
                                         .history_path = history,
                                         .record_is_committed = supervisor->box_dir->is_committed,
-                                        .telemetry = runtime->telemetry };
+                                        .telemetry = runtime->telemetry,
+                                        .only_logs = runtime->config->only_logs,
+                                        .credential_stores = &runtime->processes->credential_stores,
+                                        .home = runtime->config->home };
     int r = enforcer_new(&options, &runtime->enforcer, err);
     if (r == 0)
         r = box_dir_commit(supervisor->box_dir, err);

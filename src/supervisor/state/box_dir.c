@@ -210,6 +210,12 @@ static int store(const struct box_dir *box, const char *name, struct slice conte
     return r < 0 ? error_system(err, r, "cannot write %s/%s", box->private.path, name) : 1;
 }
 
+int box_dir_store_policy(const struct box_dir *box, struct slice text, struct error *err)
+{
+    int r = store(box, POLICY_NAME, text, 0400, false, err);
+    return r < 0 ? r : 0;
+}
+
 static int store_record(struct box_dir *box, const struct config *config, struct error *err)
 {
     bool is_new = box->id[0] == '\0';
@@ -221,8 +227,7 @@ static int store_record(struct box_dir *box, const struct config *config, struct
         return r;
     box->change = is_new ? RECORD_CREATED : r > 0 ? RECORD_UPDATED : RECORD_UNCHANGED;
     box->is_committed = has_private(box, COMMIT_NAME);
-    r = store(box, POLICY_NAME, buffer_slice(&config->policy.text), 0400, false, err);
-    return r < 0 ? r : 0;
+    return box_dir_store_policy(box, buffer_slice(&config->policy.text), err);
 }
 
 static struct box_dir *box_dir_new(void)

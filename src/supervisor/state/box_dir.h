@@ -43,6 +43,10 @@ int box_dir_check(const struct config *config, bool *ret_is_committed, struct er
 /* Prints "box <id> created" or "updated", if either is so. */
 void box_dir_announce(const struct box_dir *box, const struct config *config);
 
+/* Keeps a copy of the policy that is in force. */
+int box_dir_store_policy(const struct box_dir *box, struct slice text, struct error *err)
+    MUST_CHECK;
+
 /* Call once the history exists. */
 int box_dir_commit(struct box_dir *box, struct error *err) MUST_CHECK;
 int box_dir_mark_live(struct box_dir *box, unsigned proxy_port, struct error *err) MUST_CHECK;

@@ -22,7 +22,8 @@ def test_every_alias_runs_bash_under_policy(box, alias):
     box.policy = ""
     result = box.run(script)
     assert (result.returncode, result.stdout) == (126, "")
-    assert (DENIED + "'echo' [default-deny]: No permit policy matched this request.\n"
+    assert (DENIED + "'echo' [default-deny]: No permit policy matched this request. "
+            "To allow it, ask your user to run `box allow --program echo`.\n"
             in result.stderr)
 
 

@@ -1,12 +1,12 @@
-"""A file operation whose decision waits for an approver."""
+"""A file operation whose decision waits for the operator."""
 
 import contextlib
 
 import pytest
 
-from support.approver import Approver
 from support.harness import PERMIT_SHELL
 from support.live_box import live
+from support.watcher import watching
 
 POLICY = PERMIT_SHELL + """
     permit (action in [Box::Action::"fs:read", Box::Action::"fs:write", Box::Action::"fs:delete",
@@ -23,9 +23,9 @@ def waiting(box, script, policy=""):
     """Starts `script` in the background of a shell, and gives the question that it raises."""
     box.policy = POLICY + policy
     box.agent["command"] = ["/usr/bin/dash", "-c", INNER]
-    with Approver(box, "asked") as approver, live(box) as shell:
+    with live(box) as shell, watching(box) as watcher:
         shell.do(script + " &")
-        yield shell, approver, approver.question()
+        yield shell, watcher, watcher.question()
 
 
 def verdicts(box, name):
@@ -38,11 +38,11 @@ def test_it_holds_up_only_its_own_caller_and_is_counted_once(box, permit):
     (box.project / "asked").write_text("old\n")
     once = """forbid (action == Box::Action::"fs:read") when temporal { count_within(1h,
         Box::Action::"fs:read"::request{ input.path: "~/project/asked" }) > 1 };"""
-    with waiting(box, "echo new 1<> asked", once) as (shell, approver, (number, action, _)):
-        assert action == "fs:write"
+    with waiting(box, "echo new 1<> asked", once) as (shell, watcher, question):
+        assert question["action"] == "fs:write"
         assert shell.do("echo a > one; mv one two; cat two") == (0, "a")
         assert (box.project / "asked").read_text() == "old\n"
-        approver.answer(number, permit)
+        watcher.answer(question, "once" if permit else "deny")
         assert shell.do("wait $!")[0] == (0 if permit else 1)
     assert (box.project / "asked").read_text() == ("new\n" if permit else "old\n")
     assert verdicts(box, "/asked") == [("fs:read", "permit"),
@@ -59,10 +59,10 @@ def test_an_approval_is_for_the_path_that_was_shown(box, swap, written):
     for folder in "d", "closed":
         (box.project / folder).mkdir()
         (box.project / folder / "asked").write_text("old\n")
-    with waiting(box, "echo new > d/asked") as (shell, approver, (number, _, text)):
-        assert "'~/project/d/asked'" in text
+    with waiting(box, "echo new > d/asked") as (shell, watcher, question):
+        assert question["resource"] == "~/project/d/asked"
         assert shell.do(swap) == (0, "")
-        approver.answer(number, True)
+        watcher.answer(question, "once")
         assert shell.do("wait $!")[0] == (0 if written else 1)
     assert [str(path.relative_to(box.project)) for path in box.project.rglob("*")
             if path.is_file() and path.read_text() == "new\n"] == written

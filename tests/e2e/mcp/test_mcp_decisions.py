@@ -5,13 +5,13 @@ import json
 
 import pytest
 
-from support.approver import Approver
 from support.mcp_server import STRING, tool
 from support.mcp_support import (PERMIT_CALLS, PERMIT_MCP, HttpClient, controls, declare_remote,
                                  declare_scripted, denial, error_of, mcp_decisions, serve_scripted,
                                  stdio)
 from support.network import workload
 from support.rules import forbid
+from support.watcher import watching
 
 ECHO = 's::Action::"echo"'
 
@@ -176,14 +176,25 @@ def test_a_pending_decision_holds_up_only_its_own_call(box, connect, permit):
     box.policy = box.policy.replace(PERMIT_CALLS, PERMIT_CALLS.replace(
         ";", ' unless { context.input has tool && context.input.tool == "echo" };'))
     call = '{"jsonrpc":"2.0","id":"slow","method":"tools/call","params":{"name":"echo"}}'
-    with Approver(box, "s/echo") as approver, connect() as client:
-        receive = client.begin().start(call)
-        number, action, _ = approver.question()
-        assert action == "mcp:call" and client.do("nothing")
+    with connect() as client, client.begin() and watching(box) as watcher:
+        receive = client.start(call)
+        question = watcher.question()
+        assert question["action"] == "mcp:call" and client.do("nothing")
         assert call not in client.heard()
-        approver.answer(number, permit)
+        watcher.answer(question, "once" if permit else "deny")
         reply = receive()
         assert (reply["id"], "result" in reply, call in client.heard()) == ("slow", permit, permit)
+
+
+def test_a_forbid_on_a_tool_can_ask_and_shows_the_arguments(box, connect):
+    box.policy += "@ask " + forbid(ECHO)
+    call = {"jsonrpc": "2.0", "id": "a", "method": "tools/call",
+            "params": {"name": "echo", "arguments": {"text": "hello"}}}
+    with connect() as client, client.begin() and watching(box) as watcher:
+        receive = client.start(json.dumps(call))
+        question = watcher.answer_next("once")
+        assert "result" in receive()
+    assert (question["resource"], question["arguments"]) == ("s/echo", '{"text": "hello"}')
 
 
 def test_a_denied_listing_leaves_the_other_methods(box, connect):

@@ -115,7 +115,8 @@ static struct observation ask(struct policy *policy, enum fs_operation operation
 {
     static int64_t time_ns;
     AUTO_FREE char *spelling = path_abbreviate(path, HOME);
-    struct request request = { fs_operation_action(operation), .fs = { spelling, operation } };
+    struct request request = { fs_operation_action(operation),
+                               .fs = { spelling, operation, NULL } };
     struct decision decision;
     policy_decide(policy, &request, ++time_ns, &decision);
     struct observation seen = { decision.reason == REASON_PERMITTED, decision.stored.body.len > 0 };

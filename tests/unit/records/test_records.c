@@ -81,8 +81,14 @@ static void names_each_actions_resource(void **state)
         struct request request;
         const char *action, *category, *resource;
     } cases[] = {
-        { { ACTION_FS_MOVE, .fs = { "~/a", FS_RENAME } }, "fs:move", "fs", "~/a" },
-        { { ACTION_NET_CONNECT, .net = { "::1", NULL, 80 } }, "net:connect", "net", "[::1]:80" },
+        { { ACTION_FS_MOVE, .fs = { .path = "~/a", .operation = FS_RENAME } },
+          "fs:move",
+          "fs",
+          "~/a" },
+        { { ACTION_NET_CONNECT, .net = { .host = "::1", .port = 80 } },
+          "net:connect",
+          "net",
+          "[::1]:80" },
         { { ACTION_HTTP_REQUEST, .http = { "a.test", 443, "GET", .path = "/p?key=1" } },
           "http:request",
           "http",
@@ -133,11 +139,11 @@ static void explains_each_cause(void **state)
           "the request could not be evaluated, so it was refused", "absent",
           "policy evaluation failed" },
     };
-    struct request request = { ACTION_FS_READ, .fs = { "/a", FS_ENUMERATE } };
+    struct request request = { ACTION_FS_READ, .fs = { .path = "/a", .operation = FS_ENUMERATE } };
     const char *rules[] = { "one", "two" };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         record_decision((struct decision_record){ &request, NULL, cases[i].cause, rules, 2, "why",
-                                                  "egress", "no route", 1 });
+                                                  "egress", "no route", NULL, false });
         assert_string_equal(member(log_record, "severityText"), cases[i].severity);
         assert_string_equal(text_of(POLICY_KEY("verdict")), cases[i].severity);
         assert_string_equal(text_of(POLICY_KEY("rule")), cases[i].rule);

@@ -1,3 +1,2 @@
 unit_tests += {'test_enforcer': [supervisor_dep, mcp_dep]}
-unit_tests += {'test_pending': [supervisor_dep]}
 unit_tests += {'test_resolver': [supervisor_dep]}

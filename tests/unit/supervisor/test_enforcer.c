@@ -11,6 +11,7 @@
 
 #define DENIED "policy denied this operation"
 #define DEFAULT_DENY " [default-deny]: No permit policy matched this request."
+#define ADVICE(words) " To allow it, ask your user to run `box allow " words "`."
 #define FAULT " because the request could not be evaluated."
 #define PERMIT_CALLS "permit(action == Box::Action::\"mcp:call\");"
 #define FORBID_SEARCH "forbid(action == wiki::Action::\"search\") "
@@ -54,7 +55,8 @@ static const char *ask(struct question question)
 
 static const char *read_file(const char *path)
 {
-    return ask((struct question){ .request = { ACTION_FS_READ, .fs = { path, FS_READ_CONTENT } } });
+    return ask(
+        (struct question){ .request = { ACTION_FS_READ, .fs = { path, FS_READ_CONTENT, NULL } } });
 }
 
 /* search({ query: String, limit?: Long or null, tags?: Set<String>, page?: Long or String }) */
@@ -97,11 +99,11 @@ static void no_policy_denies(void **state)
 {
     (void)state;
     load("");
-    assert_string_equal(read_file("~/a"), DENIED " on '~/a'" DEFAULT_DENY);
-    assert_string_equal(read_file(" "), DENIED DEFAULT_DENY);
+    assert_string_equal(read_file("~/a"), DENIED " on '~/a'" DEFAULT_DENY ADVICE("~/a"));
+    assert_string_equal(read_file(" "), DENIED DEFAULT_DENY ADVICE("' '"));
     struct request http = { ACTION_HTTP_REQUEST, .http = { "h", 443, "GET", .path = "/a" } };
     assert_string_equal(ask((struct question){ .request = http }),
-                        DENIED " on 'h:443/a'" DEFAULT_DENY);
+                        DENIED " on 'h:443/a'" DEFAULT_DENY ADVICE("h:443"));
 }
 
 static void denial_names_every_forbid_in_file_order(void **state)
@@ -111,10 +113,10 @@ static void denial_names_every_forbid_in_file_order(void **state)
          "Box::Action::\"fs:read\");"
          "permit(); @description(\" \") forbid();"
          "@description(\"Stop!\") forbid(action == Box::Action::\"fs:read\") when { "
-         "context.input.path == \"b\" };");
-    assert_string_equal(read_file("a"), DENIED
-                        " on 'a' [policy: k\\\\\\n]: Say \"no\"\\u{202e}; [policy: policy_2].");
-    assert_non_null(strstr(read_file("b"), "[policy: policy_2]; [policy: policy_3]: Stop!"));
+         "context.input.path == \"/b\" };");
+    assert_string_equal(read_file("/a"), DENIED
+                        " on '/a' [policy: k\\\\\\n]: Say \"no\"\\u{202e}; [policy: policy_2].");
+    assert_non_null(strstr(read_file("/b"), "[policy: policy_2]; [policy: policy_3]: Stop!"));
     assert_int_equal(denial.data[denial.len - 1], '!');
 }
 
@@ -124,7 +126,8 @@ static void denial_escapes_and_cuts_what_the_workload_chose(void **state)
     load("");
     assert_string_equal(
         read_file("\\'\"\t\x1b\xff\u00e9e\u0301\u200b\u65e5"),
-        DENIED " on '\\\\\\'\\\"\\t\\u{1b}\\xff\u00e9e\\u{301}\\u{200b}\u65e5'" DEFAULT_DENY);
+        DENIED " on '\\\\\\'\\\"\\t\\u{1b}\\xff\u00e9e\\u{301}\\u{200b}\u65e5'" DEFAULT_DENY ADVICE(
+            "--last"));
     AUTO_FREE char *path = string_format("%1023s\n", "a");
     assert_non_null(strstr(read_file(path), " a...' [default-deny]"));
     path[1023] = 'b';
@@ -153,9 +156,9 @@ static void an_error_in_any_rule_denies(void **state)
 {
     (void)state;
     load("permit(); permit(action == Box::Action::\"fs:read\")"
-         " when { context.input.path == \"a\" && 9223372036854775807 + 1 > 0 };");
-    assert_string_equal(read_file("a"), DENIED " on 'a'" FAULT);
-    assert_string_equal(read_file("b"), "permit");
+         " when { context.input.path == \"/a\" && 9223372036854775807 + 1 > 0 };");
+    assert_string_equal(read_file("/a"), DENIED " on '/a'" FAULT);
+    assert_string_equal(read_file("/b"), "permit");
 }
 
 static void an_overturned_permit_is_in_the_history(void **state)
@@ -163,10 +166,10 @@ static void an_overturned_permit_is_in_the_history(void **state)
     (void)state;
     load("permit(); forbid() when temporal { count_within(1h, Box::Action::\"fs:read\"::request{}) "
          "> 1 };");
-    struct question question = { .request = { ACTION_FS_READ, .fs.path = "a" },
+    struct question question = { .request = { ACTION_FS_READ, .fs.path = "/a" },
                                  .overturn = { "gate", "no" } };
     assert_string_equal(ask(question), "no");
-    assert_string_equal(ask(question), DENIED " on 'a' [policy: policy_1].");
+    assert_string_equal(ask(question), DENIED " on '/a' [policy: policy_1].");
     assert_false(enforcer_observes_outcomes(enforcer, ACTION_FS_READ));
 }
 
@@ -205,11 +208,11 @@ static void without_a_catalog_permits_wait_and_forbids_hold(void **state)
     (void)state;
     load("permit(action in [Box::Action::\"fs:read\", wiki::Action::\"search\"]);"
          "forbid(action in [Box::Action::\"fs:read\", other::Action::\"any\"])"
-         " when { context.input.path == \"b\" };");
-    assert_non_null(strstr(read_file("a"), DEFAULT_DENY));
+         " when { context.input.path == \"/b\" };");
+    assert_non_null(strstr(read_file("/a"), DEFAULT_DENY));
     assert_int_equal(list_tools("search"), 0);
-    assert_string_equal(read_file("a"), "permit");
-    assert_non_null(strstr(read_file("b"), "[policy: policy_1]"));
+    assert_string_equal(read_file("/a"), "permit");
+    assert_non_null(strstr(read_file("/b"), "[policy: policy_1]"));
 }
 
 static void only_an_argument_that_a_rule_needs_must_fit(void **state)

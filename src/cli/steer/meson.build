@@ -1,0 +1,14 @@
+cli_sources += files(
+  'allow.c',
+  'arguments.c',
+  'client.c',
+  'list.c',
+  'permit.c',
+  'policy_file.c',
+  'port.c',
+  'reload.c',
+  'shell.c',
+  'watch.c',
+  'watch_json.c',
+  'watch_screen.c',
+)

@@ -1,0 +1,6 @@
+supervisor_sources += files(
+  'desk.c',
+  'feed.c',
+  'protocol.c',
+  'reload.c',
+)
