@@ -1,27 +1,35 @@
 #include "lib/base/base64.h"
 
-static int base64_digit(uint8_t digit)
+enum {
+    NO_DIGIT = 0xff
+};
+
+/* A table, since the branches of a range test cannot be predicted on encoded bytes. */
+static void list_values(uint8_t values[UINT8_MAX + 1])
 {
-    if (isalpha(digit))
-        return isupper(digit) ? digit - 'A' : digit - 'a' + 26;
-    if (isdigit(digit))
-        return digit - '0' + 52;
-    return digit == '+' || digit == '-' ? 62 : digit == '/' || digit == '_' ? 63 : -1;
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    memset(values, NO_DIGIT, UINT8_MAX + 1);
+    for (size_t i = 0; digits[i]; i++)
+        values[(uint8_t)digits[i]] = (uint8_t)i;
+    values['-'] = values['+'];
+    values['_'] = values['/'];
 }
 
 bool base64_decode(struct slice text, struct buffer *out)
 {
-    size_t len = text.len;
-    while (len > 0 && text.ptr[len - 1] == '=')
-        len--;
+    while (text.len > 0 && text.ptr[text.len - 1] == '=')
+        text.len--;
+    uint8_t values[UINT8_MAX + 1];
+    list_values(values);
+    uint8_t *room = buffer_reserve(out, text.len * 3 / 4);
+    size_t len = 0, i = 0;
     uint32_t bits = 0;
-    for (size_t i = 0; i < len; i++) {
-        int digit = base64_digit(text.ptr[i]);
-        if (digit < 0)
-            return false;
-        bits = bits << 6 | (uint32_t)digit;
-        if (i % 4 > 0)
-            buffer_append_byte(out, (uint8_t)(bits >> (6 - 2 * (i % 4))));
+    for (; i < text.len && values[text.ptr[i]] != NO_DIGIT; i++) {
+        bits = bits << 6 | values[text.ptr[i]];
+        if (room && i % 4 > 0)
+            room[len++] = (uint8_t)(bits >> (6 - 2 * (i % 4)));
     }
-    return len % 4 != 1;
+    if (room)
+        buffer_commit(out, len);
+    return i == text.len && i % 4 != 1;
 }

@@ -207,3 +207,11 @@ def test_a_connection_past_the_limit_is_refused_and_later_ones_work(box, network
     assert (result.returncode, result.stdout) == (0, "ECONNREFUSED\n"), result.stderr
     assert "the gateway has no room for another connection" in result.stderr
     assert streams(box)[0][1] == "deny"
+
+
+def test_the_suggested_rule_opens_what_was_denied(box, network):
+    network.serve_tcp(echo, 5432)
+    script = 'print(result_of(lambda: exchange(dial("localhost", 5432))))'
+    assert run_python(box, script).stdout == "ECONNREFUSED\n"
+    box.policy += box.verb("policy", "suggest", "--config", box.config_file).stdout
+    assert run_python(box, script).stdout == "ping\n"
