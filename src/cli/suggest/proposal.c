@@ -39,7 +39,7 @@ static bool read_file_input(const struct logged_decision *denial, struct fs_inpu
     return false;
 }
 
-const struct process_table *server_running(const struct config *config, const char *program)
+static const struct process_table *server_running(const struct config *config, const char *program)
 {
     for (size_t i = 0; i < config->server_count; i++)
         if (text_equal(config->servers[i].command.items[0], program))

@@ -21,8 +21,5 @@ struct proposal {
 bool request_of_denial(const struct config *config, const struct logged_decision *denial,
                        struct strings *storage, struct request *ret) MUST_CHECK;
 
-/* The stdio MCP server whose program this is, or NULL. */
-const struct process_table *server_running(const struct config *config, const char *program);
-
 struct proposal proposal_for(const struct request *request);
 void proposal_done(struct proposal *proposal);

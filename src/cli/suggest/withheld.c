@@ -52,8 +52,13 @@ static bool is_granted_a_store(const struct process_table *table, const struct s
 static const char *judge_spawn(const struct config *config, const struct strings *stores,
                                const char *program)
 {
-    const struct process_table *server = server_running(config, program);
-    bool has_table = server != NULL, has_store = server && is_granted_a_store(server, stores);
+    bool has_table = false, has_store = false;
+    for (size_t i = 0; i < config->server_count; i++) {
+        if (text_equal(config->servers[i].command.items[0], program)) {
+            has_table = true;
+            has_store |= is_granted_a_store(&config->servers[i], stores);
+        }
+    }
     for (size_t i = 0; i < config->tool_count; i++) {
         if (text_equal(path_last_name(config->tools[i].command.items[0]), program)) {
             has_table = true;
