@@ -1,0 +1,48 @@
+#!/bin/bash
+# The virtual machine's first process. It runs the job of run.sh, and leaves its status on a disk.
+set -e
+trap 'busybox poweroff -f' EXIT
+export PATH=/usr/sbin:/usr/bin:/sbin:/bin
+user='' place='' command=''
+# shellcheck source=/dev/null
+. /mnt/job
+
+# As systemd would leave the machine.
+mount -t proc proc /proc
+mount -t sysfs sysfs /sys
+mount -t securityfs securityfs /sys/kernel/security
+mount -t cgroup2 cgroup2 /sys/fs/cgroup
+mount -t devtmpfs devtmpfs /dev
+mkdir /dev/{pts,shm}
+mount -t devpts -o gid=5,mode=620,ptmxmode=000 devpts /dev/pts
+mount -t tmpfs tmpfs /dev/shm
+ln -s /proc/self/fd /dev/fd
+ln -s fd/0 /dev/stdin
+ln -s fd/1 /dev/stdout
+ln -s fd/2 /dev/stderr
+mount --make-rshared /
+ulimit -Hn 524288
+ulimit -Sn 1024
+busybox hostname guest
+ip link set lo up
+ldconfig
+chmod 1777 /tmp /var/tmp
+chown 1000:1000 /home/user
+stty -onlcr
+
+echo "Linux $(uname -rm), user $user, in the $place"
+cd /mnt/box
+job=(env -i PATH=/usr/bin:/bin:/usr/sbin "HOME=$(getent passwd "$user" | cut -d: -f6)"
+    PYTHONDONTWRITEBYTECODE=1 BOX_TEST_PATIENCE=5 bash -c "$command")
+if [[ $place == container ]]; then
+    echo 1 >/proc/sys/kernel/yama/ptrace_scope
+    mkdir -p /run/bundle/root
+    mount --bind / /run/bundle/root
+    python3 scripts/vm/container.py "$user" "${job[@]}" >/run/bundle/config.json
+    job=(crun run --bundle /run/bundle job)
+else
+    job=(setpriv --reuid="$user" --regid="$user" --clear-groups "${job[@]}")
+fi
+"${job[@]}" </dev/null 2>&1 | cat
+echo "${PIPESTATUS[0]}" >/dev/vdc
+sync
