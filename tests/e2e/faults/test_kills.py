@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import itertools
 import os
 import random
 import select
@@ -11,7 +12,7 @@ import time
 
 import pytest
 
-from support.harness import wait_until, assert_sanitizers_are_quiet
+from support.harness import PATIENCE, wait_until, assert_sanitizers_are_quiet
 from support.live_box import KERNEL, children, descendants, name_of, read_proc, status_of
 from support.otlp import Collector
 from support.history import REMEMBERS_WRITES, assert_writes_are_remembered
@@ -24,6 +25,7 @@ while [ $((n += 1)) -le 1000 ]; do
 done"""
 LAUNCHER_HAS_A_PID_NAMESPACE = os.getuid() == 0 and KERNEL >= (6, 14)
 STOPS_THE_BOX = {"supervisor", "launcher", "gateway"}
+WAIT_SECONDS = 60 * PATIENCE
 ROLES = [*sorted(STOPS_THE_BOX), "exporter", "init", "any"]
 
 
@@ -71,13 +73,26 @@ def orphans():
 
 
 def next_line(process):
-    assert select.select([process.stdout], [], [], 60)[0], "the box neither works nor stops"
+    assert select.select([process.stdout], [], [], WAIT_SECONDS)[0], "it neither works nor stops"
     return process.stdout.readline()
 
 
-def run_and_kill(box, label, role, dice):
-    """Returns the status and stderr of `box run`."""
-    commands, delay, chance = dice.choice([0, 1, 1, 2]), dice.uniform(0, 0.015), dice.random()
+def measure_pace(box):
+    """The seconds until each of an unharmed run's first three commands has ended, from the last."""
+    times = [time.monotonic()]
+    with box.start(WORK, "unharmed", stdin=subprocess.PIPE) as process:
+        for _ in range(3):
+            assert next_line(process), process.stderr.read()
+            times.append(time.monotonic())
+        process.terminate()
+        process.communicate(timeout=WAIT_SECONDS)
+    return [later - earlier for earlier, later in itertools.pairwise(times)]
+
+
+def run_and_kill(box, label, role, dice, pace):
+    """Kills at a random point of the start or of a command. Returns the status and stderr."""
+    commands = dice.choice([0, 1, 1, 2])
+    delay, chance = dice.uniform(0, pace[commands]), dice.random()
     with box.start(WORK, label, stdin=subprocess.PIPE) as process:
         try:
             for _ in range(commands):
@@ -86,8 +101,8 @@ def run_and_kill(box, label, role, dice):
             wait_until(lambda: kill_one(process.pid, role, chance) or process.poll() is not None)
             if role not in STOPS_THE_BOX and next_line(process) and next_line(process):
                 process.terminate()
-            process.wait(60)
-            return process.returncode, process.communicate(timeout=60)[1]
+            process.wait(WAIT_SECONDS)
+            return process.returncode, process.communicate(timeout=WAIT_SECONDS)[1]
         finally:
             process.kill()
 
@@ -102,9 +117,10 @@ def test_a_kill_at_any_point_loses_no_event_and_leaves_nothing_running(box, orph
         box.config["telemetry"] = {
             "local": {"kind": "file", "destination": box.root / "records.jsonl"},
             "remote": {"kind": "otlp", "destination": collector.url, "include": ["deny"]}}
+        pace = measure_pace(box)
         for kill in range(KILLS_PER_SEED):
             role = ROLES[(seed + kill) % len(ROLES)]
-            status, stderr = run_and_kill(box, f"kill{kill}", role, dice)
+            status, stderr = run_and_kill(box, f"kill{kill}", role, dice, pace)
             story = f"kill {kill}, of {role}: status {status}\n{stderr}"
             assert_sanitizers_are_quiet(stderr)
             if role == "supervisor":

@@ -14,6 +14,8 @@ BOX = BUILD / "box"
 NODE_MODULES = REPOSITORY / "tests" / "node" / "node_modules"
 CONDA = REPOSITORY / "build" / "conda"
 SYSTEM_PATH = "/usr/bin:/bin"
+# Multiplies the time after which a test gives up, for a machine as slow as an emulated one.
+PATIENCE = int(os.environ.get("BOX_TEST_PATIENCE", 1))
 
 PERMIT_SHELL = 'permit(principal, action == Box::Action::"shell:exec", resource);\n'
 PERMIT_FILES = """permit(principal, action in [Box::Action::"fs:read", Box::Action::"fs:write",
@@ -43,7 +45,7 @@ def server_file(pattern):
 
 
 def wait_until(condition, seconds=20):
-    deadline = time.monotonic() + seconds
+    deadline = time.monotonic() + seconds * PATIENCE
     while not (result := condition()):
         assert time.monotonic() < deadline, "timed out waiting"
         time.sleep(0.01)
@@ -138,7 +140,7 @@ class Box:
             options["stdin"] = subprocess.PIPE
         with self.start_verb(*words, **options) as process:
             try:
-                stdout, stderr = process.communicate(input, timeout)
+                stdout, stderr = process.communicate(input, timeout * PATIENCE)
             finally:
                 process.kill()
         assert_sanitizers_are_quiet(stderr or "")

@@ -11,7 +11,7 @@ import subprocess
 import termios
 import time
 
-from support.harness import BOX
+from support.harness import BOX, PATIENCE
 
 
 class Terminal:
@@ -47,7 +47,7 @@ class Terminal:
         self.type(before + shlex.join(map(str, words)) + after + "\n")
 
     def expect(self, pattern, seconds=30):
-        deadline = time.monotonic() + seconds
+        deadline = time.monotonic() + seconds * PATIENCE
         while not (found := re.search(pattern, self.unread)):
             left = deadline - time.monotonic()
             assert left > 0 and select.select([self.master], [], [], left)[0], self.unread
