@@ -4,7 +4,9 @@ assert(import('fs').parent(get_option('prefix') / get_option('bindir')) == get_o
 
 data_dir = get_option('datadir')
 install_subdir('../examples', install_dir: data_dir / 'box')
-install_subdir('../docs', install_dir: data_dir / 'doc' / 'box', strip_directory: true)
+# As they lie in the source, so that the links between them hold.
+install_subdir('../docs', install_dir: data_dir / 'doc' / 'box')
+install_data('../CHANGELOG.md', '../README.md', '../SECURITY.md', install_dir: data_dir / 'doc' / 'box')
 install_data('completion/box.bash', rename: 'box',
   install_dir: data_dir / 'bash-completion' / 'completions')
 install_data('completion/box.zsh', rename: '_box', install_dir: data_dir / 'zsh' / 'site-functions')

@@ -1,6 +1,7 @@
 """Installs the build under test, and uses what was installed with the checkout out of sight."""
 
 import os
+import re
 import shutil
 import subprocess
 
@@ -37,8 +38,10 @@ def assert_works(prefix):
     output = call_without_checkout(prefix / "share/box/examples/demo.sh", prefix / "bin/box")
     assert "apples\npears" in output and "[policy: no_env]" in output and "made-up" not in output
     assert f"{prefix}/libexec/box/" in call_without_checkout(prefix / "bin/box", "doctor")
-    script = 'export HOME=$(mktemp -d); mkdir ~/a; cd ~/a; "$0" run shell -- -c ls\\ -d; rm -r ~'
-    assert call_without_checkout("sh", "-c", script, prefix / "bin/box") == ".\n"
+    # It takes the examiner to mask a file.
+    script = """export HOME=$(mktemp -d); mkdir ~/a; cd ~/a; echo KEY=made-up >.env
+        "$0" run shell -- -c 'tail -n 1 .env'; rm -r ~"""
+    assert call_without_checkout("sh", "-c", script, prefix / "bin/box") == "KEY=masked\n"
 
 
 @pytest.fixture(autouse=True)
@@ -54,8 +57,13 @@ def test_an_installed_tree_works_wherever_it_is_put(scratch):
 
     assert_works(prefix)
     for path in ["man/man1/box.1", "bash-completion/completions/box", "zsh/site-functions/_box",
-                 "doc/box/commands.md"]:
+                 "doc/box/README.md", "doc/box/CHANGELOG.md", "doc/box/SECURITY.md"]:
         assert (prefix / "share" / path).stat().st_size > 0
+    for page in (prefix / "share/doc/box").rglob("*.md"):
+        for link in re.findall(r"\]\(([\w./-]+)[#)]", page.read_text()):
+            assert (page.parent / link).exists(), f"{page.name} has a link to {link}"
+    for preset in (REPOSITORY / "presets").rglob("*.toml"):
+        assert (prefix / "share/box" / preset.relative_to(REPOSITORY)).exists()
     profile = (prefix / "share/box/apparmor/box-launcher").read_text()
     assert f'"/{staged.relative_to(stage)}/libexec/box/box-launcher"' in profile
 
