@@ -1,6 +1,7 @@
 #include <getopt.h>
 #include <stdio.h>
 
+#include "cli/first_process.h"
 #include "cli/verb.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
@@ -80,7 +81,9 @@ static int run_verb(const struct verb *verb, int argc, char **argv)
         }
     }
     struct error err = { 0 };
-    int status = verb->run(argc, argv, &err);
+    int status = first_process_step_aside(&err);
+    if (status == 0)
+        status = verb->run(argc, argv, &err);
     if (status >= 0)
         return status;
     log_error(&err);
