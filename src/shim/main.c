@@ -76,7 +76,7 @@ static int connect_from_alias(const char *own_path)
     return broker;
 }
 
-/* A tool also gets what the shell opened for it, as in `git diff --no-index <(a) <(b)`. */
+/* A program also gets what its caller opened for it, as in `git diff --no-index <(a) <(b)`. */
 static void add_other_descriptors(struct inheritance *inheritance)
 {
     DIR *open_fds = opendir("/proc/self/fd");
@@ -282,9 +282,8 @@ int main(int argc, char **argv)
     bool is_stand_in = broker >= 0;
     if (!is_stand_in && errno != EINVAL)
         give_up(STATUS_BOX_FAILED, "cannot reach the broker", -errno);
-    if (is_stand_in)
-        add_other_descriptors(&inheritance);
-    else
+    add_other_descriptors(&inheritance);
+    if (!is_stand_in)
         broker = connect_from_alias(own_path);
     send_request(broker, is_stand_in ? SHIM_RUN_STAND_IN : SHIM_RUN_ALIAS, own_path, argv,
                  &inheritance);

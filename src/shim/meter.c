@@ -123,6 +123,8 @@ int meter_start(const struct shell_limits *limits, char **argv, int socket,
     signal(SIGPIPE, SIG_IGN);
     int r = command_ended = or_errno(eventfd(0, EFD_CLOEXEC));
     for (size_t i = 0; r >= 0 && i < inheritance->fd_count; i++) {
+        if (inheritance->fd_numbers[i] > STDERR_FILENO)
+            continue;
         int *fd = &inheritance->fds[i],
             piped_output = inheritance_find_fd(inheritance, STDOUT_FILENO);
         /* One pipe for both keeps the order of what is written to them. */

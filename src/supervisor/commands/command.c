@@ -29,19 +29,31 @@ static const char *choose_in_shell(const struct shell *shell, const char *alias,
     return shell->bash;
 }
 
+/* For a script, the kernel reports the script's path, and passes it after the `#!` line's words. */
+static const char *path_of_program(const struct shim_request *request)
+{
+    const struct strings *argv = &request->argv;
+    for (size_t i = 1; argv->items[0][0] == '/' && i < argv->count && i <= 2; i++)
+        if (text_equal(argv->items[i], request->typed_path))
+            return argv->items[0];
+    return request->typed_path;
+}
+
 /* Returns a path, or a name to look for on PATH. */
-static const char *choose_in_environment(const char *alias, const struct shim_request *request,
-                                         struct strings *argv)
+static const char *choose_in_environment(const struct runtime *runtime, const char *alias,
+                                         const struct shim_request *request, struct strings *argv)
 {
     if (text_equal(alias, ANY_PROGRAM_ALIAS)) {
         strings_add(argv, request->argv.items[0]);
-        return request->typed_path;
+        return path_of_program(request);
     }
     /* A harness that finds the alias takes zsh to be installed. */
     AUTO_FREE char *zsh = text_equal(alias, "zsh") ? system_program_path(alias) : NULL;
     const char *name = text_equal(alias, "zsh") && !zsh ? "bash" : alias;
     strings_add(argv, name);
-    if (text_equal(name, "bash"))
+    /* The operator's own start-up files are closed, and each command would be told so. */
+    if (text_equal(name, "bash") &&
+        text_equal(runtime->processes->agent.canonical_home, runtime->config->home))
         strings_split(argv, "--norc --noprofile", ' ');
     return name;
 }
@@ -89,6 +101,16 @@ static void build_environment(const struct shell *shell, const struct shim_reque
         drop_aliases_from_path(runtime, environment);
 }
 
+static struct inheritance with_standard_streams_only(struct inheritance offered)
+{
+    struct inheritance kept = offered;
+    kept.fd_count = 0;
+    for (size_t i = 0; i < offered.fd_count; i++)
+        if (offered.fd_numbers[i] <= STDERR_FILENO)
+            inheritance_add_fd(&kept, offered.fds[i], offered.fd_numbers[i]);
+    return kept;
+}
+
 static int start(struct command *command, const char *alias, struct shim_request *request,
                  const struct egress_command *requests, const struct mediator_hooks *hooks,
                  struct error *err)
@@ -98,8 +120,9 @@ static int start(struct command *command, const char *alias, struct shim_request
     if (r < 0)
         return r;
     AUTO_STRINGS struct strings argv = { 0 };
-    const char *path = shell->environment ? choose_in_environment(alias, request, &argv)
-                                          : choose_in_shell(shell, alias, &argv);
+    const char *path = shell->environment
+                           ? choose_in_environment(shell->runtime, alias, request, &argv)
+                           : choose_in_shell(shell, alias, &argv);
     if (!path)
         return error_set(err, -ENOENT, "python3 is not installed");
     strings_extend(&argv, &request->argv, 1);
@@ -109,13 +132,15 @@ static int start(struct command *command, const char *alias, struct shim_request
     /* bash sets PWD itself, and would check one that it was given with a call for each name. */
     if (is_python(alias) || text_equal(alias, ANY_PROGRAM_ALIAS))
         strings_assign(environment, "PWD", request->directory);
-    struct program program = { .path = path,
-                               .argv = &argv,
-                               .environment = environment,
-                               .directory = request->directory,
-                               .session =
-                                   request->has_new_terminal ? SESSION_TERMINAL : SESSION_OWN,
-                               .inheritance = request->inheritance };
+    struct program program = {
+        .path = path,
+        .argv = &argv,
+        .environment = environment,
+        .directory = request->directory,
+        .session = request->has_new_terminal ? SESSION_TERMINAL : SESSION_OWN,
+        .inheritance = shell->environment ? request->inheritance
+                                          : with_standard_streams_only(request->inheritance)
+    };
     struct mediator_setup setup = { .rules = &shell->runtime->rules,
                                     .command = requests,
                                     .traceparent = command->traceparent,

@@ -77,10 +77,18 @@ void absence_reach_file(const struct caller *caller, struct target *target, enum
     target->fd = parent ? -ENOENT : take_fd(&file);
 }
 
+static bool is_in_private_tree(const struct target *target)
+{
+    return target->region && region_is_private_tree(target->region);
+}
+
 static const char *explain(const struct mediator *mediator, const struct target *target)
 {
     if (target->fd >= 0)
         return "holds more on this machine than the sandbox sees";
+    if (is_in_private_tree(target))
+        return "exists outside the sandbox, which has its own temporary files; copy it into the "
+               "workspace";
     if (judge_is_decided(mediator, target))
         return "exists, but is left out because the policy permits nothing there; add a permit";
     if (serves_environment(mediator))
@@ -90,8 +98,7 @@ static const char *explain(const struct mediator *mediator, const struct target 
         return "exists outside the sandbox; to let commands read it, set `programs = \"any\"` in "
                "`[shell]` and add it to `toolchains`";
     return "exists outside the sandbox; to let this process read it, add it to `filesystem.read` "
-           "or "
-           "`read_file` in its table";
+           "or `read_file` in its table";
 }
 
 static void leave_trace(const struct operation *operation, bool is_told)
@@ -156,8 +163,12 @@ bool absence_settles(const struct operation *operation)
             leave_trace(operation, true);
         return true;
     }
+    /* Programs also look in /tmp to see that a name is free, and then the machine's is no matter.
+     */
+    bool may_be_left_out =
+        is_made_up || (is_in_private_tree(target) && (reads & FS_OPERATION_BIT(FS_READ_CONTENT)));
     struct stat status;
-    if (!is_made_up ||
+    if (!may_be_left_out ||
         fstatat(AT_FDCWD, target->path, &status, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT) < 0)
         return is_decided;
     bool is_asked_for = is_an_argument(operation->caller, target);

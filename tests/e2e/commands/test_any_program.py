@@ -68,6 +68,20 @@ def test_a_command_has_its_caller_s_variables(any_box):
     assert result.stdout.startswith("a b /usr/bin:/bin 127.0.0.1:"), result.stderr
 
 
+def test_a_command_has_its_caller_s_descriptors_and_start_up_files(any_box):
+    (any_box.home / "agent/.bash_profile").write_text("greeting=hello\n")
+    result = any_box.run("bash -lc 'echo $greeting >&5' 5>&1 >/dev/null;"
+                         "echo fed | cat /dev/fd/7 7<&0")
+    assert result.stdout == "hello\nfed\n", result.stderr
+
+
+def test_an_alias_can_be_the_interpreter_of_a_script_that_the_agent_runs(any_box):
+    write_script(any_box.project / "script", '#!/usr/bin/perl -l\nprint "@ARGV";\n')
+    any_box.agent["filesystem"] = {"exec": [any_box.project / "script"]}
+    result = any_box.run("./script one two")
+    assert result.stdout == "one two\n", result.stderr
+
+
 def test_a_toolchain_runs_with_no_file_decision_and_never_changes(any_box):
     tools = any_box.home / ".tools/1.0/bin"
     tools.mkdir(parents=True)

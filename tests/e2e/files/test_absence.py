@@ -1,5 +1,7 @@
 """What a view leaves out looks missing, and never without a trace."""
 
+import tempfile
+
 import pytest
 
 from support.rules import forbid
@@ -99,3 +101,10 @@ def test_a_named_file_outside_the_view_is_explained_at_once(any_box):
     result = any_box.shell(f"cat {any_box.root}/data; ls {any_box.root}/data-missing")
     assert result.stderr.count("exists outside the sandbox") == 1
     assert result.stderr.count("No such file") == 2
+
+
+def test_a_file_in_the_machine_s_tmp_is_explained_when_it_is_read(any_box):
+    with tempfile.NamedTemporaryFile(dir="/tmp") as file:
+        result = any_box.shell(f"cat {file.name}; cp /dev/null {file.name} && cat {file.name}")
+    assert result.returncode == 0 and result.stderr.count("its own temporary files") == 1
+    assert denials(any_box) == [(file.name, "enforcement:not-in-view")]
