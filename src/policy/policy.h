@@ -16,7 +16,8 @@ struct policy_source {
     struct slice text; /* copied; empty denies everything */
     const char *home;  /* the operator's, as given and with links resolved; either may be NULL */
     const char *canonical_home;
-    const struct strings *mcp_servers; /* rules on their tools wait for a catalog; may be NULL */
+    const struct strings *mcp_servers;    /* rules on their tools wait for a catalog; may be NULL */
+    const struct strings *shell_programs; /* those that raise shell:exec; NULL if unknown */
     /* As canonicalize_file_name(3). If NULL, nobody looks for links in the paths that rules name.
      */
     char *(*resolve_path)(const char *path);

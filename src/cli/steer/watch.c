@@ -287,7 +287,7 @@ static int follow(struct watch *watch, bool answers)
     if (watch->face->end)
         sigprocmask(SIG_BLOCK, &ending, NULL);
     AUTO_CLOSE int signals = signalfd(-1, &ending, SFD_CLOEXEC);
-    watch->face->begin(watch, watch->config->name, answers);
+    watch->face->begin(watch, watch->config, answers);
     struct pollfd events[] = { { answers ? STDIN_FILENO : -1, POLLIN, 0 },
                                { watch->box, POLLIN, 0 },
                                { signals, POLLIN, 0 } };

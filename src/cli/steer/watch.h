@@ -34,7 +34,7 @@ struct seen_question {
 };
 
 struct watch_face {
-    void (*begin)(struct watch *watch, const char *box_name, bool answers);
+    void (*begin)(struct watch *watch, const struct config *config, bool answers);
     void (*decision)(const struct seen_decision *decision);
     void (*question)(struct watch *watch, const struct seen_question *question);
     /* It is no longer among the open ones. */

@@ -45,11 +45,11 @@ static void put_request(struct buffer *line, const struct request *request)
     }
 }
 
-static void begin(struct watch *watch, const char *box_name, bool answers)
+static void begin(struct watch *watch, const struct config *config, bool answers)
 {
     (void)watch;
     AUTO_BUFFER struct buffer line = line_for("watching");
-    put(&line, "box", box_name);
+    put(&line, "box", config->name);
     buffer_printf(&line, ",\"asks\":%s", answers ? "true" : "false");
     print(&line);
 }

@@ -11,6 +11,7 @@
 #include "cli/steer/watch.h"
 #include "lib/base/clock.h"
 #include "lib/base/memory.h"
+#include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "policy/decide.h"
 
@@ -35,6 +36,8 @@ static struct screen {
     int64_t keys_at_ms;
     struct strings held;
     size_t unheld_count;
+    char *last_line;
+    char *agent_home; /* as a request spells it; or NULL */
 } screen;
 
 static size_t columns(void)
@@ -180,9 +183,12 @@ static void release_held_lines(void)
     screen.unheld_count = 0;
 }
 
-/* An agent's own scripts run dozens of these for each command. */
+/* For each command, an agent runs dozens of these and writes notes in the home that it was given.
+ */
 static bool is_trivial(const struct request *request)
 {
+    if (request->action <= ACTION_FS_OTHER)
+        return screen.agent_home && path_is_within(request->fs.path, screen.agent_home);
     static const char *const builtins[] = { "[",   "cd",   "echo", "false", "printf",
                                             "pwd", "test", "true", "type" };
     for (size_t i = 0; request->action == ACTION_SHELL_EXEC && i < ARRAY_LEN(builtins); i++)
@@ -210,12 +216,26 @@ static void show_decision(const struct seen_decision *decision)
         buffer_append_string(&text, "] ");
     }
     text_append_escaped(&text, slice_of_string(object));
-    struct slice rest = buffer_slice(&text);
-    struct slice row = take_row(
-        &rest, isatty(STDOUT_FILENO) ? columns() - sizeof("00:00:00 approved ...") : SIZE_MAX);
-    print_or_hold(string_format("%s %s%-8s%s %.*s%s", now, colour(*decision->rule ? "\33[31m" : ""),
-                                verdict, colour("\33[m"), (int)row.len, (const char *)row.ptr,
-                                rest.len ? "..." : ""));
+    if (text_equal(buffer_string(&text), screen.last_line ?: "") && !*decision->rule)
+        return;
+    free(screen.last_line);
+    screen.last_line = string_copy(buffer_string(&text));
+    size_t width = isatty(STDOUT_FILENO) ? columns() - sizeof("00:00:00 approved ...") : SIZE_MAX;
+    struct slice rest = buffer_slice(&text), head = take_row(&rest, width),
+                 tail = slice_of_string("");
+    bool is_cut = rest.len > 0;
+    /* The end of a path says more than its middle. */
+    if (is_cut && decision->request.action <= ACTION_FS_OTHER) {
+        rest = buffer_slice(&text);
+        head = take_row(&rest, width * 2 / 5);
+        for (struct slice left = rest; tail = take_row(&left, width * 3 / 5), left.len > 0;
+             left = rest)
+            text_take_character(&rest, &(uint32_t){ 0 });
+    }
+    print_or_hold(string_format("%s %s%-8s%s %.*s%s%.*s", now,
+                                colour(*decision->rule ? "\33[31m" : ""), verdict, colour("\33[m"),
+                                (int)head.len, (const char *)head.ptr, is_cut ? "..." : "",
+                                (int)tail.len, (const char *)tail.ptr));
 }
 
 static void show_notice(const char *text)
@@ -228,9 +248,14 @@ static void show_notice(const char *text)
     }
 }
 
-static void begin(struct watch *watch, const char *box_name, bool answers)
+static void begin(struct watch *watch, const struct config *config, bool answers)
 {
     (void)watch;
+    const char *home = config->agent ? strings_lookup(&config->agent->env, "HOME") : NULL;
+    const char *workspace = config->agent ? config->agent->workspace : NULL;
+    if (home && workspace && !path_is_within(workspace, home) &&
+        !path_is_within(config->home, home))
+        screen.agent_home = path_abbreviate(home, config->home);
     screen.has_colour = isatty(STDOUT_FILENO) && !*(getenv("NO_COLOR") ?: "");
     screen.takes_keys =
         answers && isatty(STDOUT_FILENO) && tcgetattr(STDIN_FILENO, &screen.saved) == 0;
@@ -243,7 +268,7 @@ static void begin(struct watch *watch, const char *box_name, bool answers)
         keys.c_cc[VSUSP] = _POSIX_VDISABLE;
         tcsetattr(STDIN_FILENO, TCSAFLUSH, &keys);
     }
-    printf("Watching the box %s.%s Ctrl-C stops watching.\n", box_name,
+    printf("Watching the box %s.%s Ctrl-C stops watching.\n", config->name,
            answers ? " Questions appear here." : "");
 }
 

@@ -29,6 +29,7 @@ enum leaning {
 };
 
 struct inspection {
+    const struct document *document;
     const struct policy_source *source;
     struct report report;
     const char *lead;
@@ -230,6 +231,40 @@ static void warn_of_doubt(struct inspection *inspection, const struct field_test
     warn(inspection, &finding);
 }
 
+static bool may_spawn(const struct rule *rule)
+{
+    bool admits = rule->action.op == SCOPE_ANY;
+    for (size_t i = 0; i < rule->action.count; i++)
+        admits |= action_bit_of(rule->action.entities[i]->value) == ACTION_BIT(ACTION_SHELL_SPAWN);
+    return admits;
+}
+
+/* It matters if some permit could start the program, and no forbid on shell:spawn names it. */
+static void inspect_program(struct inspection *inspection, const struct field_test *test,
+                            const char *name)
+{
+    const struct strings *known = inspection->source->shell_programs;
+    if (!known || strings_contain(known, name) || strpbrk(name, "/" WILDCARD) ||
+        !fails_open(inspection))
+        return;
+    struct right_spelling spawned = { test->field, slice_of_string(name),
+                                      &inspection->comparisons_left, false };
+    bool is_permitted = false;
+    for (size_t i = 0; i < inspection->document->rule_count && --inspection->comparisons_left > 0;
+         i++) {
+        const struct rule *rule = &inspection->document->rules[i];
+        is_permitted |= !rule->is_forbid && may_spawn(rule);
+        if (rule->is_forbid && may_spawn(rule))
+            field_tests_in(rule, match_right_spelling, &spawned);
+    }
+    if (is_permitted && !spawned.is_matched && inspection->comparisons_left > 0)
+        note_inert(
+            inspection, test->parts[0]->offset,
+            "looks for the program \"%s\" under shell:exec, which only shell programs raise; "
+            "write shell:spawn, alone or beside it",
+            name);
+}
+
 static void inspect_spelling(void *context, const struct field_test *test)
 {
     struct inspection *inspection = context;
@@ -242,6 +277,9 @@ static void inspect_spelling(void *context, const struct field_test *test)
     AUTO_FREE char *right = found.text;
     if (!found.reason) {
         warn_of_doubt(inspection, test, text);
+        if (slice_is(test->field, "program") && (actions & ACTION_BIT(ACTION_SHELL_EXEC)) &&
+            !(actions & ACTION_BIT(ACTION_SHELL_SPAWN)) && inspection->rule->is_forbid)
+            inspect_program(inspection, test, text);
         return;
     }
     bool is_link = found.kind == MISSPELLED_AS_LINK;
@@ -422,7 +460,8 @@ static void inspect_rule(const struct policy *policy, struct inspection *inspect
 int check_inert_tests(const struct policy *policy, const struct policy_source *source,
                       struct strings *warnings, struct error *err)
 {
-    struct inspection inspection = { .source = source,
+    struct inspection inspection = { .document = &policy->document,
+                                     .source = source,
                                      .warnings = warnings,
                                      .comparisons_left = COMPARISONS_MAX };
     for (size_t i = 0; i < policy->document.rule_count && inspection.report.count == 0; i++)

@@ -2,9 +2,11 @@
 
 #include <string.h>
 
+#include "config/config.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/wire/shim.h"
 
 /* A file with more names than this is a multi-call program, such as BusyBox. */
 enum {
@@ -55,6 +57,18 @@ void shell_programs_add_standard(struct shell_programs *programs)
         if (path)
             shell_programs_add(programs, names.items[i], path);
     }
+}
+
+void shell_programs_list_names(const struct config *config, struct strings *names)
+{
+    strings_split(names, standard_names, ' ');
+#define ADD_BUILTIN(symbol, name) strings_add(names, name);
+    SHELL_DECIDED_BUILTINS(ADD_BUILTIN)
+#undef ADD_BUILTIN
+    for (size_t i = 0; i < config->shell_programs.count; i++)
+        strings_add(names, path_last_name(config->shell_programs.items[i]));
+    if (config->agent)
+        strings_add(names, path_last_name(config->agent->command.items[0]));
 }
 
 static int compare_programs(const void *left, const void *right)

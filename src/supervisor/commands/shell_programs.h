@@ -3,6 +3,9 @@
 
 #include "lib/base/string_list.h"
 
+struct config;
+struct strings;
+
 struct shell_program {
     char *path; /* canonical */
     char *name;
@@ -16,6 +19,8 @@ struct shell_programs {
 
 /* Adds the standard ones that are installed. */
 void shell_programs_add_standard(struct shell_programs *programs);
+/* Adds each name that can be the `program` of a shell:exec. */
+void shell_programs_list_names(const struct config *config, struct strings *names);
 /* Where one file has several names, the first one added is its name. */
 void shell_programs_add(struct shell_programs *programs, const char *name, const char *path);
 /* Call it after the last addition, and before any lookup. */

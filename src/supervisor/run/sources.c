@@ -6,6 +6,7 @@
 #include "lib/base/memory.h"
 #include "lib/url/url.h"
 #include "policy/decide.h"
+#include "supervisor/commands/shell_programs.h"
 #include "supervisor/peers/mcp/reader.h"
 
 static void warn_if_bypassed(struct policy *policy, const struct route *route,
@@ -34,7 +35,8 @@ static void warn_if_bypassed(struct policy *policy, const struct route *route,
 int sources_load_policy(const struct config *config, struct slice text, struct strings *warnings,
                         struct policy **ret, struct error *err)
 {
-    AUTO_STRINGS struct strings servers = { 0 };
+    AUTO_STRINGS struct strings servers = { 0 }, programs = { 0 };
+    shell_programs_list_names(config, &programs);
     int r = mcp_list_servers(config, &servers, err);
     if (r < 0)
         return r;
@@ -44,6 +46,7 @@ int sources_load_policy(const struct config *config, struct slice text, struct s
                                     .home = config->home_as_given,
                                     .canonical_home = config->home,
                                     .mcp_servers = &servers,
+                                    .shell_programs = &programs,
                                     .resolve_path = canonicalize_file_name };
     r = policy_load(&source, warnings, ret, err);
     for (size_t i = 0; r == 0 && i < config->route_count; i++)

@@ -2,8 +2,9 @@
 
 import pytest
 
-from support.harness import PERMIT_FILES, PERMIT_SHELL
+from support.harness import PERMIT_ALL, PERMIT_FILES, PERMIT_SHELL
 from support.policy_driver import Driver
+from support.rules import forbid
 
 READ, DELETE, EXEC, SPAWN, CONNECT, HTTP, CALL = (f'Box::Action::"{name}"' for name in [
     "fs:read", "fs:delete", "shell:exec", "shell:spawn", "net:connect", "http:request", "mcp:call"])
@@ -93,10 +94,10 @@ def test_an_inert_exception_is_refused_in_a_permit(box, clause, test):
 
 def test_a_run_does_not_start_with_a_forbid_through_a_link(box):
     (box.home / "link").symlink_to("project")
-    forbid = f'forbid (action == {READ}) when {{ context.input.path like "~/link/*" }};'
-    box.policy = forbid
+    rule = f'forbid (action == {READ}) when {{ context.input.path like "~/link/*" }};'
+    box.policy = rule
     assert 'write "~/project/*"' in box.run("echo started").stderr
-    box.policy = forbid.replace("link", "project")
+    box.policy = rule.replace("link", "project")
     assert box.run("echo started").stdout == "started\n"
 
 
@@ -119,3 +120,19 @@ def test_an_address_is_in_the_field_of_its_version(scratch):
                                input={"host": "a.test", "port": 1, **address}) == "permit"
                     for address in [{"ip": "127.0.0.2"}, {"ip": "::1"}, {"ip": "10.0.0.1"}, {}]]
     assert verdicts == [False, False, True, True]
+
+
+def test_a_forbid_on_shell_exec_cannot_name_a_program_that_is_spawned(box):
+    def starts(policy):
+        box.policy = policy
+        result = box.run("echo started")
+        assert result.stdout or "write shell:spawn" in result.stderr
+        return bool(result.stdout)
+
+    git = 'context.input.program == "git"'
+    assert not starts(PERMIT_ALL + forbid("shell:exec", git))
+    assert starts(PERMIT_ALL + forbid("shell:exec", git) + forbid("shell:spawn", git, "too"))
+    assert starts(PERMIT_ALL + forbid("shell:exec", git.replace("git", "rm")))
+    assert starts(PERMIT_SHELL + forbid("shell:exec", git))
+    box.config["shell"] = {"programs": ["git"]}
+    assert starts(PERMIT_ALL + forbid("shell:exec", git))
