@@ -101,12 +101,14 @@ def test_a_tool_is_permitted_by_its_first_argument(box):
 def test_a_stdio_server_is_permitted_by_its_program_and_then_by_its_tool(box):
     declare_scripted(box)
     declare_scripted(box, "beside")
-    declare_scripted(box, "keeper", table={"filesystem": {"read": ["~/.ssh"]}})
+    plain = declare_scripted(box, "keeper")
+    box.config["mcp"]["twin"] = {**plain, "command": [*plain["command"], "more"],
+                                 "filesystem": {"read": ["~/.ssh"]}}
     (box.home / ".ssh").mkdir()
-    assert box.run("s-mcp; echo $?; keeper-mcp; echo $?").stdout == "125\n125\n"
+    assert box.run("s-mcp; echo $?; keeper-mcp {} more; echo $?").stdout == "125\n125\n"
     box.policy += suggest(box).stdout
-    assert box.run("for name in s beside keeper; do $name-mcp; echo $?; done").stdout.split() == [
-        "0", "125", "125"]
+    script = "for name in s beside keeper; do $name-mcp {} more; echo $?; done"
+    assert box.run(script).stdout.split() == ["0", "125", "125"]
 
     with stdio(box) as client:
         assert "error" in client.initialize().request("tools/list")
