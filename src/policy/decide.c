@@ -8,6 +8,8 @@
 #include "policy/temporal/monitor.h"
 
 struct rule_tally {
+    const struct request *request;
+    struct strings other_paths; /* that a server may read its URL's as */
     size_t forbid_count;
     size_t permit_count;
     bool counts_only_forbids;
@@ -23,6 +25,14 @@ static void try_rule(struct policy *policy, const struct rule *rule, struct eval
         (tally->counts_only_forbids || policy->awaited_catalogs[rule->index] > 0))
         return;
     struct value applies = rule_evaluate(rule, evaluation);
+    /* What a permit leaves out, it leaves out in every spelling. */
+    size_t reading_count = rule->is_forbid ? 0 : tally->other_paths.count;
+    for (size_t i = 0; i < reading_count && applies.kind && applies.number; i++) {
+        struct request reading = *tally->request;
+        reading.http.path = tally->other_paths.items[i];
+        struct event event = event_of_request(&reading, NULL, &policy->scratch);
+        applies = rule_evaluate_exceptions(rule, evaluation, &event);
+    }
     if (!applies.kind)
         buffer_printf(&tally->errors, "%serror while evaluating policy `policy_%zu`: %.1000s",
                       tally->errors.len ? "; " : "", rule->index, evaluation->error);
@@ -77,32 +87,52 @@ static void try_forbids(struct policy *policy, const struct request *reading,
         try_rules(policy, &event, tally);
 }
 
+static void try_forbids_of(struct policy *policy, enum action action, struct request request,
+                           struct rule_tally *tally)
+{
+    const char *path = request.http.path;
+    bool has_tried_path = action == request.action;
+    request.action = action;
+    for (size_t i = has_tried_path; i <= tally->other_paths.count; i++) {
+        request.http.path = i == 0 ? path : tally->other_paths.items[i - 1];
+        try_forbids(policy, &request, tally);
+    }
+}
+
+static bool permits_without_naming(const struct policy *policy, size_t permit_count)
+{
+    for (size_t i = 0; i < permit_count; i++)
+        if (policy->permits[i]->action.op != SCOPE_ANY)
+            return false;
+    return permit_count > 0;
+}
+
 /* A forbid on one spelling of a path holds for each that a server takes to be the same, and one on
- * net:connect holds for plain TCP. */
+ * net:connect holds for plain TCP. One on http:request holds for a WebSocket, unless a permit names
+ * that action. */
 static void try_other_readings(struct policy *policy, const struct request *request,
                                struct rule_tally *tally)
 {
     if (request->action == ACTION_TCP_CONNECT)
         try_forbids(policy, &(struct request){ ACTION_NET_CONNECT, .net = request->net }, tally);
-    if (!action_has_url(request->action))
-        return;
-    AUTO_STRINGS struct strings paths = { 0 };
-    url_path_add_readings(request->http.path, &paths);
-    for (size_t i = 0; i < paths.count; i++) {
-        struct request reading = *request;
-        reading.http.path = paths.items[i];
-        try_forbids(policy, &reading, tally);
-    }
+    if (action_has_url(request->action))
+        try_forbids_of(policy, request->action, *request, tally);
+    if (request->action == ACTION_WEBSOCKET_CONNECT &&
+        permits_without_naming(policy, tally->permit_count))
+        try_forbids_of(policy, ACTION_HTTP_REQUEST, *request, tally);
 }
 
 /* `request` is what the event was made from, or NULL. */
 static void apply_rules(struct policy *policy, const struct event *event,
                         const struct request *request, struct decision *decision)
 {
-    struct rule_tally tally = { .errors = buffer_with_limit(REPORT_TEXT_MAX) };
+    struct rule_tally tally = { .request = request, .errors = buffer_with_limit(REPORT_TEXT_MAX) };
+    if (request && action_has_url(request->action))
+        url_path_add_readings(request->http.path, &tally.other_paths);
     try_rules(policy, event, &tally);
     if (request)
         try_other_readings(policy, request, &tally);
+    strings_done(&tally.other_paths);
     if (tally.errors.len > 0) {
         decision->fault =
             (const char *)arena_copy(&policy->scratch, buffer_slice(&tally.errors)).ptr;

@@ -85,6 +85,8 @@ OUT_OF_LINE static struct value evaluate_chain(const struct node *node,
 OUT_OF_LINE static struct value evaluate_comparison(const struct node *node,
                                                     struct evaluation *evaluation)
 {
+    if (node->kind == NODE_NOT_EQUAL && evaluation->negated)
+        evaluation = evaluation->negated;
     struct value a = evaluate_whole(node->children[0], evaluation);
     struct value b = a.kind ? evaluate_whole(node->children[1], evaluation) : a;
     if (!b.kind)
@@ -261,7 +263,7 @@ static struct value evaluate(const struct node *node, struct evaluation *evaluat
     case NODE_OR:
         return evaluate_chain(node, evaluation);
     case NODE_NOT:
-        test = evaluate_as(VALUE_BOOL, node->children[0], evaluation);
+        test = evaluate_as(VALUE_BOOL, node->children[0], evaluation->negated ?: evaluation);
         return test.kind ? value_of_bool(!test.number) : test;
     case NODE_NEGATE:
     case NODE_ADD:
@@ -318,6 +320,20 @@ struct value rule_evaluate(const struct rule *rule, struct evaluation *evaluatio
                       constraint_admits(&rule->resource, evaluation->request->resource));
     for (size_t i = 0; i < rule->condition_count && applies.kind && applies.number; i++)
         applies = evaluate_as(VALUE_BOOL, rule->conditions[i], evaluation);
+    return applies;
+}
+
+struct value rule_evaluate_exceptions(const struct rule *rule, struct evaluation *evaluation,
+                                      const struct event *other)
+{
+    struct evaluation negated = { .request = other,
+                                  .monitor = evaluation->monitor,
+                                  .scratch = evaluation->scratch,
+                                  .negated = evaluation };
+    evaluation->negated = &negated;
+    struct value applies = rule_evaluate(rule, evaluation);
+    evaluation->negated = NULL;
+    evaluation->error = negated.error ?: evaluation->error;
     return applies;
 }
 

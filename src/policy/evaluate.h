@@ -19,7 +19,8 @@ struct evaluation {
     const struct event *request;
     struct monitor *monitor; /* has observed the request */
     struct arena *scratch;
-    const char *error; /* why the last evaluation gave no value */
+    const char *error;          /* why the last evaluation gave no value */
+    struct evaluation *negated; /* takes over beneath `!` and `!=`, or NULL */
     struct value paths[PATH_SLOTS];
 };
 
@@ -35,6 +36,11 @@ bool rule_scope_admits(const struct rule *rule, const struct event *request);
 /* Whether the rule applies, as a Bool; no value after an error. The caller has matched the action.
  */
 struct value rule_evaluate(const struct rule *rule, struct evaluation *evaluation);
+
+/* The same, but whatever the rule negates is tested against `other`: its `unless` clauses, and the
+ * operands of `!` and `!=`. A second negation leads back. */
+struct value rule_evaluate_exceptions(const struct rule *rule, struct evaluation *evaluation,
+                                      const struct event *other);
 
 /* Stores the value of each constant set, record and call in its node, and gives paths their slots.
  */

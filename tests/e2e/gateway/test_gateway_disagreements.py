@@ -134,6 +134,21 @@ def test_a_forbid_on_a_path_holds_against_nginx(box, site):
     assert "GET //public/x " in log and "admin" not in log
 
 
+@pytest.mark.parametrize("exception", [
+    'unless { context.input.path like "/admin/*" }', 'when { context.input.path != "/admin/x" }',
+    'when { !(context.input.method == "GET" && ["/admin/x"].contains(context.input.path)) }'])
+def test_what_a_permit_leaves_out_holds_against_nginx(box, site, exception):
+    box.policy = f"""permit(principal, action == Box::Action::"net:connect", resource);
+        permit(principal, action == Box::Action::"http:request", resource)
+        when {{ context.input.path like "*x" || !(context.input.path != "/@scope%2Fname") }}
+        {exception};"""
+    with workload(box) as inside:
+        for path in ["/admin/x", "//admin/x", "/admin%2Fx", "/admin;a=b/x"]:
+            assert inside.tunnel().request(path).is_refusal, path
+        for path in ["/public/x", "//public/x", "/public%2Fx", "/@scope%2Fname"]:
+            assert inside.tunnel().request(path).status == 200, path
+
+
 @pytest.mark.parametrize("head, status", [
     ("X-A : b\r\nContent-Length\t: 5", 200),
     ("X-A: b\r\nContent-Length: 5\r\nContent-Length: 5", 200),
