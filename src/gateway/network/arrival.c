@@ -72,7 +72,7 @@ static void serve_as_tcp(struct session *session, struct traffic traffic, bool i
         stream_break_off(session->client);
     bool has_client = is_connected || answer_and_take_over(session->client, r);
     if (r == 0 && has_client)
-        opaque_carry(session, traffic, &dialling.decision.ruling);
+        opaque_carry(session, traffic, NULL);
     else if (r == 0)
         tell_stream_ended(&traffic, 0, 0);
 }

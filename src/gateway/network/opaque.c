@@ -16,7 +16,7 @@ enum {
 
 struct stream_review {
     const struct traffic *traffic;
-    bool rests_on_rule;
+    bool dial_rests_on_rule, handshake_rests_on_rule;
     uint64_t changes_seen;
     int64_t due_ms;
 };
@@ -58,13 +58,16 @@ static bool is_still_permitted(void *context)
         return true;
     review->changes_seen = count;
     review->due_ms = now_ms + REVIEW_INTERVAL_MS;
-    return ask_review(review->traffic, review->rests_on_rule);
+    return ask_review(review->traffic, review->dial_rests_on_rule, review->handshake_rests_on_rule);
 }
 
-void opaque_carry(struct session *session, struct traffic traffic, const struct ruling *ruling)
+void opaque_carry(struct session *session, struct traffic traffic, const struct ruling *handshake)
 {
     session_add_address(session, &traffic);
-    struct stream_review review = { .traffic = &traffic, .rests_on_rule = ruling->rests_on_rule };
+    struct stream_review review = { .traffic = &traffic,
+                                    .dial_rests_on_rule = session->upstream.rests_on_rule,
+                                    .handshake_rests_on_rule =
+                                        handshake && handshake->rests_on_rule };
     struct pump pump = { .client = session->client,
                          .server = &session->upstream.stream,
                          .idle_timeout_ms = traffic.kind == TRAFFIC_TCP ? TCP_IDLE_TIMEOUT_MS

@@ -55,11 +55,13 @@ bool ask_about_mcp_message(int64_t watch, struct slice message, struct decision 
     return ask_for_ruling(SHOW_MCP_MESSAGE, &question, decision);
 }
 
-bool ask_review(const struct traffic *traffic, bool rests_on_rule)
+bool ask_review(const struct traffic *traffic, bool dial_rests_on_rule,
+                bool handshake_rests_on_rule)
 {
     AUTO_DECISION struct decision decision = { 0 };
     AUTO_BUFFER struct buffer question = question_about(traffic);
-    message_put_number(&question, rests_on_rule);
+    message_put_number(&question, dial_rests_on_rule);
+    message_put_number(&question, handshake_rests_on_rule);
     return ask_for_ruling(ASK_REVIEW, &question, &decision);
 }
 

@@ -22,7 +22,8 @@ bool ask_request(const struct traffic *traffic, const char *mcp_session, struct 
 bool ask_about_mcp_message(int64_t watch, struct slice message, struct decision *decision)
     MUST_CHECK;
 
-bool ask_review(const struct traffic *traffic, bool rests_on_rule) MUST_CHECK;
+bool ask_review(const struct traffic *traffic, bool dial_rests_on_rule,
+                bool handshake_rests_on_rule) MUST_CHECK;
 
 void tell_stream_ended(const struct traffic *traffic, int64_t bytes_sent, int64_t bytes_received);
 void tell_dialled(const struct traffic *traffic, bool failed);

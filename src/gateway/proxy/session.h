@@ -24,6 +24,7 @@ struct upstream {
     struct ip_address address;       /* empty if the operator's proxy resolves the name */
     const struct rerouting *backend; /* set if that takes the authority's place */
     const struct outer_proxy *proxy; /* set if requests go to it, and not through a tunnel */
+    bool rests_on_rule;              /* as the ruling on any of the addresses that were tried did */
     bool was_used;
 };
 

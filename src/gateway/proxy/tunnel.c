@@ -22,7 +22,7 @@ static bool carry_as_tcp(const struct proxy_request *request, struct traffic tra
     if (upstream_dial(request->session, &dialling) < 0)
         return upstream_refuse(request, &dialling);
     confirm(request->session->client);
-    opaque_carry(request->session, traffic, &dialling.decision.ruling);
+    opaque_carry(request->session, traffic, NULL);
     return false;
 }
 
@@ -36,7 +36,7 @@ bool tunnel_open(struct proxy_request *request)
     if (!authority_parse(slice_of_string(request->head.target), 0, &session->destination))
         return refuse_as_malformed(request, "the target of CONNECT is not a valid host:port");
     session->is_tunnel = true;
-    session->uses_tls = false;
+    session->uses_tls = session->is_upgraded = false;
     struct traffic plain = session_traffic(session, TRAFFIC_TCP);
     if (opaque_tcp_is_open(&plain))
         return carry_as_tcp(request, plain);

@@ -110,6 +110,7 @@ static bool may_dial(void *context, const struct ip_address *address)
     if (watch->met_ingress)
         return false;
     dialling->is_denied = !ask_connect(ASK_DIAL, &traffic, &dialling->decision);
+    watch->upstream->rests_on_rule |= dialling->decision.ruling.rests_on_rule;
     return !dialling->is_denied;
 }
 

@@ -53,7 +53,7 @@ enum question_type {
     ASK_DIAL,           /* traffic -> ruling */
     ASK_REQUEST,        /* traffic, MCP session id, MCP body, watch or zero -> ruling */
     ASK_TCP_IS_OPEN,    /* traffic -> ruling, with no event and no record */
-    ASK_REVIEW,         /* an open stream's traffic, its ruling's `rests_on_rule` -> ruling */
+    ASK_REVIEW,         /* traffic, `rests_on_rule` of its dial and its handshake -> ruling */
     TELL_STREAM_ENDED,  /* traffic, bytes sent, bytes received */
     TELL_DIALLED,       /* traffic, failed */
     TELL_EXCHANGED,     /* traffic, failed, status or zero */

@@ -342,6 +342,15 @@ static enum answer reconsider(struct enforcer *enforcer, const struct question *
     return answer;
 }
 
+/* Under the lock. */
+static struct decision preview(struct enforcer *enforcer, const struct request *request)
+{
+    struct decision decision = { .reason = REASON_FAULT, .fault = stamp(enforcer, true) };
+    if (!decision.fault)
+        policy_preview(enforcer->policy, request, enforcer->last_time_ns, &decision);
+    return decision;
+}
+
 enum answer enforcer_ask(struct enforcer *enforcer, const struct question *question,
                          struct buffer *denial, struct pending_decision **ret_pending)
 {
@@ -351,6 +360,10 @@ enum answer enforcer_ask(struct enforcer *enforcer, const struct question *quest
     enum answer answer = decide(enforcer, question, false, &held) == REASON_PERMITTED
                              ? follow_permit(enforcer, question, &held)
                              : ANSWER_DENIAL;
+    /* Before any other event, which could be the one that ends the permit. */
+    if (answer == ANSWER_PERMIT && question->ret_rests_on_rule)
+        *question->ret_rests_on_rule =
+            preview(enforcer, &question->request).reason == REASON_PERMITTED;
     pthread_mutex_unlock(&enforcer->lock);
 
     if (held.marks && question->softening)
@@ -374,15 +387,6 @@ void enforcer_end_waits(struct enforcer *enforcer)
 {
     if (enforcer)
         approvals_end(enforcer->approvals);
-}
-
-/* Under the lock. */
-static struct decision preview(struct enforcer *enforcer, const struct request *request)
-{
-    struct decision decision = { .reason = REASON_FAULT, .fault = stamp(enforcer, true) };
-    if (!decision.fault)
-        policy_preview(enforcer->policy, request, enforcer->last_time_ns, &decision);
-    return decision;
 }
 
 static bool was_asked_about(const struct held_decision *held, const struct rule *forbid)

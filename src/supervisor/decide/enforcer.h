@@ -82,6 +82,10 @@ struct question {
     bool overturn_is_for_now;    /* a reload with a permit would lift it */
     struct softening *softening; /* or NULL */
     const struct asker *asker;   /* or NULL */
+    /* Optional, for a stream. It is set if a rule still permits the request with its own event in
+     * the history. What was approved, or fitted a rule only at that moment, lasts until a forbid.
+     */
+    bool *ret_rests_on_rule;
     bool permit_is_unrecorded; /* a later decision settles the operation, and is recorded instead */
 };
 

@@ -118,26 +118,15 @@ static bool decide(struct turn *turn, const struct question *question, const cha
     return false;
 }
 
-static bool decide_connect(struct turn *turn, bool has_ip, bool is_recorded)
+/* `dial` is the ruling to fill in, if an address is about to be dialled. */
+static bool decide_connect(struct turn *turn, bool has_ip, struct ruling *dial)
 {
     struct question question = question_of(turn, connecting_action(turn));
-    question.permit_is_unrecorded = !is_recorded;
+    question.permit_is_unrecorded = !dial;
+    question.ret_rests_on_rule = dial ? &dial->rests_on_rule : NULL;
     if (!has_ip)
         question.request.net.ip = NULL;
     return decide(turn, &question, "");
-}
-
-static bool rule_permits_stream(const struct turn *turn)
-{
-    struct question question = question_of(turn, carrying_action(turn));
-    return enforcer_would_permit(turn->answerer->enforcer, &question.request);
-}
-
-/* What was approved, or fitted a rule only at that moment, lasts until something forbids it. */
-static void begin_stream(const struct turn *turn, struct ruling *ruling)
-{
-    turn->answerer->has_had_streams = true;
-    ruling->rests_on_rule = rule_permits_stream(turn);
 }
 
 static bool answer_connect(struct turn *turn, bool is_dial)
@@ -146,10 +135,10 @@ static bool answer_connect(struct turn *turn, bool is_dial)
     if (!accept_traffic(turn))
         return false;
     struct ruling ruling = { 0 };
-    if (decide_connect(turn, is_dial, is_dial))
+    if (decide_connect(turn, is_dial, is_dial ? &ruling : NULL))
         ruling.kind = RULING_PASS;
     if (ruling.kind == RULING_PASS && is_dial && turn->traffic.kind == TRAFFIC_TCP)
-        begin_stream(turn, &ruling);
+        turn->answerer->has_had_streams = true;
     ruling.text = buffer_slice(&turn->text);
     ruling.wants_outcome =
         enforcer_observes_outcomes(turn->answerer->enforcer, connecting_action(turn));
@@ -178,7 +167,8 @@ static bool answer_tcp_is_open(struct turn *turn)
     traffic_get(turn->reader, &turn->traffic);
     if (!accept_traffic(turn))
         return false;
-    struct ruling ruling = { .kind = rule_permits_stream(turn)
+    struct request request = question_of(turn, ACTION_TCP_CONNECT).request;
+    struct ruling ruling = { .kind = enforcer_would_permit(turn->answerer->enforcer, &request)
                                          ? RULING_PASS
                                          : refusal_of(turn, ACTION_TCP_CONNECT) };
     ruling_put(turn->answer, &ruling);
@@ -199,11 +189,13 @@ static bool review(struct turn *turn, enum action action, bool needs_permit)
 static bool answer_review(struct turn *turn)
 {
     traffic_get(turn->reader, &turn->traffic);
-    bool rests_on_rule = message_get_number(turn->reader);
+    bool dial_rests_on_rule = message_get_number(turn->reader);
+    bool handshake_rests_on_rule = message_get_number(turn->reader);
     if (!accept_traffic(turn))
         return false;
-    bool goes_on = review(turn, carrying_action(turn), rests_on_rule) &&
-                   (turn->traffic.kind == TRAFFIC_TCP || review(turn, ACTION_NET_CONNECT, false));
+    bool goes_on = (turn->traffic.kind == TRAFFIC_TCP ||
+                    review(turn, ACTION_WEBSOCKET_CONNECT, handshake_rests_on_rule)) &&
+                   review(turn, connecting_action(turn), dial_rests_on_rule);
     ruling_put(turn->answer, &(struct ruling){ .kind = goes_on ? RULING_PASS : RULING_REFUSE });
     return true;
 }
@@ -227,9 +219,10 @@ static bool note_stream_ended(struct turn *turn)
 static void rule_on_websocket(struct turn *turn, struct ruling *ruling)
 {
     struct question question = question_of(turn, ACTION_WEBSOCKET_CONNECT);
+    question.ret_rests_on_rule = &ruling->rests_on_rule;
     if (decide(turn, &question, "websocket:connect gate: ")) {
         ruling->kind = RULING_PASS;
-        begin_stream(turn, ruling);
+        turn->answerer->has_had_streams = true;
     } else {
         ruling->kind = refusal_of(turn, ACTION_WEBSOCKET_CONNECT);
     }
@@ -249,7 +242,7 @@ static bool answer_request(struct turn *turn)
     request.server = setup_mcp_server_of(answerer->config, turn->traffic.host);
     /* A rule that closes the network must hold for a connection that was kept alive, too. */
     bool may_connect = !turn->traffic.reuses_connection ||
-                       (decide_connect(turn, false, false) && decide_connect(turn, true, false));
+                       (decide_connect(turn, false, NULL) && decide_connect(turn, true, NULL));
 
     AUTO(mcp_connection_done) struct mcp_connection connection = { 0 };
     struct ruling ruling = { .traceparent = turn->command_traceparent };

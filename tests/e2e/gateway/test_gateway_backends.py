@@ -82,8 +82,12 @@ def test_plain_http_to_a_listed_host_leaves_as_https_with_no_credential(box, net
         for connection, target in [(direct, "http://api.test/a"), (direct, "http://mcp.test/b"),
                                    (tunnel, "/c"), (tunnel, "/d"), (inside.tunnel(), "/own")]:
             assert connection.request(target).status == 200
-    assert [seen.target for seen in plain.seen] == ["/b"]
+        assert direct.request("http://api.test/e").status == 200
+        direct.send_head("mcp.test:80", "CONNECT")
+        assert direct.receive_head().status == 200
+        assert direct.request("/f", headers={"Host": "mcp.test"}).status == 200
+    assert [seen.target for seen in plain.seen] == ["/b", "/f"]
     assert [(seen.target, seen.headers["Host"], seen.headers["Authorization"])
             for seen in secure.seen] == [
         *((path, "api.test", None) for path in ["/a", "/c", "/d"]),
-        ("/own", "api.test", "Bearer made-up-secret")]
+        ("/own", "api.test", "Bearer made-up-secret"), ("/e", "api.test", None)]

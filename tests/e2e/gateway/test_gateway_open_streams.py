@@ -5,13 +5,16 @@ import struct
 
 import pytest
 
-from support.network import run_python
+from support.harness import wait_until
+from support.network import echo, run_python, workload
+from support.rules import forbid, permit
+
+PERMIT_TCP = 'permit(principal, action == Box::Action::"tcp:connect", resource)'
 
 
 @pytest.fixture(autouse=True)
 def attached(box, network):
     network.attach(box)
-    box.policy += 'permit(principal, action == Box::Action::"tcp:connect", resource)'
 
 
 @pytest.mark.parametrize("ending", ["close", "reset"])
@@ -21,7 +24,7 @@ def test_a_client_learns_that_its_server_has_gone(box, network, ending):
             connection.recv(1)
             if ending == "reset":
                 connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-    box.policy += ";"
+    box.policy += permit("tcp:connect")
     network.serve_tcp(leave, 9)
     network.serve_tcp(lambda connection: connection.sendall(
         b"%d" % len(connection.makefile("rb").read())), 10)
@@ -37,3 +40,52 @@ def test_a_client_learns_that_its_server_has_gone(box, network, ending):
         print(upload(10), *[result_of(lambda: upload(9)) for _ in range(10)])""")
     whole, *cut = result.stdout.split()
     assert whole == "40000001" and len(cut) == 10 and set(cut) <= {"EPIPE", "ECONNRESET"}, cut
+
+
+def test_a_permit_that_lapses_while_the_stream_is_being_opened_closes_it(box, network):
+    def read(name):
+        return f'Box::Action::"fs:read"::request{{ input.path: "~/project/{name}" }}'
+    box.policy += permit("fs:read") + f"""{PERMIT_TCP}
+        unless temporal {{ !{read("pardon")} since within 1h {read("secret")} }};"""
+    # An event that must reach the disk makes each decision last longer.
+    box.policy += """forbid(principal, action == Box::Action::"http:request", resource)
+        when temporal { formerly within 1h Box::Action::"tcp:connect"::request{} };"""
+    for name in ["pardon", "secret"]:
+        (box.project / name).touch()
+    network.serve_tcp(echo, 7)
+    result = run_python(box, r"""
+        import threading, time
+        def read_secret(delay):
+            time.sleep(delay)
+            open("secret").close()
+        print(exchange(dial("api.test", 7)))
+        for turn in range(150):
+            open("pardon").close()
+            reader = threading.Thread(target=read_secret, args=[turn % 50 * 0.00005])
+            reader.start()
+            connection = result_of(lambda: dial("api.test", 7))
+            reader.join()
+            if not isinstance(connection, str):
+                print(result_of(lambda: exchange(connection, b"\0leaked")))""")
+    assert result.stdout.startswith("ping\n") and "leaked" not in result.stdout, result.stdout
+    assert "ECONNRESET" in result.stdout, result.stderr
+
+
+def test_a_slow_address_keeps_its_own_permit_when_the_next_is_forbidden(box, network):
+    box.policy = f"""{PERMIT_TCP} unless temporal {{
+        formerly within 1h Box::Action::"net:connect"::request{{}} }};"""
+    box.policy += forbid("tcp:connect", 'context.input has ip && context.input.ip == "127.0.0.3"')
+    slow = network.stay_silent(7, "::1")
+    with workload(box) as inside:
+        connection = inside.connect()
+        connection.send_head("dual.test:7", "CONNECT")
+        wait_until(lambda: any(record["verdict"] == "deny" for record in box.decisions()))
+        slow.accept()[0].close()
+        assert connection.receive_head().status == 200
+        with slow.accept()[0] as server:
+            connection.send("one")
+            assert server.recv(3) == b"one"
+            inside.connect().request("http://api.test/")
+            connection.send("two")
+            with pytest.raises(ConnectionResetError):
+                server.recv(3)

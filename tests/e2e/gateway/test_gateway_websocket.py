@@ -5,6 +5,7 @@ import hashlib
 
 import pytest
 
+from support.harness import PERMIT_ALL
 from support.mcp_support import controls
 from support.network import PERMIT_NETWORK, workload
 from support.rules import forbid, permit
@@ -104,10 +105,26 @@ def test_a_handshake_fetches_no_page_from_a_server_that_ignores_it(box, network)
         assert inside.tunnel().request().body == b"hello"
 
 
-@pytest.mark.parametrize("action", ["websocket:connect", "net:connect"])
-def test_a_rule_that_begins_to_forbid_it_closes_an_open_websocket(box, network, action):
-    box.policy += f"""@id("after") forbid(principal, action == Box::Action::"{action}", resource)
-        when temporal {{ formerly within 1h Box::Action::"http:request"::request{{}} }};"""
+@pytest.mark.parametrize("is_named", [False, True])
+def test_a_permit_for_every_action_opens_no_way_round_a_forbid_on_requests(box, network, is_named):
+    box.policy = PERMIT_ALL + forbid("http:request", 'context.input.path like "/admin/*"')
+    box.policy += permit("websocket:connect") if is_named else ""
+    server = network.serve(accept_and_echo)
+    with workload(box) as inside:
+        statuses = [inside.tunnel().request(path, headers=HANDSHAKE).status
+                    for path in ["/chat", "/admin/x", "//admin/x"]]
+    assert statuses == ([101, 101, 101] if is_named else [101, 426, 426])
+    assert len(server.seen) == statuses.count(101)
+
+
+@pytest.mark.parametrize("rule", ["after", "<default-deny>"])
+@pytest.mark.parametrize("action, other", [("websocket:connect", "net:connect"),
+                                           ("net:connect", "websocket:connect")])
+def test_a_new_forbid_or_a_lapsed_permit_closes_a_websocket(box, network, action, other, rule):
+    scope = f'(principal, action == Box::Action::"{action}", resource)'
+    event = 'temporal { formerly within 1h Box::Action::"http:request"::request{} };'
+    box.policy = permit(other) + (f'permit{scope}; @id("after") forbid{scope} when {event}'
+                                  if rule == "after" else f"permit{scope} unless {event}")
     network.serve(accept_and_echo)
     with workload(box) as inside:
         connection = inside.tunnel()
@@ -119,4 +136,4 @@ def test_a_rule_that_begins_to_forbid_it_closes_an_open_websocket(box, network, 
         with pytest.raises(OSError):
             connection.stream.suppress_ragged_eofs = False
             connection.input.read(3)
-    assert (box.decisions()[-1]["action"], box.decisions()[-1]["rule"]) == (action, "after")
+    assert (box.decisions()[-1]["action"], box.decisions()[-1]["rule"]) == (action, rule)
