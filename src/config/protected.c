@@ -16,7 +16,7 @@ static const char privilege[] = "it decides who may hold privilege";
 static const char credentials[] = "it holds the machine's own credentials";
 
 /* The macOS paths are here so that a file is refused alike everywhere. */
-static const struct refusal {
+static const struct protected_paths {
     const char *const *paths;
     bool overlap;           /* also whatever is above or below */
     unsigned allowed_lists; /* a bit for each enum grant_list */
@@ -61,7 +61,7 @@ static const char *const store_names[] = {
 const char *protected_system_reason(const char *path, enum grant_list list)
 {
     for (size_t i = 0; i < ARRAY_LEN(refusals); i++) {
-        const struct refusal *refusal = &refusals[i];
+        const struct protected_paths *refusal = &refusals[i];
         if (refusal->allowed_lists & (1U << list))
             continue;
         for (const char *const *other = refusal->paths; *other; other++)

@@ -9,7 +9,7 @@
 
 #define UNKNOWN_NAME "Unknown"
 
-struct tool {
+struct catalog_tool {
     struct map_entry entry;
     struct action_schema schema;
 };
@@ -52,7 +52,7 @@ static void add_tool(struct catalog *catalog, struct slice name, const struct ty
     *attribute = (struct attribute){ .name = SLICE_INIT("input"), .type = input };
     AUTO_FREE char *type = string_format("%s::Action", catalog->space);
 
-    struct tool *tool = ARENA_NEW(arena, struct tool);
+    struct catalog_tool *tool = ARENA_NEW(arena, struct catalog_tool);
     tool->schema.entity = value_of_entity(arena, slice_of_string(type), name);
     tool->schema.context = type_of_record(arena, attribute, 1);
     map_insert(&catalog->by_name, &tool->entry, entity_id(tool->schema.entity));
@@ -61,7 +61,7 @@ static void add_tool(struct catalog *catalog, struct slice name, const struct ty
 
 const struct action_schema *catalog_find(const struct catalog *catalog, struct slice name)
 {
-    const struct tool *tool = map_find(&catalog->by_name, name);
+    const struct catalog_tool *tool = map_find(&catalog->by_name, name);
     return tool ? &tool->schema : NULL;
 }
 

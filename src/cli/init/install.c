@@ -17,12 +17,12 @@ enum {
 };
 
 /* A name that was made, or else a file that was renamed to `kept_as`. */
-struct change {
+struct installed_name {
     char *path, *kept_as;
 };
 
 struct installation {
-    struct change *changes;
+    struct installed_name *changes;
     size_t count;
     struct error *err;
 };
@@ -30,7 +30,7 @@ struct installation {
 static void note(struct installation *installation, const char *path, char *kept_as)
 {
     *ARRAY_APPEND(installation->changes, installation->count) =
-        (struct change){ string_copy(path), kept_as };
+        (struct installed_name){ string_copy(path), kept_as };
 }
 
 static int open_parent(const char *path)
@@ -39,7 +39,7 @@ static int open_parent(const char *path)
     return file_open(AT_FDCWD, parent, O_PATH | O_DIRECTORY, 0, RESOLVE_NO_SYMLINKS);
 }
 
-static void undo(const struct change *change)
+static void undo(const struct installed_name *change)
 {
     AUTO_CLOSE int parent = open_parent(change->path);
     const char *name = path_last_name(change->path);

@@ -51,13 +51,13 @@ char *settings_remove_logins(const char *text)
 }
 
 /* Follows a value over its lines. */
-struct scan {
+struct value_scan {
     int depth;              /* of brackets and braces */
     const char *long_quote; /* the triple quote that is open, or NULL */
 };
 
 /* Returns the length of `line` without its comment. */
-static size_t scan_line(struct scan *scan, const char *line)
+static size_t scan_line(struct value_scan *scan, const char *line)
 {
     char quote = '\0';
     size_t i = 0;
@@ -83,14 +83,14 @@ static size_t scan_line(struct scan *scan, const char *line)
     return i;
 }
 
-struct filter {
+struct settings_filter {
     const struct strings *dropped;
     struct buffer out, entry;
     char *section; /* "" before the first */
     bool had_secret;
 };
 
-static bool is_dropped(const struct filter *filter, const char *entry)
+static bool is_dropped(const struct settings_filter *filter, const char *entry)
 {
     /* npm's keys hold colons, so one ends a key only before a blank. */
     size_t len = 0;
@@ -105,7 +105,7 @@ static bool is_dropped(const struct filter *filter, const char *entry)
     return false;
 }
 
-static void finish_entry(struct filter *filter)
+static void finish_entry(struct settings_filter *filter)
 {
     const char *whole = buffer_string(&filter->entry), *entry = &whole[strspn(whole, BLANKS)];
     AUTO_FREE char *clean = settings_remove_logins(whole);
@@ -137,11 +137,11 @@ static bool ignores_indents(const char *name)
 char *settings_filter(const char *name, struct slice text, const struct strings *dropped,
                       bool *ret_had_secret)
 {
-    struct filter filter = { dropped, buffer_with_limit(text.len + 1),
-                             buffer_with_limit(text.len + 1), string_copy(""), false };
+    struct settings_filter filter = { dropped, buffer_with_limit(text.len + 1),
+                                      buffer_with_limit(text.len + 1), string_copy(""), false };
     slice_skip_prefix(&text, "\xef\xbb\xbf");
     AUTO_FREE char *copy = string_copy_n((const char *)text.ptr, text.len);
-    struct scan scan = { 0 };
+    struct value_scan scan = { 0 };
     size_t entry_indent = 0;
     bool is_header = false;
     for (char *rest = copy, *line; (line = strsep(&rest, "\r\n"));) {

@@ -13,7 +13,7 @@ struct wanted {
     const char **value;
 };
 
-struct reading {
+struct line_reading {
     struct scanner in;
     struct buffer strings;      /* never moves, so that values can point into it */
     const char *first_argument; /* of the record that is being read */
@@ -26,16 +26,16 @@ struct reading {
 };
 
 /* Unescaping never lengthens a string, and its NUL takes the place of a quote or a colon. */
-static struct reading reading_of(struct slice line, const char *box_name)
+static struct line_reading reading_of(struct slice line, const char *box_name)
 {
-    struct reading reading = { .in = { .rest = line },
-                               .strings = buffer_with_limit(line.len + 1),
-                               .box_name = box_name };
+    struct line_reading reading = { .in = { .rest = line },
+                                    .strings = buffer_with_limit(line.len + 1),
+                                    .box_name = box_name };
     (void)buffer_reserve(&reading.strings, line.len + 1);
     return reading;
 }
 
-static const char *keep(struct reading *reading, struct slice escaped)
+static const char *keep(struct line_reading *reading, struct slice escaped)
 {
     size_t start = reading->strings.len;
     scan_unescape(escaped, &reading->strings);
@@ -82,7 +82,7 @@ static bool enter_array(struct scanner *in)
 }
 
 /* Keeps each element of an AnyValue's array but the first, which is the program. */
-static void read_arguments(struct reading *reading, struct slice any_value)
+static void read_arguments(struct line_reading *reading, struct slice any_value)
 {
     struct scanner in = { .rest = any_value };
     if (!enter_array(&in))
@@ -96,7 +96,7 @@ static void read_arguments(struct reading *reading, struct slice any_value)
     }
 }
 
-static void read_attribute(struct reading *reading, const struct wanted *wanted, size_t count)
+static void read_attribute(struct line_reading *reading, const struct wanted *wanted, size_t count)
 {
     struct scanner *in = &reading->in;
     struct slice member, key = { 0 }, value = { 0 }, from_value = { 0 };
@@ -119,14 +119,14 @@ static void read_attribute(struct reading *reading, const struct wanted *wanted,
             *wanted[i].value = keep(reading, value);
 }
 
-static void read_attributes(struct reading *reading, const struct wanted *wanted, size_t count)
+static void read_attributes(struct line_reading *reading, const struct wanted *wanted, size_t count)
 {
     for (scan_enter_list(&reading->in); scan_next_element(&reading->in);)
         read_attribute(reading, wanted, count);
 }
 
 /* Returns the run's id, or NULL unless the resource is this box's own. */
-static const char *read_resource(struct reading *reading)
+static const char *read_resource(struct line_reading *reading)
 {
     const char *source = "", *name = "", *run_id = "";
     const struct wanted wanted[] = { { KEY_SOURCE, &source },
@@ -140,7 +140,7 @@ static const char *read_resource(struct reading *reading)
     return is_ours ? run_id : NULL;
 }
 
-static void hand_over(struct reading *reading, struct logged_decision *decision)
+static void hand_over(struct line_reading *reading, struct logged_decision *decision)
 {
     struct scanner paths = { .rest = reading->paths };
     if (!enter_array(&paths)) {
@@ -153,7 +153,7 @@ static void hand_over(struct reading *reading, struct logged_decision *decision)
     }
 }
 
-static void read_record(struct reading *reading)
+static void read_record(struct line_reading *reading)
 {
     struct logged_decision decision = { .run_id = reading->run_id };
     const char *verdict, *sequence;
@@ -197,7 +197,7 @@ static void read_record(struct reading *reading)
     buffer_truncate(&reading->strings, 0);
 }
 
-static void read_scope_entry(struct reading *reading)
+static void read_scope_entry(struct line_reading *reading)
 {
     struct scanner *in = &reading->in;
     struct slice key, name = { 0 };
@@ -213,7 +213,7 @@ static void read_scope_entry(struct reading *reading)
     }
 }
 
-static void read_resource_entry(struct reading *reading)
+static void read_resource_entry(struct line_reading *reading)
 {
     struct scanner *in = &reading->in;
     struct slice key;
@@ -240,7 +240,7 @@ bool line_read_decisions(struct slice line, const char *box_name, decision_handl
     if (!scan_finished(&check))
         return false;
 
-    struct reading reading = reading_of(line, box_name);
+    struct line_reading reading = reading_of(line, box_name);
     reading.handle = handle;
     reading.context = context;
     scan_enter_object(&reading.in);
@@ -254,7 +254,7 @@ bool line_read_decisions(struct slice line, const char *box_name, decision_handl
 bool line_read_run_id(struct slice head, const char *box_name, char ret[static RUN_ID_DIGITS + 1])
 {
     slice_skip_prefix(&head, "\xef\xbb\xbf");
-    struct reading reading = reading_of(head, box_name);
+    struct line_reading reading = reading_of(head, box_name);
     struct scanner *in = &reading.in;
     struct slice key;
     scan_enter_object(in);

@@ -70,7 +70,7 @@ static void widen(size_t *column, size_t width, size_t max_width)
 
 void listing_measure(void *context, const struct logged_decision *decision)
 {
-    struct listing *listing = context;
+    struct log_listing *listing = context;
     AUTO_BUFFER struct buffer cells = buffer_with_limit(PRINTED_LINE_BYTES_MAX);
     widen(&listing->action_width, append_action(&cells, decision), ACTION_WIDTH_MAX);
     widen(&listing->resource_width, append_resource(&cells, decision), RESOURCE_WIDTH_MAX);
@@ -105,7 +105,7 @@ static const char *verdict_of(const struct logged_decision *decision)
 
 void listing_print_text(void *context, const struct logged_decision *decision)
 {
-    struct listing *listing = context;
+    struct log_listing *listing = context;
     AUTO_BUFFER struct buffer line = buffer_with_limit(PRINTED_LINE_BYTES_MAX);
     append_time(&line, decision->time_ns, true);
     if (listing->is_coloured)

@@ -4,7 +4,7 @@
 #include "cli/log/line.h"
 #include "lib/base/buffer.h"
 
-struct listing {
+struct log_listing {
     bool is_coloured;
     size_t action_width, resource_width;
 };

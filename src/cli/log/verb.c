@@ -26,7 +26,7 @@ struct log_options {
 };
 
 /* Passes on the decisions that were asked for. */
-struct filter {
+struct decision_filter {
     const struct log_options *options;
     decision_handler *handle;
     void *context;
@@ -34,7 +34,7 @@ struct filter {
 
 static void apply_filter(void *context, const struct logged_decision *decision)
 {
-    const struct filter *filter = context;
+    const struct decision_filter *filter = context;
     const struct log_options *options = filter->options;
     if ((!options->denied || !decision->is_permit) &&
         (!options->run_id || text_equal(decision->run_id, options->run_id)))
@@ -72,7 +72,7 @@ static int summarise(struct record_reader *reader, const struct log_options *opt
                      struct error *err)
 {
     AUTO(summary_done) struct summary summary = { 0 };
-    struct filter filter = { options, summary_add, &summary };
+    struct decision_filter filter = { options, summary_add, &summary };
     int r = record_reader_read_all(reader, apply_filter, &filter, err);
     if (r == 0)
         summary_print(&summary);
@@ -80,7 +80,8 @@ static int summarise(struct record_reader *reader, const struct log_options *opt
 }
 
 /* Reads ahead once, so that the first line is aligned with the last. */
-static int fit_columns(struct record_reader *reader, struct filter filter, struct error *err)
+static int fit_columns(struct record_reader *reader, struct decision_filter filter,
+                       struct error *err)
 {
     struct record_position start = record_reader_tell(reader);
     filter.handle = listing_measure;
@@ -97,7 +98,7 @@ static bool wait_for_more(void)
     return fflush(stdout) == 0 && poll(&output, 1, FOLLOW_INTERVAL_MS) <= 0;
 }
 
-static int follow(struct record_reader *reader, struct filter *filter, struct error *err)
+static int follow(struct record_reader *reader, struct decision_filter *filter, struct error *err)
 {
     int r;
     do
@@ -109,9 +110,11 @@ static int follow(struct record_reader *reader, struct filter *filter, struct er
 static int list(struct record_reader *reader, const struct log_options *options, struct error *err)
 {
     const char *no_colour = getenv("NO_COLOR");
-    struct listing listing = { .is_coloured = isatty(STDOUT_FILENO) && !(no_colour && *no_colour) };
-    struct filter filter = { options, options->json ? listing_print_json : listing_print_text,
-                             &listing };
+    struct log_listing listing = { .is_coloured =
+                                       isatty(STDOUT_FILENO) && !(no_colour && *no_colour) };
+    struct decision_filter filter = { options,
+                                      options->json ? listing_print_json : listing_print_text,
+                                      &listing };
     int r = options->json ? 0 : fit_columns(reader, filter, err);
     if (r < 0)
         return r;

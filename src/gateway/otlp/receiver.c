@@ -152,7 +152,7 @@ static bool serve_request(struct stream *client)
     AUTO_FREE char *headers =
         string_format("Content-Type: application/%s\r\n%s", is_json ? "json" : "x-protobuf",
                       r == -EPERM ? "Allow: POST\r\n" : "");
-    struct answer answer = {
+    struct own_reply answer = {
         .status = status_of(r),
         .headers = headers,
         .body = slice_of_string(content),

@@ -8,8 +8,8 @@
 #include <sys/queue.h>
 #include <unistd.h>
 
-struct asker {
-    LIST_ENTRY(asker) link;
+struct waiting_thread {
+    LIST_ENTRY(waiting_thread) link;
     int64_t id;
     struct message *answer;
     bool is_answered;
@@ -20,7 +20,7 @@ struct asker {
 static pthread_mutex_t send_lock = PTHREAD_MUTEX_INITIALIZER;
 /* Guards what follows. Neither lock is taken under the other. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static LIST_HEAD(, asker) askers;
+static LIST_HEAD(, waiting_thread) askers;
 static bool has_reader;
 
 static void read_one_answer(void)
@@ -34,7 +34,7 @@ static void read_one_answer(void)
         _exit(EXIT_FAILURE);
     pthread_mutex_lock(&lock);
     has_reader = false;
-    struct asker *asker = LIST_FIRST(&askers);
+    struct waiting_thread *asker = LIST_FIRST(&askers);
     while (asker && asker->id != id)
         asker = LIST_NEXT(asker, link);
     if (!asker)
@@ -45,7 +45,7 @@ static void read_one_answer(void)
     pthread_cond_signal(&asker->changed);
 }
 
-static void wait_for_answer(struct asker *self)
+static void wait_for_answer(struct waiting_thread *self)
 {
     pthread_mutex_lock(&lock);
     self->is_waiting = true;
@@ -55,7 +55,7 @@ static void wait_for_answer(struct asker *self)
         else
             read_one_answer();
     }
-    struct asker *next_reader = has_reader ? NULL : LIST_FIRST(&askers);
+    struct waiting_thread *next_reader = has_reader ? NULL : LIST_FIRST(&askers);
     while (next_reader && !next_reader->is_waiting)
         next_reader = LIST_NEXT(next_reader, link);
     if (next_reader)
@@ -66,9 +66,9 @@ static void wait_for_answer(struct asker *self)
 void channel_ask(enum question_type type, struct buffer *question, struct message *answer)
 {
     static _Atomic int64_t questions_asked;
-    struct asker self = { .id = ++questions_asked,
-                          .answer = answer,
-                          .changed = PTHREAD_COND_INITIALIZER };
+    struct waiting_thread self = { .id = ++questions_asked,
+                                   .answer = answer,
+                                   .changed = PTHREAD_COND_INITIALIZER };
     message_done(answer);
     message_put_number(question, self.id);
     pthread_mutex_lock(&lock);

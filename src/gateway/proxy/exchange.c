@@ -9,7 +9,7 @@ enum {
     ANSWER_TIMEOUT_MS = 30000
 };
 
-int exchange_answer(struct stream *client, const struct answer *answer)
+int exchange_answer(struct stream *client, const struct own_reply *answer)
 {
     AUTO_BUFFER struct buffer text = buffer_with_limit(HTTP_HEAD_MAX + answer->body.len);
     buffer_printf(&text, "HTTP/1.1 %s\r\n%sContent-Length: %zu\r\n%s\r\n", answer->status,
@@ -23,7 +23,7 @@ int exchange_answer(struct stream *client, const struct answer *answer)
 void exchange_reject(struct stream *client, const char *problem)
 {
     AUTO_FREE char *header = string_format("x-strands-box-error: %s\r\n", problem);
-    exchange_answer(client, &(struct answer){ .status = "400 Bad Request", .headers = header });
+    exchange_answer(client, &(struct own_reply){ .status = "400 Bad Request", .headers = header });
 }
 
 int exchange_read_request(struct stream *client, int64_t deadline_ms, struct http_head *head,

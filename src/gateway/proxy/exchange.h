@@ -28,7 +28,7 @@ int exchange_read_body(struct stream *stream, struct http_body *body, int64_t de
                        struct buffer *content) MUST_CHECK;
 
 /* A reply of our own. */
-struct answer {
+struct own_reply {
     const char *status;  /* such as "404 Not Found" */
     const char *headers; /* whole lines, or NULL */
     struct slice body;
@@ -36,6 +36,6 @@ struct answer {
     bool keeps_alive;
 };
 
-int exchange_answer(struct stream *client, const struct answer *answer);
+int exchange_answer(struct stream *client, const struct own_reply *answer);
 /* A 400 with an empty body. `problem`, one line of our own text, goes in a header. */
 void exchange_reject(struct stream *client, const char *problem);

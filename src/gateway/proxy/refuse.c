@@ -9,10 +9,10 @@ static bool answer(const struct proxy_request *request, const char *status, cons
                    struct slice body)
 {
     exchange_answer(request->session->client,
-                    &(struct answer){ .status = status,
-                                      .headers = headers,
-                                      .body = body,
-                                      .omits_body = text_equal(request->head.method, "HEAD") });
+                    &(struct own_reply){ .status = status,
+                                         .headers = headers,
+                                         .body = body,
+                                         .omits_body = text_equal(request->head.method, "HEAD") });
     return false;
 }
 

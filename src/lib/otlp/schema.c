@@ -2,7 +2,7 @@
 #include "lib/otlp/schema.h"
 
 #define DEFINE(name, ...)                                                  \
-    static const struct field name##_fields[] = { __VA_ARGS__ };           \
+    static const struct otlp_field name##_fields[] = { __VA_ARGS__ };      \
     _Static_assert(ARRAY_LEN(name##_fields) <= FIELD_NUMBER_LIMIT, #name); \
     static const struct message_type name = { name##_fields, ARRAY_LEN(name##_fields) }
 
@@ -184,7 +184,7 @@ const struct message_type *schema_request(enum otlp_signal signal)
     return signal == OTLP_LOGS ? &logs : signal == OTLP_TRACES ? &traces : &metrics;
 }
 
-enum wire_type schema_wire_type(enum field_type type)
+enum protobuf_encoding schema_wire_type(enum field_type type)
 {
     switch (type) {
     case TYPE_BOOL:

@@ -43,7 +43,7 @@ enum {
 
 struct message_type;
 
-struct field {
+struct otlp_field {
     const char *name; /* in JSON */
     enum field_type type;
     unsigned traits;
@@ -51,20 +51,20 @@ struct field {
 };
 
 struct message_type {
-    const struct field *fields; /* by number, with gaps of TYPE_NONE */
+    const struct otlp_field *fields; /* by number, with gaps of TYPE_NONE */
     size_t field_count;
 };
 
 const struct message_type *schema_request(enum otlp_signal signal);
 
-enum wire_type {
+enum protobuf_encoding {
     WIRE_VARINT = 0,
     WIRE_64_BITS = 1,
     WIRE_BYTES = 2,
     WIRE_32_BITS = 5,
 };
 
-enum wire_type schema_wire_type(enum field_type type);
+enum protobuf_encoding schema_wire_type(enum field_type type);
 
 static inline size_t schema_id_bytes(enum field_type type)
 {

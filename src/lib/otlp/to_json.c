@@ -9,7 +9,7 @@
 #include "lib/otlp/emit.h"
 #include "lib/otlp/schema.h"
 
-struct conversion {
+struct json_output {
     const struct otlp_origin *origin;
     struct buffer *out;
     unsigned depth;
@@ -18,7 +18,7 @@ struct conversion {
 /* One field as it stands on the wire. */
 struct item {
     uint64_t number;
-    enum wire_type wire_type;
+    enum protobuf_encoding wire_type;
     uint64_t bits;
     struct slice bytes;
 };
@@ -29,7 +29,7 @@ struct occurrences {
     size_t count;
 };
 
-static int convert_message(struct conversion *conversion, const struct message_type *type,
+static int convert_message(struct json_output *conversion, const struct message_type *type,
                            struct slice in);
 
 static bool take_varint(struct slice *in, uint64_t *ret)
@@ -74,7 +74,7 @@ static bool take_item(struct slice *in, struct item *ret)
     uint64_t tag;
     if (!take_varint(in, &tag))
         return false;
-    *ret = (struct item){ .number = tag >> 3, .wire_type = (enum wire_type)(tag & 7) };
+    *ret = (struct item){ .number = tag >> 3, .wire_type = (enum protobuf_encoding)(tag & 7) };
     return ret->number > 0 && take_value(in, ret);
 }
 
@@ -113,7 +113,7 @@ static bool starts_with(struct slice text, const char *prefix)
     return slice_skip_prefix(&text, prefix);
 }
 
-static int emit_quoted(struct buffer *out, const struct field *field, const struct item *item)
+static int emit_quoted(struct buffer *out, const struct otlp_field *field, const struct item *item)
 {
     emit_literal(out, "\"");
     if (field->type == TYPE_STRING) {
@@ -135,7 +135,7 @@ static int emit_quoted(struct buffer *out, const struct field *field, const stru
     return 0;
 }
 
-static int convert_value(struct conversion *conversion, const struct field *field,
+static int convert_value(struct json_output *conversion, const struct otlp_field *field,
                          const struct item *item)
 {
     struct buffer *out = conversion->out;
@@ -188,7 +188,7 @@ static void add_stamp(struct buffer *out, const char *key, const char *value)
 }
 
 /* One occurrence of a repeated field: an element, or a packed run of numbers. */
-static int convert_elements(struct conversion *conversion, const struct field *field,
+static int convert_elements(struct json_output *conversion, const struct otlp_field *field,
                             const struct item *item)
 {
     if (field->traits & FIELD_ATTRIBUTES && claims_a_box_key(item->bytes))
@@ -206,8 +206,8 @@ static int convert_elements(struct conversion *conversion, const struct field *f
     return 0;
 }
 
-static int convert_list(struct conversion *conversion, const struct field *field, size_t number,
-                        struct occurrences found)
+static int convert_list(struct json_output *conversion, const struct otlp_field *field,
+                        size_t number, struct occurrences found)
 {
     if (field->traits & FIELD_RESOURCES && found.count > OTLP_RESOURCES_MAX)
         return -E2BIG;
@@ -230,8 +230,8 @@ static int convert_list(struct conversion *conversion, const struct field *field
     return 0;
 }
 
-static int convert_field(struct conversion *conversion, const struct field *field, size_t number,
-                         struct occurrences found)
+static int convert_field(struct json_output *conversion, const struct otlp_field *field,
+                         size_t number, struct occurrences found)
 {
     separate(conversion->out);
     emit_literal(conversion->out, "\"");
@@ -245,7 +245,7 @@ static int convert_field(struct conversion *conversion, const struct field *fiel
     return convert_value(conversion, field, &item);
 }
 
-static bool fits(const struct field *field, enum wire_type wire_type)
+static bool fits(const struct otlp_field *field, enum protobuf_encoding wire_type)
 {
     return wire_type == schema_wire_type(field->type) ||
            (wire_type == WIRE_BYTES && field->traits & FIELD_REPEATED);
@@ -262,7 +262,7 @@ static bool locate_fields(const struct message_type *type, struct slice in,
             return false;
         if (item.number >= type->field_count || type->fields[item.number].type == TYPE_NONE)
             continue;
-        const struct field *field = &type->fields[item.number];
+        const struct otlp_field *field = &type->fields[item.number];
         if (!fits(field, item.wire_type))
             return false;
         if (field->traits & FIELD_ONE_OF) {
@@ -275,7 +275,7 @@ static bool locate_fields(const struct message_type *type, struct slice in,
     return true;
 }
 
-static int convert_message(struct conversion *conversion, const struct message_type *type,
+static int convert_message(struct json_output *conversion, const struct message_type *type,
                            struct slice in)
 {
     struct occurrences found[FIELD_NUMBER_LIMIT] = { 0 };
@@ -283,7 +283,7 @@ static int convert_message(struct conversion *conversion, const struct message_t
         return -EBADMSG;
     emit_literal(conversion->out, "{");
     for (size_t number = 1; number < type->field_count; number++) {
-        const struct field *field = &type->fields[number];
+        const struct otlp_field *field = &type->fields[number];
         if (found[number].count == 0 && !(field->traits & FIELD_ALWAYS))
             continue;
         int r = convert_field(conversion, field, number, found[number]);
@@ -297,7 +297,7 @@ static int convert_message(struct conversion *conversion, const struct message_t
 int otlp_protobuf_to_stamped_json(enum otlp_signal signal, struct slice protobuf,
                                   const struct otlp_origin *origin, struct buffer *out)
 {
-    struct conversion conversion = { .origin = origin, .out = out };
+    struct json_output conversion = { .origin = origin, .out = out };
     return convert_message(&conversion, schema_request(signal), protobuf);
 }
 

@@ -13,13 +13,13 @@ enum {
     KEY_BYTES_MAX = 64,
 };
 
-struct conversion {
+struct json_input {
     struct scanner in;
     struct buffer *out;
     unsigned depth;
 };
 
-static int convert_message(struct conversion *conversion, const struct message_type *type);
+static int convert_message(struct json_input *conversion, const struct message_type *type);
 
 static size_t encode_varint(uint64_t number, uint8_t bytes[static VARINT_BYTES_MAX])
 {
@@ -30,7 +30,7 @@ static size_t encode_varint(uint64_t number, uint8_t bytes[static VARINT_BYTES_M
     return len;
 }
 
-static void put_bits(struct buffer *out, enum wire_type wire_type, uint64_t bits)
+static void put_bits(struct buffer *out, enum protobuf_encoding wire_type, uint64_t bits)
 {
     uint8_t bytes[VARINT_BYTES_MAX];
     size_t len = wire_type == WIRE_32_BITS ? 4 : 8;
@@ -42,7 +42,7 @@ static void put_bits(struct buffer *out, enum wire_type wire_type, uint64_t bits
     buffer_append(out, bytes, len);
 }
 
-static void put_tag(struct buffer *out, size_t number, enum wire_type wire_type)
+static void put_tag(struct buffer *out, size_t number, enum protobuf_encoding wire_type)
 {
     put_bits(out, WIRE_VARINT, number << 3 | wire_type);
 }
@@ -138,7 +138,7 @@ static bool read_bits(struct scanner *in, enum field_type type, uint64_t *ret)
     return is_valid;
 }
 
-static int convert_number(struct conversion *conversion, enum field_type type)
+static int convert_number(struct json_input *conversion, enum field_type type)
 {
     uint64_t bits;
     if (!read_bits(&conversion->in, type, &bits))
@@ -147,7 +147,7 @@ static int convert_number(struct conversion *conversion, enum field_type type)
     return 0;
 }
 
-static int convert_bytes(struct conversion *conversion, const struct field *field)
+static int convert_bytes(struct json_input *conversion, const struct otlp_field *field)
 {
     if (field->type == TYPE_MESSAGE)
         return convert_message(conversion, field->message);
@@ -162,9 +162,10 @@ static int convert_bytes(struct conversion *conversion, const struct field *fiel
     return is_valid ? 0 : -EBADMSG;
 }
 
-static int convert_single(struct conversion *conversion, const struct field *field, size_t number)
+static int convert_single(struct json_input *conversion, const struct otlp_field *field,
+                          size_t number)
 {
-    enum wire_type wire_type = schema_wire_type(field->type);
+    enum protobuf_encoding wire_type = schema_wire_type(field->type);
     put_tag(conversion->out, number, wire_type);
     if (wire_type != WIRE_BYTES)
         return convert_number(conversion, field->type);
@@ -175,7 +176,8 @@ static int convert_single(struct conversion *conversion, const struct field *fie
     return r;
 }
 
-static int convert_packed(struct conversion *conversion, const struct field *field, size_t number)
+static int convert_packed(struct json_input *conversion, const struct otlp_field *field,
+                          size_t number)
 {
     put_tag(conversion->out, number, WIRE_BYTES);
     size_t start = conversion->out->len;
@@ -186,7 +188,8 @@ static int convert_packed(struct conversion *conversion, const struct field *fie
     return 0;
 }
 
-static int convert_field(struct conversion *conversion, const struct field *field, size_t number)
+static int convert_field(struct json_input *conversion, const struct otlp_field *field,
+                         size_t number)
 {
     if (scan_word(&conversion->in, "null"))
         return 0;
@@ -231,7 +234,7 @@ static size_t find_field(const struct message_type *type, struct slice key)
     return 0;
 }
 
-static int convert_message(struct conversion *conversion, const struct message_type *type)
+static int convert_message(struct json_input *conversion, const struct message_type *type)
 {
     if (++conversion->depth > OTLP_DEPTH_MAX)
         return -EBADMSG;
@@ -253,7 +256,7 @@ static int convert_message(struct conversion *conversion, const struct message_t
 int otlp_json_to_protobuf(enum otlp_signal signal, struct slice json, struct buffer *out)
 {
     slice_skip_prefix(&json, "\xef\xbb\xbf");
-    struct conversion conversion = { .in = { .rest = json }, .out = out };
+    struct json_input conversion = { .in = { .rest = json }, .out = out };
     int r = convert_message(&conversion, schema_request(signal));
     return r == 0 && !scan_finished(&conversion.in) ? -EBADMSG : r;
 }

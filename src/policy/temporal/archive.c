@@ -71,13 +71,13 @@ static int64_t table_identity(const struct source *source)
     return (int64_t)((uint64_t)source->owner->identity + source->ordinal);
 }
 
-struct fold {
+struct page_writer {
     int64_t since_ns;
     bool (*write)(void *context, const struct archive_page *page);
     void *context;
 };
 
-static bool fold_bucket(const struct fold *fold, const struct source *source,
+static bool fold_bucket(const struct page_writer *fold, const struct source *source,
                         const struct bucket *bucket)
 {
     size_t first = bucket_seek(bucket, (struct point){ INT64_MIN, fold->since_ns + 1 });
@@ -101,7 +101,7 @@ static bool fold_bucket(const struct fold *fold, const struct source *source,
     return true;
 }
 
-static bool fold_channel(const struct fold *fold, const struct channel *channel)
+static bool fold_channel(const struct page_writer *fold, const struct channel *channel)
 {
     for (size_t i = 0; i < channel->source_count; i++) {
         struct bucket *bucket = channel->sources[i]->table.newest;
@@ -117,7 +117,7 @@ static bool fold_channel(const struct fold *fold, const struct channel *channel)
 bool monitor_fold(struct monitor *monitor, int64_t since_ns,
                   bool (*write)(void *context, const struct archive_page *page), void *context)
 {
-    struct fold fold = { since_ns, write, context };
+    struct page_writer fold = { since_ns, write, context };
     for (size_t i = 0; i < monitor->channel_count; i++)
         if (!fold_channel(&fold, monitor->channels[i]))
             return false;

@@ -80,15 +80,15 @@ static const struct path *channel_path(struct monitor *monitor, struct channel *
     return path;
 }
 
-static enum role role_of(const struct node *term, variable_set bound, variable_set columns)
+static enum term_role role_of(const struct node *term, variable_set bound, variable_set columns)
 {
     if (term->kind == NODE_WILDCARD)
-        return ROLE_PRESENT;
+        return TERM_PRESENT;
     if (uses_only(term, columns) && !node_contains(term, is_request))
-        return ROLE_LOCAL;
+        return TERM_LOCAL;
     if (uses_only(term, bound))
-        return ROLE_KEY;
-    return term->kind == NODE_VARIABLE ? ROLE_COLUMN : ROLE_CHECKED;
+        return TERM_KEY;
+    return term->kind == NODE_VARIABLE ? TERM_COLUMN : TERM_CHECKED;
 }
 
 static struct predicate compile_predicate(struct site *site, const struct node *node)
@@ -100,11 +100,11 @@ static struct predicate compile_predicate(struct site *site, const struct node *
                                    .pattern_count = node->count };
     for (size_t i = 0; i < node->count; i++) {
         const struct node *field = node->children[i], *term = field->children[0];
-        enum role role = role_of(term, site->bound, predicate.columns);
+        enum term_role role = role_of(term, site->bound, predicate.columns);
         predicate.patterns[i] =
             (struct pattern){ channel_path(monitor, predicate.channel, field->name), term, role };
-        predicate.columns |= role == ROLE_COLUMN ? variable_bit(term) : 0;
-        predicate.has_checks |= role == ROLE_CHECKED;
+        predicate.columns |= role == TERM_COLUMN ? variable_bit(term) : 0;
+        predicate.has_checks |= role == TERM_CHECKED;
     }
     site->bound |= predicate.columns;
     return predicate;

@@ -30,18 +30,18 @@ struct path {
     struct value value; /* in the latest event of the channel */
 };
 
-enum role {
-    ROLE_PRESENT, /* a wildcard */
-    ROLE_LOCAL,   /* equals a term that the event alone settles */
-    ROLE_KEY,     /* equals a term that is known before the scan */
-    ROLE_COLUMN,  /* gives a variable its value */
-    ROLE_CHECKED, /* equals a term that needs both, so is stored and compared row by row */
+enum term_role {
+    TERM_PRESENT, /* a wildcard */
+    TERM_LOCAL,   /* equals a term that the event alone settles */
+    TERM_KEY,     /* equals a term that is known before the scan */
+    TERM_COLUMN,  /* gives a variable its value */
+    TERM_CHECKED, /* equals a term that needs both, so is stored and compared row by row */
 };
 
 struct pattern {
     const struct path *path;
     const struct node *term;
-    enum role role;
+    enum term_role role;
 };
 
 struct predicate {

@@ -60,9 +60,9 @@ static bool matches_latest(struct monitor *monitor, const struct predicate *pred
         struct value value = pattern->path->value;
         if (!value.kind)
             return false;
-        if (pattern->role == ROLE_COLUMN)
+        if (pattern->role == TERM_COLUMN)
             monitor->variables[pattern->term->slot] = value;
-        else if ((pattern->role == ROLE_LOCAL || (pattern->role != ROLE_PRESENT && !is_arriving)) &&
+        else if ((pattern->role == TERM_LOCAL || (pattern->role != TERM_PRESENT && !is_arriving)) &&
                  !value_equal(value, term_value(monitor, pattern->term)))
             return false;
     }
@@ -71,7 +71,7 @@ static bool matches_latest(struct monitor *monitor, const struct predicate *pred
 
 static bool is_stored(const struct pattern *pattern)
 {
-    return pattern->role == ROLE_COLUMN || pattern->role == ROLE_CHECKED;
+    return pattern->role == TERM_COLUMN || pattern->role == TERM_CHECKED;
 }
 
 static int64_t amount_of(const struct monitor *monitor, const struct node *summed)
@@ -92,7 +92,7 @@ bool source_offer(struct monitor *monitor, struct source *source)
     buffer_truncate(&monitor->columns, 0);
     for (size_t i = 0; i < predicate->pattern_count; i++) {
         const struct pattern *pattern = &predicate->patterns[i];
-        if (pattern->role == ROLE_KEY || is_stored(pattern))
+        if (pattern->role == TERM_KEY || is_stored(pattern))
             value_encode(is_stored(pattern) ? &monitor->columns : &monitor->key,
                          pattern->path->value);
     }
@@ -106,7 +106,7 @@ static struct slice key_of(struct monitor *monitor, const struct source *source)
 {
     buffer_truncate(&monitor->key, 0);
     for (size_t i = 0; i < source->predicate.pattern_count; i++)
-        if (source->predicate.patterns[i].role == ROLE_KEY)
+        if (source->predicate.patterns[i].role == TERM_KEY)
             value_encode(&monitor->key, term_value(monitor, source->predicate.patterns[i].term));
     spend(monitor, monitor->key.len / 32);
     return buffer_slice(&monitor->key);
@@ -126,7 +126,7 @@ static bool load_row(struct monitor *monitor, struct table_scan *scan, const str
         size_t before = columns.len;
         struct value value = value_decode(&columns, &monitor->scratch);
         spend(monitor, (before - columns.len) / (value.kind >= VALUE_SET ? 1 : 32));
-        if (pattern->role == ROLE_COLUMN)
+        if (pattern->role == TERM_COLUMN)
             monitor->variables[pattern->term->slot] = value;
         else if (!value_equal(value, term_value(monitor, pattern->term)))
             return false;

@@ -11,7 +11,7 @@
 #include "supervisor/commands/tool.h"
 #include "supervisor/commands/tool_choice.h"
 
-struct spawn {
+struct tool_spawn {
     struct command *command;
     struct runtime *runtime;
     int socket;
@@ -38,7 +38,7 @@ static char *resolve(struct command *command, const char *path, int *ret_file)
     return canonical;
 }
 
-static bool is_script_for_the_shell(const struct spawn *spawn)
+static bool is_script_for_the_shell(const struct tool_spawn *spawn)
 {
     if (spawn->choice.kind != CHOICE_NO_TABLE || !spawn->is_script ||
         spawn->script.interpreter[0] != '/')
@@ -47,7 +47,7 @@ static bool is_script_for_the_shell(const struct spawn *spawn)
     return interpreter && shell_programs_name(&spawn->command->shell->programs, interpreter, NULL);
 }
 
-static int check_interpreter(const struct spawn *spawn, struct error *err)
+static int check_interpreter(const struct tool_spawn *spawn, struct error *err)
 {
     if (spawn->choice.kind != CHOICE_EXEC_ENTRY || !spawn->is_script)
         return 0;
@@ -60,7 +60,7 @@ static int check_interpreter(const struct spawn *spawn, struct error *err)
 }
 
 /* Returns the tool's wait status. */
-static int run_tool(const struct spawn *spawn, struct error *err)
+static int run_tool(const struct tool_spawn *spawn, struct error *err)
 {
     const struct process *process = spawn->choice.process;
     bool has_table = spawn->choice.kind == CHOICE_TABLE;
@@ -93,7 +93,7 @@ static int run_tool(const struct spawn *spawn, struct error *err)
 
 /* Returns whether it may run, and otherwise answers the stand-in. While the operator is being
  * asked, a signal ends the stand-in as it would have ended the program. */
-static bool decide(const struct spawn *spawn, const struct question *question,
+static bool decide(const struct tool_spawn *spawn, const struct question *question,
                    struct buffer *denial)
 {
     struct enforcer *enforcer = spawn->runtime->enforcer;
@@ -119,7 +119,7 @@ static bool decide(const struct spawn *spawn, const struct question *question,
     return answer == ANSWER_PERMIT && ending < 0;
 }
 
-static void decide_and_run(const struct spawn *spawn)
+static void decide_and_run(const struct tool_spawn *spawn)
 {
     struct enforcer *enforcer = spawn->runtime->enforcer;
     const struct process *process = spawn->choice.process;
@@ -171,7 +171,7 @@ static char *resolve_claimed(struct command *command, const char *path, mode_t t
 }
 
 /* The typed path becomes a name that policy sees, so it must lead to the same file. */
-static const char *checked_typed_path(const struct spawn *spawn, const char *path)
+static const char *checked_typed_path(const struct tool_spawn *spawn, const char *path)
 {
     const char *typed = spawn->request->typed_path;
     AUTO_FREE char *absolute =
@@ -195,11 +195,11 @@ void spawn_serve(void *context, int socket)
         return;
     }
 
-    struct spawn spawn = { .command = command,
-                           .runtime = command->shell->runtime,
-                           .socket = socket,
-                           .request = &request,
-                           .directory = directory };
+    struct tool_spawn spawn = { .command = command,
+                                .runtime = command->shell->runtime,
+                                .socket = socket,
+                                .request = &request,
+                                .directory = directory };
     spawn.program =
         (struct spawned_program){ path, checked_typed_path(&spawn, path), &request.argv };
     spawn.choice = tool_choose(spawn.runtime->processes, &spawn.program);

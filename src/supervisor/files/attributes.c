@@ -73,7 +73,7 @@ int call_list_attributes(struct caller *caller, struct path_argument path, uint6
     return fetch(caller, path, NULL, list, size);
 }
 
-struct attribute {
+struct extended_attribute {
     struct attribute_name name;
     const char *value;
     size_t size;
@@ -82,7 +82,7 @@ struct attribute {
 
 static int set_attribute(struct operation *operation)
 {
-    const struct attribute *attribute = operation->arguments;
+    const struct extended_attribute *attribute = operation->arguments;
     return or_errno(setxattr(own_fd_path(operation->target->fd).text, attribute->name.text,
                              attribute->value, attribute->size, attribute->flags));
 }
@@ -93,7 +93,7 @@ int call_set_attribute(struct caller *caller, struct path_argument path, uint64_
     if (size > XATTR_SIZE_MAX)
         return -E2BIG;
     AUTO_FREE char *bytes = memory_zeroed(size + 1, 1);
-    struct attribute attribute = { .value = bytes, .size = size, .flags = flags };
+    struct extended_attribute attribute = { .value = bytes, .size = size, .flags = flags };
     int r = read_writable_name(caller, name, &attribute.name);
     if (r == 0)
         r = caller_read(caller, value, bytes, size);

@@ -48,21 +48,21 @@ int call_chmod(struct caller *caller, struct path_argument path, mode_t mode)
     return change_file(caller, path, FS_SET_PERMISSIONS, set_mode, &mode);
 }
 
-struct owner {
+struct file_owner {
     uid_t user;
     gid_t group;
 };
 
 static int set_owner(struct operation *operation)
 {
-    const struct owner *owner = operation->arguments;
+    const struct file_owner *owner = operation->arguments;
     return or_errno(fchownat(operation->target->fd, "", owner->user, owner->group, AT_EMPTY_PATH));
 }
 
 int call_chown(struct caller *caller, struct path_argument path, uid_t owner, gid_t group)
 {
     return change_file(caller, path, FS_SET_PERMISSIONS, set_owner,
-                       &(struct owner){ owner, group });
+                       &(struct file_owner){ owner, group });
 }
 
 static int read_times(const struct caller *caller, uint64_t address, enum time_format format,

@@ -94,7 +94,7 @@ int call_bind(struct caller *caller, int socket, uint64_t address, int len)
     return r == -EEXIST ? -EADDRINUSE : r;
 }
 
-struct connection {
+struct connect_call {
     int socket;
     struct address address;
     struct departure *departure; /* if it may lead to the gateway */
@@ -103,7 +103,7 @@ struct connection {
 
 static int attempt_connection(void *context)
 {
-    const struct connection *connection = context;
+    const struct connect_call *connection = context;
     const struct address *address = &connection->address;
     int r = connection->departure
                 ? departure_attempt(connection->departure)
@@ -126,12 +126,12 @@ static int64_t send_deadline_ms(int socket)
 
 static int connect_to_target(struct operation *operation)
 {
-    struct connection connection = *(const struct connection *)operation->arguments;
+    struct connect_call connection = *(const struct connect_call *)operation->arguments;
     int r = name_address(own_fd_path(operation->target->fd).text, &connection.address);
     return r < 0 ? r : workers_wait_for(operation->caller, attempt_connection, &connection);
 }
 
-static int connect_to_named(struct caller *caller, const struct connection *connection)
+static int connect_to_named(struct caller *caller, const struct connect_call *connection)
 {
     AUTO_TARGET struct target peer = TARGET_INIT;
     int r = find_named(caller, &connection->address, false, &peer);
@@ -153,7 +153,7 @@ static int connect_to_named(struct caller *caller, const struct connection *conn
 int call_connect(struct caller *caller, int socket, uint64_t address, int len)
 {
     AUTO_CLOSE int fd = caller_descriptor(caller, socket);
-    struct connection connection = { .socket = fd };
+    struct connect_call connection = { .socket = fd };
     struct address *name = &connection.address;
     int r = fd < 0 ? fd : read_address(caller, address, len, name);
     AUTO(departure_done)

@@ -37,9 +37,9 @@ struct walk {
     char pending[PENDING_BYTES_MAX];
 };
 
-enum step {
-    STEP_ON = 0,
-    STEP_ARRIVED
+enum lookup_progress {
+    LOOKUP_ON = 0,
+    LOOKUP_ARRIVED
 };
 
 void target_done(struct target *target)
@@ -277,7 +277,7 @@ static int climb_removed_directories(struct walk *walk)
     for (size_t end; is_removed_directory(target); walk->next = end) {
         struct slice name = peek_name(walk, &end);
         if (name.len == 0)
-            return STEP_ARRIVED;
+            return LOOKUP_ARRIVED;
         if (!slice_is(name, ".") && !slice_is(name, ".."))
             return -ENOENT;
         target->final_dots = name.len;
@@ -288,7 +288,7 @@ static int climb_removed_directories(struct walk *walk)
         if (r < 0)
             return r;
     }
-    return target_has_name(target) ? STEP_ON : -ENOENT;
+    return target_has_name(target) ? LOOKUP_ON : -ENOENT;
 }
 
 /* Goes on from an open file, such as the one that a link in /proc has led to. */
@@ -296,15 +296,15 @@ static int leave_open_file(struct walk *walk)
 {
     struct target *target = walk->target;
     if (rest_of(walk)[0] == '\0')
-        return STEP_ARRIVED;
+        return LOOKUP_ARRIVED;
     int r = target_is(target, S_IFDIR) ? climb_removed_directories(walk) : -ENOTDIR;
-    if (r != STEP_ON)
+    if (r != LOOKUP_ON)
         return r;
     fd_close(&target->open_file);
     target->is_covered = false;
     target->held = 0;
     cut_path(walk, text_equal(target->path, "/") ? 0 : strlen(target->path));
-    return STEP_ON;
+    return LOOKUP_ON;
 }
 
 /* Takes "fd/<number>" if the walk would follow it. */
@@ -327,7 +327,7 @@ static int stop_at_dead_end(struct target *target, int reason)
     set_object(target, reason);
     target->is_dead_end = true;
     target->final_dots = 0;
-    return STEP_ARRIVED;
+    return LOOKUP_ARRIVED;
 }
 
 static int follow_link(struct walk *walk)
@@ -378,7 +378,7 @@ static int step(struct walk *walk)
         if (target->ends_in_slash && !walk->is_entry && target->fd >= 0 &&
             !target_is(target, S_IFDIR))
             set_object(target, -ENOTDIR);
-        return STEP_ARRIVED;
+        return LOOKUP_ARRIVED;
     }
 
     /* A denied path stays closed even where its cover has fallen off. */
@@ -393,7 +393,7 @@ static int step(struct walk *walk)
         drop_last_name(walk);
     walk->next = end;
     target->final_dots = name.len;
-    return STEP_ON;
+    return LOOKUP_ON;
 }
 
 /* The kernel's name for a directory that has been removed may also be the name of another. */
@@ -420,7 +420,7 @@ static int walk_from(struct walk *walk, int dir, const char *base)
     int r = put_in_front(walk, target->typed);
     if (r == 0 && base)
         r = start_at_directory(walk, dir, base);
-    while (r == STEP_ON)
+    while (r == LOOKUP_ON)
         r = step(walk);
     if (r < 0 || target->open_file >= 0)
         return r < 0 ? r : 0;

@@ -36,7 +36,7 @@ static int write_compressed(int plain, int compressed)
 }
 
 /* A part that cannot be compressed stays plain, and counts with that size. */
-static void compress_part(const struct archive *archive, uint64_t number)
+static void compress_part(const struct record_archive *archive, uint64_t number)
 {
     int folder = archive->folder;
     AUTO_FREE char *from = record_part_name(archive->name, number, false);
@@ -50,7 +50,7 @@ static void compress_part(const struct archive *archive, uint64_t number)
     unlinkat(folder, is_done ? from : unfinished, 0);
 }
 
-int archive_survey(struct archive *archive)
+int archive_survey(struct record_archive *archive)
 {
     struct record_parts *parts = &archive->parts;
     int r = record_parts_list(archive->folder, archive->name, parts);
@@ -71,7 +71,7 @@ int archive_survey(struct archive *archive)
     return r;
 }
 
-void archive_done(struct archive *archive)
+void archive_done(struct record_archive *archive)
 {
     record_parts_done(&archive->parts);
 }
@@ -81,7 +81,7 @@ uint64_t archive_part_size(uint64_t allowance)
     return MIN(PART_BYTES_MAX, allowance / PARTS_MIN);
 }
 
-uint64_t archive_allowance(struct archive *archive, uint64_t file_bytes)
+uint64_t archive_allowance(struct record_archive *archive, uint64_t file_bytes)
 {
     uint64_t used = archive->part_bytes + file_bytes;
     archive->peak_bytes = MAX(archive->peak_bytes, used);
@@ -96,7 +96,7 @@ uint64_t archive_allowance(struct archive *archive, uint64_t file_bytes)
     return MIN(allowance, MAX(by_disk, ALLOWANCE_BYTES_MIN));
 }
 
-int archive_take_file(struct archive *archive)
+int archive_take_file(struct record_archive *archive)
 {
     /* The user may have removed parts since they were listed. The numbers still go up. */
     AUTO_FREE char *name =
@@ -104,7 +104,7 @@ int archive_take_file(struct archive *archive)
     return or_errno(renameat(archive->folder, archive->name, archive->folder, name));
 }
 
-void archive_trim(struct archive *archive, uint64_t allowance, uint64_t file_bytes)
+void archive_trim(struct record_archive *archive, uint64_t allowance, uint64_t file_bytes)
 {
     while (archive->part_bytes + file_bytes > allowance &&
            archive->gone_count < archive->parts.count) {

@@ -4,7 +4,7 @@
 
 #include "supervisor/records/parts.h"
 
-struct archive {
+struct record_archive {
     int folder; /* borrowed, as is the name */
     const char *name;
     uint64_t total_bytes_max;
@@ -16,16 +16,16 @@ struct archive {
 };
 
 /* Finds the parts, and compresses any that is still plain. */
-int archive_survey(struct archive *archive) MUST_CHECK;
-void archive_done(struct archive *archive);
+int archive_survey(struct record_archive *archive) MUST_CHECK;
+void archive_done(struct record_archive *archive);
 
 /* The most that the file and its parts may hold now. With little of the disk free, that is what
  * they held before: they neither use it up, nor are they erased by whoever does. */
-uint64_t archive_allowance(struct archive *archive, uint64_t file_bytes);
+uint64_t archive_allowance(struct record_archive *archive, uint64_t file_bytes);
 /* The size at which the file becomes a part. */
 uint64_t archive_part_size(uint64_t allowance);
 
 /* Renames the file to be the newest part. Survey afterwards. */
-int archive_take_file(struct archive *archive) MUST_CHECK;
+int archive_take_file(struct record_archive *archive) MUST_CHECK;
 /* Removes the oldest parts until `file_bytes` more fit the allowance, or none is left. */
-void archive_trim(struct archive *archive, uint64_t allowance, uint64_t file_bytes);
+void archive_trim(struct record_archive *archive, uint64_t allowance, uint64_t file_bytes);

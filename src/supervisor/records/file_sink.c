@@ -28,7 +28,7 @@ struct file_sink {
     int folder, fd;
     char *name;
     bool ends_mid_line;
-    struct archive archive; /* its total is 0 unless the file is bounded */
+    struct record_archive archive; /* its total is 0 unless the file is bounded */
     uint64_t relayed_bytes;
 };
 
@@ -204,9 +204,9 @@ int file_sink_open(const char *path, const char *box_dir, uint64_t total_bytes_m
                                 .folder = open_folder(path, box_dir),
                                 .fd = -1,
                                 .name = string_copy(path_last_name(path)) };
-    file->archive = (struct archive){ .folder = file->folder,
-                                      .name = file->name,
-                                      .total_bytes_max = total_bytes_max };
+    file->archive = (struct record_archive){ .folder = file->folder,
+                                             .name = file->name,
+                                             .total_bytes_max = total_bytes_max };
     int r = file->folder < 0 ? file->folder : open_file(file);
     if (r == 0 && total_bytes_max > 0)
         r = take_over(file, path);

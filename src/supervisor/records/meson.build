@@ -7,11 +7,11 @@ supervisor_sources += files(
   'folds.c',
   'open.c',
   'parts.c',
+  'queue.c',
   'record.c',
   'redact.c',
   'relay.c',
   'seen_paths.c',
-  'target.c',
   'telemetry.c',
   'trace.c',
 )

@@ -9,9 +9,9 @@
 #include "supervisor/records/attributes.h"
 #include "supervisor/records/describe.h"
 #include "supervisor/records/keys.h"
+#include "supervisor/records/queue.h"
 #include "supervisor/records/relay.h"
 #include "supervisor/records/seen_paths.h"
-#include "supervisor/records/target.h"
 
 enum {
     /* Leaves a tenth of the promised two seconds for ending the exporters. */
@@ -20,7 +20,7 @@ enum {
 };
 
 struct outlet {
-    struct target *target;
+    struct record_queue *queue;
     struct selection selection;
 };
 
@@ -61,7 +61,7 @@ int telemetry_add_target(struct telemetry *telemetry, struct sink *sink, const c
                          struct selection selection, struct error *err)
 {
     struct outlet outlet = { .selection = selection };
-    int r = target_new(sink, name, buffer_slice(&telemetry->resource), &outlet.target, err);
+    int r = record_queue_new(sink, name, buffer_slice(&telemetry->resource), &outlet.queue, err);
     if (r == 0)
         *ARRAY_APPEND(telemetry->outlets, telemetry->outlet_count) = outlet;
     return r;
@@ -84,7 +84,7 @@ static void publish(struct telemetry *telemetry, struct record *record)
 {
     for (size_t i = 0; i < telemetry->outlet_count; i++)
         if (is_selected(telemetry->outlets[i].selection, record->kind))
-            target_add(telemetry->outlets[i].target, record);
+            record_queue_add(telemetry->outlets[i].queue, record);
     buffer_done(&record->attributes);
 }
 
@@ -101,7 +101,7 @@ static bool absorb_read(struct telemetry *telemetry, const struct decision_recor
     if (seen_paths_add(&telemetry->folded_paths, file->path))
         for (size_t i = 0; i < telemetry->outlet_count; i++)
             if (telemetry->outlets[i].selection.permits)
-                target_fold(telemetry->outlets[i].target, read, &telemetry->ids);
+                record_queue_fold(telemetry->outlets[i].queue, read, &telemetry->ids);
     return true;
 }
 
@@ -178,7 +178,7 @@ static void relay_to_targets(void *context, const struct export_line *line)
     struct telemetry *telemetry = context;
     for (size_t i = 0; i < telemetry->outlet_count; i++)
         if (line->signal != OTLP_TRACES || telemetry->outlets[i].selection.trace)
-            target_relay(telemetry->outlets[i].target, line);
+            record_queue_relay(telemetry->outlets[i].queue, line);
 }
 
 int telemetry_connect_receiver(struct telemetry *telemetry)
@@ -196,9 +196,9 @@ void telemetry_close(struct telemetry *telemetry, const char *failure)
     if (telemetry->has_begun)
         telemetry_record_control(telemetry, "box_stopped", telemetry->box_name, NULL, failure);
     for (size_t i = 0; i < telemetry->outlet_count; i++)
-        target_begin_closing(telemetry->outlets[i].target, deadline_ms);
+        record_queue_begin_closing(telemetry->outlets[i].queue, deadline_ms);
     for (size_t i = 0; i < telemetry->outlet_count; i++)
-        target_close(telemetry->outlets[i].target);
+        record_queue_close(telemetry->outlets[i].queue);
     seen_paths_done(&telemetry->folded_paths);
     free(telemetry->outlets);
     buffer_done(&telemetry->resource);
