@@ -28,6 +28,11 @@ static const char *const inert_keys[] = {
     "rebase.autostash", "rerere.enabled", "advice.detachedhead", "gc.auto", "maintenance.auto",
     "lfs.repositoryformatversion", "lfs.*.access", "lfs.*.locksverify", NULL,
 };
+static const char *const format_keys[] = {
+    "core.repositoryformatversion", "core.bare", "core.logallrefupdates", "core.symlinks",
+    "core.ignorecase", "core.sharedrepository", "receive.denynonfastforwards",
+    "extensions.objectformat", "extensions.refstorage", NULL,
+};
 /* clang-format on */
 static const char *const address_keys[] = { "remote.*.url", "remote.*.pushurl", NULL };
 static const char *const remote_name_keys[] = { "branch.*.remote", "branch.*.pushremote",
@@ -68,6 +73,7 @@ static bool is_harmless_address(const char *address)
 
 struct remotes {
     struct strings before, after;
+    bool are_of_new_repository;
 };
 
 static void remotes_done(struct remotes *remotes)
@@ -89,7 +95,8 @@ static bool is_free(const struct git_config_reader *reader, const struct remotes
     if (git_config_sets(reader, address_keys))
         return !strings_contain(&remotes->before, buffer_string(&reader->subsection)) &&
                is_harmless_address(value);
-    return git_setting_is_inert(reader);
+    return git_setting_is_inert(reader) ||
+           (remotes->are_of_new_repository && git_config_sets(reader, format_keys));
 }
 
 static bool next_fixed(struct git_config_reader *reader, const struct remotes *remotes)
@@ -164,9 +171,9 @@ static int list_remotes(struct slice text, struct strings *remotes, struct error
                : 0;
 }
 
-int git_change_check(struct slice before, struct slice after, struct error *err)
+int git_change_check(struct slice before, struct slice after, bool is_new, struct error *err)
 {
-    AUTO(remotes_done) struct remotes remotes = { 0 };
+    AUTO(remotes_done) struct remotes remotes = { .are_of_new_repository = is_new };
     int r = list_remotes(before, &remotes.before, err);
     if (r == 0)
         r = list_remotes(after, &remotes.after, err);

@@ -7,8 +7,10 @@
 /* Whether the line sets a key whose value git never takes for a program or a file. */
 bool git_setting_is_inert(const struct git_config_reader *reader);
 
-/* Fails, naming the setting, unless `after` differs from `before` only harmlessly. */
-int git_change_check(struct slice before, struct slice after, struct error *err) MUST_CHECK;
+/* Fails, naming the setting, unless `after` differs from `before` only harmlessly. A repository
+ * that `is_new` may also say what format it has. */
+int git_change_check(struct slice before, struct slice after, bool is_new, struct error *err)
+    MUST_CHECK;
 
 /* Whether `after` has an address to push to that `before` lacks. */
 bool git_change_adds_address(struct slice before, struct slice after);

@@ -38,6 +38,12 @@ static enum examiner_status answer_survey(char **words, struct buffer *output)
     return survey_project(&scope, output) ? EXAMINER_YES : EXAMINER_FAILED;
 }
 
+static enum examiner_status answer_new(char **words, struct buffer *output)
+{
+    struct survey_scope scope = { words[0], NULL, words[2] };
+    return survey_new_repository(&scope, words[1], output) ? EXAMINER_YES : EXAMINER_FAILED;
+}
+
 static enum examiner_status answer_tracked(char **words, struct buffer *output)
 {
     const char *path = words[2];
@@ -74,7 +80,6 @@ static enum examiner_status answer_mask(char **words, struct buffer *output)
 
 static enum examiner_status answer_review(char **words, struct buffer *output)
 {
-    (void)words;
     AUTO_BUFFER struct buffer before = buffer_with_limit(EXAMINED_BYTES_MAX);
     AUTO_BUFFER struct buffer edited = buffer_with_limit(EXAMINED_BYTES_MAX);
     AUTO_BUFFER struct buffer after = buffer_with_limit(EXAMINED_BYTES_MAX);
@@ -87,7 +92,8 @@ static enum examiner_status answer_review(char **words, struct buffer *output)
     else if (!tokens_restore(buffer_slice(&before), buffer_slice(&edited), &after))
         r = error_set(&err, -EACCES, "a setting that holds a token would be lost");
     else
-        r = git_change_check(buffer_slice(&before), buffer_slice(&after), &err);
+        r = git_change_check(buffer_slice(&before), buffer_slice(&after),
+                             text_equal(words[0], "new"), &err);
     if (r < 0) {
         buffer_append_string(output, err.text);
         return EXAMINER_NO;
@@ -113,9 +119,9 @@ static const struct examination {
     enum examiner_status (*answer)(char **words, struct buffer *output);
 } examinations[] = {
     /* Git's settings can include files, and name hooks, in any place. */
-    { "survey", 3, 0, true, answer_survey },        { "tracked", 3, 2, false, answer_tracked },
-    { "mask", 1, 0, false, answer_mask },           { "review", 0, 0, false, answer_review },
-    { "leftovers", 1, 1, false, answer_leftovers },
+    { "survey", 3, 0, true, answer_survey },    { "new", 3, 0, true, answer_new },
+    { "tracked", 3, 2, false, answer_tracked }, { "mask", 1, 0, false, answer_mask },
+    { "review", 1, 0, false, answer_review },   { "leftovers", 1, 1, false, answer_leftovers },
 };
 
 static const char *readable_trees[2];

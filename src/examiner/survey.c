@@ -177,3 +177,16 @@ bool survey_project(const struct survey_scope *scope, struct buffer *findings)
     tdestroy(surveyor.found, free);
     return is_whole && !findings->overflowed && surveyor.steps_left > 0;
 }
+
+bool survey_new_repository(const struct survey_scope *scope, const char *top,
+                           struct buffer *findings)
+{
+    struct surveyor surveyor = { .scope = scope, .findings = findings, .steps_left = STEPS_MAX };
+    AUTO_FREE char *directory = path_join(top, ".git");
+    named_add(&surveyor, FINDING_NEW_GIT_DIRECTORY, ROLE_NONE, directory);
+    begin_work_tree(&surveyor, top);
+    add_user_config(&surveyor);
+    tdestroy(surveyor.scanned, free);
+    tdestroy(surveyor.found, free);
+    return !findings->overflowed && surveyor.steps_left > 0;
+}

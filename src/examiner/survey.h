@@ -13,3 +13,6 @@ struct survey_scope {
 /* Appends findings, as lib/wire/examiner.h describes them. Returns false past its limits, when they
  * may lack something. */
 bool survey_project(const struct survey_scope *scope, struct buffer *findings) MUST_CHECK;
+/* The same for a repository that is to be made at `top`, and has no settings of its own. */
+bool survey_new_repository(const struct survey_scope *scope, const char *top,
+                           struct buffer *findings) MUST_CHECK;

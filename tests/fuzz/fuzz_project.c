@@ -49,7 +49,8 @@ static void check_change(struct slice after)
 {
     struct slice before;
     struct error err;
-    if (!slice_take_until(&after, '\f', &before) || git_change_check(before, after, &err) < 0)
+    if (!slice_take_until(&after, '\f', &before) ||
+        git_change_check(before, after, before.len % 2, &err) < 0)
         return;
     REQUIRE(count_of_key(before, "core.fsmonitor") == count_of_key(after, "core.fsmonitor"));
     REQUIRE(!git_change_adds_address(after, after));

@@ -44,13 +44,16 @@ void protection_write_policy(const struct protection *protection, struct buffer 
         const char *id, *test, *description;
     } read_only[] = {
         { "no_new_repositories", "has_role(context.input, \"repository\")",
-          "A git repository cannot be made, moved or removed from the box." },
+          "The box can add a repository only with `git init` or `git clone`. Add worktrees and "
+          "submodules outside, and move or remove your repositories there." },
         { "git_config", "has_role(context.input, \"git_settings\")",
           "Git's settings can name programs that run outside the box." },
         { "hooks", "has_role(context.input, \"hook\")",
           "Hooks, and the files that a hook or a setting names, run outside the box." },
         { "tool_settings", "changes_tool_settings(context.input)",
           "An agent, editor or other tool runs what this file says, outside the box." },
+        { "husky", PATH " like \"*/.husky/_/*\"",
+          "Install husky's hooks outside the box. Here, `HUSKY=0 npm install` skips that step." },
     };
     buffer_append_string(out, "\n// Secrets are closed, and what would run outside the box is "
                               "read-only. `box policy library` prints\n// the macros. For an "

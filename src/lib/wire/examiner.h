@@ -3,10 +3,11 @@
  * status and the output.
  *
  *   survey ROOT OUTER HOME     Yes, and findings. OUTER is a git directory outside ROOT, or empty.
+ *   new ROOT TOP HOME          Yes, and the findings for a repository that is to be made at TOP.
  *   tracked ROOT OUTER PATH    Whether git's index has the file's content at PATH. The output is
  *                              the id that it has there, if any.
  *   mask values|npm|git        Yes, and a copy of the file without secrets; or no, if it has none.
- *   review                     Given git's configuration and an edited copy: yes, a REVIEW_* byte
+ *   review new|old             Given git's configuration and an edited copy: yes, a REVIEW_* byte
  *                              and what to install; or no, and the reason.
  *   leftovers GIT_DIRECTORY    Yes, and the name of a file there from which git would run commands.
  */
@@ -44,4 +45,5 @@ enum finding {
     FINDING_CONTENTS = 'c', /* what lies beneath it */
     FINDING_TREE = 't',     /* both */
     FINDING_GIT_DIRECTORY = 'g',
+    FINDING_NEW_GIT_DIRECTORY = 'm', /* one that the workload makes */
 };

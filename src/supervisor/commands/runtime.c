@@ -109,8 +109,8 @@ int runtime_init(struct runtime *runtime, struct error *err)
     if (stat(shim, &status) < 0)
         return error_system(err, -errno, "cannot examine %s", shim);
     struct project_watch *project;
-    r = project_watch_new(runtime->processes->agent.workspace, runtime->config->home, &project,
-                          err);
+    r = project_watch_new(runtime->processes->agent.workspace, runtime->config->home,
+                          runtime->processes->agent.home, &project, err);
     if (r < 0)
         return r;
 

@@ -11,6 +11,7 @@
 #include "supervisor/files/denials.h"
 #include "supervisor/files/judge.h"
 #include "supervisor/files/mounts.h"
+#include "supervisor/files/names.h"
 #include "supervisor/files/pointee.h"
 
 int entry_open(const struct mediator *mediator, struct target *target)
@@ -55,7 +56,12 @@ static int make_directory(struct operation *operation)
 int call_mkdir(struct caller *caller, struct path_argument path, mode_t mode)
 {
     AUTO_TARGET struct target target = TARGET_INIT;
-    int r = target_find(caller, path, &target);
+    int r = target_read_typed(caller, path, &target);
+    /* A new repository changes the roles of the files around it. */
+    if (r == 0 && strstr(target.typed, ".git"))
+        names_hold_alone(caller);
+    if (r >= 0)
+        r = target_find_typed(caller, path, &target);
     if (r < 0)
         return r;
     /* `mkdir -p` tries every ancestor, and only learns that it is there. */

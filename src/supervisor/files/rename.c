@@ -8,6 +8,7 @@
 #include "supervisor/files/mounts.h"
 #include "supervisor/files/names.h"
 #include "supervisor/files/own_fd.h"
+#include "supervisor/files/shield.h"
 
 /* EXDEV is what the kernel says too, and makes programs copy instead. */
 static int check_gains_nothing(const struct target *from, const struct target *to)
@@ -116,7 +117,8 @@ int call_link(struct caller *caller, struct path_argument from, struct path_argu
         r = target_find(caller, to, &destination);
     if (r < 0)
         return r;
-    if (!can_be_linked(caller->mediator, &source))
+    /* libgit2 tries a link before it renames its lock, and only the rename can be reviewed. */
+    if (!can_be_linked(caller->mediator, &source) || shield_is_own_lock(caller->mediator, &source))
         return -EXDEV;
 
     struct operation operation = { .caller = caller,

@@ -1,6 +1,7 @@
 #include "supervisor/files/shield.h"
 
 #include <linux/openat2.h>
+#include <stdio.h>
 
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
@@ -9,6 +10,7 @@
 #include "supervisor/files/caller.h"
 #include "supervisor/files/calls.h"
 #include "supervisor/files/denials.h"
+#include "supervisor/files/own_fd.h"
 #include "supervisor/project/project.h"
 
 #define NOT_LOOKED_AT (-EBADF)
@@ -32,9 +34,9 @@ static bool is_missing(int file)
 static int install_config(struct operation *operation)
 {
     const struct target *lock = operation->target, *config = operation->new_name;
-    int r =
-        file_replace(config->parent, config->entry_name, buffer_slice(&operation->shield->config),
-                     config->status.st_mode & 0666, false);
+    mode_t mode = (config->fd < 0 ? lock : config)->status.st_mode & 0666;
+    int r = file_replace(config->parent, config->entry_name,
+                         buffer_slice(&operation->shield->config), mode, false);
     return r < 0 ? r : or_errno(unlinkat(lock->parent, lock->entry_name, 0));
 }
 
@@ -49,8 +51,8 @@ static void review_config(struct shield *shield, struct operation *operation)
     if (!text_equal(its_lock, lock->path))
         return;
     shield->config = buffer_with_limit(EXAMINER_OUTPUT_BYTES_MAX);
-    shield->is_reviewed =
-        project_review_config(project, config->fd, lock->fd, &shield->config, &err) == 0;
+    shield->is_reviewed = project_review_config(project, config->path, config->fd, lock->fd,
+                                                &shield->config, &err) == 0;
     if (shield->is_reviewed)
         operation->act = install_config;
     else
@@ -182,6 +184,7 @@ void shield_done(struct shield *shield)
     fd_close(&shield->mask);
     fd_close(&shield->copy);
     buffer_wipe(&shield->config);
+    buffer_done(&shield->repository);
     free(shield->objection);
 }
 
@@ -201,18 +204,69 @@ static bool may_touch_lock(struct shield *shield)
                                          : project_owns_lock(project, asked->target->fd);
 }
 
+static bool may_make_repository(struct shield *shield)
+{
+    const struct path_question *asked = shield->asked;
+    struct project_watch *project = project_of(asked->operation);
+    if (asked->kind != FS_CREATE_DIR || asked->target->fd != -ENOENT ||
+        asked->target->is_dead_end || !text_equal(path_last_name(asked->path), ".git") ||
+        !project_contains(project, asked->path) ||
+        project_role(project, asked->path, CHANGE_NEW_REPOSITORY))
+        return false;
+    struct error err;
+    shield->repository = buffer_with_limit(EXAMINER_OUTPUT_BYTES_MAX);
+    if (project_plan_repository(project, asked->path, &shield->repository, &err) == 0)
+        return true;
+    buffer_truncate(&shield->repository, 0);
+    return object(shield, err.text);
+}
+
+/* libgit2 starts a repository's configuration as an empty file, and then changes it as git does. */
+static bool may_make_empty_config(struct shield *shield)
+{
+    const struct path_question *asked = shield->asked;
+    if (!asked->operation->open_call || asked->target->fd != -ENOENT ||
+        !project_is_new_config(project_of(asked->operation), asked->path))
+        return false;
+    narrow_open(shield, O_RDONLY);
+    return true;
+}
+
+/* The text of the link that the change would leave at the path in question. */
+static int read_new_link(const struct path_question *asked, char text[PATH_MAX])
+{
+    const struct operation *operation = asked->operation;
+    const struct target *source = operation->target;
+    if (asked->kind == FS_SYMLINK)
+        return snprintf(text, PATH_MAX, "%s", (const char *)operation->arguments);
+    if (asked->target && asked->target == operation->new_name)
+        return target_is(source, S_IFLNK) ? link_read(source->fd, "", text) : -EINVAL;
+    if (!is_of_destination(asked))
+        return -EINVAL;
+    /* From the directory's own descriptor, since the whole path may be too long. */
+    return link_read(source->fd, &asked->path[strlen(operation->new_name->path) + 1], text);
+}
+
 static enum role role_of_change(struct shield *shield)
 {
     const struct path_question *asked = shield->asked;
-    bool sets_times = asked->kind == FS_WRITE_CONTENT && target_is(asked->target, S_IFDIR);
-    /* A link that is moved into place is a new one there, and a directory may hold one. */
-    bool leaves_link = asked->kind == FS_SYMLINK || !asked->target ||
-                       (asked->target == asked->operation->new_name &&
-                        target_is(asked->operation->target, S_IFLNK));
+    struct project_watch *project = project_of(asked->operation);
+    char text[PATH_MAX];
+    int len = read_new_link(asked, text);
+    if (len > 0 ? project_link_may_reach_box_home(project, asked->path, text)
+                : len != -EINVAL && len != -ENOENT) {
+        object(shield, "a link to the box's home could lead git to any repository; copy instead");
+        return ROLE_REPOSITORY;
+    }
+    bool sets_times =
+        asked->kind == FS_WRITE_CONTENT && asked->target && target_is(asked->target, S_IFDIR);
+    /* A directory that is moved into place may hold a link. */
     enum change change = asked->kind == FS_CREATE_DIR || sets_times ? CHANGE_DIRECTORY
-                         : leaves_link                              ? CHANGE_LINK
+                         : asked->kind == FS_REMOVE_FILE            ? CHANGE_REMOVAL
+                         : asked->kind == FS_SET_PERMISSIONS        ? CHANGE_MODE
+                         : len > 0 || !asked->target                ? CHANGE_LINK
                                                                     : CHANGE_ANY;
-    return project_role(project_of(asked->operation), asked->path, change);
+    return project_role(project, asked->path, change);
 }
 
 static bool holds_token(struct shield *shield)
@@ -249,7 +303,8 @@ const char *shield_ask(const struct path_question *asked)
     if ((!is_change && asked->kind != FS_READ_CONTENT) || shield->is_reviewed ||
         !reads_roles(asked->operation))
         return NULL;
-    if (is_idle(asked) || (is_change && may_touch_lock(shield)))
+    if (is_idle(asked) || (is_change && (may_touch_lock(shield) || may_make_repository(shield) ||
+                                         may_make_empty_config(shield))))
         return NULL;
     enum role role = is_change ? role_of_change(shield) : ROLE_NONE;
     return role_name(!role && holds_token(shield) ? ROLE_TOKEN : role);
@@ -261,6 +316,8 @@ void shield_note_permit(struct shield *shield)
     const struct operation *operation = asked->operation;
     bool was_waived = shield->softening.was_waived;
     shield->notes_writer |= was_waived && asked->kind == FS_WRITE_CONTENT;
+    if (shield->repository.len > 0)
+        project_note_repository(project_of(operation), buffer_slice(&shield->repository));
     if (was_waived && opens_to_read(asked))
         keep_from_reading_on(shield);
     if (is_of_destination(asked)) {
@@ -304,4 +361,9 @@ void shield_note_opened(const struct operation *operation, int fd)
         project_note_written(project_of(operation), fd, &operation->shield->judged);
     if (fd >= 0 && operation->shield->makes_lock)
         project_note_lock(project_of(operation), fd);
+}
+
+bool shield_is_own_lock(const struct mediator *mediator, const struct target *target)
+{
+    return project_owns_lock(mediator->rules->project, target->fd);
 }

@@ -13,7 +13,8 @@ struct shield {
     int moved;         /* the entry of a moving directory that was last let through, or -1 */
     bool notes_writer; /* a forbid gave way, and the file is opened to write */
     bool makes_lock;
-    int mask; /* the answer to a denied open, or negative */
+    struct buffer repository; /* the findings for one that is being made */
+    int mask;                 /* the answer to a denied open, or negative */
 
     struct stat judged; /* the file whose content was last found to be known */
 
@@ -40,3 +41,6 @@ void shield_note_denial(struct shield *shield, struct buffer *text);
 
 /* Comes before the caller has the descriptor. */
 void shield_note_opened(const struct operation *operation, int fd);
+
+/* Whether it is a lock on git's configuration that the workload has made. */
+bool shield_is_own_lock(const struct mediator *mediator, const struct target *target);

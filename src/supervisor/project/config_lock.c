@@ -9,11 +9,15 @@
 
 bool project_is_config_lock(struct project_watch *project, const char *path)
 {
-    if (!text_equal(path_last_name(path), "config.lock") ||
-        project_role(project, path, CHANGE_ANY) != ROLE_GIT_SETTINGS)
-        return false;
-    AUTO_FREE char *parent = path_parent(path);
-    return roles_is_git_directory(project_survey(project), parent);
+    return text_equal(path_last_name(path), "config.lock") &&
+           project_role(project, path, CHANGE_ANY) == ROLE_GIT_SETTINGS &&
+           project_git_directory_of(project, path);
+}
+
+bool project_is_new_config(struct project_watch *project, const char *path)
+{
+    return text_equal(path_last_name(path), "config") &&
+           project_git_directory_of(project, path) == GIT_DIRECTORY_NEW;
 }
 
 void project_note_lock(struct project_watch *project, int file)
@@ -59,15 +63,19 @@ bool project_release_lock(struct project_watch *project, int file)
     return find_lock(project, file, true);
 }
 
-int project_review_config(struct project_watch *project, int config, int lock, struct buffer *ret,
-                          struct error *err)
+int project_review_config(struct project_watch *project, const char *path, int config, int lock,
+                          struct buffer *ret, struct error *err)
 {
-    AUTO_CLOSE int before = project_open_regular(config);
+    bool is_new = project_is_new_config(project, path);
+    AUTO_CLOSE int before = is_new && config == -ENOENT
+                                ? file_open(AT_FDCWD, "/dev/null", O_RDONLY, 0, 0)
+                                : project_open_regular(config);
     AUTO_CLOSE int edited = project_open_regular(lock);
-    int r = before < 0   ? before
-            : edited < 0 ? edited
-                         : project_ask(project, (const char *[]){ "review", NULL },
-                                       (int[]){ before, edited, -1 }, ret);
+    int r = before < 0 ? before
+            : edited < 0
+                ? edited
+                : project_ask(project, (const char *[]){ "review", is_new ? "new" : "old", NULL },
+                              (int[]){ before, edited, -1 }, ret);
     if (r == EXAMINER_NO)
         return error_set(err, -EACCES, "%s", buffer_string(ret));
     if (r != EXAMINER_YES || ret->len == 0)

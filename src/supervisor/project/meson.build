@@ -1,6 +1,7 @@
 supervisor_sources += files(
   'config_lock.c',
   'masks.c',
+  'new_repository.c',
   'project.c',
   'roles.c',
   'tracked.c',

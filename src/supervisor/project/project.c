@@ -15,8 +15,8 @@ enum {
     ANSWER_WAIT_MS = 120000
 };
 
-int project_watch_new(const char *workspace, const char *home, struct project_watch **ret,
-                      struct error *err)
+int project_watch_new(const char *workspace, const char *home, const char *box_home,
+                      struct project_watch **ret, struct error *err)
 {
     AUTO_FREE char *examiner = NULL;
     int r = helper_locate("examiner", "box-examiner", &examiner, err);
@@ -30,6 +30,8 @@ int project_watch_new(const char *workspace, const char *home, struct project_wa
      */
     project->outer = repository_outer_directory(project->root) ?: string_copy("");
     project->home = string_copy(home);
+    if (!path_is_within(box_home, project->root) && !path_is_within(project->root, box_home))
+        project->box_home_name = string_copy(path_last_name(box_home));
     project->examiner = take_ptr(&examiner);
     pthread_mutex_init(&project->survey_lock, NULL);
     pthread_mutex_init(&project->lock, NULL);
@@ -78,6 +80,7 @@ void project_watch_free(struct project_watch *project)
     free(project->root);
     free(project->outer);
     free(project->home);
+    free(project->box_home_name);
     free(project);
 }
 
@@ -129,14 +132,14 @@ static void survey(struct project_watch *project)
                     project->root, status < 0 ? strerror(-status) : "it is past a limit");
 }
 
-const struct roles *project_survey(struct project_watch *project)
+bool project_survey(struct project_watch *project)
 {
     pthread_mutex_lock(&project->survey_lock);
     if (!project->is_surveyed)
         survey(project);
     bool is_whole = project->is_whole;
     pthread_mutex_unlock(&project->survey_lock);
-    return is_whole ? &project->roles : NULL;
+    return is_whole;
 }
 
 enum role project_role(struct project_watch *project, const char *path, enum change change)
@@ -144,6 +147,33 @@ enum role project_role(struct project_watch *project, const char *path, enum cha
     /* A rule may cover more than the project. There, only the name can tell. */
     if (!project_contains(project, path))
         return roles_find(&(struct roles){ 0 }, path, change);
-    const struct roles *roles = project_survey(project);
-    return roles ? roles_find(roles, path, change) : ROLE_HOOK;
+    pthread_mutex_lock(&project->survey_lock);
+    if (!project->is_surveyed)
+        survey(project);
+    enum role role = project->is_whole ? roles_find(&project->roles, path, change) : ROLE_HOOK;
+    pthread_mutex_unlock(&project->survey_lock);
+    return role;
+}
+
+enum git_directory project_git_directory_of(struct project_watch *project, const char *path)
+{
+    AUTO_FREE char *parent = path_parent(path);
+    pthread_mutex_lock(&project->survey_lock);
+    enum git_directory kind = roles_git_directory(&project->roles, parent);
+    pthread_mutex_unlock(&project->survey_lock);
+    return kind;
+}
+
+/* Where a link leads can change, as it moves or as other links on its way do. But of the links that
+ * take a program from the project into the box's home, one must spell the name of that home. */
+bool project_link_may_reach_box_home(const struct project_watch *project, const char *path,
+                                     const char *text)
+{
+    AUTO_STRINGS struct strings names = { 0 };
+    if (project->box_home_name && project_contains(project, path))
+        strings_split(&names, text, '/');
+    for (size_t i = 0; i < names.count; i++)
+        if (strcasecmp(names.items[i], project->box_home_name) == 0)
+            return true;
+    return false;
 }

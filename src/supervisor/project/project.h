@@ -13,13 +13,25 @@
 struct project_watch;
 
 /* The project is the repository that `workspace` is in, or else `workspace`. */
-int project_watch_new(const char *workspace, const char *home, struct project_watch **ret,
-                      struct error *err) MUST_CHECK;
+int project_watch_new(const char *workspace, const char *home, const char *box_home,
+                      struct project_watch **ret, struct error *err) MUST_CHECK;
 /* First warns of what the run has left that git would act on outside. Accepts NULL. */
 void project_watch_free(struct project_watch *project);
 
+bool project_contains(const struct project_watch *project, const char *path);
 /* The project is surveyed once, before the first change is judged. */
 enum role project_role(struct project_watch *project, const char *path, enum change change);
+/* Of a link with this text at `path`. Nothing is guarded in the box's home. */
+bool project_link_may_reach_box_home(const struct project_watch *project, const char *path,
+                                     const char *text);
+
+/* ---- new_repository.c */
+
+/* For a `.git` that is to be made at `path`. Gives what is to be guarded from then on, or fails
+ * with the reason. Nothing may change in the project until that has been noted. */
+int project_plan_repository(struct project_watch *project, const char *path,
+                            struct buffer *findings, struct error *err) MUST_CHECK;
+void project_note_repository(struct project_watch *project, struct slice findings);
 
 /* ---- masks.c */
 
@@ -50,12 +62,14 @@ void project_note_written(struct project_watch *project, int file, const struct 
 /* Git changes its configuration by writing config.lock and renaming that. The workload may make the
  * lock, and may touch only one that it made: git outside would put any other in force unread. */
 bool project_is_config_lock(struct project_watch *project, const char *path);
+/* Whether it is the configuration of a repository that the workload has made. */
+bool project_is_new_config(struct project_watch *project, const char *path);
 void project_note_lock(struct project_watch *project, int file);
 bool project_owns_lock(struct project_watch *project, int file);
 /* The same, but only the first to ask gets true. */
 bool project_release_lock(struct project_watch *project, int file);
 
-/* Reads `lock` once, and gives what may replace `config`. Fails, with the reason, if git could then
- * run or read anything new. */
-int project_review_config(struct project_watch *project, int config, int lock, struct buffer *ret,
-                          struct error *err) MUST_CHECK;
+/* Reads `lock` once, and gives what may replace `config`, which is at `path`. Fails, with the
+ * reason, if git could then run or read anything new. */
+int project_review_config(struct project_watch *project, const char *path, int config, int lock,
+                          struct buffer *ret, struct error *err) MUST_CHECK;

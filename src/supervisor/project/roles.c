@@ -1,5 +1,7 @@
 #include "supervisor/project/roles.h"
 
+#include <fnmatch.h>
+
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
@@ -8,7 +10,7 @@ struct place {
     enum role of_name; /* the entry itself, and not what lies beneath it */
     enum role of_tree;
     enum role of_contents;
-    bool is_git_directory;
+    enum git_directory git_directory;
 };
 
 /* What git takes orders from in its directory (gitrepository-layout(5)). */
@@ -59,18 +61,49 @@ bool roles_load(struct roles *roles, struct slice findings)
                           : head.ptr[0] == FINDING_TREE ? &place->of_tree
                                                         : &place->of_contents;
         *slot = *slot ?: (enum role)(head.ptr[1] - '0');
-        if (head.ptr[0] == FINDING_GIT_DIRECTORY) {
-            place->is_git_directory = true;
+        bool is_new = head.ptr[0] == FINDING_NEW_GIT_DIRECTORY;
+        if ((is_new || head.ptr[0] == FINDING_GIT_DIRECTORY) && !place->git_directory) {
+            place->git_directory = is_new ? GIT_DIRECTORY_NEW : GIT_DIRECTORY_FOUND;
             strings_add(&roles->git_directories, (const char *)path.ptr);
         }
     }
     return findings.len == 0;
 }
 
-bool roles_is_git_directory(const struct roles *roles, const char *path)
+enum git_directory roles_git_directory(const struct roles *roles, const char *path)
 {
     const struct place *place = map_find(&roles->places, slice_of_string(path));
-    return place && place->is_git_directory;
+    return place ? place->git_directory : GIT_DIRECTORY_NONE;
+}
+
+static bool matches(const char *pattern, const char *inner)
+{
+    return fnmatch(pattern, inner, FNM_EXTMATCH | FNM_PATHNAME) == 0;
+}
+
+/* `git init` copies its templates, and tries out a change of mode and a link. */
+static bool is_free_in_new_directory(const char *inner, enum change change)
+{
+    if (change == CHANGE_REMOVAL)
+        return !matches("config*.lock", inner);
+    if (change == CHANGE_LINK)
+        return matches("t??????", inner);
+    if (change == CHANGE_DIRECTORY)
+        return matches("@(hooks|branches)", inner);
+    return matches("hooks/*.sample", inner) || text_equal(inner, "info/exclude") ||
+           (change == CHANGE_MODE && text_equal(inner, "config"));
+}
+
+/* Any directory with a HEAD in it is a bare repository once it has a `commondir`, or both `refs`
+ * and `objects`. Git keeps a HEAD among its logs, and for each remote. */
+static bool may_make_inner_repository(const char *inner)
+{
+    const char *name = path_last_name(inner);
+    if (text_starts_with(inner, "refs/remotes/") || text_starts_with(inner, "logs/refs/remotes/"))
+        return text_equal(name, "commondir") || text_equal(name, "refs");
+    if (matches("logs/*", inner))
+        return text_equal(name, "commondir") || text_equal(name, "objects");
+    return name != inner && text_equal(name, "HEAD");
 }
 
 static enum role role_in_git_directory(const char *inner, enum change change)
@@ -85,15 +118,13 @@ static enum role role_in_git_directory(const char *inner, enum change change)
     for (size_t i = 0; i < ARRAY_LEN(git_entries); i++)
         if (slice_is(slice_of(inner, strcspn(inner, "/")), git_entries[i].name))
             return git_entries[i].role;
-    bool is_ref = text_starts_with(inner, "refs/") || text_starts_with(inner, "logs/");
-    return !is_ref && strchr(inner, '/') && text_equal(path_last_name(inner), "HEAD")
-               ? ROLE_REPOSITORY
-               : ROLE_NONE;
+    return may_make_inner_repository(inner) ? ROLE_REPOSITORY : ROLE_NONE;
 }
 
 enum role roles_find(const struct roles *roles, const char *path, enum change change)
 {
     const char *inner = NULL; /* the rest of the path beneath the deepest git directory */
+    bool is_new = false;
     for (const char *end = path; *end;) {
         end = strchrnul(&end[1], '/');
         const struct place *place = map_find(&roles->places, slice_of(path, (size_t)(end - path)));
@@ -105,12 +136,19 @@ enum role roles_find(const struct roles *roles, const char *path, enum change ch
             return place->of_contents;
         if (!*end && place->of_name && change != CHANGE_DIRECTORY)
             return place->of_name;
-        inner = place->is_git_directory && *end ? end : inner;
+        if (place->git_directory && *end) {
+            inner = end;
+            is_new = place->git_directory == GIT_DIRECTORY_NEW;
+        }
     }
+    if (change == CHANGE_NEW_REPOSITORY && !inner && !strstr(path, "/.git/"))
+        return ROLE_NONE;
     /* A git directory that no survey has seen is read-only, so a name cannot hide one. Any
      * directory with a HEAD in it can be a bare one. */
     if (text_equal(path_last_name(path), ".git") || strstr(inner ? inner : path, "/.git/") ||
         (!inner && text_equal(path_last_name(path), "HEAD")))
         return ROLE_REPOSITORY;
-    return inner ? role_in_git_directory(&inner[1], change) : ROLE_NONE;
+    if (!inner || (is_new && is_free_in_new_directory(&inner[1], change)))
+        return ROLE_NONE;
+    return role_in_git_directory(&inner[1], change);
 }

@@ -20,13 +20,22 @@ void roles_done(struct roles *roles);
 
 /* Takes the findings of a survey. Returns false if they are malformed. */
 bool roles_load(struct roles *roles, struct slice findings) MUST_CHECK;
-bool roles_is_git_directory(const struct roles *roles, const char *path);
+
+enum git_directory {
+    GIT_DIRECTORY_NONE,
+    GIT_DIRECTORY_FOUND,
+    GIT_DIRECTORY_NEW, /* the workload has made it in this run */
+};
+enum git_directory roles_git_directory(const struct roles *roles, const char *path);
 
 /* What a change would leave at a path. */
 enum change {
     CHANGE_ANY,
     CHANGE_DIRECTORY, /* a new, empty one, or new times on one */
     CHANGE_LINK,      /* a symbolic link */
+    CHANGE_MODE,
+    CHANGE_REMOVAL,
+    CHANGE_NEW_REPOSITORY, /* an empty .git, which is guarded from then on */
 };
 
 enum role roles_find(const struct roles *roles, const char *path, enum change change);

@@ -11,6 +11,7 @@ enum {
     MASKS_KEPT_MAX = 64,
     CONFIG_LOCKS_MAX = 32,
     WRITTEN_FILES_MAX = 4096,
+    NEW_REPOSITORIES_MAX = 10000,
     /* Each id that the workload puts in git's index is a guess at a file's whole content. */
     WRONG_IDS_MAX = 256,
 };
@@ -31,10 +32,12 @@ struct written_file {
 
 struct project_watch {
     char *examiner, *root, *home;
-    char *outer; /* the git directory of `root`, or an empty string */
+    char *outer;         /* the git directory of `root`, or an empty string */
+    char *box_home_name; /* the last name of the agent's home, or NULL if no link needs it */
     atomic_bool has_new_address;
+    atomic_uint new_repository_count;
 
-    pthread_mutex_t survey_lock; /* after the survey, these three never change */
+    pthread_mutex_t survey_lock; /* guards these three */
     bool is_surveyed, is_whole;
     struct roles roles;
 
@@ -49,9 +52,10 @@ struct project_watch {
     size_t wrong_id_count;
 };
 
-bool project_contains(const struct project_watch *project, const char *path);
-/* NULL if the survey could not be finished. */
-const struct roles *project_survey(struct project_watch *project);
+/* False if the survey could not be finished. */
+bool project_survey(struct project_watch *project);
+/* Of the directory that holds `path`. */
+enum git_directory project_git_directory_of(struct project_watch *project, const char *path);
 
 /* Puts a question of lib/wire/examiner.h. `words` ends in NULL, and `fds` in -1 unless it is NULL.
  * Returns an examiner_status, or a negative errno. */

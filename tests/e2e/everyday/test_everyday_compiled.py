@@ -74,3 +74,9 @@ def test_rust_through_rustup_in_an_empty_folder(everyday):
         "RUSTFLAGS='--cfg x --check-cfg cfg(x)' cargo build -q && ./target/debug/project",
         skipped="^target/")
     assert output.endswith("Hello, world!\ntrue\n")
+
+
+def test_cargo_new_makes_its_repository(everyday):
+    install_rustup(everyday)
+    output = everyday.same("cargo new -q app", "git -C app status --short")
+    assert output.split()[1::2] == [".gitignore", "Cargo.toml", "src/"]

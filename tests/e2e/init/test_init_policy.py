@@ -45,16 +45,73 @@ def test_what_git_runs_is_read_only(box):
 
 
 @pytest.mark.parametrize("has_repository", [True, False])
-def test_no_repository_can_be_made(box, has_repository):
+def test_no_repository_can_be_made_with_settings_of_its_own(box, has_repository):
     if has_repository:
         make_repository(box)
     (box.project / "sub").mkdir()
     start(box)
     make_repository(box, box.project / "later")
     assert_closed(box, [".git", "sub/.git", "HEAD", "sub/HEAD", "later/.git/config"])
-    assert successes(box, ["git init -q fresh", "git init -q --bare bare", "mv later other",
-                           "mkdir -p ~/r/.git && mv ~/r r"]) == []
+    assert successes(box, ["git init -q --bare bare", "mv later other", "mkdir later/.git/refs/.git",
+                           "mkdir -p ~/r/.git && mv ~/r r", "git init -q node_modules/a"]) == []
     assert not (box.project / "r/.git").exists()
+
+
+@pytest.mark.parametrize("top", [".", "a/b"])
+def test_git_init_works_and_its_repository_is_guarded_at_once(box, top):
+    if top != ".":
+        make_repository(box)
+    start(box)
+    git(box, "init", box.home / "outside")
+    allowed = [f"git init -q {top} 2>&1 | grep denied; cp {top}/.git/config first",
+               f"cd {top} && echo 1 >a && git add a && git -c user.name=A -c user.email=a@a.test "
+               "commit -m First", f"cd {top} && git config user.name Agent"]
+    refused = [f"cd {top}/.git && {command}" for name in (
+        "config", "config.worktree", "hooks", "hooks/pre-commit", "commondir", "info/attributes",
+        "modules") for command in changes(name)[:5]]
+    refused += [f"git -C {top} config {setting}" for setting in (
+        "core.fsmonitor x", "core.worktree ..", "extensions.worktreeConfig true")]
+    refused += [f"cd {top}/.git && rm config && echo '[core]' >config", f"mv {top}/.git moved"]
+    last = f"test ! -s {top}/.git/config && rm -r {top}/.git"
+    assert successes(box, [*allowed, *refused, last]) == [*allowed, last]
+    assert (box.project / "first").read_text() == (box.home / "outside/.git/config").read_text()
+
+
+def test_git_clone_works_and_the_other_ways_name_their_remedy(box):
+    make_repository(box)
+    start(box)
+    result = shell(box, "git clone -q --bare . /tmp/only-in-the-box.git && "
+                        "git clone -q /tmp/only-in-the-box.git copy && git -C copy pull -q && "
+                        "cat copy/a.txt")
+    assert result.stdout == "hello\n" and "denied" not in result.stderr, result.stderr
+    assert "Add worktrees and submodules outside" in shell(box, "git worktree add w").stderr
+    assert "HUSKY=0 npm install" in shell(box, "mkdir -p .husky/_; : >.husky/_/h").stderr
+    assert_closed(box, ["copy/.git/config", "copy/.git/hooks/update.sample"])
+
+
+def test_a_new_repository_gives_the_users_settings_nothing_to_run(box):
+    start(box)
+    git(box, "config", "--global", "core.hooksPath", "hooks")
+    git(box, "config", "--global", "filter.x.clean", "sh tools/clean.sh")
+    allowed = ["mkdir -p a/hooks b/tools c/tools && touch a/hooks/pre-commit b/tools/clean.sh",
+               "git init -q c && touch c/tools/other.sh"]
+    refused = ["git init -q a", "git init -q b", "mkdir c/hooks", "touch c/tools/clean.sh"]
+    assert successes(box, allowed + refused) == allowed
+
+
+def test_no_link_leads_to_a_repository_that_is_not_guarded(box):
+    make_repository(box)
+    start(box)
+    allowed = ["git init -q ~/r && git -C ~/r config core.fsmonitor x", "ln -s a.txt plain",
+               'ln -s "$PWD" ~/back', "ln -s ~/r ~/l && mkdir ~/d && ln -s ~/r ~/d/l",
+               "mkdir ~/e && ln -s ../a.txt ~/e/l && mv ~/e e",
+               "git update-ref refs/remotes/o/main @ && git remote add o https://git.test/a && "
+               "git remote set-head o main && git branch objects"]
+    refused = ["ln -s ~/r l", "ln -sr ~/r l", 'ln -s "later/$(basename ~)/r" l', "mv ~/l l",
+               "ln -P ~/l l", "mv ~/d d", "mkdir .git/refs/x && touch .git/refs/x/HEAD",
+               "touch .git/refs/remotes/o/commondir", "mkdir .git/refs/remotes/o/refs",
+               "touch .git/logs/commondir", "mkdir .git/logs/objects"]
+    assert successes(box, allowed + refused) == allowed
 
 
 def test_nested_repositories_and_submodules_work_and_are_closed_alike(box):
