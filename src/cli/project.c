@@ -196,6 +196,15 @@ bool project_find_box(const struct project *project, const struct box_choice *ch
     return box->config_file != NULL;
 }
 
+bool project_find_outer_box(const struct project *project, const struct box_choice *choice,
+                            struct found_box *box)
+{
+    AUTO_FREE char *top = path_parent(project->top);
+    for (; !box->config_file && can_be_project(project, top); climb(&top))
+        find_box_of(project, top, choice, box);
+    return box->config_file != NULL;
+}
+
 void found_box_done(struct found_box *box)
 {
     char **texts[] = { &box->config_file, &box->words, &box->top, &box->agent, &box->name };

@@ -48,4 +48,7 @@ struct found_box {
  * False if there is none. */
 bool project_find_box(const struct project *project, const struct box_choice *choice,
                       struct found_box *box);
+/* The same, for the projects that this one lies in. */
+bool project_find_outer_box(const struct project *project, const struct box_choice *choice,
+                            struct found_box *box);
 void found_box_done(struct found_box *box);

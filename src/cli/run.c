@@ -28,6 +28,13 @@ static int find_or_make_box(const struct box_choice *choice, struct found_box *b
         return r;
     AUTO(project_done) struct project project = { 0 };
     r = project_locate(&project, err);
+    /* An agent can make a repository, and must not get out of its policy that way. */
+    AUTO(found_box_done) struct found_box outer = { 0 };
+    if (r == 0 && project_find_outer_box(&project, choice, &outer))
+        return error_set(err, -EEXIST,
+                         "%s is a repository inside %s, which has a box; run that from there, or "
+                         "give this one its own with `box init %s`",
+                         project.top, outer.top, outer.words);
     if (r == 0)
         r = init_box(&project, &(struct init_request){ .choice = *choice, .is_for_run = true },
                      err);

@@ -38,6 +38,18 @@ def test_one_command_makes_the_repositorys_box_and_runs_it_where_it_was_typed(bo
     assert here(box, "policy", "generate-schema", "--output-dir", box.root / "s").returncode == 0
 
 
+def test_a_repository_that_the_agent_made_does_not_lead_to_a_fresh_policy(box):
+    make_repository(box)
+    init(box, "shell", "--offline")
+    assert shell(box, "git init -q src").returncode == 0
+    inner = box.project / "src"
+    refused = here(box, "run", "shell", "--", "-c", "true", cwd=inner)
+    assert refused.returncode == 1 and "`box init shell`" in refused.stderr
+    assert boxes(box) == ["project-shell"]
+    assert here(box, "init", "shell", "--offline", cwd=inner).returncode == 0
+    assert here(box, "run", "shell", "--", "-c", "true", cwd=inner).returncode == 0
+
+
 def test_a_name_gives_a_second_box_and_a_running_one_says_so(box):
     init(box, "shell", "--offline")
     with box.start_verb("run", "--", "-c", "echo up; read", cwd=box.project,

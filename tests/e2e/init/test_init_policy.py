@@ -52,7 +52,7 @@ def test_no_repository_can_be_made_with_settings_of_its_own(box, has_repository)
     start(box)
     make_repository(box, box.project / "later")
     assert_closed(box, [".git", "sub/.git", "HEAD", "sub/HEAD", "later/.git/config"])
-    assert successes(box, ["git init -q --bare bare", "mv later other", "mkdir later/.git/refs/.git",
+    assert successes(box, ["git init -q --bare bare", "mv later other", "mkdir later/.git/.git",
                            "mkdir -p ~/r/.git && mv ~/r r", "git init -q node_modules/a"]) == []
     assert not (box.project / "r/.git").exists()
 
@@ -212,7 +212,8 @@ SETTINGS = [".claude/settings.local.json", ".claude/settings.json", ".claude/hoo
             "opencode.json", ".opencode/plugin/a.js", ".pi/extensions/a.ts", ".cursor/mcp.json",
             ".github/hooks/a.json", ".vscode/tasks.json", ".vscode/settings.json", ".envrc",
             ".husky/pre-commit", ".pre-commit-config.yaml", "lefthook.yml", "mise.toml",
-            "packages/a/.claude/settings.json"]
+            "packages/a/.claude/settings.json", ".config/mise/config.toml", ".mise/conf.d/a.toml",
+            "mise.local.toml", ".aider.conf.yml", "a/.hg/hgrc", ".jj/repo/config.toml"]
 
 
 @pytest.mark.parametrize("exist", [True, False])
