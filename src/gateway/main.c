@@ -15,6 +15,7 @@
 #include "gateway/network/ingress.h"
 #include "gateway/network/names.h"
 #include "gateway/network/opaque.h"
+#include "gateway/network/pump.h"
 #include "gateway/otlp/exporter.h"
 #include "gateway/otlp/receiver.h"
 #include "gateway/proxy/listener.h"
@@ -114,11 +115,14 @@ int main(int argc, char **argv)
     if (argc == 2 && text_equal(argv[1], LINK_EXPORTER_FLAG))
         return exporter_main();
     prepare_process();
+    pump_prepare();
     if (start_and_report())
         do
             listeners_serve_until_readable(GATEWAY_CONTROL_FD);
         while (take_order());
     listeners_drain(GATEWAY_DRAIN_MS);
+    pump_stop_all();
+    listeners_drain(GATEWAY_REPORT_MS);
     /* Other threads are still at work, so no exit handler may run. */
     _exit(EXIT_FAILURE);
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sys/eventfd.h>
 
 struct direction {
     struct stream *from, *to;
@@ -10,6 +11,18 @@ struct direction {
     bool is_over;
     bool met_reset; /* which the kernel tells only once, here to a write */
 };
+
+static int stop_signal = -1;
+
+void pump_prepare(void)
+{
+    stop_signal = eventfd(0, EFD_CLOEXEC);
+}
+
+void pump_stop_all(void)
+{
+    eventfd_write(stop_signal, 1);
+}
 
 /* Returns 1 if it should be called again at once, or 0 to wait for what it has noted. */
 static int step(const struct pump *pump, struct direction *way, const struct direction *back)
@@ -46,13 +59,16 @@ static int step(const struct pump *pump, struct direction *way, const struct dir
     return r == 0;
 }
 
-static int wait_for_peers(const struct pump *pump, struct direction ways[2], struct pollfd waits[2])
+static int wait_for_peers(const struct pump *pump, struct direction ways[2], struct pollfd waits[3])
 {
     /* A peer that has hung up would wake every call. */
     for (size_t i = 0; i < 2; i++)
         ways[i].to_wait->fd = ways[i].to_wait->events || !ways[i].is_over ? ways[i].to->fd : -1;
-    if (poll(waits, 2, pump->idle_timeout_ms) == 0)
+    waits[2] = (struct pollfd){ .fd = stop_signal, .events = POLLIN };
+    if (poll(waits, 3, pump->idle_timeout_ms) == 0)
         return -ETIMEDOUT;
+    if (waits[2].revents)
+        return -ECANCELED;
     for (size_t i = 0; i < 2; i++)
         ways[i].is_over |= (ways[i].to_wait->revents & (POLLHUP | POLLERR)) != 0;
     return 0;
@@ -60,7 +76,7 @@ static int wait_for_peers(const struct pump *pump, struct direction ways[2], str
 
 int pump_run(struct pump *pump)
 {
-    struct pollfd waits[2];
+    struct pollfd waits[3];
     struct direction ways[] = {
         { pump->client, pump->server, &waits[0], &waits[1], .count = &pump->bytes_sent },
         { pump->server, pump->client, &waits[1], &waits[0], .count = &pump->bytes_received },

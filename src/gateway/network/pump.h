@@ -20,3 +20,8 @@ struct pump {
  * end alone. After a failure both streams are broken off: -ETIMEDOUT if they were idle for too
  * long, -EPERM if `may_pass` said no, or a peer's own error. */
 int pump_run(struct pump *pump);
+
+/* Call it before the first thread starts. */
+void pump_prepare(void);
+/* From now on, a pump fails with -ECANCELED where it would wait. */
+void pump_stop_all(void);

@@ -24,7 +24,8 @@ enum {
     QUESTION_MAX = MCP_MESSAGE_MAX + MIB,
     SECRET_OUTPUT_MAX = MIB,
     COMMAND_TOKEN_LEN = 32,
-    GATEWAY_DRAIN_MS = 2000, /* for open streams to finish, once the control socket has ended */
+    GATEWAY_DRAIN_MS = 2000,  /* for open streams to finish, once the control socket has ended */
+    GATEWAY_REPORT_MS = 1000, /* and then for the rest to be reset and reported */
 };
 
 enum control_type {

@@ -328,7 +328,7 @@ void egress_dismiss(struct egress *egress)
     if (egress->threads && egress->answerer.has_had_streams) {
         shutdown(egress->control, SHUT_WR);
         poll(&(struct pollfd){ .fd = egress_failure_fd(egress), .events = POLLIN }, 1,
-             GATEWAY_DRAIN_MS);
+             GATEWAY_DRAIN_MS + GATEWAY_REPORT_MS);
     }
     if (egress->pid > 0)
         kill(egress->pid, SIGKILL);

@@ -6,6 +6,7 @@ import struct
 import pytest
 
 from support.harness import wait_until
+from support.mcp_support import controls
 from support.network import echo, run_python, workload
 from support.rules import forbid, permit
 
@@ -89,3 +90,17 @@ def test_a_slow_address_keeps_its_own_permit_when_the_next_is_forbidden(box, net
             connection.send("two")
             with pytest.raises(ConnectionResetError):
                 server.recv(3)
+
+
+@pytest.mark.parametrize("is_stalled", [False, True])
+def test_a_stream_that_is_open_when_the_run_ends_has_its_record(box, network, is_stalled):
+    box.policy += permit("tcp:connect")
+    network.bind(9).listen()
+    result = run_python(box, f"""
+        connection = dial("api.test", 9)
+        connection.sendall(b"four")
+        connection.settimeout(0.5)
+        while {is_stalled} and result_of(lambda: connection.send(bytes(1 << 20))) != "TimeoutError":
+            pass""")
+    [closed] = controls(box, "stream_closed")
+    assert int(closed["sent"]) > 4 if is_stalled else int(closed["sent"]) == 4, result.stderr
