@@ -12,6 +12,7 @@
 #define STAGE_SHARED STAGE_SCRATCH "/shared"
 #define STAGE_COVER_FILE "/cover" /* unreadable nodes for `deny` entries */
 #define STAGE_COVER_DIR "/cover.d"
+#define STAGE_TERMINALS "/terminals"
 #define STAGE_VIEW "/view" /* where a view is put together */
 
 /* The socket to the supervisor, in whichever process this is. */

@@ -149,10 +149,14 @@ static unsigned host_proc_atime(void)
                                         : MOUNT_ATTR_STRICTATIME);
 }
 
+static int new_terminals(void)
+{
+    static const char *const options[] = { "mode", "620", "ptmxmode", "666", "max", "256", NULL };
+    return new_file_system("devpts", options, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
+}
+
 static int make_mount(struct builder *builder, const struct region *region)
 {
-    static const char *const terminal_options[] = { "mode", "620", "ptmxmode", "666",
-                                                    "max",  "256", NULL };
     switch (region->kind) {
     case REGION_HOST:
     case REGION_BORROWED:
@@ -172,7 +176,8 @@ static int make_mount(struct builder *builder, const struct region *region)
         /* Read-only, since uid 0 needs no capability to write /proc/sys. */
         return new_file_system("proc", NULL, INERT | MOUNT_ATTR_RDONLY | host_proc_atime());
     case REGION_TERMINALS:
-        return new_file_system("devpts", terminal_options, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
+        return region->source && region->source[0] ? copy_from_stage(STAGE_TERMINALS, 0)
+                                                   : new_terminals();
     default:
         errno = EINVAL;
         fail(STEP_APPLY, "%s cannot be made up inside a tree that is not", region->path);
@@ -306,13 +311,15 @@ void mounts_build_stage(int64_t scratch_bytes)
     attach_at(stage, "/");
     must(fchdir(stage), "cannot enter the stage");
     static const char *const directories[] = { STAGE_HOST, STAGE_SCRATCH, STAGE_VIEW,
-                                               STAGE_COVER_DIR };
+                                               STAGE_COVER_DIR, STAGE_TERMINALS };
     for (size_t i = 0; i < ARRAY_LEN(directories); i++)
         must(mkdir(directories[i] + 1, 0), "cannot make %s", directories[i]);
     must(syscall(SYS_pivot_root, ".", "." STAGE_HOST), "cannot make the stage the root");
     must(chdir("/"), "cannot enter the stage");
     must(mknod(STAGE_COVER_FILE, S_IFREG, 0), "cannot make " STAGE_COVER_FILE);
     mount_scratch(scratch_bytes);
+    AUTO_CLOSE int terminals = new_terminals();
+    attach_at(terminals, STAGE_TERMINALS);
 }
 
 int mounts_cover_with_shim(const char *path)

@@ -30,7 +30,7 @@ enum region_kind {
     REGION_SCRATCH,   /* a private writable tree of this sandbox */
     REGION_SHARED,    /* the run's private writable tree named `source` */
     REGION_PROC,      /* the sandbox's own /proc */
-    REGION_TERMINALS, /* the sandbox's own /dev/pts */
+    REGION_TERMINALS, /* the sandbox's own /dev/pts; with any `source`, the run's */
 };
 
 struct region {

@@ -241,6 +241,7 @@ static int complete(struct shell *shell, struct error *err)
     if (is_environment) {
         add_environment_aliases(shell);
         view_add_system_settings(view);
+        view_add_operator_terminal(view);
         shell->user = system_user_name();
     } else {
         add_aliases(shell);
@@ -250,7 +251,8 @@ static int complete(struct shell *shell, struct error *err)
                                               .user = shell->user,
                                               .home = home,
                                               .login_shell = runtime->shim,
-                                              .shares_tmp = true });
+                                              .shares_tmp = true,
+                                              .shares_terminals = is_environment });
     if ((r = view_add_trust(view, runtime, err)) < 0)
         return r;
     view_finish(view, runtime->landlock_abi);

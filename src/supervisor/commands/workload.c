@@ -25,7 +25,8 @@ int workload_start(struct workload *workload, const struct program *program,
 {
     struct confinement confinement;
     int r = sandbox_start(workload->sandbox, program, &confinement, err);
-    setup.inheritance = program->session == SESSION_OWN ? &program->inheritance : NULL;
+    bool starts_session = program->session == SESSION_OWN || program->session == SESSION_TERMINAL;
+    setup.inheritance = starts_session ? &program->inheritance : NULL;
     if (r == 0)
         r = attach_mediator(workload, &confinement, setup, err);
     if (r == 0)

@@ -57,12 +57,31 @@ static bool is_an_argument(const struct caller *caller, const struct target *tar
     return false;
 }
 
+/* Programs open these in each folder above their own, and some give up at a refusal. */
+static bool is_search_for_settings(const struct caller *caller, const struct target *target)
+{
+    static const char *const patterns[] = {
+        ".*rc",           ".*rc.*",         ".*ignore",     ".*config",   "*config.*",
+        ".*-version",     ".tool-versions", "package.json", "deno.json*", "*workspace.yaml",
+        "pyproject.toml", "setup.cfg",      "tox.ini",      "pytest.ini", "Cargo.toml",
+        "go.mod",         "go.work",        ".clang-*",
+    };
+    AUTO_FREE char *folder = path_parent(target->path);
+    if (!path_is_beneath(caller->mediator->rules->workspace, folder))
+        return false;
+    for (size_t i = 0; i < ARRAY_LEN(patterns); i++)
+        if (fnmatch(patterns[i], path_last_name(target->path), 0) == 0)
+            return !is_an_argument(caller, target);
+    return false;
+}
+
 /* A directory is never reached in this way: its descriptor would lead to the host's metadata. */
 void absence_reach_file(const struct caller *caller, struct target *target, enum reaching why)
 {
     if (target->fd != -ENOENT || !target_is_made_up(target) || target->is_dead_end ||
         !serves_environment(caller->mediator) || !target->region || !target->region->decided ||
-        (why == REACHING_TO_LOOK && !is_an_argument(caller, target)))
+        (why == REACHING_TO_LOOK && !is_an_argument(caller, target)) ||
+        (why == REACHING_TO_OPEN && is_search_for_settings(caller, target)))
         return;
     AUTO_CLOSE int file = mounts_open_left_out(target->path);
     AUTO_FREE char *parent =
@@ -163,8 +182,7 @@ bool absence_settles(const struct operation *operation)
             leave_trace(operation, true);
         return true;
     }
-    /* Programs also look in /tmp to see that a name is free, and then the machine's is no matter.
-     */
+    /* A mere look into /tmp is often a check that a name is free. */
     bool may_be_left_out =
         is_made_up || (is_in_private_tree(target) && (reads & FS_OPERATION_BIT(FS_READ_CONTENT)));
     struct stat status;
@@ -172,7 +190,9 @@ bool absence_settles(const struct operation *operation)
         fstatat(AT_FDCWD, target->path, &status, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT) < 0)
         return is_decided;
     bool is_asked_for = is_an_argument(operation->caller, target);
-    if (is_decided && (is_asked_for || (reads & ~(unsigned)FS_METADATA_OPERATIONS)))
+    bool only_looks = !(reads & ~(unsigned)FS_METADATA_OPERATIONS) ||
+                      is_search_for_settings(operation->caller, target);
+    if (is_decided && (is_asked_for || !only_looks))
         return false;
     leave_trace(operation, is_asked_for);
     return true;

@@ -105,7 +105,7 @@ struct mediator_setup {
      * the mediator takes it. */
     int uncovered_root;
     struct sandbox *sandbox; /* must outlive the mediator */
-    /* What a program that starts with no controlling terminal is given, or NULL. */
+    /* What a program that starts a session is given, or NULL. */
     const struct inheritance *inheritance;
     bool shares_host_network;
     struct doorway *doorway;              /* of the network, unless that is the host's; borrowed */

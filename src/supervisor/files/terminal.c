@@ -51,7 +51,9 @@ int terminal_open_for(const struct caller *caller, const struct target *dev_tty,
     pid_t session = getsid(caller_thread(caller));
     dev_t terminal;
     int r = caller_terminal(caller, &terminal);
-    if (r == -ENXIO && mediator->terminal >= 0 && session == mediator->session)
+    struct stat given;
+    if (session == mediator->session && fstat(mediator->terminal, &given) == 0 &&
+        (r == -ENXIO || (r == 0 && terminal == given.st_rdev)))
         return own_fd_reopen(mediator->terminal, flags);
     if (r < 0)
         return r;

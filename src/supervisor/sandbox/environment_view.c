@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "config/paths.h"
 #include "lib/base/memory.h"
@@ -132,6 +133,17 @@ void view_add_system_settings(struct view *view)
     }
     for (size_t i = 0; i < ARRAY_LEN(system_records); i++)
         view_add_host_path(view, system_records[i], (struct region){ .access = ACCESS_READ_TREE });
+}
+
+void view_add_operator_terminal(struct view *view)
+{
+    char path[PATH_MAX];
+    for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+        if ((fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDWR && ttyname_r(fd, path, sizeof(path)) == 0) {
+            view_add_borrowed(view, "/dev/console", path, ACCESS_READ | ACCESS_WRITE);
+            return;
+        }
+    }
 }
 
 void view_add_toolchains(struct view *view, const struct processes *processes)

@@ -162,11 +162,13 @@ void view_add_agent(struct view *view, const struct runtime *runtime)
     if (runtime->config->runs_any_program)
         view_add_program_aliases(view, runtime);
     view_add_entry(view, agent->workspace);
-    view_add_minimum(view, &(struct minimum){ .certificate = runtime->certificate,
-                                              .preloaded = runtime->preloaded,
-                                              .home = agent->home,
-                                              .login_shell = runtime->shim,
-                                              .shares_tmp = true });
+    view_add_minimum(view,
+                     &(struct minimum){ .certificate = runtime->certificate,
+                                        .preloaded = runtime->preloaded,
+                                        .home = agent->home,
+                                        .login_shell = runtime->shim,
+                                        .shares_tmp = true,
+                                        .shares_terminals = runtime->config->runs_any_program });
 }
 
 void view_add_public_system(struct view *view, struct runtime *runtime)

@@ -94,7 +94,7 @@ static unsigned private_tree_access(const struct view *view)
            (view->profile == PROFILE_ENVIRONMENT ? ACCESS_EXEC : 0);
 }
 
-static void add_devices(struct view *view)
+static void add_devices(struct view *view, const struct minimum *minimum)
 {
     static const char *const devices[] = { "/dev/null",   "/dev/zero",    "/dev/full",
                                            "/dev/random", "/dev/urandom", "/dev/tty" };
@@ -108,7 +108,11 @@ static void add_devices(struct view *view)
         view_add_borrowed(view, devices[i], devices[i], ACCESS_READ | ACCESS_WRITE);
     for (size_t i = 0; i < ARRAY_LEN(links); i++)
         view_add_link(view, links[i][0], links[i][1]);
-    add_tree(view, "/dev/pts", REGION_TERMINALS, ACCESS_READ_TREE | ACCESS_WRITE);
+    view_add(view, (struct region){ .path = "/dev/pts",
+                                    .kind = REGION_TERMINALS,
+                                    .source = minimum->shares_terminals ? "shared" : NULL,
+                                    .is_directory = true,
+                                    .access = ACCESS_READ_TREE | ACCESS_WRITE });
     add_tree(view, "/dev/shm", REGION_SCRATCH, private_tree_access(view));
 }
 
@@ -137,7 +141,7 @@ static void add_accounts(struct view *view, const struct minimum *minimum)
 
 void view_add_minimum(struct view *view, const struct minimum *minimum)
 {
-    add_devices(view);
+    add_devices(view, minimum);
     add_tree(view, "/proc", REGION_PROC, ACCESS_READ_TREE);
     add_tree(view, TMP, minimum->shares_tmp ? REGION_SHARED : REGION_SCRATCH,
              private_tree_access(view) | ACCESS_CONNECT);

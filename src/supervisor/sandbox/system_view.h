@@ -14,7 +14,8 @@ struct minimum {
     const char *user;        /* NULL for "strands-box" */
     const char *home;
     const char *login_shell;
-    bool shares_tmp; /* the agent and the shell do */
+    bool shares_tmp;       /* the agent and the shell do */
+    bool shares_terminals; /* the agent and an environment do, so that each terminal has a name */
     bool shares_host_network;
 };
 

@@ -119,6 +119,20 @@ def test_a_command_can_ask_on_the_terminal_unless_it_leaves_its_session(box, ter
     terminal.expect("ANSWER")
 
 
+@pytest.mark.parametrize("is_interactive", [True, False])
+def test_a_command_s_terminal_has_a_name_and_is_dev_tty(box, terminal, is_interactive):
+    box.config["shell"] = {"programs": "any"}
+    line = "echo by=$((1+1)) >$(tty); echo by=$((1+2)) >/dev/tty; exit 4"
+    if is_interactive:
+        terminal.run_box("PS1='in''side> ' exec bash")
+        terminal.expect("inside> ")
+        terminal.type(line + "\n")
+    else:
+        terminal.run_box('exec bash -c "$0"', line)
+    terminal.expect(r"by=2\s+by=3")
+    terminal.expect_status(4)
+
+
 def test_a_tool_that_is_given_no_terminal_opens_none(box, terminal):
     box.config["tool"] = {"perl": {"command": ["perl"]}}
     terminal.run_box('bash -c "$0" < /dev/null > /tmp/out 2>&1; read l < /tmp/out; echo "[$l]"',

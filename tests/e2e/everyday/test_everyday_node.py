@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support.everyday import SLOW_NODE_MODULES, copy_tree, install_nvm_node, needs
+from support.everyday import SLOW_NODE_MODULES, copy_tree, install_nvm_node, needs, write_files
 
 
 def test_npm_in_an_empty_folder(everyday):
@@ -18,6 +18,7 @@ def test_npm_in_an_empty_folder(everyday):
 @pytest.mark.slow
 def test_node_from_a_version_manager(everyday):
     install_nvm_node(everyday)
+    write_files(everyday.home, {".yarnrc": "lastUpdateCheck 1\n", "package.json": "{}"})
     everyday.write({"package.json": '{"license": "MIT", "scripts": {"test": "node --version"}}'})
     output = everyday.same("pnpm --silent test", "yarn --silent test 2>&1 | grep -v ^warning")
     assert [line[:4] for line in output.splitlines()] == ["v22."] * 2

@@ -37,6 +37,15 @@ def test_a_program_that_looks_around_finds_nothing_and_leaves_one_record(home_bo
     assert denials(home_box) == [("~/pytest.ini", "enforcement:not-in-view")]
 
 
+def test_a_search_for_settings_above_the_project_is_not_refused(home_box):
+    (home_box.home / ".yarnrc").write_text("made up\n")
+    result = home_box.shell("exec 2>&1; read <../.yarnrc; echo; cat ../.yarnrc")
+    searched, named = result.stdout.split("\n\n")
+    assert searched.endswith("No such file or directory") and "policy denied" in named
+    assert denials(home_box) == [("~/.yarnrc", "enforcement:not-in-view"),
+                                 ("~/.yarnrc", "<default-deny>")]
+
+
 @pytest.mark.parametrize("line", ["cat ../other/notes", "ls ../other", "read <../other/notes",
                                   "cd ../other", "echo >../new", "mkdir ../new"])
 def test_what_exists_in_the_home_is_denied_in_words(home_box, line):
