@@ -88,14 +88,19 @@ static bool opens_to_read(const struct path_question *asked)
     return asked->operation->open_call && asked->kind == FS_READ_CONTENT;
 }
 
+static bool opens_only_to_read(const struct path_question *asked)
+{
+    return opens_to_read(asked) &&
+           (asked->operation->open_call->flags & (O_ACCMODE | O_TRUNC)) == O_RDONLY;
+}
+
 static bool has_known_content(struct shield *shield, int file)
 {
     const struct path_question *asked = shield->asked;
     struct project_watch *project = project_of(asked->operation);
     if (fstat(file, &shield->judged) < 0)
         return false;
-    int flags = opens_to_read(asked) ? asked->operation->open_call->flags : O_WRONLY;
-    bool only_reads = (flags & (O_ACCMODE | O_TRUNC)) == O_RDONLY;
+    bool only_reads = opens_only_to_read(asked);
     if (only_reads && (shield->copy = project_copy(file)) < 0)
         return false;
     int content = only_reads ? shield->copy : file;
@@ -103,7 +108,7 @@ static bool has_known_content(struct shield *shield, int file)
         project_is_npmrc(asked->path) && !project_holds_token(project, asked->path, content);
     if (!lacks_token && !project_is_known(project, asked->path, file, content))
         return false;
-    return !opens_to_read(asked) || only_reads || (flags & O_TRUNC) ||
+    return !opens_to_read(asked) || only_reads || (asked->operation->open_call->flags & O_TRUNC) ||
            shield->judged.st_size == 0 ||
            object(shield, "it can be opened to read or to write, but not for both at once");
 }
@@ -278,6 +283,14 @@ static bool holds_token(struct shield *shield)
     if (project_is_npmrc(asked->path))
         return true;
     int file = file_in_question(shield);
+    /* An editor may add one in place. */
+    if (opens_only_to_read(asked) && !strstr(path_last_name(asked->path), ".lock") &&
+        target_is(asked->target, S_IFREG) &&
+        project_is_git_config(project_of(asked->operation), asked->path)) {
+        file = shield->copy = project_copy(file);
+        if (file < 0)
+            return true;
+    }
     return file < 0 ? !asked->target && !is_missing(file)
                     : project_holds_token(project_of(asked->operation), asked->path, file);
 }
@@ -318,7 +331,7 @@ void shield_note_permit(struct shield *shield)
     shield->notes_writer |= was_waived && asked->kind == FS_WRITE_CONTENT;
     if (shield->repository.len > 0)
         project_note_repository(project_of(operation), buffer_slice(&shield->repository));
-    if (was_waived && opens_to_read(asked))
+    if ((was_waived || shield->copy >= 0) && opens_to_read(asked))
         keep_from_reading_on(shield);
     if (is_of_destination(asked)) {
         if (was_waived)

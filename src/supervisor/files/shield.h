@@ -19,7 +19,8 @@ struct shield {
     struct stat judged; /* the file whose content was last found to be known */
 
     /* What is open to read goes on to show whatever the operator writes there later. So where a
-     * forbid gives way, an open gets a copy of the file, or else a descriptor that cannot read. */
+     * forbid gives way, or a token may come, an open gets a copy of the file, or else a descriptor
+     * that cannot read. */
     struct operation *operation;
     int copy;
     struct open_call narrowed;

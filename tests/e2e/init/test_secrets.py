@@ -153,7 +153,8 @@ def test_what_the_box_wrote_is_open_until_the_operator_changes_it(box):
     (".env.test", "exec 7<.env.test"), (".env", "echo A=1 >.env; exec 7<.env"),
     (".env", "exec 7<>.env"), (".env", "echo A=1 >.env; exec 7<>.env"),
     (".env", "touch x; exec 7<x; mv x .env"), (".npmrc", "exec 7<.npmrc"),
-    (".npmrc", "ln .npmrc x; exec 7<x"), ("plain", "exec 7<plain")])
+    (".npmrc", "ln .npmrc x; exec 7<x"), (".git/config", "exec 7<.git/config"),
+    ("plain", "exec 7<plain")])
 def test_a_descriptor_does_not_show_the_secret_that_the_operator_adds(box, name, hold):
     make_repository(box)
     track(box, ".env.test", "plain")
