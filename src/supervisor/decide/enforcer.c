@@ -351,6 +351,17 @@ static struct decision preview(struct enforcer *enforcer, const struct request *
     return decision;
 }
 
+enum forbidding enforcer_foresee(struct enforcer *enforcer, const struct request *request)
+{
+    pthread_mutex_lock(&enforcer->lock);
+    struct decision decision = preview(enforcer, request);
+    pthread_mutex_unlock(&enforcer->lock);
+    if (decision.reason == REASON_FORBIDDEN && decision.marks)
+        return FORBIDDING_MARKED;
+    return decision.reason == REASON_FORBIDDEN || decision.reason == REASON_FAULT ? FORBIDDING_FULL
+                                                                                  : FORBIDDING_NONE;
+}
+
 enum answer enforcer_ask(struct enforcer *enforcer, const struct question *question,
                          struct buffer *denial, struct pending_decision **ret_pending)
 {

@@ -176,3 +176,11 @@ int enforcer_set_catalog(struct enforcer *enforcer, const char *server, struct c
 
 /* Whether some rule names `server` while it has no catalog. */
 bool enforcer_awaits_server(struct enforcer *enforcer, const char *server);
+
+enum forbidding {
+    FORBIDDING_NONE,
+    FORBIDDING_MARKED, /* by rules that may give way */
+    FORBIDDING_FULL,
+};
+/* Whether a forbid would apply. It leaves no event and no record. */
+enum forbidding enforcer_foresee(struct enforcer *enforcer, const struct request *request);

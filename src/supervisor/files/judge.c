@@ -124,6 +124,9 @@ static bool is_misspelled(const struct mediator *mediator, const struct target *
            spelling_is_alias(mediator, target);
 }
 
+static const char EVADES_RULE[] =
+    "is on a file system that may ignore case, and the policy guards that name in another case";
+
 static int ask_about_target(const struct operation *operation, const struct effect *effect)
 {
     const struct mediator *mediator = operation->caller->mediator;
@@ -131,6 +134,9 @@ static int ask_about_target(const struct operation *operation, const struct effe
     const char *refusal = reach_refusal(mediator->rules, target, effect->kind);
     if (!refusal && is_misspelled(mediator, target, effect->kind))
         refusal = "resolves to a different path, so it is not the identity policy judged";
+    if (!refusal && target->fd == -ENOENT && action_of(effect->kind) != ACTION_FS_READ &&
+        spelling_evades_rule(mediator, target, target->path, effect->kind))
+        refusal = EVADES_RULE;
     bool is_left_out = !refusal && target_is_made_up(target) && serves_environment(mediator);
     if (is_left_out)
         refusal = "is left out, as the policy permitted nothing there when this command started";
@@ -141,7 +147,12 @@ static int ask_about_target(const struct operation *operation, const struct effe
 static int ask_about_implied(const struct operation *operation, const char *path,
                              enum fs_operation kind)
 {
-    const char *refusal = reach_refusal_of_path(operation->caller->mediator->rules, path);
+    const struct mediator *mediator = operation->caller->mediator;
+    const struct target *destination = operation->new_name;
+    const char *refusal = reach_refusal_of_path(mediator->rules, path);
+    if (!refusal && destination && path_is_beneath(path, destination->path) &&
+        spelling_evades_rule(mediator, destination, path, kind))
+        refusal = EVADES_RULE;
     return permits_ask(&(struct path_question){ operation, NULL, path, kind, refusal, false });
 }
 

@@ -7,8 +7,11 @@
 
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
+#include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "supervisor/files/mounts.h"
+#include "supervisor/files/permits.h"
+#include "supervisor/project/project.h"
 
 #define NTFS3_MAGIC 0x7366746e
 #define HFSPLUS_MAGIC 0x482b
@@ -85,4 +88,57 @@ bool spelling_is_alias(const struct mediator *mediator, const struct target *tar
             return true;
     }
     return false;
+}
+
+static char *lower_from(const char *path, size_t start)
+{
+    char *lowered = string_copy(path);
+    for (char *c = &lowered[start]; *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+    return lowered;
+}
+
+static bool parent_may_fold(const struct mediator *mediator, const struct target *target)
+{
+    AUTO_FREE char *parent = path_parent(target->path);
+    AUTO_CLOSE int dir = mounts_open_in_view(mediator, parent);
+    struct stat status;
+    return dir != -ENOENT && dir != -ENOTDIR && dir != -EACCES &&
+           (dir < 0 || fstat(dir, &status) < 0 || may_fold(dir, status.st_dev));
+}
+
+static enum forbidding foresee(const struct mediator_rules *rules, const char *path,
+                               enum fs_operation kind)
+{
+    AUTO_FREE char *spelling = path_abbreviate(path, rules->operator_home);
+    return enforcer_foresee(rules->enforcer,
+                            &(struct request){ .action = action_of(kind),
+                                               .fs = { .path = spelling, .operation = kind } });
+}
+
+/* The directories on the way exist, and so are spelled as the survey found them. */
+static bool evades_role(const struct mediator_rules *rules, const char *path)
+{
+    const char *name = path_last_name(path);
+    AUTO_FREE char *usual = lower_from(path, (size_t)(name - path));
+    if (strcasecmp(name, "HEAD") == 0)
+        memcpy(&usual[name - path], "HEAD", sizeof("HEAD"));
+    return enforcer_reads_roles(rules->enforcer) &&
+           project_role(rules->project, usual, CHANGE_ANY) &&
+           !project_role(rules->project, path, CHANGE_ANY);
+}
+
+bool spelling_evades_rule(const struct mediator *mediator, const struct target *target,
+                          const char *path, enum fs_operation kind)
+{
+    const struct mediator_rules *rules = mediator->rules;
+    if (!target_is_in(target, REGION_HOST))
+        return false;
+    const char *top =
+        path_is_within(path, rules->workspace) ? rules->workspace : target->region->path;
+    AUTO_FREE char *lowered = lower_from(path, strlen(top));
+    if ((text_equal(lowered, path) && !text_equal(path_last_name(path), "head")) ||
+        !parent_may_fold(mediator, target))
+        return false;
+    return foresee(rules, lowered, kind) > foresee(rules, path, kind) || evades_role(rules, path);
 }

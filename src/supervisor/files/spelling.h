@@ -5,3 +5,8 @@
 
 /* Whether some name on the way to the target is not the one that its directory lists. */
 bool spelling_is_alias(const struct mediator *mediator, const struct target *target);
+
+/* Whether a program could find what `kind` would make at `path` under another name, which the
+ * policy guards more. The path is the target's, or lies beneath it. */
+bool spelling_evades_rule(const struct mediator *mediator, const struct target *target,
+                          const char *path, enum fs_operation kind);
