@@ -26,7 +26,7 @@ def defined(pattern):
 
 def test_each_promise_names_tests_that_exist():
     promises = re.findall(r"^### (\d)\. (.*?)(?=^##)", PAGE, re.MULTILINE | re.DOTALL)
-    assert [int(number) for number, text in promises if named(text)] == list(range(1, 9))
+    assert [int(number) for number, text in promises if named(text)] == list(range(1, 10))
     assert named(PAGE) - defined("test_*.py") == set()
 
 
