@@ -112,8 +112,7 @@ static enum role role_in_git_directory(const char *inner, enum change change)
     if (change == CHANGE_LINK || text_starts_with(inner, "config"))
         return ROLE_GIT_SETTINGS;
     /* `git gc` writes these. */
-    if (text_starts_with(inner, "info/refs") ||
-        (change == CHANGE_DIRECTORY && text_equal(inner, "info")))
+    if (matches("info/refs*", inner) || (change == CHANGE_DIRECTORY && text_equal(inner, "info")))
         return ROLE_NONE;
     for (size_t i = 0; i < ARRAY_LEN(git_entries); i++)
         if (slice_is(slice_of(inner, strcspn(inner, "/")), git_entries[i].name))

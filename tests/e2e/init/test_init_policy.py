@@ -110,7 +110,8 @@ def test_no_link_leads_to_a_repository_that_is_not_guarded(box):
     refused = ["ln -s ~/r l", "ln -sr ~/r l", 'ln -s "later/$(basename ~)/r" l', "mv ~/l l",
                "ln -P ~/l l", "mv ~/d d", "mkdir .git/refs/x && touch .git/refs/x/HEAD",
                "touch .git/refs/remotes/o/commondir", "mkdir .git/refs/remotes/o/refs",
-               "touch .git/logs/commondir", "mkdir .git/logs/objects"]
+               "touch .git/logs/commondir", "mkdir .git/logs/objects",
+               "mkdir .git/info/refs_x && touch .git/info/refs_x/HEAD"]
     assert successes(box, allowed + refused) == allowed
 
 
