@@ -246,7 +246,7 @@ static int read_new_link(const struct path_question *asked, char text[PATH_MAX])
         return snprintf(text, PATH_MAX, "%s", (const char *)operation->arguments);
     if (asked->target && asked->target == operation->new_name)
         return target_is(source, S_IFLNK) ? link_read(source->fd, "", text) : -EINVAL;
-    if (!is_of_destination(asked))
+    if (!operation->new_name || !is_of_destination(asked))
         return -EINVAL;
     /* From the directory's own descriptor, since the whole path may be too long. */
     return link_read(source->fd, &asked->path[strlen(operation->new_name->path) + 1], text);
