@@ -27,10 +27,7 @@ static void answer_all(int socket)
     AUTO_STRINGS struct strings warnings = { 0 };
     AUTO_POLICY struct policy *policy = NULL;
     REQUIRE(policy_load(&source, &warnings, &policy, &err) == 0);
-    struct answerer answerer = { .config = &config,
-                                 .commands.lock = PTHREAD_MUTEX_INITIALIZER,
-                                 .inlets.lock = PTHREAD_MUTEX_INITIALIZER,
-                                 .spool_dir = -1 };
+    struct answerer answerer = { .config = &config, .spool_dir = -1 };
     struct enforcer_options options = { .policy = policy };
     REQUIRE(enforcer_new(&options, &answerer.enforcer, &err) == 0);
     AUTO_MESSAGE struct message question = { 0 };

@@ -152,10 +152,8 @@ void listeners_serve_until_readable(int fd)
 void listeners_drain(int timeout_ms)
 {
     int64_t deadline_ms = clock_monotonic_ms() + timeout_ms;
-    struct timespec deadline = { deadline_ms / 1000, deadline_ms % 1000 * 1000000 };
     pthread_mutex_lock(&lock);
-    while (!LIST_EMPTY(&connections) &&
-           pthread_cond_clockwait(&one_has_ended, &lock, CLOCK_MONOTONIC, &deadline) == 0)
+    while (!LIST_EMPTY(&connections) && thread_wait_until(&one_has_ended, &lock, deadline_ms))
         continue;
     pthread_mutex_unlock(&lock);
 }

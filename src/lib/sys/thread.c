@@ -20,3 +20,9 @@ int thread_start(pthread_t *ret_thread, void *(*run)(void *), void *argument)
     pthread_attr_destroy(&attributes);
     return -code;
 }
+
+bool thread_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t deadline_ms)
+{
+    struct timespec deadline = { deadline_ms / 1000, deadline_ms % 1000 * 1000000 };
+    return pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &deadline) == 0;
+}

@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include "lib/base/clock.h"
+#include "lib/sys/thread.h"
 
 void roster_enter(struct roster *roster, struct roster_entry *entry)
 {
@@ -24,11 +25,10 @@ void roster_leave(struct roster *roster, struct roster_entry *entry)
 void roster_close(struct roster *roster, int patience_ms, struct strings *remaining)
 {
     int64_t end_ms = clock_monotonic_ms() + patience_ms;
-    struct timespec end = { end_ms / 1000, end_ms % 1000 * 1000000 };
     pthread_mutex_lock(&roster->lock);
     roster->is_closed = true;
     while (!LIST_EMPTY(&roster->entries) &&
-           pthread_cond_clockwait(&roster->changed, &roster->lock, CLOCK_MONOTONIC, &end) == 0)
+           thread_wait_until(&roster->changed, &roster->lock, end_ms))
         ;
     for (struct roster_entry *entry = LIST_FIRST(&roster->entries); entry;
          entry = LIST_NEXT(entry, link))

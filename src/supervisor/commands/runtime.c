@@ -129,7 +129,6 @@ int runtime_init(struct runtime *runtime, struct error *err)
     runtime->rules.project = project;
     resolve_tool_views(runtime);
     pthread_mutex_init(&runtime->lock, NULL);
-    pthread_mutex_init(&runtime->trust.lock, NULL);
     runtime->shared_network = BOX_NETWORK_NONE;
     return 0;
 }

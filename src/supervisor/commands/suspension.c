@@ -1,7 +1,9 @@
 #include "supervisor/commands/suspension.h"
 
-#include <pthread.h>
 #include <signal.h>
+
+#include "lib/base/clock.h"
+#include "lib/sys/thread.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
@@ -67,14 +69,11 @@ static bool any_runs(void)
 
 void suspension_stop_all(void)
 {
-    struct timespec deadline;
-    clock_gettime(CLOCK_MONOTONIC, &deadline);
-    deadline.tv_sec += SANDBOX_GRACE_MS / 1000;
-
+    int64_t deadline_ms = clock_monotonic_ms() + SANDBOX_GRACE_MS;
     pthread_mutex_lock(&lock);
     for (struct suspendable *each = LIST_FIRST(&members); each; each = LIST_NEXT(each, link))
         tell(each, SIGSTOP);
-    while (any_runs() && pthread_cond_clockwait(&changed, &lock, CLOCK_MONOTONIC, &deadline) == 0)
+    while (any_runs() && thread_wait_until(&changed, &lock, deadline_ms))
         continue;
     pthread_mutex_unlock(&lock);
 }

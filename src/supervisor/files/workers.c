@@ -22,7 +22,7 @@ enum {
     WORKERS_MAX = 256,        /* so one less call can be waiting at once */
     EXTRA_WORKERS_MAX = 512,  /* beyond each sandbox's first, in the whole box */
     WAIT_CHECK_NS = 50000000, /* how often a waiting worker looks after its caller */
-    STOP_RETRY_NS = 1000000,
+    STOP_RETRY_MS = 2,
     /* Each call wakes every thread that is receiving, so few may be. */
     RECEIVERS_MAX = 2,
     /* A call from another thread than the last adds to the crowding, and any other takes one off.
@@ -40,10 +40,10 @@ struct workers {
     atomic_bool stopping;
 
     pthread_mutex_t lock; /* guards the rest, and no other is taken under it */
-    pthread_cond_t roused;
+    pthread_cond_t roused, ended;
     size_t resting, rousings;
     pthread_t threads[WORKERS_MAX];
-    size_t count;
+    size_t count, ended_count;
 };
 
 static atomic_int cpu_count;
@@ -153,6 +153,10 @@ static void *work(void *argument)
     while (!workers->stopping && answer_one(workers, &cache))
         continue;
     caller_cache_done(&cache);
+    pthread_mutex_lock(&workers->lock);
+    if (++workers->ended_count == workers->count)
+        pthread_cond_signal(&workers->ended);
+    pthread_mutex_unlock(&workers->lock);
     return NULL;
 }
 
@@ -162,6 +166,7 @@ int workers_start(struct mediator *mediator)
     workers->mediator = mediator;
     pthread_mutex_init(&workers->lock, NULL);
     pthread_cond_init(&workers->roused, NULL);
+    pthread_cond_init(&workers->ended, NULL);
 
     /* With no SA_RESTART, so that the signal ends a wait. */
     sigaction(SIGRTMIN, &(struct sigaction){ .sa_handler = do_nothing }, NULL);
@@ -173,17 +178,6 @@ int workers_start(struct mediator *mediator)
     return ensure_receiver(workers);
 }
 
-/* A signal that arrives just before the thread blocks is lost, hence the repetition. */
-static void interrupt_and_join(pthread_t thread)
-{
-    struct timespec deadline;
-    do {
-        pthread_kill(thread, SIGRTMIN);
-        int64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + STOP_RETRY_NS;
-        deadline = (struct timespec){ deadline_ns / 1000000000, deadline_ns % 1000000000 };
-    } while (pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &deadline) == ETIMEDOUT);
-}
-
 void workers_free(struct workers *workers)
 {
     if (!workers)
@@ -191,11 +185,18 @@ void workers_free(struct workers *workers)
     pthread_mutex_lock(&workers->lock);
     workers->stopping = true;
     pthread_cond_broadcast(&workers->roused);
+    /* A signal that arrives just before a thread blocks is lost, hence the repetition. */
+    while (workers->ended_count < workers->count) {
+        for (size_t i = 0; i < workers->count; i++)
+            pthread_kill(workers->threads[i], SIGRTMIN);
+        thread_wait_until(&workers->ended, &workers->lock, clock_monotonic_ms() + STOP_RETRY_MS);
+    }
     pthread_mutex_unlock(&workers->lock);
     for (size_t i = 0; i < workers->count; i++)
-        interrupt_and_join(workers->threads[i]);
+        pthread_join(workers->threads[i], NULL);
     extra_workers -= workers->count > 0 ? workers->count - 1 : 0;
     pthread_cond_destroy(&workers->roused);
+    pthread_cond_destroy(&workers->ended);
     pthread_mutex_destroy(&workers->lock);
     free(workers);
 }

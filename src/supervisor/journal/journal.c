@@ -36,9 +36,8 @@ static void *pulse(void *context)
     pthread_mutex_lock(&journal->lock);
     while (!journal->is_closing) {
         futimens(journal->records, NULL);
-        int64_t next_ms = clock_monotonic_ms() + JOURNAL_PULSE_MS;
-        pthread_cond_clockwait(&journal->closing, &journal->lock, CLOCK_MONOTONIC,
-                               &(struct timespec){ next_ms / 1000, next_ms % 1000 * 1000000 });
+        thread_wait_until(&journal->closing, &journal->lock,
+                          clock_monotonic_ms() + JOURNAL_PULSE_MS);
     }
     pthread_mutex_unlock(&journal->lock);
     return NULL;

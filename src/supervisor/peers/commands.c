@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <poll.h>
 
+#include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/random.h"
@@ -16,11 +17,13 @@ enum {
     PRINT_WAIT_MS = 1000,
 };
 
+/* Guards the list and every printer. It is static because a printer can outlive the list. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
 /* A command's stderr can stall for ever, and cannot be made non-blocking behind its back. So a
  * thread prints on it, for as long as there is something to print. Whichever of that thread and the
  * command ends last frees this. */
 struct printer {
-    pthread_mutex_t lock;
     pthread_cond_t finished;
     int fd;
     struct buffer unprinted;
@@ -56,14 +59,14 @@ static size_t write_some(int fd, const uint8_t *bytes, size_t len)
 static void *print_all(void *argument)
 {
     struct printer *printer = argument;
-    pthread_mutex_lock(&printer->lock);
+    pthread_mutex_lock(&lock);
     while (printer->unprinted.len > 0 && !printer->is_abandoned) {
         uint8_t part[PIPE_BUF];
         size_t len = printer->unprinted.len < sizeof(part) ? printer->unprinted.len : sizeof(part);
         memcpy(part, printer->unprinted.data, len);
-        pthread_mutex_unlock(&printer->lock);
+        pthread_mutex_unlock(&lock);
         len = write_some(printer->fd, part, len);
-        pthread_mutex_lock(&printer->lock);
+        pthread_mutex_lock(&lock);
         buffer_drop_front(&printer->unprinted, len);
     }
     printer->is_running = false;
@@ -71,46 +74,42 @@ static void *print_all(void *argument)
         fd_close(&printer->fd);
     bool is_last = printer->is_abandoned;
     pthread_cond_signal(&printer->finished);
-    pthread_mutex_unlock(&printer->lock);
+    pthread_mutex_unlock(&lock);
     if (is_last)
         printer_free(printer);
     return NULL;
 }
 
+/* Under the lock. */
 static void printer_add(struct printer *printer, struct slice line)
 {
-    pthread_mutex_lock(&printer->lock);
     bool is_open = !printer->is_closed && printer->fd >= 0;
     if (is_open && line.len <= UNPRINTED_MAX - printer->unprinted.len)
         buffer_append(&printer->unprinted, line.ptr, line.len);
     if (is_open && !printer->is_running)
         printer->is_running = thread_start(NULL, print_all, printer) == 0;
-    pthread_mutex_unlock(&printer->lock);
 }
 
 static void printer_close(struct printer *printer)
 {
-    struct timespec deadline;
-    clock_gettime(CLOCK_MONOTONIC, &deadline);
-    deadline.tv_sec += PRINT_WAIT_MS / 1000;
-    pthread_mutex_lock(&printer->lock);
+    int64_t deadline_ms = clock_monotonic_ms() + PRINT_WAIT_MS;
+    pthread_mutex_lock(&lock);
     while (!printer->is_closed && printer->is_running &&
-           pthread_cond_clockwait(&printer->finished, &printer->lock, CLOCK_MONOTONIC, &deadline) ==
-               0)
+           thread_wait_until(&printer->finished, &lock, deadline_ms))
         ;
     printer->is_closed = true;
     if (!printer->is_running)
         fd_close(&printer->fd);
-    pthread_mutex_unlock(&printer->lock);
+    pthread_mutex_unlock(&lock);
 }
 
 static void printer_release(struct printer *printer)
 {
     printer_close(printer);
-    pthread_mutex_lock(&printer->lock);
+    pthread_mutex_lock(&lock);
     printer->is_abandoned = true;
     bool is_last = !printer->is_running;
-    pthread_mutex_unlock(&printer->lock);
+    pthread_mutex_unlock(&lock);
     if (is_last)
         printer_free(printer);
 }
@@ -131,13 +130,12 @@ struct egress_command *commands_add(struct commands *commands, int stderr_fd,
         memcpy(command->traceparent, traceparent, TRACEPARENT_LEN);
     command->printer = NEW(struct printer);
     *command->printer =
-        (struct printer){ .lock = PTHREAD_MUTEX_INITIALIZER,
-                          .finished = PTHREAD_COND_INITIALIZER,
+        (struct printer){ .finished = PTHREAD_COND_INITIALIZER,
                           .fd = fcntl(stderr_fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1),
                           .unprinted = buffer_with_limit(UNPRINTED_MAX) };
-    pthread_mutex_lock(&commands->lock);
+    pthread_mutex_lock(&lock);
     LIST_INSERT_HEAD(&commands->list, command, link);
-    pthread_mutex_unlock(&commands->lock);
+    pthread_mutex_unlock(&lock);
     return command;
 }
 
@@ -153,9 +151,9 @@ void egress_command_close_stderr(struct egress_command *command)
 
 void commands_remove(struct commands *commands, struct egress_command *command)
 {
-    pthread_mutex_lock(&commands->lock);
+    pthread_mutex_lock(&lock);
     LIST_REMOVE(command, link);
-    pthread_mutex_unlock(&commands->lock);
+    pthread_mutex_unlock(&lock);
     printer_release(command->printer);
     free(command->text);
     free(command);
@@ -173,11 +171,11 @@ void commands_get_traceparent(struct commands *commands, const char *token,
                               char ret[TRACEPARENT_LEN + 1])
 {
     ret[0] = '\0';
-    pthread_mutex_lock(&commands->lock);
+    pthread_mutex_lock(&lock);
     const struct egress_command *command = find(commands, token);
     if (command)
         memcpy(ret, command->traceparent, sizeof(command->traceparent));
-    pthread_mutex_unlock(&commands->lock);
+    pthread_mutex_unlock(&lock);
 }
 
 void egress_command_set_words(struct egress_command *command, const struct strings *words)
@@ -187,10 +185,10 @@ void egress_command_set_words(struct egress_command *command, const struct strin
 
 char *commands_copy_text(struct commands *commands, const char *token)
 {
-    pthread_mutex_lock(&commands->lock);
+    pthread_mutex_lock(&lock);
     const struct egress_command *command = find(commands, token);
     char *text = command && command->text ? string_copy(command->text) : NULL;
-    pthread_mutex_unlock(&commands->lock);
+    pthread_mutex_unlock(&lock);
     return text;
 }
 
@@ -200,9 +198,9 @@ void commands_print(struct commands *commands, const char *token, const char *la
     AUTO_BUFFER struct buffer line = buffer_with_limit(UNPRINTED_MAX);
     buffer_printf(&line, "strands-shell: %s: ", label);
     text_append_escaped(&line, text);
-    pthread_mutex_lock(&commands->lock);
+    pthread_mutex_lock(&lock);
     struct egress_command *command = find(commands, token);
     if (command && buffer_append_byte(&line, '\n'))
         printer_add(command->printer, buffer_slice(&line));
-    pthread_mutex_unlock(&commands->lock);
+    pthread_mutex_unlock(&lock);
 }

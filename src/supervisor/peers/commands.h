@@ -1,7 +1,6 @@
 /* The shell commands that are running, known by the tokens in their proxy URLs. Thread-safe. */
 #pragma once
 
-#include <pthread.h>
 #include <sys/queue.h>
 
 #include "lib/base/slice.h"
@@ -12,7 +11,6 @@ enum {
 };
 
 struct commands {
-    pthread_mutex_t lock;
     LIST_HEAD(, egress_command) list;
 };
 

@@ -138,9 +138,7 @@ int egress_start(struct egress **ret, struct error *err)
 {
     struct egress *egress = NEW(struct egress);
     *egress = (struct egress){
-        .answerer = { .commands.lock = PTHREAD_MUTEX_INITIALIZER,
-                      .inlets.lock = PTHREAD_MUTEX_INITIALIZER,
-                      .spool_dir = -1 },
+        .answerer = { .spool_dir = -1 },
         .certificate = -1,
         .questions = -1,
         .control_lock = PTHREAD_MUTEX_INITIALIZER,
@@ -269,7 +267,7 @@ int egress_add_ingress(struct egress *egress, int socket, struct launcher *launc
     if (copy < 0)
         return copy;
     int id = ++egress->listeners_added;
-    inlets_add(&egress->answerer.inlets, (struct inlet){ id, launcher, copy, port });
+    inlets_add(&egress->answerer.inlets, (struct inlet){ id, launcher, copy, port, NULL });
     return send_about_listener(egress, CONTROL_ADD_INGRESS, id, socket);
 }
 

@@ -1,29 +1,31 @@
 #include "supervisor/peers/inlets.h"
 
+#include <stdatomic.h>
+
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 
 void inlets_add(struct inlets *inlets, struct inlet inlet)
 {
-    pthread_mutex_lock(&inlets->lock);
-    *ARRAY_APPEND(inlets->items, inlets->count) = inlet;
-    pthread_mutex_unlock(&inlets->lock);
+    struct inlet *added = NEW(struct inlet);
+    *added = inlet;
+    while (!atomic_compare_exchange_weak(&inlets->first, &added->next, added))
+        continue;
 }
 
 void inlets_done(struct inlets *inlets)
 {
-    for (size_t i = 0; i < inlets->count; i++)
-        fd_close(&inlets->items[i].network);
-    free(inlets->items);
+    while (inlets->first) {
+        AUTO_FREE struct inlet *inlet = inlets->first;
+        inlets->first = inlet->next;
+        fd_close(&inlet->network);
+    }
 }
 
 int inlets_connect(struct inlets *inlets, int64_t listener_id)
 {
-    struct inlet found = { 0 };
-    pthread_mutex_lock(&inlets->lock);
-    for (size_t i = 0; i < inlets->count; i++)
-        if (inlets->items[i].listener_id == listener_id)
-            found = inlets->items[i];
-    pthread_mutex_unlock(&inlets->lock);
-    return found.launcher ? network_connect(found.launcher, found.network, found.port) : -ENOENT;
+    for (const struct inlet *inlet = inlets->first; inlet; inlet = inlet->next)
+        if (inlet->listener_id == listener_id)
+            return network_connect(inlet->launcher, inlet->network, inlet->port);
+    return -ENOENT;
 }

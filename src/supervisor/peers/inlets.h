@@ -2,8 +2,6 @@
  * so it never chooses a port in the box. Thread-safe. */
 #pragma once
 
-#include <pthread.h>
-
 #include "supervisor/sandbox/sandbox.h"
 
 struct inlet {
@@ -11,12 +9,12 @@ struct inlet {
     struct launcher *launcher;
     int network; /* a namespace */
     uint16_t port;
+    struct inlet *next;
 };
 
+/* The list only grows, and an item never changes, so it needs no lock. */
 struct inlets {
-    pthread_mutex_t lock;
-    struct inlet *items;
-    size_t count;
+    _Atomic(struct inlet *) first;
 };
 
 /* Takes ownership of its network. */

@@ -208,11 +208,10 @@ void record_queue_relay(struct record_queue *queue, const struct export_line *li
 
 static void wait_until(struct record_queue *queue, pthread_cond_t *condition, int64_t deadline_ms)
 {
-    struct timespec deadline = { deadline_ms / 1000, deadline_ms % 1000 * 1000000 };
     if (deadline_ms == NEVER)
         pthread_cond_wait(condition, &queue->lock);
     else
-        pthread_cond_clockwait(condition, &queue->lock, CLOCK_MONOTONIC, &deadline);
+        thread_wait_until(condition, &queue->lock, deadline_ms);
 }
 
 static bool is_due(int64_t time_ms)

@@ -217,7 +217,7 @@ static int add_nss_database(struct view *view, struct runtime *runtime, struct e
 int view_add_trust(struct view *view, struct runtime *runtime, struct error *err)
 {
     struct trust_stores *stores = &runtime->trust;
-    pthread_mutex_lock(&stores->lock);
+    pthread_mutex_lock(&runtime->lock);
     if (!stores->has_looked)
         find_stores(stores, runtime->processes);
     int r = cover(view, runtime, STORE_BUNDLE, &stores->bundle_paths, err);
@@ -225,7 +225,7 @@ int view_add_trust(struct view *view, struct runtime *runtime, struct error *err
         r = cover(view, runtime, STORE_JAVA, &stores->java_paths, err);
     if (r == 0 && view->profile == PROFILE_ENVIRONMENT)
         r = add_nss_database(view, runtime, err);
-    pthread_mutex_unlock(&stores->lock);
+    pthread_mutex_unlock(&runtime->lock);
     /* An agent's view seldom has the machine's roots, and then needs only the CA. */
     view_add(view, (struct region){ .path = (char *)system_bundles[0],
                                     .kind = REGION_BORROWED,

@@ -2,16 +2,13 @@
  * stores keep the machine's own roots too, since a plain TCP stream shows the real server. */
 #pragma once
 
-#include <pthread.h>
-
 #include "lib/base/error.h"
 #include "lib/view/view.h"
 
 struct runtime;
 
-/* Each store is written when a view first shows its place. */
+/* Each store is written when a view first shows its place, under the runtime's lock. */
 struct trust_stores {
-    pthread_mutex_t lock;
     bool has_looked;
     struct strings bundle_paths, java_paths; /* canonical, on the host */
     unsigned written;                        /* a bit for each kind of store */

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 
+#include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/sys/thread.h"
 #include "supervisor/decide/history/mark.h"
@@ -12,7 +13,7 @@
 #include "supervisor/decide/history/store.h"
 
 enum {
-    SYNC_DELAY_S = 1,
+    SYNC_DELAY_MS = 1000,
 };
 
 struct history {
@@ -87,12 +88,9 @@ static void *run_timer(void *argument)
             pthread_cond_wait(&history->timer_wake, &history->timer_lock);
             continue;
         }
-        struct timespec deadline;
-        clock_gettime(CLOCK_MONOTONIC, &deadline);
-        deadline.tv_sec += SYNC_DELAY_S;
-        if (pthread_cond_clockwait(&history->timer_wake, &history->timer_lock, CLOCK_MONOTONIC,
-                                   &deadline) == 0 &&
-            history->is_closing)
+        thread_wait_until(&history->timer_wake, &history->timer_lock,
+                          clock_monotonic_ms() + SYNC_DELAY_MS);
+        if (history->is_closing)
             break;
         history->timer_is_set = false;
         pthread_mutex_unlock(&history->timer_lock);
