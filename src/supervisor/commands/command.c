@@ -177,7 +177,7 @@ static void run(struct shell *shell, const char *alias, int socket, struct shim_
     bool has_started = status == 0;
     if (has_started)
         status = shim_attend(socket, command.workload.sandbox, NULL, &err);
-    /* Its parent is the sandbox's init, which has just told how it ended. */
+    /* Its parent is the sandbox's PID 1, which has just told how it ended. */
     if (status >= 0 && command.first_process > 0)
         outcomes_settle_process(&shell->outcomes, command.first_process,
                                 sandbox_exit_status(status));
@@ -201,8 +201,8 @@ static void run(struct shell *shell, const char *alias, int socket, struct shim_
         mediator_wait_for_processes(command.workload.mediator);
         connections_stop(&command.stand_ins);
     }
-    egress_unregister_command(runtime->egress, requests);
     workload_done(&command.workload);
+    egress_unregister_command(requests);
     /* A hook may still have been at work for a process that was killed. */
     outcomes_settle_command(&shell->outcomes, &command);
     roster_leave(&shell->roster, &entry);

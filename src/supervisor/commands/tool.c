@@ -107,7 +107,7 @@ void tool_done(struct tool *tool)
         return;
     workload_done(&tool->workload);
     if (tool->requests)
-        egress_unregister_command(tool->runtime->egress, tool->requests);
+        egress_unregister_command(tool->requests);
     runtime_close_network(tool->runtime, &tool->own_network);
     view_done(&tool->view);
     *tool = (struct tool){ 0 };

@@ -149,7 +149,7 @@ void egress_command_close_stderr(struct egress_command *command)
     printer_close(command->printer);
 }
 
-void commands_remove(struct commands *commands, struct egress_command *command)
+void commands_remove(struct egress_command *command)
 {
     pthread_mutex_lock(&lock);
     LIST_REMOVE(command, link);

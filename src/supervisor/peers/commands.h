@@ -17,7 +17,7 @@ struct commands {
 struct egress_command *commands_add(struct commands *commands, int stderr_fd,
                                     const char *traceparent);
 /* Waits a moment for what is still to be printed. */
-void commands_remove(struct commands *commands, struct egress_command *command);
+void commands_remove(struct egress_command *command);
 
 /* Leaves an empty string if the command is unknown or has none. */
 void commands_get_traceparent(struct commands *commands, const char *token,

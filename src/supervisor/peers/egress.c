@@ -296,10 +296,10 @@ struct egress_command *egress_register_command(struct egress *egress, int stderr
     return commands_add(&egress->answerer.commands, stderr_fd, traceparent);
 }
 
-void egress_unregister_command(struct egress *egress, struct egress_command *command)
+void egress_unregister_command(struct egress_command *command)
 {
     if (command)
-        commands_remove(&egress->answerer.commands, command);
+        commands_remove(command);
 }
 
 int egress_failure_fd(const struct egress *egress)

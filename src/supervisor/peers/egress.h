@@ -82,7 +82,7 @@ void egress_command_set_words(struct egress_command *command, const struct strin
 const char *egress_command_token(const struct egress_command *command);
 /* Waits a moment for its refusals to be printed, and prints no more. The token stays valid. */
 void egress_command_close_stderr(struct egress_command *command);
-void egress_unregister_command(struct egress *egress, struct egress_command *command);
+void egress_unregister_command(struct egress_command *command);
 
 /* Becomes readable once the gateway has died or broken the protocol. Stays owned by `egress`. */
 int egress_failure_fd(const struct egress *egress);
