@@ -50,11 +50,11 @@ int mounts_let_run(int file) MUST_CHECK;
 enum {
     MODE_PRIVATE_TREE = 01777
 };
-/* In an init: makes a directory for a private tree, and returns its heap path. NULL sets errno. */
+/* In a PID 1: makes a directory for a private tree, and returns its heap path. NULL sets errno. */
 char *scratch_make_tree(void);
-/* In the launcher: after each init is forked, and after any child has ended. */
-void scratch_assign(pid_t init);
-void scratch_release(pid_t init);
+/* In the launcher: after each PID 1 is forked, and after any child has ended. */
+void scratch_assign(pid_t pid1);
+void scratch_release(pid_t pid1);
 
 /* process_limit.c. Call it inside the user namespace, whose ceiling is the limit of its creator.
  * It may return in another process. False if this kernel cannot limit this operator. */
@@ -66,7 +66,7 @@ void landlock_allow_reopening(int ruleset, int abi, int fd);
 
 /* pid1.c */
 noreturn void init_main(int children);
-/* What an init does for any program that it has started. */
+/* What a PID 1 does for any program that it has started. */
 void program_signal(pid_t program, int number);
 void program_report_stop(int socket, int wait_status);
 /* Carries out WIRE_COVER or WIRE_LET_RUN. False for any other order. */

@@ -60,7 +60,7 @@ const char *fork_failure(const char *otherwise)
     return text;
 }
 
-/* Each init inherits this, and reads its own signals from it (signalfd(2)). With SIGTTOU blocked,
+/* Each PID 1 inherits this, and reads its own signals from it (signalfd(2)). With SIGTTOU blocked,
  * it can hand the terminal over from the background. */
 static int watch_children(void)
 {

@@ -16,7 +16,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 
-struct init {
+struct pid1 {
     pid_t program;
     bool has_ended;
     int wait_status;
@@ -62,7 +62,7 @@ static struct enclosure build(void)
                       (runs_commands ? FILTER_TRAP_SHELL : 0) |
                       (view.profile == PROFILE_ENVIRONMENT ? FILTER_LIST_SOCKETS : 0);
     /* A process with any capability that the workload lacks cannot be traced or rescheduled by it.
-     * CAP_LEASE allows nothing in a user namespace. The shell's init mounts stand-ins. */
+     * CAP_LEASE allows nothing in a user namespace. The shell's PID 1 mounts stand-ins. */
     capabilities_keep_only(1U << (runs_commands ? CAP_SYS_ADMIN : CAP_LEASE) |
                            (view.mediates_paths ? 1U << CAP_SYS_PTRACE : 0));
     if (!runs_commands)
@@ -81,15 +81,15 @@ static pid_t start(struct enclosure *enclosure)
     return child;
 }
 
-static noreturn void finish(struct init *init)
+static noreturn void finish(struct pid1 *self)
 {
     int status;
     pid_t child;
     kill(-1, SIGKILL);
     while ((child = waitpid(-1, &status, __WALL)) > 0)
-        if (child == init->program && !init->has_ended)
-            init->wait_status = status;
-    wire_send_number(control_socket, WIRE_ENDED, init->wait_status);
+        if (child == self->program && !self->has_ended)
+            self->wait_status = status;
+    wire_send_number(control_socket, WIRE_ENDED, self->wait_status);
     _exit(0);
 }
 
@@ -109,42 +109,42 @@ void program_report_stop(int socket, int wait_status)
 }
 
 /* A stopped process handles SIGTERM only once it continues. */
-static void terminate(struct init *init)
+static void terminate(struct pid1 *self)
 {
     static const int numbers[] = { SIGTERM, SIGCONT };
     for (size_t i = 0; i < ARRAY_LEN(numbers); i++) {
-        if (init->has_ended)
+        if (self->has_ended)
             kill(-1, numbers[i]);
         else
-            program_signal(init->program, numbers[i]);
+            program_signal(self->program, numbers[i]);
     }
-    if (init->kill_at_ms == 0)
-        init->kill_at_ms = clock_monotonic_ms() + SANDBOX_GRACE_MS;
+    if (self->kill_at_ms == 0)
+        self->kill_at_ms = clock_monotonic_ms() + SANDBOX_GRACE_MS;
 }
 
-static void reap(struct init *init)
+static void reap(struct pid1 *self)
 {
     int status;
     pid_t child;
-    bool had_ended = init->has_ended;
+    bool had_ended = self->has_ended;
     while ((child = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0) {
-        if (child != init->program || init->has_ended)
+        if (child != self->program || self->has_ended)
             continue;
         if (WIFSTOPPED(status)) {
             program_report_stop(control_socket, status);
             continue;
         }
-        init->has_ended = true;
-        init->wait_status = status;
+        self->has_ended = true;
+        self->wait_status = status;
     }
     if (child < 0)
-        finish(init);
-    if (init->has_ended && !had_ended)
-        terminate(init);
+        finish(self);
+    if (self->has_ended && !had_ended)
+        terminate(self);
 }
 
 /* If the id changes hands after the check, it goes to another confined process of this sandbox:
- * only init forks one that is not yet confined. */
+ * only PID 1 forks one that is not yet confined. */
 static int write_memory(struct message_reader *reader, int pidfd)
 {
     pid_t process = (pid_t)message_get_number(reader);
@@ -170,19 +170,19 @@ bool obey_mediator_order(struct message *order)
     return true;
 }
 
-static void obey(struct init *init)
+static void obey(struct pid1 *self)
 {
     AUTO_MESSAGE struct message order = { 0 };
     if (message_receive(control_socket, WIRE_MESSAGE_MAX, &order) < 0)
-        finish(init);
+        finish(self);
     if (order.type == WIRE_SIGNAL)
-        program_signal(init->program, (int)message_get_number(&order.reader));
+        program_signal(self->program, (int)message_get_number(&order.reader));
     else if (order.type == WIRE_TERMINATE)
-        terminate(init);
+        terminate(self);
     else if (order.type == WIRE_FOREGROUND && order.fd_count == 1)
-        tcsetpgrp(order.fds[0], init->program);
+        tcsetpgrp(order.fds[0], self->program);
     else if (!obey_mediator_order(&order))
-        finish(init);
+        finish(self);
 }
 
 void init_main(int children)
@@ -190,17 +190,17 @@ void init_main(int children)
     struct enclosure enclosure = build();
     if (enclosure.profile == PROFILE_ENVIRONMENT)
         environment_main(&enclosure, children);
-    struct init init = { .program = start(&enclosure) };
+    struct pid1 self = { .program = start(&enclosure) };
     for (;;) {
-        int64_t left_ms = init.kill_at_ms ? init.kill_at_ms - clock_monotonic_ms() : -1;
-        if (init.kill_at_ms && left_ms <= 0)
-            finish(&init);
+        int64_t left_ms = self.kill_at_ms ? self.kill_at_ms - clock_monotonic_ms() : -1;
+        if (self.kill_at_ms && left_ms <= 0)
+            finish(&self);
         struct pollfd events[] = { { children, POLLIN, 0 }, { control_socket, POLLIN, 0 } };
         struct signalfd_siginfo ignored;
         poll(events, ARRAY_LEN(events), (int)left_ms);
         if (events[0].revents && read(children, &ignored, sizeof(ignored)) > 0)
-            reap(&init);
+            reap(&self);
         if (events[1].revents)
-            obey(&init);
+            obey(&self);
     }
 }

@@ -1,5 +1,5 @@
 /* Each sandbox's private trees are directories of one tmpfs, so that one size limits them all.
- * They are STAGE_SCRATCH/<sandbox>/0, /1 and so on, and go when the sandbox's init has ended. */
+ * They are STAGE_SCRATCH/<sandbox>/0, /1 and so on, and go when the sandbox's PID 1 has ended. */
 #include <dirent.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
@@ -12,13 +12,13 @@
 #include "lib/base/text.h"
 
 struct owner {
-    pid_t init;
+    pid_t pid1;
     uint64_t serial;
 };
 
 static struct owner *owners;
 static size_t owner_count;
-static uint64_t next_serial; /* an init inherits its own */
+static uint64_t next_serial; /* a PID 1 inherits its own */
 
 static char *directory_of(uint64_t serial)
 {
@@ -36,9 +36,9 @@ char *scratch_make_tree(void)
     return take_ptr(&path);
 }
 
-void scratch_assign(pid_t init)
+void scratch_assign(pid_t pid1)
 {
-    *ARRAY_APPEND(owners, owner_count) = (struct owner){ init, next_serial++ };
+    *ARRAY_APPEND(owners, owner_count) = (struct owner){ pid1, next_serial++ };
 }
 
 /* Gives a directory the first number in `queue` that is free after *last. */
@@ -82,10 +82,10 @@ static void remove_trees(uint64_t serial)
     rmdir(directory);
 }
 
-void scratch_release(pid_t init)
+void scratch_release(pid_t pid1)
 {
     for (size_t i = 0; i < owner_count; i++) {
-        if (owners[i].init == init) {
+        if (owners[i].pid1 == pid1) {
             remove_trees(owners[i].serial);
             owners[i] = owners[--owner_count];
             return;

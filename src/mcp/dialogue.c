@@ -180,7 +180,7 @@ static void clear(struct switchboard *board)
         *buffers[i] = buffer_with_limit(MCP_WIRE_MAX / 2 - MIB);
     }
     board->to_log.max_len = MIB / 2;
-    board->kind = RULING_REFUSE;
+    board->kind = GATEWAY_REFUSE;
     free(take_ptr(&board->method));
     free(take_ptr(&board->name));
 }
@@ -217,7 +217,7 @@ void switchboard_obey(struct switchboard *board, const struct mcp_order *order,
     ret->to_server = buffer_slice(&board->to_server);
     ret->to_log = buffer_slice(&board->to_log);
     ret->refusal = r < 0 ? board->refusal.text : NULL;
-    ret->kind = r < 0 ? RULING_REFUSE : board->kind;
+    ret->kind = r < 0 ? GATEWAY_REFUSE : board->kind;
     ret->headers.name = board->name;
 }
 

@@ -38,7 +38,7 @@ struct switchboard {
     /* What the current order has brought about. */
     int64_t now_ms;
     struct buffer to_client, to_server, to_log;
-    enum ruling_kind kind;
+    enum gateway_verdict_kind kind;
     char *method, *name; /* of the message that a remote server is to get */
     struct error refusal;
 };

@@ -54,7 +54,7 @@ static int turn_down(struct dialogue *dialogue, const struct hearing *hearing, i
         inquiry_take_page(&dialogue->inquiry, NULL);
     } else if (frame->id_key && frame->is_2_0) {
         dialogue_say_error(dialogue, &board->to_client, frame->id, code, message);
-        board->kind = RULING_REFUSE_AS_JSON;
+        board->kind = GATEWAY_REFUSE_AS_JSON;
     } else if (dialogue->is_remote) {
         buffer_append_string(&board->to_client, message);
     } else {
@@ -76,7 +76,7 @@ static void replace_reply(struct dialogue *dialogue, struct slice id, int code, 
     else
         frame_append_empty_result(&board->to_server, id);
     dialogue_end_message(dialogue, &board->to_server, start);
-    board->kind = RULING_REPLACE;
+    board->kind = GATEWAY_REPLACE;
 }
 
 static int deny(struct dialogue *dialogue, const struct hearing *hearing, enum mcp_verdict verdict,
@@ -133,13 +133,15 @@ static void forward(struct dialogue *dialogue, const struct hearing *hearing)
         dialogue->phase = PHASE_READY;
     /* After an inquiry, the gateway has Box's own message in the place of this one. */
     bool is_replaced = client->replaced.len > 0 || dialogue->inquiry.requests_sent > 0;
-    board->kind = hearing->is_own ? RULING_ASK_FIRST : is_replaced ? RULING_REPLACE : RULING_PASS;
+    board->kind = hearing->is_own ? GATEWAY_ASK_FIRST
+                  : is_replaced   ? GATEWAY_REPLACE
+                                  : GATEWAY_PASS;
     if (dialogue->is_remote) {
         board->method = string_copy(frame->method ?: "");
         board->name = string_copy(name ?: "");
     }
     size_t start = board->to_server.len;
-    if (!dialogue->is_remote || board->kind != RULING_PASS)
+    if (!dialogue->is_remote || board->kind != GATEWAY_PASS)
         client_frame_append(&board->to_server, client);
     dialogue_end_message(dialogue, &board->to_server, start);
 }
@@ -339,7 +341,7 @@ int dialogue_pursue_inquiry(struct dialogue *dialogue)
     struct inquiry *inquiry = &dialogue->inquiry;
     int r = 0;
     /* An HTTP exchange carries one message. */
-    for (char *text; r == 0 && !(dialogue->is_remote && board->kind == RULING_ASK_FIRST) &&
+    for (char *text; r == 0 && !(dialogue->is_remote && board->kind == GATEWAY_ASK_FIRST) &&
                      (text = inquiry_compose(inquiry, dialogue->is_remote));
          free(text))
         r = hear(dialogue, slice_of_string(text), true);

@@ -149,9 +149,9 @@ void dialogue_hear_remote(struct dialogue *dialogue, struct slice text)
                                          &(struct frame){ .result = slice_of_string("null") })
                        : FATE_PASSED;
     }
-    dialogue->board->kind = fate == FATE_PASSED  ? RULING_PASS
-                            : fate == FATE_TAKEN ? RULING_ASK_FIRST
-                                                 : RULING_REFUSE;
+    dialogue->board->kind = fate == FATE_PASSED  ? GATEWAY_PASS
+                            : fate == FATE_TAKEN ? GATEWAY_ASK_FIRST
+                                                 : GATEWAY_REFUSE;
 }
 
 static int pass_line(struct dialogue *dialogue, struct slice line, struct error *err)

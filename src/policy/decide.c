@@ -138,7 +138,7 @@ static void apply_rules(struct policy *policy, const struct event *event,
             (const char *)arena_copy(&policy->scratch, buffer_slice(&tally.errors)).ptr;
         buffer_done(&tally.errors);
     } else if (tally.forbid_count > 0) {
-        decision->reason = REASON_FORBIDDEN;
+        decision->cause = CAUSE_FORBIDDEN;
         decision->rules = policy->forbids;
         decision->rule_count = tally.forbid_count;
         decision->permit = tally.permit_count > 0 ? policy->permits[0] : NULL;
@@ -146,7 +146,7 @@ static void apply_rules(struct policy *policy, const struct event *event,
         for (size_t i = 0; i < tally.forbid_count; i++)
             decision->marks &= policy->forbids[i]->marks;
     } else {
-        decision->reason = tally.permit_count > 0 ? REASON_PERMITTED : REASON_NO_MATCH;
+        decision->cause = tally.permit_count > 0 ? CAUSE_PERMITTED : CAUSE_NO_MATCH;
         decision->rules = policy->permits;
         decision->rule_count = tally.permit_count;
     }
@@ -155,7 +155,7 @@ static void apply_rules(struct policy *policy, const struct event *event,
 static void decide(struct policy *policy, const struct event *event, const struct request *request,
                    int64_t time_ns, struct decision *decision)
 {
-    *decision = (struct decision){ .reason = REASON_FAULT };
+    *decision = (struct decision){ .cause = CAUSE_FAULT };
     decision->fault = monitor_observe(policy->monitor, event, time_ns, &decision->stored);
     if (!decision->fault)
         apply_rules(policy, event, request, decision);
@@ -169,7 +169,7 @@ static struct server *find_server(const struct policy *policy, const char *name)
     return NULL;
 }
 
-/* Returns false, with the reason in `decision`, for a tool that no catalog has. */
+/* Returns false, with the cause in `decision`, for a tool that no catalog has. */
 static bool make_event(struct policy *policy, const struct request *request, struct event *event,
                        struct decision *decision)
 {
@@ -186,7 +186,7 @@ static bool make_event(struct policy *policy, const struct request *request, str
     if (!tool) {
         bool is_awaited = server && !server->catalog && !server->was_withdrawn;
         *decision =
-            (struct decision){ .reason = is_awaited ? REASON_CATALOG_AWAITED : REASON_NO_CATALOG };
+            (struct decision){ .cause = is_awaited ? CAUSE_CATALOG_AWAITED : CAUSE_NO_CATALOG };
         return false;
     }
     struct value input = catalog_read_arguments(tool, call->arguments, &policy->scratch);
@@ -208,7 +208,7 @@ void policy_preview(struct policy *policy, const struct request *request, int64_
     struct event event;
     if (!make_event(policy, request, &event, decision))
         return;
-    *decision = (struct decision){ .reason = REASON_FAULT };
+    *decision = (struct decision){ .cause = CAUSE_FAULT };
     decision->fault = monitor_look_ahead(policy->monitor, time_ns);
     if (!decision->fault)
         apply_rules(policy, &event, request, decision);

@@ -8,17 +8,17 @@
 
 struct catalog;
 
-enum decision_reason {
-    REASON_FAULT = 0,
-    REASON_NO_MATCH, /* a denial, except of a tool's own action */
-    REASON_FORBIDDEN,
-    REASON_PERMITTED,
-    REASON_CATALOG_AWAITED, /* the tool's server has no catalog yet */
-    REASON_NO_CATALOG,      /* its catalog was withdrawn, or lacks the tool */
+enum decision_cause {
+    CAUSE_FAULT = 0,
+    CAUSE_NO_MATCH, /* a denial, except of a tool's own action */
+    CAUSE_FORBIDDEN,
+    CAUSE_PERMITTED,
+    CAUSE_CATALOG_AWAITED, /* the tool's server has no catalog yet */
+    CAUSE_NO_CATALOG,      /* its catalog was withdrawn, or lacks the tool */
 };
 
 struct decision {
-    enum decision_reason reason;
+    enum decision_cause cause;
     const struct rule *const *rules; /* that applied with the deciding effect, in file order */
     size_t rule_count;
     unsigned marks;            /* that every forbid has, if only they stand against `permit` */

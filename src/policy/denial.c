@@ -130,12 +130,12 @@ void denial_append(struct buffer *out, const struct request *request,
     AUTO_BUFFER struct buffer text = buffer_with_limit(2 * DENIAL_BYTES_MAX);
     buffer_append_string(&text, "policy denied this operation");
     append_subject(&text, request);
-    if (decision->reason == REASON_FORBIDDEN)
+    if (decision->cause == CAUSE_FORBIDDEN)
         append_forbids(&text, decision);
-    else if (decision->reason == REASON_CATALOG_AWAITED)
+    else if (decision->cause == CAUSE_CATALOG_AWAITED)
         buffer_append_string(&text,
                              " [policy-pending]: The complete policy bundle is not installed.");
-    else if (decision->reason == REASON_FAULT)
+    else if (decision->cause == CAUSE_FAULT)
         buffer_append_string(&text, " because the request could not be evaluated.");
     else
         buffer_append_string(&text, " [default-deny]: No permit policy matched this request.");

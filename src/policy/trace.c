@@ -149,7 +149,7 @@ static int64_t parse_time(struct lexer *lexer, int64_t earliest)
 
 static void append_explanation(struct buffer *out, const struct decision *decision)
 {
-    if (decision->reason == REASON_FAULT) {
+    if (decision->cause == CAUSE_FAULT) {
         buffer_append_string(out, " [fault: ");
         text_append_escaped(out, slice_of_string(decision->fault));
     } else if (decision->rule_count == 0) {
@@ -185,7 +185,7 @@ static void replay_events(struct policy *policy, struct lexer *lexer, bool expla
         }
         policy_decide_event(policy, &event, seconds * SECOND_NS, &decision);
         buffer_printf(out, "@%lld (time point %zu): %s", (long long)seconds, index,
-                      decision.reason == REASON_PERMITTED ? "true" : "false");
+                      decision.cause == CAUSE_PERMITTED ? "true" : "false");
         if (explains)
             append_explanation(out, &decision);
         buffer_append_byte(out, '\n');

@@ -62,5 +62,5 @@ void fuzz(struct slice input)
         return;
     struct decision decision;
     policy_decide(policy, &(struct request){ ACTION_FS_READ, .fs.path = "a" }, 1, &decision);
-    REQUIRE(decision.reason != REASON_FAULT);
+    REQUIRE(decision.cause != CAUSE_FAULT);
 }

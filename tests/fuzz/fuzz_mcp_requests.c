@@ -44,9 +44,9 @@ void fuzz(struct slice input)
         .session = ""
     };
     struct mcp_connection connection;
-    struct ruling ruling = { 0 };
-    remote_mcp_decide(&readers, &request, &connection, &ruling);
-    REQUIRE(!ruling_permits(&ruling));
+    struct gateway_verdict verdict = { 0 };
+    remote_mcp_decide(&readers, &request, &connection, &verdict);
+    REQUIRE(!gateway_verdict_permits(&verdict));
     mcp_connection_done(&connection);
     fd_close(&reader.socket);
     free(reader.closure);

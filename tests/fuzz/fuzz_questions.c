@@ -56,11 +56,11 @@ static void check_answer(struct slice *questions, struct message *answer)
     if (header.type > ASK_TCP_IS_OPEN)
         return;
     struct traffic traffic;
-    struct ruling ruling;
+    struct gateway_verdict verdict;
     traffic_get(&question, &traffic);
-    ruling_get(&answer->reader, &ruling);
+    gateway_verdict_get(&answer->reader, &verdict);
     REQUIRE(!question.failed && message_reader_finished(&answer->reader));
-    REQUIRE(!ruling_permits(&ruling) || text_equal(traffic.host, "open.test"));
+    REQUIRE(!gateway_verdict_permits(&verdict) || text_equal(traffic.host, "open.test"));
 }
 
 void fuzz(struct slice input)

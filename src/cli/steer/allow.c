@@ -243,7 +243,7 @@ static void add_forbids(struct policy *policy, struct request request, struct st
 {
     struct decision decision;
     policy_preview(policy, &request, 0, &decision);
-    for (size_t i = 0; decision.reason == REASON_FORBIDDEN && i < decision.rule_count; i++)
+    for (size_t i = 0; decision.cause == CAUSE_FORBIDDEN && i < decision.rule_count; i++)
         if (!strings_contain(names, decision.rules[i]->name))
             strings_add(names, decision.rules[i]->name);
 }

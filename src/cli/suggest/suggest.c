@@ -78,11 +78,11 @@ static const char *ask_policy(struct suggestions *suggestions, const struct requ
     struct decision decision;
     policy_decide(suggestions->policy, request, (int64_t)suggestions->seen_count * QUESTION_GAP_NS,
                   &decision);
-    if (decision.reason == REASON_NO_MATCH)
+    if (decision.cause == CAUSE_NO_MATCH)
         return NULL;
-    return decision.reason == REASON_PERMITTED   ? "the policy has a permit for it"
-           : decision.reason == REASON_FORBIDDEN ? "the policy forbids it"
-                                                 : "the policy cannot be evaluated on it";
+    return decision.cause == CAUSE_PERMITTED   ? "the policy has a permit for it"
+           : decision.cause == CAUSE_FORBIDDEN ? "the policy forbids it"
+                                               : "the policy cannot be evaluated on it";
 }
 
 void suggestions_add(void *context, const struct logged_decision *decision)

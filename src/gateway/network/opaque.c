@@ -40,9 +40,9 @@ bool opaque_tcp_is_open(const struct traffic *traffic)
     uint64_t count = *changes;
     if (count == unnamed_at)
         return false;
-    AUTO_DECISION struct decision decision = { 0 };
-    bool is_open = ask_connect(ASK_TCP_IS_OPEN, traffic, &decision);
-    if (decision.ruling.kind == RULING_REFUSE_UNNAMED)
+    AUTO_RECEIVED_VERDICT struct received_verdict received = { 0 };
+    bool is_open = ask_connect(ASK_TCP_IS_OPEN, traffic, &received);
+    if (received.verdict.kind == GATEWAY_REFUSE_UNNAMED)
         unnamed_at = count;
     return is_open;
 }
@@ -61,7 +61,8 @@ static bool is_still_permitted(void *context)
     return ask_review(review->traffic, review->dial_rests_on_rule, review->handshake_rests_on_rule);
 }
 
-void opaque_carry(struct session *session, struct traffic traffic, const struct ruling *handshake)
+void opaque_carry(struct session *session, struct traffic traffic,
+                  const struct gateway_verdict *handshake)
 {
     session_add_address(session, &traffic);
     struct stream_review review = { .traffic = &traffic,

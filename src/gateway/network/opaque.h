@@ -12,5 +12,6 @@ int opaque_watch_changes(int fd) MUST_CHECK;
 bool opaque_tcp_is_open(const struct traffic *traffic) MUST_CHECK;
 
 /* Carries the session's two streams until they end, and reports how many bytes passed. `handshake`
- * is the ruling on a WebSocket's, or NULL. */
-void opaque_carry(struct session *session, struct traffic traffic, const struct ruling *handshake);
+ * is the verdict on a WebSocket's, or NULL. */
+void opaque_carry(struct session *session, struct traffic traffic,
+                  const struct gateway_verdict *handshake);

@@ -10,18 +10,19 @@ static void tell(enum question_type type, struct buffer *statement)
     channel_ask(type, statement, &acknowledgement);
 }
 
-void decision_done(struct decision *decision)
+void received_verdict_done(struct received_verdict *received)
 {
-    message_done(&decision->message);
-    decision->ruling = (struct ruling){ 0 };
+    message_done(&received->message);
+    received->verdict = (struct gateway_verdict){ 0 };
 }
 
-static bool ask_for_ruling(enum question_type type, struct buffer *question,
-                           struct decision *decision)
+static bool ask_for_verdict(enum question_type type, struct buffer *question,
+                            struct received_verdict *received)
 {
-    channel_ask(type, question, &decision->message);
-    ruling_get(&decision->message.reader, &decision->ruling);
-    return message_reader_finished(&decision->message.reader) && ruling_permits(&decision->ruling);
+    channel_ask(type, question, &received->message);
+    gateway_verdict_get(&received->message.reader, &received->verdict);
+    return message_reader_finished(&received->message.reader) &&
+           gateway_verdict_permits(&received->verdict);
 }
 
 static struct buffer question_about(const struct traffic *traffic)
@@ -31,38 +32,39 @@ static struct buffer question_about(const struct traffic *traffic)
     return question;
 }
 
-bool ask_connect(enum question_type type, const struct traffic *traffic, struct decision *decision)
+bool ask_connect(enum question_type type, const struct traffic *traffic,
+                 struct received_verdict *received)
 {
     AUTO_BUFFER struct buffer question = question_about(traffic);
-    return ask_for_ruling(type, &question, decision);
+    return ask_for_verdict(type, &question, received);
 }
 
 bool ask_request(const struct traffic *traffic, const char *mcp_session, struct slice mcp_body,
-                 int64_t mcp_watch, struct decision *decision)
+                 int64_t mcp_watch, struct received_verdict *received)
 {
     AUTO_BUFFER struct buffer question = question_about(traffic);
     message_put_string(&question, mcp_session ? mcp_session : "");
     message_put_bytes(&question, mcp_body);
     message_put_number(&question, mcp_watch);
-    return ask_for_ruling(ASK_REQUEST, &question, decision);
+    return ask_for_verdict(ASK_REQUEST, &question, received);
 }
 
-bool ask_about_mcp_message(int64_t watch, struct slice message, struct decision *decision)
+bool ask_about_mcp_message(int64_t watch, struct slice message, struct received_verdict *received)
 {
     AUTO_BUFFER struct buffer question = buffer_with_limit(QUESTION_MAX);
     message_put_number(&question, watch);
     message_put_bytes(&question, message);
-    return ask_for_ruling(SHOW_MCP_MESSAGE, &question, decision);
+    return ask_for_verdict(SHOW_MCP_MESSAGE, &question, received);
 }
 
 bool ask_review(const struct traffic *traffic, bool dial_rests_on_rule,
                 bool handshake_rests_on_rule)
 {
-    AUTO_DECISION struct decision decision = { 0 };
+    AUTO_RECEIVED_VERDICT struct received_verdict received = { 0 };
     AUTO_BUFFER struct buffer question = question_about(traffic);
     message_put_number(&question, dial_rests_on_rule);
     message_put_number(&question, handshake_rests_on_rule);
-    return ask_for_ruling(ASK_REVIEW, &question, &decision);
+    return ask_for_verdict(ASK_REVIEW, &question, &received);
 }
 
 void tell_stream_ended(const struct traffic *traffic, int64_t bytes_sent, int64_t bytes_received)

@@ -5,21 +5,21 @@
 #include "config/aws_profile.h"
 #include "lib/wire/gateway.h"
 
-/* A ruling and the message that it points into. Zeroed, it refuses. */
-struct decision {
-    struct ruling ruling;
+/* A verdict and the message that it points into. Zeroed, it refuses. */
+struct received_verdict {
+    struct gateway_verdict verdict;
     struct message message;
 };
 
-void decision_done(struct decision *decision);
-#define AUTO_DECISION AUTO(decision_done)
+void received_verdict_done(struct received_verdict *received);
+#define AUTO_RECEIVED_VERDICT AUTO(received_verdict_done)
 
-/* These return whether the ruling permits. `type` is ASK_LOOKUP, ASK_DIAL or ASK_TCP_IS_OPEN. */
-bool ask_connect(enum question_type type, const struct traffic *traffic, struct decision *decision)
-    MUST_CHECK;
+/* These return whether the verdict permits. `type` is ASK_LOOKUP, ASK_DIAL or ASK_TCP_IS_OPEN. */
+bool ask_connect(enum question_type type, const struct traffic *traffic,
+                 struct received_verdict *received) MUST_CHECK;
 bool ask_request(const struct traffic *traffic, const char *mcp_session, struct slice mcp_body,
-                 int64_t mcp_watch, struct decision *decision) MUST_CHECK;
-bool ask_about_mcp_message(int64_t watch, struct slice message, struct decision *decision)
+                 int64_t mcp_watch, struct received_verdict *received) MUST_CHECK;
+bool ask_about_mcp_message(int64_t watch, struct slice message, struct received_verdict *received)
     MUST_CHECK;
 
 bool ask_review(const struct traffic *traffic, bool dial_rests_on_rule,

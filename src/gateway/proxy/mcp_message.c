@@ -51,17 +51,17 @@ static void mirror_message(struct http_head *head, const struct mcp_headers *hea
 
 static int replace_body(struct proxy_request *request)
 {
-    struct ruling *ruling = &request->decision.ruling;
+    struct gateway_verdict *verdict = &request->received.verdict;
     spool_done(&request->spool);
-    int r = spool_append(&request->spool, ruling->text);
-    request->traffic.body_bytes = (int64_t)ruling->text.len;
+    int r = spool_append(&request->spool, verdict->text);
+    request->traffic.body_bytes = (int64_t)verdict->text.len;
     if (r == 0 && request->credential && credential_signs(request->credential) &&
-        !sigv4_set_body(&request->signature, ruling->text))
+        !sigv4_set_body(&request->signature, verdict->text))
         r = -EIO;
     /* The supervisor's answer is as large as the message, and the exchange may last for hours. */
-    ruling->traceparent = http_head_keep(&request->head, slice_of_string(ruling->traceparent));
-    ruling->text = slice_of("", 0);
-    message_done(&request->decision.message);
+    verdict->traceparent = http_head_keep(&request->head, slice_of_string(verdict->traceparent));
+    verdict->text = slice_of("", 0);
+    message_done(&request->received.message);
     return r;
 }
 
@@ -72,7 +72,7 @@ bool mcp_message_decide(struct proxy_request *request)
     if (claims_other_charset(&request->head))
         return refuse_by_check(request, MCP_REFUSED, "the MCP message is not UTF-8");
 
-    const struct ruling *ruling = &request->decision.ruling;
+    const struct gateway_verdict *verdict = &request->received.verdict;
     spool_begin_loading(&request->spool);
     struct buffer body = buffer_with_limit(MCP_MESSAGE_MAX);
     int r;
@@ -80,15 +80,15 @@ bool mcp_message_decide(struct proxy_request *request)
         ;
     bool is_permitted =
         r == 0 && ask_request(&request->traffic, http_head_single(&request->head, "Mcp-Session-Id"),
-                              buffer_slice(&body), ruling->mcp_watch, &request->decision);
+                              buffer_slice(&body), verdict->mcp_watch, &request->received);
     buffer_done(&body);
     spool_end_loading(&request->spool);
 
     if (is_permitted)
-        mirror_message(&request->head, &ruling->mcp_headers);
-    if (is_permitted && ruling->kind != RULING_PASS)
+        mirror_message(&request->head, &verdict->mcp_headers);
+    if (is_permitted && verdict->kind != GATEWAY_PASS)
         r = replace_body(request);
     if (r < 0)
         return refuse_as_unavailable(request, "cannot spool the MCP message in box_dir");
-    return is_permitted || refuse_as_ruled(request, ruling);
+    return is_permitted || refuse_as_told(request, verdict);
 }

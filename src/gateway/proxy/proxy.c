@@ -22,14 +22,14 @@
 
 static void request_done(struct proxy_request *request)
 {
-    if (request->decision.ruling.mcp_watch)
-        tell_mcp_watch_ended(request->decision.ruling.mcp_watch);
+    if (request->received.verdict.mcp_watch)
+        tell_mcp_watch_ended(request->received.verdict.mcp_watch);
     http_head_done(&request->head);
     request_target_done(&request->target);
     attached_secret_done(&request->secret);
     aws_keys_done(&request->aws_keys);
     spool_done(&request->spool);
-    decision_done(&request->decision);
+    received_verdict_done(&request->received);
 }
 
 /* The user name in a shell command's proxy URL says whose stderr a refusal belongs on. */
@@ -78,18 +78,18 @@ static bool decide(struct proxy_request *request)
     request->traffic.reuses_connection = request->session->upstream.was_used;
     if (request->is_mcp)
         return mcp_message_decide(request);
-    return ask_request(&request->traffic, NULL, slice_of("", 0), 0, &request->decision) ||
-           refuse_as_ruled(request, &request->decision.ruling);
+    return ask_request(&request->traffic, NULL, slice_of("", 0), 0, &request->received) ||
+           refuse_as_told(request, &request->received.verdict);
 }
 
 /* The destination and the length are set last, so that no header of the client's can undo them. */
 static bool complete_head(struct proxy_request *request)
 {
     struct http_head *head = &request->head;
-    const struct ruling *ruling = &request->decision.ruling;
-    if (*ruling->traceparent && http_head_count(head, "traceparent") == 0)
-        http_head_set(head, "traceparent", ruling->traceparent);
-    if (request->credential || ruling->mcp_watch)
+    const struct gateway_verdict *verdict = &request->received.verdict;
+    if (*verdict->traceparent && http_head_count(head, "traceparent") == 0)
+        http_head_set(head, "traceparent", verdict->traceparent);
+    if (request->credential || verdict->mcp_watch)
         http_head_set(head, "Accept-Encoding", "identity");
     AUTO_FREE char *host =
         authority_format(upstream_server(&request->session->upstream),
@@ -104,7 +104,7 @@ static bool send_on(struct proxy_request *request)
 {
     if (complete_head(request) && request_body_invite(request))
         return relay_exchange(request);
-    if (request->decision.ruling.wants_outcome)
+    if (request->received.verdict.wants_outcome)
         tell_exchanged(&request->traffic, true, 0);
     return false;
 }
@@ -124,7 +124,7 @@ static bool forward(struct proxy_request *request)
                   send_on(request);
     } while (request->is_unanswered);
     if (goes_on && request->has_switched)
-        opaque_carry(request->session, request->traffic, &request->decision.ruling);
+        opaque_carry(request->session, request->traffic, &request->received.verdict);
     return goes_on && !request->has_switched;
 }
 

@@ -27,13 +27,13 @@ bool refuse_with(const struct proxy_request *request, const char *status, const 
     return answer(request, status, MARKER, slice_of_string(body));
 }
 
-bool refuse_as_ruled(const struct proxy_request *request, const struct ruling *ruling)
+bool refuse_as_told(const struct proxy_request *request, const struct gateway_verdict *verdict)
 {
-    bool is_json = ruling->kind == RULING_REFUSE_AS_JSON;
+    bool is_json = verdict->kind == GATEWAY_REFUSE_AS_JSON;
     /* Agents that try a WebSocket first fall back at once on 426, and on nothing else. */
-    return answer(request,
-                  ruling->kind == RULING_REFUSE_UNNAMED ? "426 Upgrade Required" : "403 Forbidden",
-                  is_json ? MARKER "Content-Type: application/json\r\n" : MARKER, ruling->text);
+    return answer(
+        request, verdict->kind == GATEWAY_REFUSE_UNNAMED ? "426 Upgrade Required" : "403 Forbidden",
+        is_json ? MARKER "Content-Type: application/json\r\n" : MARKER, verdict->text);
 }
 
 bool refuse_by_check(const struct proxy_request *request, const char *body, const char *why)

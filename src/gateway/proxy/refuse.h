@@ -11,7 +11,7 @@ bool refuse_as_malformed(const struct proxy_request *request, const char *proble
 /* With the marker header, and no record. */
 bool refuse_with(const struct proxy_request *request, const char *status, const char *body);
 /* 403 or 426, as the supervisor ruled. */
-bool refuse_as_ruled(const struct proxy_request *request, const struct ruling *ruling);
+bool refuse_as_told(const struct proxy_request *request, const struct gateway_verdict *verdict);
 /* 403, by one of the gateway's own checks. `why` is for the record and the shell. */
 bool refuse_by_check(const struct proxy_request *request, const char *body, const char *why);
 /* 502 with no marker and no record, saying what failed. */

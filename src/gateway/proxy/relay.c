@@ -58,7 +58,7 @@ static void relay_done(struct http_relay *relay)
  * bytes must not depend on how early a server answers. */
 static void tell_outcome(struct http_relay *relay)
 {
-    if (relay->outcome_is_told || !relay->request->decision.ruling.wants_outcome)
+    if (relay->outcome_is_told || !relay->request->received.verdict.wants_outcome)
         return;
     relay->outcome_is_told = true;
     struct traffic traffic = relay->request->traffic;

@@ -40,7 +40,7 @@ void reply_done(struct reply *reply)
 
 static int64_t watch_of(const struct reply *reply)
 {
-    return reply->request->decision.ruling.mcp_watch;
+    return reply->request->received.verdict.mcp_watch;
 }
 
 static void add_plain_and_escaped(struct strings *spellings, const char *secret)
@@ -129,7 +129,7 @@ void reply_begin(struct reply *reply)
     reply->is_event_stream = watch_of(reply) && has_type(head, "text/event-stream");
     reply->frames.is_followed = has_type(head, "application/vnd.amazon.eventstream");
     /* If Box's own request fails, so would the client's, which may know what to do about it. */
-    bool is_own = request->decision.ruling.kind == RULING_ASK_FIRST;
+    bool is_own = request->received.verdict.kind == GATEWAY_ASK_FIRST;
     reply->is_withheld = is_own && head->status < 300;
     reply->is_event_stream &= is_own == reply->is_withheld;
     reply->is_shown = watch_of(reply) && !(is_own && (head->status == 401 || head->status == 403));
@@ -170,10 +170,10 @@ static void append_content(struct reply *reply, struct slice content)
 
 static int show(struct reply *reply, struct slice message, struct error *err)
 {
-    AUTO_DECISION struct decision decision = { 0 };
-    if (message.len > 0 && !ask_about_mcp_message(watch_of(reply), message, &decision))
+    AUTO_RECEIVED_VERDICT struct received_verdict received = { 0 };
+    if (message.len > 0 && !ask_about_mcp_message(watch_of(reply), message, &received))
         return error_set(err, -EPERM, "the MCP server's reply was refused");
-    return decision.ruling.kind == RULING_ASK_FIRST ? -EALREADY : 0;
+    return received.verdict.kind == GATEWAY_ASK_FIRST ? -EALREADY : 0;
 }
 
 static int pass_event(struct reply *reply, struct slice event, struct error *err)

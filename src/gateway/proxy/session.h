@@ -24,7 +24,7 @@ struct upstream {
     struct ip_address address;       /* empty if the operator's proxy resolves the name */
     const struct rerouting *backend; /* set if that takes the authority's place */
     const struct outer_proxy *proxy; /* set if requests go to it, and not through a tunnel */
-    bool rests_on_rule;              /* as the ruling on any of the addresses that were tried did */
+    bool rests_on_rule; /* as the verdict on any of the addresses that were tried did */
     bool was_used;
 };
 
@@ -77,5 +77,5 @@ struct proxy_request {
 
     bool is_spooled;
     struct spool spool;
-    struct decision decision;
+    struct received_verdict received;
 };

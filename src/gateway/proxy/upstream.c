@@ -83,7 +83,7 @@ static int dial_through(struct session *session, const struct outer_proxy *proxy
 
 void dialling_done(struct dialling *dialling)
 {
-    decision_done(&dialling->decision);
+    received_verdict_done(&dialling->received);
 }
 
 /* The context of a dial's hooks. */
@@ -109,8 +109,8 @@ static bool may_dial(void *context, const struct ip_address *address)
     watch->met_ingress = ingress_listens_at(address);
     if (watch->met_ingress)
         return false;
-    dialling->is_denied = !ask_connect(ASK_DIAL, &traffic, &dialling->decision);
-    watch->upstream->rests_on_rule |= dialling->decision.ruling.rests_on_rule;
+    dialling->is_denied = !ask_connect(ASK_DIAL, &traffic, &dialling->received);
+    watch->upstream->rests_on_rule |= dialling->received.verdict.rests_on_rule;
     return !dialling->is_denied;
 }
 
@@ -121,7 +121,7 @@ static void has_dialled(void *context, const struct ip_address *address, bool fa
     struct traffic traffic = traffic_to(watch->dialling, address);
     if (!failed)
         watch->upstream->address = *address;
-    if (watch->dialling->decision.ruling.wants_outcome && (failed || traffic.kind != TRAFFIC_TCP))
+    if (watch->dialling->received.verdict.wants_outcome && (failed || traffic.kind != TRAFFIC_TCP))
         tell_dialled(&traffic, failed);
 }
 
@@ -185,7 +185,7 @@ int upstream_dial(struct session *session, struct dialling *dialling)
     if (dialling->traffic.kind != TRAFFIC_TCP)
         upstream->backend = settings_backend_for(destination);
     dialling->traffic.method = dialling->traffic.ip = dialling->traffic.wrapper = NULL;
-    dialling->is_denied = !ask_connect(ASK_LOOKUP, &dialling->traffic, &dialling->decision);
+    dialling->is_denied = !ask_connect(ASK_LOOKUP, &dialling->traffic, &dialling->received);
     if (dialling->is_denied)
         return -ECONNREFUSED;
 
@@ -210,7 +210,7 @@ int upstream_dial(struct session *session, struct dialling *dialling)
 
 bool upstream_refuse(const struct proxy_request *request, const struct dialling *dialling)
 {
-    return dialling->is_denied ? refuse_as_ruled(request, &dialling->decision.ruling)
+    return dialling->is_denied ? refuse_as_told(request, &dialling->received.verdict)
                                : refuse_as_failed(request, dialling->err.text);
 }
 

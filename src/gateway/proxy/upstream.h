@@ -6,8 +6,8 @@
 /* The decisions on one connection, and what came of them. */
 struct dialling {
     struct traffic traffic;
-    struct decision decision; /* the latest */
-    bool is_denied;           /* by that decision; any other failure is described in `err` */
+    struct received_verdict received; /* the latest */
+    bool is_denied;                   /* by that verdict; any other failure is described in `err` */
     struct error err;
 };
 

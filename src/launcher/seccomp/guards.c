@@ -56,7 +56,7 @@ GUARD(guard_fcntl,
       FAIL_IF(EINVAL, IS(1, SET_DELEGATION)),
       TRAP_IF(IS(1, F_SETFL), HAS(2, O_ASYNC)));
 
-/* The same user may set another process's limits. With no descriptors, init could no longer poll
+/* The same user may set another process's limits. With no descriptors, PID 1 could no longer poll
  * for the order to end the sandbox. */
 GUARD(guard_prlimit,
       FAIL_IF(EPERM, IS(0, 1)));

@@ -19,7 +19,7 @@ enum {
     CALL_NUMBERS = 1024 /* the last one stands for all above it, x32's among them */
 };
 
-struct outcome {
+struct call_fate {
     const struct guard *guard;
     uint32_t action;
 };
@@ -30,18 +30,18 @@ struct run {
 };
 
 struct layout {
-    struct outcome outcomes[CALL_NUMBERS];
+    struct call_fate outcomes[CALL_NUMBERS];
     size_t outcome_count;
     struct run runs[CALL_NUMBERS];
     size_t run_count;
 };
 
-struct program {
+struct bpf_code {
     struct sock_filter code[BPF_MAXINSNS];
     size_t len;
 };
 
-static void emit(struct program *program, struct sock_filter instruction)
+static void emit(struct bpf_code *program, struct sock_filter instruction)
 {
     if (program->len == BPF_MAXINSNS)
         errx(1, "the filter is too long");
@@ -68,7 +68,7 @@ static int call_number(const char *name)
     return number;
 }
 
-static size_t add_outcome(struct layout *layout, struct outcome outcome)
+static size_t add_outcome(struct layout *layout, struct call_fate outcome)
 {
     for (size_t i = 0; i < layout->outcome_count; i++)
         if (layout->outcomes[i].guard == outcome.guard &&
@@ -96,10 +96,10 @@ static void assign_outcome(size_t *outcome_of, const char *names, size_t outcome
 static void lay_out(struct layout *layout, unsigned traps)
 {
     size_t outcome_of[CALL_NUMBERS] = { 0 };
-    add_outcome(layout, (struct outcome){ .action = SECCOMP_RET_ERRNO | ENOSYS });
+    add_outcome(layout, (struct call_fate){ .action = SECCOMP_RET_ERRNO | ENOSYS });
     for (size_t i = 0; i < call_class_count; i++) {
         const struct call_class *class = &call_classes[i];
-        struct outcome outcome = { class->guard, class_action(class, traps) };
+        struct call_fate outcome = { class->guard, class_action(class, traps) };
         assign_outcome(outcome_of, class->names, add_outcome(layout, outcome));
     }
     for (uint32_t number = 0; number < CALL_NUMBERS; number++)
@@ -107,7 +107,7 @@ static void lay_out(struct layout *layout, unsigned traps)
             layout->runs[layout->run_count++] = (struct run){ number, outcome_of[number] };
 }
 
-static void emit_load(struct program *program, size_t offset)
+static void emit_load(struct bpf_code *program, size_t offset)
 {
     emit(program, (struct sock_filter)BPF_STMT(BPF_LD | BPF_W | BPF_ABS, (uint32_t)offset));
 }
@@ -120,7 +120,7 @@ static uint8_t distance(size_t from, size_t to)
 }
 
 /* Returns where the search through `runs` begins. `exits` is where the tree ends. */
-static size_t emit_search(struct program *program, const struct run *runs, size_t count,
+static size_t emit_search(struct bpf_code *program, const struct run *runs, size_t count,
                           size_t exits)
 {
     if (count == 1)
@@ -132,7 +132,7 @@ static size_t emit_search(struct program *program, const struct run *runs, size_
     return node;
 }
 
-static void emit_rule(struct program *program, const struct guard_rule *rule)
+static void emit_rule(struct bpf_code *program, const struct guard_rule *rule)
 {
     size_t first = program->len;
     for (size_t i = 0; i < 2 && rule->conditions[i].mask; i++) {
@@ -150,7 +150,7 @@ static void emit_rule(struct program *program, const struct guard_rule *rule)
 }
 
 /* Turns the exit at `exit` into a jump to its guard's rules, which end in the same action. */
-static void emit_guard(struct program *program, size_t exit, const struct guard *guard,
+static void emit_guard(struct bpf_code *program, size_t exit, const struct guard *guard,
                        unsigned traps)
 {
     struct sock_filter action = program->code[exit];
@@ -162,7 +162,7 @@ static void emit_guard(struct program *program, size_t exit, const struct guard 
     emit(program, action);
 }
 
-static void emit_filter(struct program *program, unsigned traps)
+static void emit_filter(struct bpf_code *program, unsigned traps)
 {
     struct layout layout = { 0 };
     lay_out(&layout, traps);
@@ -182,7 +182,7 @@ static void emit_filter(struct program *program, unsigned traps)
 
 static void print_filter(unsigned traps)
 {
-    struct program program = { 0 };
+    struct bpf_code program = { 0 };
     emit_filter(&program, traps);
     printf("static const struct sock_filter filter_%u[] = {\n", traps);
     for (const struct sock_filter *at = program.code; at < program.code + program.len; at++)

@@ -63,20 +63,20 @@ void mcp_headers_get(struct message_reader *reader, struct mcp_headers *ret)
     ret->version = message_get_string(reader);
 }
 
-void ruling_put(struct buffer *body, const struct ruling *ruling)
+void gateway_verdict_put(struct buffer *body, const struct gateway_verdict *verdict)
 {
-    message_put_number(body, ruling->kind);
-    message_put_bytes(body, ruling->text);
-    message_put_number(body, ruling->wants_outcome);
-    message_put_number(body, ruling->rests_on_rule);
-    put_optional(body, ruling->traceparent);
-    message_put_number(body, ruling->mcp_watch);
-    mcp_headers_put(body, &ruling->mcp_headers);
+    message_put_number(body, verdict->kind);
+    message_put_bytes(body, verdict->text);
+    message_put_number(body, verdict->wants_outcome);
+    message_put_number(body, verdict->rests_on_rule);
+    put_optional(body, verdict->traceparent);
+    message_put_number(body, verdict->mcp_watch);
+    mcp_headers_put(body, &verdict->mcp_headers);
 }
 
-void ruling_get(struct message_reader *reader, struct ruling *ret)
+void gateway_verdict_get(struct message_reader *reader, struct gateway_verdict *ret)
 {
-    ret->kind = (enum ruling_kind)message_get_number(reader);
+    ret->kind = (enum gateway_verdict_kind)message_get_number(reader);
     ret->text = message_get_bytes(reader);
     ret->wants_outcome = message_get_number(reader);
     ret->rests_on_rule = message_get_number(reader);

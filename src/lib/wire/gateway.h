@@ -50,11 +50,11 @@ enum control_type {
 
 /* Each question gets one answer of the same type, in any order. Both end in the question's id. */
 enum question_type {
-    ASK_LOOKUP = 1,     /* traffic -> ruling */
-    ASK_DIAL,           /* traffic -> ruling */
-    ASK_REQUEST,        /* traffic, MCP session id, MCP body, watch or zero -> ruling */
-    ASK_TCP_IS_OPEN,    /* traffic -> ruling, with no event and no record */
-    ASK_REVIEW,         /* traffic, `rests_on_rule` of its dial and its handshake -> ruling */
+    ASK_LOOKUP = 1,     /* traffic -> verdict */
+    ASK_DIAL,           /* traffic -> verdict */
+    ASK_REQUEST,        /* traffic, MCP session id, MCP body, watch or zero -> verdict */
+    ASK_TCP_IS_OPEN,    /* traffic -> verdict, with no event and no record */
+    ASK_REVIEW,         /* traffic, `rests_on_rule` of its dial and its handshake -> verdict */
     TELL_STREAM_ENDED,  /* traffic, bytes sent, bytes received */
     TELL_DIALLED,       /* traffic, failed */
     TELL_EXCHANGED,     /* traffic, failed, status or zero */
@@ -65,7 +65,7 @@ enum question_type {
     ASK_CREDSD_SOCKET,  /* -> the same; -EAGAIN while the daemon is busy */
     ASK_INGRESS_SOCKET, /* an ingress listener's id -> the same, connected to its server */
     ASK_SECRET,         /* a route's index -> the same, with its program's output; and why not */
-    SHOW_MCP_MESSAGE,   /* watch, a message of the reply -> ruling */
+    SHOW_MCP_MESSAGE,   /* watch, a message of the reply -> verdict */
     END_MCP_WATCH,      /* watch */
     QUESTION_TYPE_END,
 };
@@ -100,15 +100,15 @@ void traffic_put(struct buffer *body, const struct traffic *traffic);
 /* The strings point into the message. */
 void traffic_get(struct message_reader *reader, struct traffic *ret);
 
-enum ruling_kind {
-    RULING_REFUSE = 0, /* with `text` as the body */
-    RULING_REFUSE_AS_JSON,
-    RULING_REFUSE_UNNAMED, /* and no rule of the policy names the action */
-    RULING_PASS,
-    RULING_REPLACE, /* pass `text` in place of the client's MCP message */
+enum gateway_verdict_kind {
+    GATEWAY_REFUSE = 0, /* with `text` as the body */
+    GATEWAY_REFUSE_AS_JSON,
+    GATEWAY_REFUSE_UNNAMED, /* and no rule of the policy names the action */
+    GATEWAY_PASS,
+    GATEWAY_REPLACE, /* pass `text` in place of the client's MCP message */
     /* Send `text`, an MCP message of Box's own, and then ask again with the watch. Of a message in
      * the reply: it is Box's, and ends that exchange. */
-    RULING_ASK_FIRST,
+    GATEWAY_ASK_FIRST,
 };
 
 /* What the headers must say of the MCP message that is sent. An absent string is empty. */
@@ -119,8 +119,8 @@ struct mcp_headers {
 void mcp_headers_put(struct buffer *body, const struct mcp_headers *headers);
 void mcp_headers_get(struct message_reader *reader, struct mcp_headers *ret);
 
-struct ruling {
-    enum ruling_kind kind;
+struct gateway_verdict {
+    enum gateway_verdict_kind kind;
     struct slice text;
     bool wants_outcome;
     bool rests_on_rule;      /* a stream that does is closed when no permit applies any more */
@@ -129,10 +129,10 @@ struct ruling {
     struct mcp_headers mcp_headers;
 };
 
-static inline bool ruling_permits(const struct ruling *ruling)
+static inline bool gateway_verdict_permits(const struct gateway_verdict *verdict)
 {
-    return ruling->kind >= RULING_PASS && ruling->kind <= RULING_ASK_FIRST;
+    return verdict->kind >= GATEWAY_PASS && verdict->kind <= GATEWAY_ASK_FIRST;
 }
 
-void ruling_put(struct buffer *body, const struct ruling *ruling);
-void ruling_get(struct message_reader *reader, struct ruling *ret);
+void gateway_verdict_put(struct buffer *body, const struct gateway_verdict *verdict);
+void gateway_verdict_get(struct message_reader *reader, struct gateway_verdict *ret);

@@ -1,4 +1,4 @@
-/* The messages between the supervisor, the launcher and each sandbox's init. */
+/* The messages between the supervisor, the launcher and each sandbox's PID 1. */
 #pragma once
 
 #include "lib/view/view.h"
@@ -43,7 +43,7 @@ enum wire_type {
     WIRE_NEW_SANDBOX,
     WIRE_CONNECT, /* port; and then, on that socket, a network */
 
-    /* To an init. */
+    /* To a PID 1. */
     WIRE_BUILD,        /* Landlock ABI, what is untrapped, directory, view; a socket, the network */
     WIRE_START,        /* on that socket, to the first process: program; its descriptors */
     WIRE_SIGNAL,       /* signal number */
@@ -51,8 +51,8 @@ enum wire_type {
     WIRE_FOREGROUND,   /* the terminal */
     WIRE_COVER,        /* path; a socket for the answer */
     WIRE_WRITE_MEMORY, /* process, address, bytes; a socket for the answer, the process's pidfd */
-    /* To an environment's init, which answers WIRE_BUILD with WIRE_READY. The command's socket
-     * then behaves as that of an init of its own. */
+    /* To an environment's PID 1, which answers WIRE_BUILD with WIRE_READY. The command's socket
+     * then behaves as that of a PID 1 of its own. */
     WIRE_NEW_COMMAND, /* what is untrapped; the command's socket, and one for WIRE_START */
     WIRE_LET_RUN,     /* a socket for the answer, and a file of the view */
 

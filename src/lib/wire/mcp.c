@@ -78,7 +78,7 @@ void mcp_outcome_get(struct message_reader *reader, struct mcp_outcome *ret)
     ret->to_server = message_get_bytes(reader);
     ret->to_log = message_get_bytes(reader);
     ret->refusal = get_optional(reader);
-    ret->kind = (enum ruling_kind)message_get_number(reader);
+    ret->kind = (enum gateway_verdict_kind)message_get_number(reader);
     mcp_headers_get(reader, &ret->headers);
     ret->deadline_ms = message_get_number(reader);
     ret->awaits_server = message_get_number(reader);

@@ -65,7 +65,7 @@ struct mcp_outcome {
     struct slice to_client, to_server, to_log;
     const char *refusal; /* ends a stdio connection; NULL for none */
     /* Of a remote server. */
-    enum ruling_kind kind;
+    enum gateway_verdict_kind kind;
     struct mcp_headers headers;
     /* Of a stdio server. */
     int64_t deadline_ms;

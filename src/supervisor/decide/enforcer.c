@@ -18,7 +18,7 @@
 /* A decision as it outlives the lock. It holds the generation of the policy that made it. */
 struct held_decision {
     struct policy *policy;
-    enum decision_reason reason;
+    enum decision_cause cause;
     const struct rule **rules;
     size_t rule_count;
     unsigned marks;
@@ -88,7 +88,7 @@ static void hold(struct enforcer *enforcer, const struct decision *decision, boo
     held_decision_done(held);
     *held = (struct held_decision){
         .policy = policy_retain(enforcer->policy),
-        .reason = decision->reason,
+        .cause = decision->cause,
         .rules = memory_zeroed(decision->rule_count, sizeof(const struct rule *)),
         .rule_count = decision->rule_count,
         .marks = decision->marks,
@@ -102,8 +102,8 @@ static void hold(struct enforcer *enforcer, const struct decision *decision, boo
 }
 
 /* Under the lock. If no rule applies to a tool's own action, the decision before it stands. */
-static enum decision_reason decide(struct enforcer *enforcer, const struct question *question,
-                                   bool is_of_tool, struct held_decision *held)
+static enum decision_cause decide(struct enforcer *enforcer, const struct question *question,
+                                  bool is_of_tool, struct held_decision *held)
 {
     struct request request = request_of(question, is_of_tool);
     struct decision decision;
@@ -113,12 +113,12 @@ static enum decision_reason decide(struct enforcer *enforcer, const struct quest
         fault = store(enforcer, &decision.stored);
     }
     if (fault)
-        decision = (struct decision){ .reason = REASON_FAULT, .fault = fault };
-    if (is_of_tool && decision.reason == REASON_NO_MATCH)
-        return REASON_PERMITTED;
+        decision = (struct decision){ .cause = CAUSE_FAULT, .fault = fault };
+    if (is_of_tool && decision.cause == CAUSE_NO_MATCH)
+        return CAUSE_PERMITTED;
 
     hold(enforcer, &decision, is_of_tool, held);
-    return decision.reason;
+    return decision.cause;
 }
 
 /* Under the lock: what can still stop a request that has its permit. */
@@ -127,7 +127,7 @@ static enum answer follow_permit(struct enforcer *enforcer, const struct questio
 {
     if (question->overturn.gate)
         return ANSWER_REFUSAL;
-    return is_tool_call(question) && decide(enforcer, question, true, held) != REASON_PERMITTED
+    return is_tool_call(question) && decide(enforcer, question, true, held) != CAUSE_PERMITTED
                ? ANSWER_TOOL_DENIAL
                : ANSWER_PERMIT;
 }
@@ -169,12 +169,12 @@ static void record_decision(struct enforcer *enforcer, const struct request *req
                             const struct record_details *details, const struct held_decision *held)
 {
     static const enum record_cause causes[] = {
-        [REASON_FAULT] = RECORD_INTERNAL_FAULT,
-        [REASON_NO_MATCH] = RECORD_NO_MATCH,
-        [REASON_FORBIDDEN] = RECORD_FORBIDDEN,
-        [REASON_PERMITTED] = RECORD_PERMITTED,
-        [REASON_CATALOG_AWAITED] = RECORD_POLICY_PENDING,
-        [REASON_NO_CATALOG] = RECORD_NO_MATCH,
+        [CAUSE_FAULT] = RECORD_INTERNAL_FAULT,
+        [CAUSE_NO_MATCH] = RECORD_NO_MATCH,
+        [CAUSE_FORBIDDEN] = RECORD_FORBIDDEN,
+        [CAUSE_PERMITTED] = RECORD_PERMITTED,
+        [CAUSE_CATALOG_AWAITED] = RECORD_POLICY_PENDING,
+        [CAUSE_NO_CATALOG] = RECORD_NO_MATCH,
     };
     AUTO_FREE const char **ids = memory_zeroed(held->rule_count + 1, sizeof(const char *));
     for (size_t i = 0; i < held->rule_count; i++)
@@ -187,7 +187,7 @@ static void record_decision(struct enforcer *enforcer, const struct request *req
            &(struct decision_record){
                .request = request,
                .details = details,
-               .cause = is_approved ? RECORD_PERMITTED : causes[held->reason],
+               .cause = is_approved ? RECORD_PERMITTED : causes[held->cause],
                .rule_ids = ids,
                .rule_count = is_approved ? 1 : held->rule_count,
                .description = (const char *)description,
@@ -214,7 +214,7 @@ static enum answer secure_permit(struct enforcer *enforcer, const struct questio
     if (!fault)
         return ANSWER_PERMIT;
     held_decision_done(held);
-    *held = (struct held_decision){ .reason = REASON_FAULT,
+    *held = (struct held_decision){ .cause = CAUSE_FAULT,
                                     .is_of_tool = is_tool_call(question),
                                     .new_fault = string_copy(fault) };
     return held->is_of_tool ? ANSWER_TOOL_DENIAL : ANSWER_DENIAL;
@@ -228,7 +228,7 @@ static enum answer soften_denial(const struct question *question, struct held_de
         softening->may_mask = (held->marks & MARK_MASK) && !question->overturn.gate;
         return ANSWER_DENIAL;
     }
-    held->reason = REASON_PERMITTED;
+    held->cause = CAUSE_PERMITTED;
     held->rules[0] = held->permit;
     held->rule_count = 1;
     return question->overturn.gate ? ANSWER_REFUSAL : ANSWER_PERMIT;
@@ -250,7 +250,7 @@ static bool opens_credential_store(const struct enforcer *enforcer, const struct
 static bool can_be_lifted(const struct enforcer *enforcer, const struct question *question,
                           const struct held_decision *held)
 {
-    return (held->reason == REASON_NO_MATCH || held->reason == REASON_FORBIDDEN) &&
+    return (held->cause == CAUSE_NO_MATCH || held->cause == CAUSE_FORBIDDEN) &&
            !opens_credential_store(enforcer, &question->request);
 }
 
@@ -259,12 +259,11 @@ static void explain(const struct enforcer *enforcer, const struct question *ques
 {
     struct request request = request_of(question, held->is_of_tool);
     denial_append(denial, &request,
-                  &(struct decision){ .reason = held->reason,
-                                      .rules = held->rules,
-                                      .rule_count = held->rule_count });
+                  &(struct decision){
+                      .cause = held->cause, .rules = held->rules, .rule_count = held->rule_count });
     if (held->approval == APPROVAL_DENIED)
         buffer_append_string(denial, " Your user was asked, and said no.");
-    else if (held->reason == REASON_NO_MATCH && can_be_lifted(enforcer, question, held) &&
+    else if (held->cause == CAUSE_NO_MATCH && can_be_lifted(enforcer, question, held) &&
              (!question->overturn.gate || question->overturn_is_for_now))
         advice_append(denial, &request);
 }
@@ -314,7 +313,7 @@ static enum answer go_ahead(struct enforcer *enforcer, const struct question *qu
         return question->overturn.gate ? ANSWER_REFUSAL : ANSWER_PERMIT;
     struct held_decision tool = { 0 };
     pthread_mutex_lock(&enforcer->lock);
-    bool passes = decide(enforcer, question, true, &tool) == REASON_PERMITTED;
+    bool passes = decide(enforcer, question, true, &tool) == CAUSE_PERMITTED;
     pthread_mutex_unlock(&enforcer->lock);
     held_decision_done(passes ? &tool : held);
     if (!passes)
@@ -345,7 +344,7 @@ static enum answer reconsider(struct enforcer *enforcer, const struct question *
 /* Under the lock. */
 static struct decision preview(struct enforcer *enforcer, const struct request *request)
 {
-    struct decision decision = { .reason = REASON_FAULT, .fault = stamp(enforcer, true) };
+    struct decision decision = { .cause = CAUSE_FAULT, .fault = stamp(enforcer, true) };
     if (!decision.fault)
         policy_preview(enforcer->policy, request, enforcer->last_time_ns, &decision);
     return decision;
@@ -356,10 +355,10 @@ enum forbidding enforcer_foresee(struct enforcer *enforcer, const struct request
     pthread_mutex_lock(&enforcer->lock);
     struct decision decision = preview(enforcer, request);
     pthread_mutex_unlock(&enforcer->lock);
-    if (decision.reason == REASON_FORBIDDEN && decision.marks)
+    if (decision.cause == CAUSE_FORBIDDEN && decision.marks)
         return FORBIDDING_MARKED;
-    return decision.reason == REASON_FORBIDDEN || decision.reason == REASON_FAULT ? FORBIDDING_FULL
-                                                                                  : FORBIDDING_NONE;
+    return decision.cause == CAUSE_FORBIDDEN || decision.cause == CAUSE_FAULT ? FORBIDDING_FULL
+                                                                              : FORBIDDING_NONE;
 }
 
 enum answer enforcer_ask(struct enforcer *enforcer, const struct question *question,
@@ -368,13 +367,13 @@ enum answer enforcer_ask(struct enforcer *enforcer, const struct question *quest
     assert(question->request.action != ACTION_MCP_TOOL);
     AUTO(held_decision_done) struct held_decision held = { 0 };
     pthread_mutex_lock(&enforcer->lock);
-    enum answer answer = decide(enforcer, question, false, &held) == REASON_PERMITTED
+    enum answer answer = decide(enforcer, question, false, &held) == CAUSE_PERMITTED
                              ? follow_permit(enforcer, question, &held)
                              : ANSWER_DENIAL;
     /* Before any other event, which could be the one that ends the permit. */
     if (answer == ANSWER_PERMIT && question->ret_rests_on_rule)
         *question->ret_rests_on_rule =
-            preview(enforcer, &question->request).reason == REASON_PERMITTED;
+            preview(enforcer, &question->request).cause == CAUSE_PERMITTED;
     pthread_mutex_unlock(&enforcer->lock);
 
     if (held.marks && question->softening)
@@ -415,8 +414,8 @@ static bool approval_stands(struct enforcer *enforcer, const struct question *qu
     struct request request = request_of(question, held->is_of_tool);
     pthread_mutex_lock(&enforcer->lock);
     struct decision decision = preview(enforcer, &request);
-    bool stands = decision.reason >= REASON_NO_MATCH && decision.reason <= REASON_PERMITTED;
-    for (size_t i = 0; decision.reason == REASON_FORBIDDEN && i < decision.rule_count; i++)
+    bool stands = decision.cause >= CAUSE_NO_MATCH && decision.cause <= CAUSE_PERMITTED;
+    for (size_t i = 0; decision.cause == CAUSE_FORBIDDEN && i < decision.rule_count; i++)
         stands &= was_asked_about(held, decision.rules[i]);
     if (!stands)
         hold(enforcer, &decision, held->is_of_tool, held);
@@ -492,7 +491,7 @@ void enforcer_count_changes(struct enforcer *enforcer, _Atomic uint64_t *count)
 bool enforcer_would_permit(struct enforcer *enforcer, const struct request *request)
 {
     pthread_mutex_lock(&enforcer->lock);
-    bool permits = preview(enforcer, request).reason == REASON_PERMITTED;
+    bool permits = preview(enforcer, request).cause == CAUSE_PERMITTED;
     pthread_mutex_unlock(&enforcer->lock);
     return permits;
 }
@@ -503,8 +502,8 @@ enum verdict enforcer_review(struct enforcer *enforcer, const struct question *q
     AUTO(held_decision_done) struct held_decision held = { 0 };
     pthread_mutex_lock(&enforcer->lock);
     struct decision decision = preview(enforcer, &question->request);
-    bool goes_on = decision.reason == REASON_PERMITTED ||
-                   (decision.reason == REASON_NO_MATCH && !needs_permit);
+    bool goes_on =
+        decision.cause == CAUSE_PERMITTED || (decision.cause == CAUSE_NO_MATCH && !needs_permit);
     if (!goes_on)
         hold(enforcer, &decision, false, &held);
     pthread_mutex_unlock(&enforcer->lock);

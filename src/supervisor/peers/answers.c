@@ -118,8 +118,8 @@ static bool decide(struct turn *turn, const struct question *question, const cha
     return false;
 }
 
-/* `dial` is the ruling to fill in, if an address is about to be dialled. */
-static bool decide_connect(struct turn *turn, bool has_ip, struct ruling *dial)
+/* `dial` is the verdict to fill in, if an address is about to be dialled. */
+static bool decide_connect(struct turn *turn, bool has_ip, struct gateway_verdict *dial)
 {
     struct question question = question_of(turn, connecting_action(turn));
     question.permit_is_unrecorded = !dial;
@@ -134,15 +134,15 @@ static bool answer_connect(struct turn *turn, bool is_dial)
     traffic_get(turn->reader, &turn->traffic);
     if (!accept_traffic(turn))
         return false;
-    struct ruling ruling = { 0 };
-    if (decide_connect(turn, is_dial, is_dial ? &ruling : NULL))
-        ruling.kind = RULING_PASS;
-    if (ruling.kind == RULING_PASS && is_dial && turn->traffic.kind == TRAFFIC_TCP)
+    struct gateway_verdict verdict = { 0 };
+    if (decide_connect(turn, is_dial, is_dial ? &verdict : NULL))
+        verdict.kind = GATEWAY_PASS;
+    if (verdict.kind == GATEWAY_PASS && is_dial && turn->traffic.kind == TRAFFIC_TCP)
         turn->answerer->has_had_streams = true;
-    ruling.text = buffer_slice(&turn->text);
-    ruling.wants_outcome =
+    verdict.text = buffer_slice(&turn->text);
+    verdict.wants_outcome =
         enforcer_observes_outcomes(turn->answerer->enforcer, connecting_action(turn));
-    ruling_put(turn->answer, &ruling);
+    gateway_verdict_put(turn->answer, &verdict);
     return true;
 }
 
@@ -156,10 +156,10 @@ static bool answer_dial(struct turn *turn)
     return answer_connect(turn, true);
 }
 
-static enum ruling_kind refusal_of(const struct turn *turn, enum action action)
+static enum gateway_verdict_kind refusal_of(const struct turn *turn, enum action action)
 {
     AUTO_POLICY struct policy *policy = enforcer_retain_policy(turn->answerer->enforcer);
-    return policy_names_action(policy, action) ? RULING_REFUSE : RULING_REFUSE_UNNAMED;
+    return policy_names_action(policy, action) ? GATEWAY_REFUSE : GATEWAY_REFUSE_UNNAMED;
 }
 
 static bool answer_tcp_is_open(struct turn *turn)
@@ -168,10 +168,11 @@ static bool answer_tcp_is_open(struct turn *turn)
     if (!accept_traffic(turn))
         return false;
     struct request request = question_of(turn, ACTION_TCP_CONNECT).request;
-    struct ruling ruling = { .kind = enforcer_would_permit(turn->answerer->enforcer, &request)
-                                         ? RULING_PASS
-                                         : refusal_of(turn, ACTION_TCP_CONNECT) };
-    ruling_put(turn->answer, &ruling);
+    struct gateway_verdict verdict = { .kind =
+                                           enforcer_would_permit(turn->answerer->enforcer, &request)
+                                               ? GATEWAY_PASS
+                                               : refusal_of(turn, ACTION_TCP_CONNECT) };
+    gateway_verdict_put(turn->answer, &verdict);
     return true;
 }
 
@@ -196,7 +197,8 @@ static bool answer_review(struct turn *turn)
     bool goes_on = (turn->traffic.kind == TRAFFIC_TCP ||
                     review(turn, ACTION_WEBSOCKET_CONNECT, handshake_rests_on_rule)) &&
                    review(turn, connecting_action(turn), dial_rests_on_rule);
-    ruling_put(turn->answer, &(struct ruling){ .kind = goes_on ? RULING_PASS : RULING_REFUSE });
+    gateway_verdict_put(
+        turn->answer, &(struct gateway_verdict){ .kind = goes_on ? GATEWAY_PASS : GATEWAY_REFUSE });
     return true;
 }
 
@@ -216,15 +218,15 @@ static bool note_stream_ended(struct turn *turn)
     return true;
 }
 
-static void rule_on_websocket(struct turn *turn, struct ruling *ruling)
+static void decide_websocket(struct turn *turn, struct gateway_verdict *verdict)
 {
     struct question question = question_of(turn, ACTION_WEBSOCKET_CONNECT);
-    question.ret_rests_on_rule = &ruling->rests_on_rule;
+    question.ret_rests_on_rule = &verdict->rests_on_rule;
     if (decide(turn, &question, "websocket:connect gate: ")) {
-        ruling->kind = RULING_PASS;
+        verdict->kind = GATEWAY_PASS;
         turn->answerer->has_had_streams = true;
     } else {
-        ruling->kind = refusal_of(turn, ACTION_WEBSOCKET_CONNECT);
+        verdict->kind = refusal_of(turn, ACTION_WEBSOCKET_CONNECT);
     }
 }
 
@@ -245,20 +247,21 @@ static bool answer_request(struct turn *turn)
                        (decide_connect(turn, false, NULL) && decide_connect(turn, true, NULL));
 
     AUTO(mcp_connection_done) struct mcp_connection connection = { 0 };
-    struct ruling ruling = { .traceparent = turn->command_traceparent };
+    struct gateway_verdict verdict = { .traceparent = turn->command_traceparent };
     if (may_connect && request.server) {
-        struct slice explanation = remote_mcp_decide(answerer->mcp, &request, &connection, &ruling);
+        struct slice explanation =
+            remote_mcp_decide(answerer->mcp, &request, &connection, &verdict);
         if (explanation.len > 0)
             print_for_command(turn, "effect denied", explanation);
     } else {
         if (may_connect && turn->traffic.kind == TRAFFIC_WEBSOCKET)
-            rule_on_websocket(turn, &ruling);
+            decide_websocket(turn, &verdict);
         else if (may_connect && decide(turn, &request.http, "http:request gate: "))
-            ruling.kind = RULING_PASS;
-        ruling.text = buffer_slice(&turn->text);
+            verdict.kind = GATEWAY_PASS;
+        verdict.text = buffer_slice(&turn->text);
     }
-    ruling.wants_outcome = enforcer_observes_outcomes(answerer->enforcer, carrying_action(turn));
-    ruling_put(turn->answer, &ruling);
+    verdict.wants_outcome = enforcer_observes_outcomes(answerer->enforcer, carrying_action(turn));
+    gateway_verdict_put(turn->answer, &verdict);
     return true;
 }
 
@@ -368,8 +371,8 @@ static bool answer_mcp_message(struct turn *turn)
     struct slice message = message_get_bytes(turn->reader);
     if (!message_reader_finished(turn->reader))
         return false;
-    enum ruling_kind kind = remote_mcp_inspect(turn->answerer->mcp, watch, message);
-    ruling_put(turn->answer, &(struct ruling){ .kind = kind });
+    enum gateway_verdict_kind kind = remote_mcp_inspect(turn->answerer->mcp, watch, message);
+    gateway_verdict_put(turn->answer, &(struct gateway_verdict){ .kind = kind });
     return true;
 }
 

@@ -5,7 +5,7 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
-struct place {
+struct role_place {
     struct map_entry entry;
     enum role of_name; /* the entry itself, and not what lies beneath it */
     enum role of_tree;
@@ -41,11 +41,11 @@ void roles_done(struct roles *roles)
     *roles = (struct roles){ 0 };
 }
 
-static struct place *place_at(struct roles *roles, struct slice path)
+static struct role_place *place_at(struct roles *roles, struct slice path)
 {
-    struct place *place = map_find(&roles->places, path);
+    struct role_place *place = map_find(&roles->places, path);
     if (!place) {
-        place = ARENA_NEW(&roles->arena, struct place);
+        place = ARENA_NEW(&roles->arena, struct role_place);
         map_insert(&roles->places, &place->entry, arena_copy(&roles->arena, path));
     }
     return place;
@@ -56,7 +56,7 @@ bool roles_load(struct roles *roles, struct slice findings)
     for (struct slice path, head; slice_take_until(&findings, '\0', &path);) {
         if (!slice_take(&path, 2, &head) || head.ptr[1] < '0' || head.ptr[1] > '0' + ROLE_HOOK)
             return false;
-        struct place *place = place_at(roles, path);
+        struct role_place *place = place_at(roles, path);
         enum role *slot = head.ptr[0] == FINDING_NAME   ? &place->of_name
                           : head.ptr[0] == FINDING_TREE ? &place->of_tree
                                                         : &place->of_contents;
@@ -72,7 +72,7 @@ bool roles_load(struct roles *roles, struct slice findings)
 
 enum git_directory roles_git_directory(const struct roles *roles, const char *path)
 {
-    const struct place *place = map_find(&roles->places, slice_of_string(path));
+    const struct role_place *place = map_find(&roles->places, slice_of_string(path));
     return place ? place->git_directory : GIT_DIRECTORY_NONE;
 }
 
@@ -126,7 +126,8 @@ enum role roles_find(const struct roles *roles, const char *path, enum change ch
     bool is_new = false;
     for (const char *end = path; *end;) {
         end = strchrnul(&end[1], '/');
-        const struct place *place = map_find(&roles->places, slice_of(path, (size_t)(end - path)));
+        const struct role_place *place =
+            map_find(&roles->places, slice_of(path, (size_t)(end - path)));
         if (!place)
             continue;
         if (place->of_tree)

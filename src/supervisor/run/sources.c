@@ -21,7 +21,7 @@ static void warn_if_bypassed(struct policy *policy, const struct route *route,
                                    .net = { .host = host, .port = to->port ?: HTTPS_PORT } };
         struct decision decision;
         policy_preview(policy, &request, 0, &decision);
-        if (decision.reason != REASON_PERMITTED)
+        if (decision.cause != CAUSE_PERMITTED)
             continue;
         strings_add_owned(warnings,
                           string_format("the policy permits plain TCP to %s:%d, which gets no "

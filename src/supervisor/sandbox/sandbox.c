@@ -27,10 +27,10 @@ struct launcher {
 
 struct sandbox {
     struct launcher *launcher;
-    struct sandbox *environment; /* of a command that shares one, and its init */
+    struct sandbox *environment; /* of a command that shares one, and its PID 1 */
     struct build_order order;
     bool is_repeated;
-    int socket;       /* to its init */
+    int socket;       /* to its PID 1 */
     int start_socket; /* to its first process, until that has its program */
     pthread_mutex_t send_lock;
     bool has_ended;
@@ -239,7 +239,7 @@ int network_connect(struct launcher *launcher, int namespace, uint16_t port)
     return r == 0 && answer.fd_count == 1 ? take_fd(&answer.fds[0]) : -ECONNREFUSED;
 }
 
-/* A failed send shows as the answer that follows it: the init's own error, or its absence. */
+/* A failed send shows as the answer that follows it: PID 1's own error, or its absence. */
 static void tell(struct sandbox *sandbox, enum wire_type type, const struct buffer *body,
                  const int *fds, size_t fd_count)
 {

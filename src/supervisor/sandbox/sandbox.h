@@ -1,7 +1,7 @@
 /* The supervisor's handle on sandboxes.
  *
  * Sandboxes are made by the launcher, a small process with no threads and no secrets that holds the
- * box's user namespace. Each has an init, which builds the view and then runs one program. An init
+ * box's user namespace. Each has a PID 1, which builds the view and then runs one program. A PID 1
  * ends everything in its sandbox when its socket closes, and the kernel does so if the launcher or
  * the supervisor dies. */
 #pragma once
@@ -100,7 +100,7 @@ void sandbox_give_terminal(struct sandbox *sandbox, int terminal);
 int sandbox_cover(struct sandbox *sandbox, const char *path) MUST_CHECK;
 /* Mounts `file`, a descriptor from an environment's live view, over itself without noexec. */
 int sandbox_let_run(struct sandbox *environment, int file) MUST_CHECK;
-/* Has the init write to a process, which it knows as `inner_process`. Its paths must be mediated.
+/* Has PID 1 write to a process, which it knows as `inner_process`. Its paths must be mediated.
  */
 int sandbox_write_memory(struct sandbox *sandbox, int pidfd, pid_t inner_process, uint64_t address,
                          struct slice bytes) MUST_CHECK;

@@ -57,7 +57,7 @@ static struct spare take_out(struct spares *spares, size_t index)
     return spare;
 }
 
-/* Its init ends when the socket closes. */
+/* Its PID 1 ends when the socket closes. */
 static void discard(struct spares *spares, size_t index)
 {
     struct spare spare = take_out(spares, index);

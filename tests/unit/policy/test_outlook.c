@@ -119,7 +119,7 @@ static struct observation ask(struct policy *policy, enum fs_operation operation
                                .fs = { spelling, operation, NULL } };
     struct decision decision;
     policy_decide(policy, &request, ++time_ns, &decision);
-    struct observation seen = { decision.reason == REASON_PERMITTED, decision.stored.body.len > 0 };
+    struct observation seen = { decision.cause == CAUSE_PERMITTED, decision.stored.body.len > 0 };
     struct stored_event stored;
     assert_null(policy_report(policy, &request, &(struct outcome){ 0 }, ++time_ns, &stored));
     seen.is_stored |= stored.body.len > 0;

@@ -4,7 +4,7 @@
 
 struct slice remote_mcp_decide(struct mcp_readers *readers,
                                const struct remote_mcp_request *request,
-                               struct mcp_connection *connection, struct ruling *ruling)
+                               struct mcp_connection *connection, struct gateway_verdict *verdict)
 {
     const struct question *http = &request->http;
     const struct mcp_outcome *outcome = &connection->outcome;
@@ -19,17 +19,18 @@ struct slice remote_mcp_decide(struct mcp_readers *readers,
         poll(&answered, 1, -1);
         mcp_collect(connection, 0);
     }
-    ruling->kind = outcome->kind;
-    if (ruling_permits(ruling) && outcome->to_server.len <= MCP_MESSAGE_MAX &&
+    verdict->kind = outcome->kind;
+    if (gateway_verdict_permits(verdict) && outcome->to_server.len <= MCP_MESSAGE_MAX &&
         connection->http_is_permitted) {
-        ruling->text = outcome->to_server;
-        ruling->mcp_headers = outcome->headers;
-        ruling->mcp_watch = connection->number;
+        verdict->text = outcome->to_server;
+        verdict->mcp_headers = outcome->headers;
+        verdict->mcp_watch = connection->number;
         return slice_of("", 0);
     }
     remote_mcp_end_watch(readers, connection->number);
-    ruling->kind = outcome->kind == RULING_REFUSE_AS_JSON ? RULING_REFUSE_AS_JSON : RULING_REFUSE;
-    ruling->text = outcome->refusal ? slice_of_string(MCP_REFUSED) : outcome->to_client;
+    verdict->kind =
+        outcome->kind == GATEWAY_REFUSE_AS_JSON ? GATEWAY_REFUSE_AS_JSON : GATEWAY_REFUSE;
+    verdict->text = outcome->refusal ? slice_of_string(MCP_REFUSED) : outcome->to_client;
     if (!outcome->refusal)
         return outcome->to_log;
     enforcer_record_refusal(readers->enforcer, &http->request, &http->details,
@@ -37,7 +38,8 @@ struct slice remote_mcp_decide(struct mcp_readers *readers,
     return slice_of_string(outcome->refusal);
 }
 
-static enum ruling_kind tell(struct mcp_readers *readers, int64_t watch, struct mcp_order order)
+static enum gateway_verdict_kind tell(struct mcp_readers *readers, int64_t watch,
+                                      struct mcp_order order)
 {
     AUTO(mcp_connection_done)
     struct mcp_connection connection = { .reader = mcp_reader_of(readers, watch), .number = watch };
@@ -46,8 +48,8 @@ static enum ruling_kind tell(struct mcp_readers *readers, int64_t watch, struct 
     return connection.outcome.kind;
 }
 
-enum ruling_kind remote_mcp_inspect(struct mcp_readers *readers, int64_t watch,
-                                    struct slice message)
+enum gateway_verdict_kind remote_mcp_inspect(struct mcp_readers *readers, int64_t watch,
+                                             struct slice message)
 {
     return tell(readers, watch, (struct mcp_order){ MCP_FROM_SERVER, .bytes = message });
 }

@@ -9,16 +9,16 @@ struct remote_mcp_request {
     struct question http; /* the http:request question, which has not been asked yet */
     const char *session;  /* Mcp-Session-Id, or empty */
     struct slice body;    /* whole; empty for GET and DELETE */
-    int64_t watch;        /* zero, unless the last answer was RULING_ASK_FIRST */
+    int64_t watch;        /* zero, unless the last answer was GATEWAY_ASK_FIRST */
 };
 
-/* Fills in the ruling, which points into `connection`; call mcp_connection_done() afterwards. It
+/* Fills in the verdict, which points into `connection`; call mcp_connection_done() afterwards. It
  * waits for as long as a decision is pending. Returns a refusal as one line, or an empty slice. */
 struct slice remote_mcp_decide(struct mcp_readers *readers,
                                const struct remote_mcp_request *request,
-                               struct mcp_connection *connection, struct ruling *ruling);
+                               struct mcp_connection *connection, struct gateway_verdict *verdict);
 
 /* Sees a watched reply's body, or the data of one of its events, before the client does. */
-enum ruling_kind remote_mcp_inspect(struct mcp_readers *readers, int64_t watch,
-                                    struct slice message) MUST_CHECK;
+enum gateway_verdict_kind remote_mcp_inspect(struct mcp_readers *readers, int64_t watch,
+                                             struct slice message) MUST_CHECK;
 void remote_mcp_end_watch(struct mcp_readers *readers, int64_t watch);
