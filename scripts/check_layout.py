@@ -1,4 +1,5 @@
-"""Checks that the includes of src/ point one way, and that each type name has one meaning."""
+"""Checks that each folder of src/ says what it is, that the includes point one way, and that each
+type name has one meaning."""
 
 import re
 import sys
@@ -22,11 +23,24 @@ MAY_INCLUDE = {
     "cli": ["lib", "policy", "config", "supervisor"],
 }
 
+# What each folder's meson.build starts with. A line may be continued, indented.
+HEADING = re.compile("".join(rf"# {label}: \S.*\n(?:#   .*\n)*"
+                             for label in ("Runs in", "Holds", "Distrusts")))
+
 
 def sources() -> Iterator[tuple[Path, str]]:
     for path in sorted(SOURCE.rglob("*")):
         if path.suffix in (".c", ".h", ".cpp"):
             yield path.relative_to(SOURCE), path.read_text()
+
+
+def unexplained_folders() -> Iterator[str]:
+    for folder in sorted(path for path in SOURCE.iterdir() if path.is_dir()):
+        build = folder / "meson.build"
+        if folder.name not in MAY_INCLUDE:
+            yield f"src/{folder.name}: this folder is not in the layout"
+        elif not build.exists() or not HEADING.match(build.read_text()):
+            yield f"src/{folder.name}/meson.build must start with Runs in, Holds and Distrusts"
 
 
 def wrong_includes() -> Iterator[str]:
@@ -40,7 +54,7 @@ def wrong_includes() -> Iterator[str]:
 def reused_type_names() -> Iterator[str]:
     places = defaultdict(list)
     for path, text in sources():
-        for name in re.findall(r"^(?:struct|enum|union) (\w+) \{", text, re.MULTILINE):
+        for name in re.findall(r"\b(?:struct|enum|union) (\w+) \{", text):
             places[name].append(f"src/{path}")
     for name, paths in places.items():
         if len(paths) > 1:
@@ -48,4 +62,4 @@ def reused_type_names() -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    sys.exit("\n".join(wrong_includes()) or None)
+    sys.exit("\n".join([*unexplained_folders(), *wrong_includes(), *reused_type_names()]) or None)

@@ -1,3 +1,7 @@
+# Runs in: `box`, started by the operator. The verb `run` becomes the supervisor.
+# Holds: the operator's whole account and terminal.
+# Distrusts: the project's files, the records and the journal, and all other text from a workload.
+
 cli_sources = files(
   'check.c',
   'choice.c',

@@ -1,3 +1,7 @@
+# Runs in: the supervisor and the other verbs of `box`. The gateway uses its routes and secrets.
+# Holds: box.toml and its checks. It names secrets, but keeps none.
+# Distrusts: every path and program that the file names, since the workload may have written there.
+
 config_sources = files(
   'aws_profile.c',
   'config.c',

@@ -1,3 +1,7 @@
+# Runs in: box-examiner, which confines itself, answers one question and exits.
+# Holds: the right to read the files that the question concerns.
+# Distrusts: those files, since the workload can write many of them.
+
 examiner_sources = files(
   'git_change.c',
   'git_config.c',

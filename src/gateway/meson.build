@@ -1,3 +1,7 @@
+# Runs in: box-gateway, which confines itself.
+# Holds: the secrets, the CA's key and the host's network.
+# Distrusts: the workload, and every server that it reaches. The supervisor makes each decision.
+
 gateway_sources = files('confine.c', 'settings.c')
 gateway_sources += custom_target('gateway-filter', output: 'filter.c', capture: true,
   command: executable('compile-gateway-filter', 'calls.c', dependencies: filter_compiler_dep,

@@ -1,3 +1,8 @@
+# Runs in: box-launcher, and the PID 1 that it forks for each sandbox.
+# Holds: every capability in the box's user namespace, and no secret. It sets up namespaces, mounts,
+#   Landlock and seccomp.
+# Distrusts: the programs that it starts. It takes orders from the supervisor alone.
+
 subdir('seccomp')
 
 launcher_sources = files(

@@ -1,3 +1,8 @@
+# Runs in: every program of Box's.
+# Holds: no privilege of its own. It is plumbing: buffers, paths, URLs, HTTP, OTLP, views, and the
+#   messages between Box's processes.
+# Distrusts: all input, because it cannot know where its caller got it.
+
 lib_sources = []
 foreach folder : ['base', 'sys', 'seccomp', 'json', 'url', 'git', 'http', 'otlp', 'view', 'wire']
   subdir(folder)

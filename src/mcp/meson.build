@@ -1,3 +1,7 @@
+# Runs in: box-mcp, which confines itself. There is one for each declared MCP server.
+# Holds: one socket to the supervisor, and no secret, file or network.
+# Distrusts: the server and its clients.
+
 mcp_sources = files(
   'arguments.c',
   'awaited.c',

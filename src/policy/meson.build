@@ -1,3 +1,7 @@
+# Runs in: the supervisor and the other verbs of `box`. box-mcp uses its types and values.
+# Holds: the rules of the policy language, and what they remember. It does no I/O.
+# Distrusts: every request, and the policy's text until it has been checked.
+
 policy_sources = files(
   'arena.c',
   'catalog.c',

@@ -1,3 +1,7 @@
+# Runs in: the sandboxes, as the aliases, the stand-ins for tools and the preloaded libraries.
+# Holds: nothing that the workload does not.
+# Distrusts: nobody. The workload can change or bypass it, so the supervisor checks all that it says.
+
 executable('box-shim', 'main.c', 'meter.c', 'relay.c', 'terminal.c',
   dependencies: lib_unsanitized_dep,
   link_args: '-static-pie', override_options: unsanitized, install: true, install_dir: helper_dir)

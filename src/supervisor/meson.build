@@ -1,3 +1,8 @@
+# Runs in: `box run`. Other verbs of `box` use parts of it to check a box and to read its records.
+# Holds: the operator's whole account, the policy, the history and the records.
+# Distrusts: the workload's calls and messages, and what the gateway, box-mcp and box-examiner send,
+#   since those parse hostile input for it.
+
 supervisor_sources = []
 foreach folder : ['state', 'records', 'decide', 'project', 'journal', 'files', 'sandbox', 'peers',
                   'commands', 'operator', 'run']
