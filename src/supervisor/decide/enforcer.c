@@ -153,6 +153,11 @@ static void record(struct enforcer *enforcer, const struct decision_record *reco
     feed_publish(&enforcer->feed, NULL, OPERATOR_DECISION, &body);
 }
 
+bool enforcer_only_logs(const struct enforcer *enforcer)
+{
+    return enforcer->only_logs;
+}
+
 void enforcer_record_refusal(struct enforcer *enforcer, const struct request *request,
                              const struct record_details *details, struct refusal refusal)
 {

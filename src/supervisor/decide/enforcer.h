@@ -144,6 +144,8 @@ int enforcer_replace_policy(struct enforcer *enforcer, struct policy *policy,
 /* Whether some rule can observe outcomes of `action`; if not, they need not be collected. */
 bool enforcer_observes_outcomes(const struct enforcer *enforcer, enum action action);
 
+bool enforcer_only_logs(const struct enforcer *enforcer);
+
 /* Whether some rule reads `context.input.role`. */
 bool enforcer_reads_roles(const struct enforcer *enforcer);
 

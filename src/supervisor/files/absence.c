@@ -103,7 +103,7 @@ static bool is_in_private_tree(const struct target *target)
 
 static const char *explain(const struct mediator *mediator, const struct target *target)
 {
-    if (target->fd >= 0)
+    if (target->fd >= 0 && target_is_made_up(target))
         return "holds more on this machine than the sandbox sees";
     if (is_in_private_tree(target))
         return "exists outside the sandbox, which has its own temporary files; copy it into the "
@@ -163,7 +163,13 @@ static bool is_observed(const struct mediator *mediator, unsigned reads, const c
     return is_observed;
 }
 
-bool absence_settles(const struct operation *operation)
+static bool only_looks(const struct operation *operation, unsigned reads)
+{
+    return !(reads & ~(unsigned)FS_METADATA_OPERATIONS) ||
+           is_search_for_settings(operation->caller, operation->target);
+}
+
+static bool view_settles(const struct operation *operation)
 {
     const struct mediator *mediator = operation->caller->mediator;
     const struct target *target = operation->target;
@@ -190,10 +196,47 @@ bool absence_settles(const struct operation *operation)
         fstatat(AT_FDCWD, target->path, &status, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT) < 0)
         return is_decided;
     bool is_asked_for = is_an_argument(operation->caller, target);
-    bool only_looks = !(reads & ~(unsigned)FS_METADATA_OPERATIONS) ||
-                      is_search_for_settings(operation->caller, target);
-    if (is_decided && (is_asked_for || !only_looks))
+    if (is_decided && (is_asked_for || !only_looks(operation, reads)))
         return false;
     leave_trace(operation, is_asked_for);
     return true;
+}
+
+static bool is_never_permitted(const struct mediator *mediator, const char *path,
+                               enum extent extent)
+{
+    struct policy *policy = enforcer_retain_policy(mediator->rules->enforcer);
+    enum outlook outlook = policy_outlook(policy, FS_EVERY_OPERATION, path, extent);
+    policy_free(policy);
+    return outlook == OUTLOOK_NEVER_PERMITTED && !enforcer_only_logs(mediator->rules->enforcer);
+}
+
+/* A permit for one file brings its whole folder into the view. The rest of that folder must look
+ * as it would without the permit. */
+static int answer_beside_permit(const struct operation *operation)
+{
+    const struct mediator *mediator = operation->caller->mediator;
+    const struct target *target = operation->target;
+    if (!serves_environment(mediator) || target->fd < 0 || !target_is_in(target, REGION_HOST) ||
+        !target->region->decided || path_is_within(target->path, mediator->rules->workspace))
+        return ABSENCE_UNSETTLED;
+    unsigned reads = reads_of(operation);
+    bool enters = reads == FS_OPERATION_BIT(FS_CHANGE_DIR);
+    if (!reads || !(enters || only_looks(operation, reads)) ||
+        !is_never_permitted(mediator, target->path, EXTENT_PATH) ||
+        is_observed(mediator, reads, target->path))
+        return ABSENCE_UNSETTLED;
+    if (target_is(target, S_IFDIR) && !is_never_permitted(mediator, target->path, EXTENT_BENEATH))
+        return reads & FS_OPERATION_BIT(FS_ENUMERATE) ? ABSENCE_UNSETTLED : 0;
+    if (enters || is_an_argument(operation->caller, target))
+        return ABSENCE_UNSETTLED;
+    leave_trace(operation, false);
+    return -ENOENT;
+}
+
+int absence_answer(const struct operation *operation)
+{
+    if (view_settles(operation))
+        return operation->target->fd < 0 ? operation->target->fd : 0;
+    return answer_beside_permit(operation);
 }

@@ -10,8 +10,12 @@ static inline bool target_is_made_up(const struct target *target)
     return target_has_name(target) && (!target->region || target->region->kind == REGION_EMPTY);
 }
 
-/* Whether the operation only reads something missing or made up, and so needs no judging. */
-bool absence_settles(const struct operation *operation);
+enum {
+    ABSENCE_UNSETTLED = 1
+};
+/* Gives 0 or a negative errno if the operation only reads something missing, made up or left out,
+ * and so needs no judging. */
+int absence_answer(const struct operation *operation) MUST_CHECK;
 
 enum reaching {
     REACHING_TO_LOOK,

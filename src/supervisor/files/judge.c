@@ -191,9 +191,10 @@ static int judge_effect(const struct operation *operation, const struct effect *
 
 int judge_effects(const struct operation *operation)
 {
-    if (absence_settles(operation))
-        return operation->target->fd < 0 ? operation->target->fd : 0;
-    int r = 0;
+    int r = absence_answer(operation);
+    if (r != ABSENCE_UNSETTLED)
+        return r;
+    r = 0;
     for (size_t i = 0; r == 0 && i < EFFECTS_MAX && operation->effects[i].target; i++)
         r = judge_effect(operation, &operation->effects[i]);
     return r;

@@ -67,6 +67,20 @@ def test_a_permit_brings_its_tree_into_the_view(home_box):
         "made up\nno\n")
 
 
+def test_a_permit_for_one_file_leaves_its_neighbours_as_they_were(home_box):
+    for name in ".yarnrc", "allowed", "deep/er/file":
+        (home_box.home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home_box.home / name).write_text("made up\n")
+    home_box.policy += """permit(principal, action == Box::Action::"fs:read", resource)
+        when { context.input.path == "~/allowed" || context.input.path like "~/deep/er/*" };"""
+    result = home_box.shell("""exec 2>&1; test -e ../allowed && cat ../allowed
+        test -e ../pytest.ini || echo absent; (cd ../deep && cat er/file); read <../.yarnrc""")
+    assert result.stdout.startswith("made up\nabsent\nmade up\n") and "No such" in result.stdout
+    assert dict(denials(home_box)) == dict.fromkeys(["~/pytest.ini", "~/.yarnrc"],
+                                                    "enforcement:not-in-view")
+    assert "policy denied" in home_box.shell("ls ../other").stderr
+
+
 def test_a_rule_still_observes_the_search_for_what_is_missing(any_box):
     any_box.policy += """@id("bait") forbid(principal, action == Box::Action::"shell:spawn",
         resource) when temporal {
