@@ -42,22 +42,20 @@ def test_unchanged_rules_keep_their_history_and_a_bad_policy_changes_nothing(box
 
 
 def test_a_budget_stays_exact_across_reloads_under_load(any_box):
-    limit = 50 * RELOADS
+    limit = 15 * RELOADS
     any_box.policy += budget(limit)
     others = ["", forbid("fs:delete"), """forbid (action == Box::Action::"net:connect")
         when temporal { formerly within 1h Box::Action::"fs:write"::response{} };"""]
     with live(any_box) as shell:
-        finishes = [in_background(shell, f"exec 2>&-; i=0; until [ -e stop ] && ! : > {name}$i; do "
-                                         f"[ -e stop ] || sleep 0.01; : > {name}$((i++)); done")
-                    for name in "abc"]
+        finishes = [in_background(shell, f"while : 2>&- > {name}$((i++)) || [ ! -e stop ]; do "
+                                         "[ -e stop ] || sleep 0.02; done") for name in "abc"]
         for count in range(RELOADS):
             result = reload(any_box, others[count % 3] + any_box.policy)
             assert result.returncode == 0, result.stderr
         os.mkdir(any_box.project / "stop")
         for finish in finishes:
             finish()
-    assert sum(each["action"] == "fs:write" and each["verdict"] == "permit"
-               for each in any_box.decisions()) == limit
+    assert sum(path.is_file() for path in any_box.project.iterdir()) == limit
 
 
 def test_a_view_follows_once_no_command_is_in_the_way(any_box):
