@@ -18,6 +18,7 @@
 #include "lib/url/url.h"
 #include "lib/wire/gateway.h"
 #include "policy/decide.h"
+#include "supervisor/commands/shell_programs.h"
 
 struct allowance {
     int form; /* the option that was given, or 0 */
@@ -122,10 +123,14 @@ static int want_path(struct allowance *allowance, struct error *err)
 static int want_program(struct allowance *allowance, struct error *err)
 {
     const char *name = allowance->what;
-    bool is_path = strchr(name, '/');
-    AUTO_FREE char *path = is_path ? real_path_of(allowance) : NULL;
+    AUTO_STRINGS struct strings shell_programs = { 0 };
+    shell_programs_list_names(allowance->config, &shell_programs);
+    bool is_path = !strings_contain(&shell_programs, name);
+    AUTO_FREE char *path = !is_path            ? NULL
+                           : strchr(name, '/') ? real_path_of(allowance)
+                                               : system_program_path(name);
     if (is_path && !path)
-        return error_set(err, -ENOENT, "cannot tell where %s leads", name);
+        return error_set(err, -ENOENT, "cannot find the program %s; give its path", name);
     struct shell_input shell = { .command = path_last_name(name),
                                  .program = path_last_name(name),
                                  .cwd = "/" };
@@ -203,7 +208,10 @@ static int want_last(struct allowance *allowance, struct error *err)
     AUTO_RECORD_SOURCE struct record_source source = { 0 };
     AUTO_RECORD_READER struct record_reader reader = record_reader_of(&source);
     AUTO(latest_denial_done) struct latest_denial latest = { .allowance = allowance };
-    int r = record_source_choose(allowance->config, &source, err);
+    AUTO_STRINGS struct strings nothing = { 0 };
+    AUTO_CLOSE int box =
+        client_order(allowance->config->box_dir, OPERATOR_FLUSH, NULL, &nothing, err);
+    int r = box < 0 && box != -ESRCH ? box : record_source_choose(allowance->config, &source, err);
     if (r == 0)
         r = record_reader_start(&reader, false, err);
     if (r == 0)
@@ -381,7 +389,7 @@ const struct verb verb_allow = {
     .details = "  WHAT           HOST or HOST:PORT for HTTP, or a PATH to read\n"
                "  --tcp          plain TCP to HOST:PORT\n"
                "  --write        change PATH as well as read it\n"
-               "  --program      run a shell program by its name, or another by its path\n"
+               "  --program      run a program, given by its name or its path\n"
                "  --mcp          call SERVER, or only SERVER/TOOL\n"
                "  --last         what the latest run was last denied\n"
                "  --restart      end the commands that cannot go on under the new "

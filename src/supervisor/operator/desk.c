@@ -123,6 +123,9 @@ static int obey(struct desk *desk, struct message *order, struct strings *reply,
                              reply, err);
     case OPERATOR_PUBLISH:
         return publish(desk, &order->reader, err);
+    case OPERATOR_FLUSH:
+        telemetry_flush(runtime->telemetry);
+        return 0;
     case OPERATOR_SHELL:
         strings_add(reply, runtime->processes->agent.workspace);
         strings_extend(reply, desk->variables, 0);

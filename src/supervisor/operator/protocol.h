@@ -19,14 +19,17 @@ enum {
 };
 
 enum operator_message {
-    /* Orders. Each gets one of the two replies. */
-    OPERATOR_WATCH = 1, /* whether it answers questions */
-    OPERATOR_RELOAD,    /* enum reload_manner -> notices */
-    OPERATOR_PUBLISH,   /* the host's port, the box's, whether that is the agent's own */
-    OPERATOR_SHELL,     /* -> the workspace, then the agent's variables */
-    OPERATOR_DESCRIBE,  /* -> box.toml, the workspace */
-    OPERATOR_DONE,      /* strings */
-    OPERATOR_REFUSED,   /* a negative errno, why */
+    /* The replies to an order. These two stay the same in every version. */
+    OPERATOR_DONE = 1, /* strings */
+    OPERATOR_REFUSED,  /* a negative errno, why */
+
+    /* Orders. */
+    OPERATOR_WATCH,    /* whether it answers questions */
+    OPERATOR_RELOAD,   /* enum reload_manner -> notices */
+    OPERATOR_PUBLISH,  /* the host's port, the box's, whether that is the agent's own */
+    OPERATOR_SHELL,    /* -> the workspace, then the agent's variables */
+    OPERATOR_DESCRIBE, /* -> box.toml, the workspace */
+    OPERATOR_FLUSH,    /* the records so far */
 
     /* To a watcher. */
     OPERATOR_DECISION, /* request, whether it went ahead, approval, the denying rule or "" */

@@ -13,6 +13,7 @@
 
 enum {
     SETTLE_DELAY_MS = 1000,
+    FLUSH_WAIT_MS = 5000,
     BATCH_SLACK_BYTES = 8192, /* so that the record which fills a batch rarely moves it */
     FIRST_BACKOFF_MS = 100,
     BACKOFF_MS_MAX = 10000,
@@ -356,6 +357,18 @@ int record_queue_new(struct sink *sink, const char *name, struct slice resource,
     }
     *ret = queue;
     return 0;
+}
+
+void record_queue_flush(struct record_queue *queue)
+{
+    if (!queue->sink->type->is_local)
+        return;
+    int64_t deadline_ms = clock_monotonic_ms() + FLUSH_WAIT_MS;
+    pthread_mutex_lock(&queue->lock);
+    seal_all(queue);
+    while (queue->own.bytes > 0 && !is_due(deadline_ms))
+        wait_until(queue, &queue->has_progressed, deadline_ms);
+    pthread_mutex_unlock(&queue->lock);
 }
 
 void record_queue_begin_closing(struct record_queue *queue, int64_t deadline_ms)

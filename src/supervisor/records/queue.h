@@ -22,6 +22,9 @@ void record_queue_fold(struct record_queue *queue, const struct decision_record 
 /* Adds a line of the workload's. A local sink has written it when this returns. */
 void record_queue_relay(struct record_queue *queue, const struct export_line *line);
 
+/* Waits a moment for a local sink to write what has been added. */
+void record_queue_flush(struct record_queue *queue);
+
 /* Starts the last flush, so that several queues can flush at once. A remote sink has until
  * `deadline_ms` on the monotonic clock. */
 void record_queue_begin_closing(struct record_queue *queue, int64_t deadline_ms);

@@ -162,6 +162,12 @@ void telemetry_begin(struct telemetry *telemetry)
     publish(telemetry, &record);
 }
 
+void telemetry_flush(struct telemetry *telemetry)
+{
+    for (size_t i = 0; i < telemetry->outlet_count; i++)
+        record_queue_flush(telemetry->outlets[i].queue);
+}
+
 uint64_t telemetry_count_denials(const struct telemetry *telemetry)
 {
     return telemetry ? telemetry->denials : 0;

@@ -41,6 +41,9 @@ void telemetry_record_stream_end(struct telemetry *telemetry, const struct recor
 void telemetry_record_control(struct telemetry *telemetry, const char *operation,
                               const char *subject, const char *detail, const char *refusal);
 
+/* Waits a moment for the files to have every record so far. */
+void telemetry_flush(struct telemetry *telemetry);
+
 uint64_t telemetry_count_denials(const struct telemetry *telemetry);
 /* Takes a denial that was recorded out of that count. */
 void telemetry_discount_denial(struct telemetry *telemetry);

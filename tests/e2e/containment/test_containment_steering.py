@@ -9,7 +9,7 @@ from support.live_box import live
 from support.probe import AT_FDCWD, failed, in_every_role, unconfined
 from support.watcher import steer
 
-RELOAD, DONE, REFUSED = 2, 6, 7
+DONE, REFUSED, RELOAD = 1, 2, 4
 
 
 def connects(probe, path):

@@ -116,3 +116,13 @@ def test_a_directory_is_not_added_while_a_command_is_in_the_way(any_box):
         assert steer(any_box, "allow", "a.test").returncode == 0
         assert steer(any_box, "allow", "--write", "~/notes", "--restart").returncode == 0
         assert shell.do(write) == (0, "")
+
+
+def test_a_running_box_gets_the_denial_of_a_moment_ago_and_a_program_by_its_name(any_box):
+    any_box.policy = PERMIT_FILES + PERMIT_SHELL
+    with live(any_box) as shell:
+        assert shell.do("bash -c 'perl -v; make -v'")[0] == 126
+        assert '"/usr/bin/make"' in steer(any_box, "allow", "--last").stdout
+        assert shell.do("bash -c 'perl -v'")[0] == 126
+        assert steer(any_box, "allow", "--program", "perl").returncode == 0
+        assert shell.do("bash -c 'perl -v && make -v'")[0] == 0
