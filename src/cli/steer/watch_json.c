@@ -42,6 +42,8 @@ static void put_request(struct buffer *line, const struct request *request)
     } else if (action_runs_program(request->action)) {
         put(line, "command", request->shell.command);
         put(line, "cwd", request->shell.cwd);
+    } else {
+        put(line, "ip", request->net.ip);
     }
 }
 

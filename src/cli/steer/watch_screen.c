@@ -127,6 +127,8 @@ static void print_question(const struct watch *watch, const struct seen_question
     puts("");
     AUTO_FREE char *object = object_of(request);
     print_field(verb_of(request), slice_of_string(object), rows_max);
+    if (request->action == ACTION_NET_CONNECT || request->action == ACTION_TCP_CONNECT)
+        print_field("address", slice_of_string(request->net.ip ?: ""), rows_max);
     if (request->action == ACTION_SHELL_SPAWN)
         print_field("program", slice_of_string(question->resource), rows_max);
     if (action_runs_program(request->action))
