@@ -9,6 +9,7 @@ fuzz_targets = {
   'greeting': [gateway_dep],
   'history': [policy_dep],
   'http': [gateway_dep],
+  'journal': [cli_dep],
   'mcp': [mcp_dep],
   'mcp_requests': [supervisor_dep],
   'otlp': [gateway_dep, cli_dep],

@@ -16,9 +16,21 @@ enum {
     COMMAND_BYTES_SHOWN = 80,
 };
 
-static bool is_more_than_touched(const struct past_path *entry)
+static bool is_shown(const struct past_path *entry)
 {
-    return entry->content_differs || entry->before.mode != entry->now.mode;
+    return !entry->is_hidden && is_more_than_touched(entry);
+}
+
+static void warn_of_hidden(const struct past_run *run)
+{
+    const char *first = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < run->path_count; i++)
+        if (is_changed(&run->paths[i]) && run->paths[i].is_hidden && count++ == 0)
+            first = run->paths[i].path;
+    if (first)
+        log_warning("cannot look at %s, in a folder that is closed; changes not shown: %zu", first,
+                    count);
 }
 
 static void append_counts(struct buffer *line, const struct outline_item *item)
@@ -67,6 +79,29 @@ static void comment_on(const struct outline_item *item, struct patch_style style
     patch_print_comment(style, buffer_string(&line));
 }
 
+static bool is_special(mode_t mode)
+{
+    return is_file(mode) && !S_ISREG(mode) && !S_ISLNK(mode);
+}
+
+/* A patch knows only files and links, and of a mode only whether it is a program's. */
+static void comment_on_the_rest(const struct outline_item *item, struct patch_style style)
+{
+    const struct file_state *before = &item->entry->before, *now = &item->entry->now;
+    mode_t flipped = before->mode ^ now->mode;
+    AUTO_FREE char *mode =
+        string_format("its mode was %o, and is %o", before->mode & ALLPERMS, now->mode & ALLPERMS);
+    AUTO_FREE char *group = string_format("its group was %u, and is %u", before->group, now->group);
+    bool is_in_patch = S_ISREG(now->mode) && (flipped & S_IXUSR) &&
+                       !(flipped & ~(mode_t)(S_IXUSR | S_IXGRP | S_IXOTH));
+    if (flipped && !(flipped & S_IFMT) && !is_in_patch)
+        comment_on(item, style, mode);
+    if (has_other_group(item->entry))
+        comment_on(item, style, group);
+    if (is_special(before->mode) || is_special(now->mode))
+        comment_on(item, style, "it is, or was, a FIFO or a socket");
+}
+
 /* Returns whether it is whole. */
 static bool print_patches(const struct survey *survey, const struct outline *outline)
 {
@@ -84,6 +119,7 @@ static bool print_patches(const struct survey *survey, const struct outline *out
             comment_on(item, style, "this runs outside the box later, so read it first");
         if (item->entry->is_newer)
             comment_on(item, style, "it was changed since, and that is shown too");
+        comment_on_the_rest(item, style);
         struct error err;
         if (patch_print(survey, item->entry, style, &err) < 0) {
             error_prepend(&err, "not shown");
@@ -106,7 +142,8 @@ static int run(int argc, char **argv, struct error *err)
         return r;
     survey_take(&survey, NULL, NULL);
     survey_warn(&survey);
-    AUTO(outline_done) struct outline outline = outline_make(&survey, is_more_than_touched);
+    warn_of_hidden(&survey.run);
+    AUTO(outline_done) struct outline outline = outline_make(&survey, is_shown);
     if (outline.count == 0)
         log_notice("no file differs from before run %" PRId64, survey.run.number);
     if (wants_stat)

@@ -6,6 +6,7 @@ cli_sources += files(
   'outline.c',
   'past_run.c',
   'patch.c',
+  'repositories.c',
   'restore.c',
   'runs.c',
   'summed_trees.c',

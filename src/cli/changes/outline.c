@@ -7,6 +7,8 @@
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 
+#define RUN_OUTSIDE_FOLDERS "@(.github|.circleci|.ci|.buildkite|.husky|.vscode|.devcontainer)"
+
 /* Each is matched against the end of a path, from the start of a name. */
 static const char *const run_outside[] = {
     /* Builds and tasks. */
@@ -21,7 +23,8 @@ static const char *const run_outside[] = {
     "@(package.json|Cargo.toml|pyproject.toml|setup.py|setup.cfg|pom.xml|Gemfile|composer.json)",
     "@(.npmrc|.yarnrc*|.pnpmfile.cjs|requirements*.txt|.cargo/config*)",
     /* Continuous integration, hooks and editors. */
-    "@(.github|.circleci|.ci|.buildkite|.husky|.vscode|.devcontainer|.git/hooks)/*",
+    (RUN_OUTSIDE_FOLDERS "/*"),
+    ".git/hooks/*",
     "@(.gitlab-ci.yml|.travis.yml|azure-pipelines.yml|Jenkinsfile|.pre-commit-config.yaml|.envrc)",
 };
 
@@ -32,6 +35,14 @@ static bool runs_outside(const char *path)
             if (fnmatch(run_outside[i], tail, FNM_EXTMATCH | FNM_PATHNAME | FNM_LEADING_DIR) == 0)
                 return true;
     return false;
+}
+
+/* An editor's folder is often ignored, and what it holds runs all the same. */
+static size_t find_tree(struct summed_trees *trees, const char *path)
+{
+    size_t len = summed_trees_find(trees, path);
+    AUTO_FREE char *tree = string_copy_n(path, len);
+    return fnmatch(RUN_OUTSIDE_FOLDERS, path_last_name(tree), FNM_EXTMATCH) == 0 ? 0 : len;
 }
 
 static bool continues_tree(const struct outline_item *item, const char *path)
@@ -55,10 +66,12 @@ struct outline outline_make(const struct survey *survey, outline_filter *wants)
     for (size_t i = 0; i < survey->run.path_count; i++) {
         const struct past_path *entry = &survey->run.paths[i];
         bool was_file = is_file(entry->before.mode), is_now_file = is_file(entry->now.mode);
+        if (S_ISDIR(entry->before.mode) && S_ISDIR(entry->now.mode))
+            was_file = is_now_file = true;
         if (!is_changed(entry) || (!was_file && !is_now_file) || !wants(entry))
             continue;
         if (!continues_tree(item, entry->path)) {
-            size_t len = summed_trees_find(&trees, entry->path);
+            size_t len = find_tree(&trees, entry->path);
             item = ARRAY_APPEND(outline.items, outline.count);
             *item = (struct outline_item){ .rank = len                         ? RANK_TREE
                                                    : runs_outside(entry->path) ? RANK_RUNS_OUTSIDE

@@ -23,7 +23,8 @@ struct outline {
 
 typedef bool outline_filter(const struct past_path *entry);
 
-/* Takes the changed entries that are files, before or now, and that `wants` accepts. */
+/* Takes the changed entries that `wants` accepts, but no directory that was only made or removed.
+ */
 struct outline outline_make(const struct survey *survey, outline_filter *wants);
 void outline_done(struct outline *outline);
 

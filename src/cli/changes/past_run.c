@@ -55,14 +55,19 @@ static bool take_numbers(struct slice *in, int64_t *numbers, size_t count)
     return true;
 }
 
+static bool is_beneath_workspace(const char *path)
+{
+    AUTO_FREE char *rooted = path_join("/", path);
+    return *path && path_is_canonical(rooted);
+}
+
 static bool parse_before(struct record_parser *parser, struct slice rest)
 {
     int64_t n[10];
     if (!take_numbers(&rest, n, ARRAY_LEN(n)) || rest.len == 0)
         return false;
     const char *path = (const char *)rest.ptr;
-    AUTO_FREE char *rooted = path_join("/", path);
-    if (!(path_is_canonical(rooted) || text_equal(path, ".")) || (S_ISLNK(n[0]) && !parser->link))
+    if (!(is_beneath_workspace(path) || text_equal(path, ".")) || (S_ISLNK(n[0]) && !parser->link))
         return false;
     struct past_run *run = parser->run;
     *ARRAY_APPEND(run->paths, run->path_count) =
@@ -107,7 +112,7 @@ static bool parse_record(struct record_parser *parser, struct slice record)
         return parse_after(run, record);
     if (slice_is(word, RECORD_GIVEN_UP)) {
         strings_add(&run->given_up, text);
-        return true;
+        return is_beneath_workspace(text);
     }
     const char **place = slice_is(word, RECORD_COMMAND)     ? &parser->command
                          : slice_is(word, RECORD_LINK)      ? &parser->link
@@ -126,8 +131,23 @@ static int compare_entries(const void *a, const void *b)
     return view_compare_paths(text_equal(x, ".") ? "" : x, text_equal(y, ".") ? "" : y);
 }
 
+/* Each tree's entries lie together, so a search for the first finds them all. */
+static void mark_given_up(struct past_run *run, const char *tree)
+{
+    size_t first = 0;
+    for (size_t end = run->path_count; first < end;) {
+        size_t middle = first + (end - first) / 2;
+        if (compare_entries(&run->paths[middle], &(struct past_path){ .path = tree }) < 0)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    for (; first < run->path_count && path_is_within(run->paths[first].path, tree); first++)
+        run->paths[first].is_given_up = true;
+}
+
 /* A last record without its NUL was cut off by a kill, before its change was made. */
-static int parse(struct past_run *run, struct error *err)
+int past_run_parse(struct past_run *run, struct error *err)
 {
     struct slice rest = buffer_slice(&run->text), record;
     int64_t n[3];
@@ -150,6 +170,8 @@ static int parse(struct past_run *run, struct error *err)
         return error_set(err, -EBADMSG, "its journal is damaged");
     if (run->path_count > 0)
         qsort(run->paths, run->path_count, sizeof(*run->paths), compare_entries);
+    for (size_t i = 0; i < run->given_up.count; i++)
+        mark_given_up(run, run->given_up.items[i]);
     return 0;
 }
 
@@ -172,7 +194,7 @@ int past_run_read(const struct shelf *shelf, int64_t number, enum past_run_part 
         return error_system(err, r, "cannot read the journal of run %" PRId64, number);
     if (!run->has_ended)
         run->end.time_ns = file.changed_ns + KILL_MARGIN_NS;
-    r = parse(run, err);
+    r = past_run_parse(run, err);
     return r < 0 ? error_wrap(err, r, "cannot read run %" PRId64, number) : 0;
 }
 

@@ -23,7 +23,7 @@ struct past_path {
     const char *link, *command;
     struct file_state before;
     struct file_state after; /* only its mode, size and time of change */
-    bool has_after, is_from_outside;
+    bool has_after, is_from_outside, is_given_up;
 
     /* Set by survey_take(). */
     struct file_state now;
@@ -31,6 +31,9 @@ struct past_path {
     bool differs;         /* `now` from `before` */
     bool content_differs; /* or the type, or the link's text */
     bool is_newer;        /* than what the run left */
+    bool is_hidden;       /* by a directory that cannot be entered */
+    bool is_lost;         /* the content from before, which was changed outside after a move */
+    bool is_remnant;      /* of a lost file, or perhaps */
 };
 
 struct past_run {
@@ -56,6 +59,8 @@ int past_run_read(const struct shelf *shelf, int64_t number, enum past_run_part 
 /* `word` is the value of --run. NULL means the latest run that was not an undo. */
 int past_run_choose(const struct shelf *shelf, const char *word, enum past_run_part part,
                     struct past_run *run, struct error *err) MUST_CHECK;
+/* The part of past_run_read() that makes sense of `run->text`. */
+int past_run_parse(struct past_run *run, struct error *err) MUST_CHECK;
 void past_run_done(struct past_run *run);
 
 struct past_path *past_run_find(const struct past_run *run, const char *path);

@@ -8,6 +8,7 @@
 
 #include "cli/changes/old_content.h"
 #include "cli/changes/outline.h"
+#include "cli/changes/repositories.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
@@ -72,15 +73,14 @@ static void leave(struct restoration *job, const struct past_path *entry, const 
     job->result->left_count++;
 }
 
-const char *restore_objection(const struct survey *survey, const struct past_path *entry,
-                              bool is_forced)
+const char *restore_objection(const struct past_path *entry, bool is_forced)
 {
-    if (entry->is_newer && !is_forced)
-        return "it was changed outside the run; --force replaces it";
-    if (entry->content_differs && S_ISREG(entry->before.mode) &&
-        old_content_source(survey, entry) == CONTENT_LOST)
-        return "the run only moved it, and it was changed there since";
-    return NULL;
+    if (entry->is_lost)
+        return "the run did not write to it, so no copy was kept, and it was changed since";
+    if (entry->is_remnant)
+        return "it may be all that is left of a file that the run moved; name it to undo it";
+    return entry->is_newer && !is_forced ? "it was changed outside the run; --force replaces it"
+                                         : NULL;
 }
 
 /* The run may have taken its owner's rights from a directory. They go back at the end. */
@@ -320,11 +320,11 @@ int restore_run(struct survey *survey, bool is_forced, struct restore_result *re
         (struct content_folder){ run_folder_open(survey->shelf.folder, result->undo_number), true };
 
     survey_take(survey, open_up, &job);
+    repositories_spare_objects(survey, is_forced);
     AUTO_FREE bool *is_due = job.is_due = memory_zeroed(run->path_count + 1, sizeof(bool));
     for (size_t i = 0; i < run->path_count; i++) {
         is_due[i] = is_changed(&run->paths[i]);
-        const char *objection =
-            is_due[i] ? restore_objection(survey, &run->paths[i], is_forced) : NULL;
+        const char *objection = is_due[i] ? restore_objection(&run->paths[i], is_forced) : NULL;
         if (objection)
             leave(&job, &run->paths[i], objection);
     }

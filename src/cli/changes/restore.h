@@ -11,8 +11,7 @@ struct restore_result {
 };
 
 /* Why the entry will be left alone, or NULL. */
-const char *restore_objection(const struct survey *survey, const struct past_path *entry,
-                              bool is_forced);
+const char *restore_objection(const struct past_path *entry, bool is_forced);
 
 int restore_run(struct survey *survey, bool is_forced, struct restore_result *result,
                 struct error *err) MUST_CHECK;

@@ -175,12 +175,35 @@ static bool was_left_as_found(const struct past_path *entry)
            (!before->mode || S_ISDIR(before->mode) || has_same_stamp(before, &entry->after));
 }
 
-static bool is_given_up(const struct past_run *run, const struct past_path *entry)
+static int compare_stamps(const void *a, const void *b)
 {
-    for (size_t i = 0; i < run->given_up.count; i++)
-        if (path_is_within(entry->path, run->given_up.items[i]))
-            return true;
-    return false;
+    const struct file_state *x = a, *y = b;
+    return x->size != y->size ? (x->size > y->size) - (x->size < y->size)
+                              : memcmp(&x->modified, &y->modified, sizeof(x->modified));
+}
+
+/* A file that is only moved is not copied. If the user then edits it, it cannot come back, and so
+ * it must not be removed from where it went. A save may have replaced its inode, but the run's end
+ * still noted its size and time, unless the save came first. */
+static void find_remnants(struct survey *survey)
+{
+    const struct past_run *run = &survey->run;
+    void *replaced = NULL;
+    for (size_t i = 0; i < run->path_count; i++) {
+        const struct past_path *entry = &run->paths[i];
+        struct past_path *live = entry->is_lost ? survey_find_live(survey, &entry->before) : NULL;
+        if (live)
+            live->is_remnant = true;
+        else if (entry->is_lost)
+            tsearch(&entry->before, &replaced, compare_stamps);
+    }
+    for (size_t i = 0; replaced && i < run->path_count; i++) {
+        struct past_path *entry = &run->paths[i];
+        entry->is_remnant |= entry->is_newer && S_ISREG(entry->now.mode) &&
+                             (entry->is_from_outside || !entry->has_after ||
+                              tfind(&entry->after, &replaced, compare_stamps));
+    }
+    tdestroy(replaced, memory_leave);
 }
 
 void survey_take(struct survey *survey, survey_visitor *visit, void *context)
@@ -191,7 +214,8 @@ void survey_take(struct survey *survey, survey_visitor *visit, void *context)
         struct past_path *entry = &run->paths[i];
         AUTO_CLOSE int fd = file_state_find(survey->workspace, entry->path, &entry->now);
         /* What a closed directory hides counts as the run's change, until that is opened. */
-        entry->is_newer = (fd >= 0 || fd == -ENOENT) && is_newer(survey, entry);
+        entry->is_hidden = fd < 0 && fd != -ENOENT;
+        entry->is_newer = !entry->is_hidden && is_newer(survey, entry);
         if (S_ISREG(entry->now.mode))
             tsearch(entry, &survey->live, compare_live);
         if (visit && fd >= 0)
@@ -200,14 +224,17 @@ void survey_take(struct survey *survey, survey_visitor *visit, void *context)
     choose_parents(run);
     for (size_t i = 0; i < run->path_count; i++) {
         struct past_path *entry = &run->paths[i];
-        entry->differs = entry->content_differs = false;
-        if (!entry->is_chosen || is_given_up(run, entry) ||
+        entry->differs = entry->content_differs = entry->is_lost = entry->is_remnant = false;
+        if (!entry->is_chosen || entry->is_given_up ||
             (entry->is_newer && was_left_as_found(entry)))
             continue;
         entry->content_differs = content_differs(survey, entry);
-        entry->differs = entry->content_differs || entry->before.mode != entry->now.mode ||
+        entry->differs = is_more_than_touched(entry) || entry->is_hidden ||
                          (S_ISREG(entry->now.mode) && !has_same_stamp(&entry->before, &entry->now));
+        entry->is_lost = entry->content_differs && S_ISREG(entry->before.mode) &&
+                         old_content_source(survey, entry) == CONTENT_LOST;
     }
+    find_remnants(survey);
 }
 
 void survey_warn(const struct survey *survey)

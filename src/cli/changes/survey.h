@@ -43,6 +43,17 @@ struct past_path *survey_find_live(const struct survey *survey, const struct fil
 /* Warns of what the journal does not hold. */
 void survey_warn(const struct survey *survey);
 
+static inline bool has_other_group(const struct past_path *entry)
+{
+    return is_same_object(&entry->before, &entry->now) && entry->before.group != entry->now.group;
+}
+
+static inline bool is_more_than_touched(const struct past_path *entry)
+{
+    return entry->content_differs || entry->before.mode != entry->now.mode ||
+           has_other_group(entry);
+}
+
 static inline bool is_changed(const struct past_path *entry)
 {
     return entry->is_chosen && entry->differs;

@@ -2,6 +2,7 @@
 
 #include "cli/changes/options.h"
 #include "cli/changes/outline.h"
+#include "cli/changes/repositories.h"
 #include "cli/changes/restore.h"
 #include "cli/verb.h"
 #include "lib/base/log.h"
@@ -13,21 +14,20 @@ struct undo_options {
     int yes, dry_run, force;
 };
 
-static bool is_any(const struct past_path *entry)
+static bool is_due_by_force(const struct past_path *entry)
 {
-    (void)entry;
-    return true;
+    return !restore_objection(entry, true);
 }
 
-static bool is_as_left(const struct past_path *entry)
+static bool is_due(const struct past_path *entry)
 {
-    return !entry->is_newer;
+    return !restore_objection(entry, false);
 }
 
 static void print_plan(const struct survey *survey, bool is_forced)
 {
     AUTO(outline_done)
-    struct outline outline = outline_make(survey, is_forced ? is_any : is_as_left);
+    struct outline outline = outline_make(survey, is_forced ? is_due_by_force : is_due);
     for (size_t i = 0; i < outline.count; i++) {
         const struct outline_item *item = &outline.items[i];
         AUTO_BUFFER struct buffer line = buffer_with_limit(LINE_BYTES_MAX);
@@ -46,8 +46,7 @@ static size_t print_objections(const struct survey *survey, bool is_forced)
     size_t count = 0;
     for (size_t i = 0; i < survey->run.path_count; i++) {
         const struct past_path *entry = &survey->run.paths[i];
-        const char *objection =
-            is_changed(entry) ? restore_objection(survey, entry, is_forced) : NULL;
+        const char *objection = is_changed(entry) ? restore_objection(entry, is_forced) : NULL;
         if (objection)
             log_plain("to be left alone: %s: %s", entry->path, objection);
         count += objection != NULL;
@@ -92,6 +91,7 @@ static int run(int argc, char **argv, struct error *err)
         return error_set(err, -EBUSY, "the box is running; end that run first");
     survey_take(&survey, NULL, NULL);
     survey_warn(&survey);
+    repositories_spare_objects(&survey, options.force);
     if (!has_changes(&survey.run)) {
         log_notice("nothing differs from before run %" PRId64, survey.run.number);
         return 0;

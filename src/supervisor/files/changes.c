@@ -49,6 +49,8 @@ int changes_announce(const struct operation *operation, struct journal_change *c
     int file = (operation->new_name ?: operation->target)->fd;
     if (file < 0 && file != -ENOENT)
         return file;
+    change->has_hard_links =
+        target_is(operation->target, S_IFREG) && operation->target->status.st_nlink > 1;
     change->author = caller_thread(operation->caller);
     struct error err;
     int r = journal_before(journal, change, &err);
@@ -59,7 +61,7 @@ int changes_announce(const struct operation *operation, struct journal_change *c
     return r;
 }
 
-void changes_conclude(const struct operation *operation, const struct journal_change *change)
+void changes_conclude(const struct operation *operation, struct journal_change *change)
 {
     journal_after(operation->caller->mediator->rules->journal, change);
 }

@@ -6,4 +6,4 @@
 
 /* If it fails, the operation must not go on, and its caller is told why. `change` is zeroed. */
 int changes_announce(const struct operation *operation, struct journal_change *change) MUST_CHECK;
-void changes_conclude(const struct operation *operation, const struct journal_change *change);
+void changes_conclude(const struct operation *operation, struct journal_change *change);

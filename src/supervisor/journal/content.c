@@ -26,20 +26,44 @@ int content_open(int fd, int flags)
     return opened;
 }
 
-int content_copy(int from, int to, uint64_t size)
+static int copy_range(int from, int to, off_t offset, off_t end)
 {
-    if (size == 0 || ioctl(to, FICLONE, from) == 0)
-        return 0;
-    struct statvfs disk;
-    if (size > LARGE_BYTES && fstatvfs(to, &disk) == 0 &&
-        disk.f_bavail * disk.f_frsize < size + FREE_BYTES_MIN)
-        return -ENOSPC;
-    for (off_t offset = 0; (uint64_t)offset < size;) {
-        ssize_t len = TEMP_FAILURE_RETRY(sendfile(to, from, &offset, size - (uint64_t)offset));
+    if (offset > 0 && lseek(to, offset, SEEK_SET) < 0)
+        return or_errno(-1);
+    while (offset < end) {
+        ssize_t len = TEMP_FAILURE_RETRY(sendfile(to, from, &offset, (size_t)(end - offset)));
         if (len <= 0)
             return or_errno(len);
     }
     return 0;
+}
+
+/* A disk image may be mostly holes, which take neither time nor room. */
+static int copy_large(int from, int to, off_t size)
+{
+    struct stat status;
+    struct statvfs disk;
+    if (fstat(from, &status) == 0 && fstatvfs(to, &disk) == 0 &&
+        disk.f_bavail * disk.f_frsize < (uint64_t)status.st_blocks * S_BLKSIZE + FREE_BYTES_MIN)
+        return -ENOSPC;
+    for (off_t end = 0; end < size;) {
+        off_t start = lseek(from, end, SEEK_DATA);
+        if (start < 0 && errno == ENXIO)
+            break;
+        end = start < 0 ? start : lseek(from, start, SEEK_HOLE);
+        int r = end < 0 ? or_errno(-1) : copy_range(from, to, start, end < size ? end : size);
+        if (r < 0)
+            return r;
+    }
+    return or_errno(ftruncate(to, size));
+}
+
+int content_copy(int from, int to, uint64_t size)
+{
+    if (size == 0 || ioctl(to, FICLONE, from) == 0)
+        return 0;
+    return size > LARGE_BYTES ? copy_large(from, to, (off_t)size)
+                              : copy_range(from, to, 0, (off_t)size);
 }
 
 int content_store(int folder, int fd, const struct file_state *file, uint64_t size)

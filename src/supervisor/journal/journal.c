@@ -55,6 +55,7 @@ static void journal_release(struct journal **address)
     struct journal *journal = *address;
     if (!journal)
         return;
+    other_names_free(journal);
     tdestroy(journal->by_inode, memory_leave);
     tdestroy(journal->by_path, free);
     tdestroy(journal->given_up, memory_leave);

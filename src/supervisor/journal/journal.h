@@ -1,10 +1,11 @@
 /* The journal keeps what was at each path of the workspace before a run first changed it, so that
- * the run can be shown and undone. Nothing is scanned: whoever makes a change tells it first. */
+ * the run can be shown and undone. It takes no snapshot: whoever makes a change tells it first. */
 #pragma once
 
 #include "config/config.h"
 
 struct journal;
+struct kept_path;
 
 struct journal_setup {
     const char *box_dir, *workspace;
@@ -48,11 +49,16 @@ struct journal_change {
     struct journal_name subject;
     struct journal_name new_name; /* of a move or a link */
     pid_t author;                 /* a thread, whose command line is noted; or 0 */
-    uint64_t turn;                /* set by journal_before() */
+    bool has_hard_links;          /* the subject, which then matters wherever it lies */
+
+    /* From journal_before() to journal_after(). */
+    uint64_t turn;
+    struct kept_path **carried; /* the entries within a directory that moves */
+    size_t carried_count;
 };
 
 /* Any thread may call these around a change, provided that no other moves anything meanwhile. If
  * the first fails, the change must not be made, and `err` has the remedy. */
 int journal_before(struct journal *journal, struct journal_change *change, struct error *err)
     MUST_CHECK;
-void journal_after(struct journal *journal, const struct journal_change *change);
+void journal_after(struct journal *journal, struct journal_change *change);

@@ -169,10 +169,22 @@ static int hold(struct journal *journal, struct journal_name name, const struct 
     return copy(journal, name.file, now);
 }
 
-static int keep_transfer(struct journal *journal, const struct journal_change *change,
+static bool is_near(const struct journal *journal, const char *path)
+{
+    return path && path_is_within(path, journal->workspace_path);
+}
+
+static void carry(struct journal *journal, struct journal_change *change, const char *path)
+{
+    struct kept_path *entry = find_entry(journal, relative(journal, path));
+    if (entry)
+        *ARRAY_APPEND(change->carried, change->carried_count) = entry;
+}
+
+static int keep_transfer(struct journal *journal, struct journal_change *change,
                          struct journal_name from, struct journal_name to, unsigned depth);
 
-static int keep_children(struct journal *journal, const struct journal_change *change,
+static int keep_children(struct journal *journal, struct journal_change *change,
                          struct journal_name from, struct journal_name to, unsigned depth)
 {
     AUTO_STRINGS struct strings names = { 0 };
@@ -193,11 +205,13 @@ static int keep_children(struct journal *journal, const struct journal_change *c
         r = file < 0 ? file
                      : keep_transfer(journal, change, (struct journal_name){ old_path, file },
                                      (struct journal_name){ new_path, -1 }, depth + 1);
+        carry(journal, change, old_path);
+        carry(journal, change, new_path);
     }
     return r;
 }
 
-static int keep_transfer(struct journal *journal, const struct journal_change *change,
+static int keep_transfer(struct journal *journal, struct journal_change *change,
                          struct journal_name from, struct journal_name to, unsigned depth)
 {
     struct file_state moved, replaced;
@@ -208,13 +222,32 @@ static int keep_transfer(struct journal *journal, const struct journal_change *c
         return r;
     if (!S_ISDIR(moved.mode))
         return leaves ? copy(journal, from.file, &moved) : 0;
-    bool is_covered = !leaves || relative(journal, from.path);
-    return is_covered && change->effect == JOURNAL_MOVES
-               ? keep_children(journal, change, from, to, depth)
-               : 0;
+    /* Even a tree that was given up can hold what the run has moved there. */
+    return change->effect == JOURNAL_MOVES ? keep_children(journal, change, from, to, depth) : 0;
 }
 
-static int keep(struct journal *journal, const struct journal_change *change)
+static int note_other_names(struct journal *journal, const struct journal_change *change,
+                            const struct file_state *file)
+{
+    struct strings *paths = other_names_find(journal, file);
+    for (size_t i = 0; paths && i < paths->count; i++) {
+        const char *path = relative(journal, paths->items[i]);
+        struct file_state state;
+        AUTO_CLOSE int fd = path ? file_state_find(journal->workspace, path, &state) : -ENOENT;
+        int r = fd >= 0 && is_same_object(&state, file)
+                    ? note(journal, change, (struct journal_name){ paths->items[i], fd }, &state)
+                    : 0;
+        if (r < 0)
+            return r;
+    }
+    if (paths) {
+        strings_done(paths);
+        *paths = (struct strings){ 0 };
+    }
+    return 0;
+}
+
+static int keep(struct journal *journal, struct journal_change *change)
 {
     if (change->effect == JOURNAL_MOVES || change->effect == JOURNAL_LINKS)
         return keep_transfer(journal, change, change->subject, change->new_name, 0);
@@ -222,8 +255,10 @@ static int keep(struct journal *journal, const struct journal_change *change)
     int r = note(journal, change, change->subject, &now);
     if (r < 0 || change->effect == JOURNAL_SETS)
         return r;
-    return change->effect == JOURNAL_WRITES ? copy(journal, change->subject.file, &now)
-                                            : hold(journal, change->subject, &now);
+    if (change->effect == JOURNAL_REMOVES)
+        return hold(journal, change->subject, &now);
+    r = note_other_names(journal, change, &now);
+    return r < 0 ? r : copy(journal, change->subject.file, &now);
 }
 
 static bool lacks_room(int r)
@@ -231,14 +266,19 @@ static bool lacks_room(int r)
     return r == -EFBIG || r == -ENOSPC || r == -EDQUOT;
 }
 
-static bool is_near(const struct journal *journal, const char *path)
+static bool may_write_through_link(const struct journal *journal,
+                                   const struct journal_change *change)
 {
-    return path && path_is_within(path, journal->workspace_path);
+    struct stat file, workspace;
+    return change->effect == JOURNAL_WRITES && change->has_hard_links &&
+           fstat(change->subject.file, &file) == 0 && fstat(journal->workspace, &workspace) == 0 &&
+           file.st_dev == workspace.st_dev;
 }
 
 int journal_before(struct journal *journal, struct journal_change *change, struct error *err)
 {
-    if (!is_near(journal, change->subject.path) && !is_near(journal, change->new_name.path))
+    if (!is_near(journal, change->subject.path) && !is_near(journal, change->new_name.path) &&
+        !may_write_through_link(journal, change))
         return 0;
     pthread_mutex_lock(&journal->lock);
     change->turn = ++journal->turn;
@@ -262,9 +302,8 @@ int journal_before(struct journal *journal, struct journal_change *change, struc
 }
 
 static void note_left(struct journal *journal, const struct journal_change *change,
-                      const char *absolute)
+                      struct kept_path *entry)
 {
-    struct kept_path *entry = find_entry(journal, relative(journal, absolute));
     if (!entry)
         return;
     struct file_state now;
@@ -275,12 +314,15 @@ static void note_left(struct journal *journal, const struct journal_change *chan
     entry->left_born_ns = now.born_ns;
 }
 
-void journal_after(struct journal *journal, const struct journal_change *change)
+void journal_after(struct journal *journal, struct journal_change *change)
 {
     if (change->turn == 0)
         return;
     pthread_mutex_lock(&journal->lock);
-    note_left(journal, change, change->subject.path);
-    note_left(journal, change, change->new_name.path);
+    note_left(journal, change, find_entry(journal, relative(journal, change->subject.path)));
+    note_left(journal, change, find_entry(journal, relative(journal, change->new_name.path)));
+    for (size_t i = 0; i < change->carried_count; i++)
+        note_left(journal, change, change->carried[i]);
     pthread_mutex_unlock(&journal->lock);
+    free(take_ptr(&change->carried));
 }

@@ -3,5 +3,6 @@ supervisor_sources += files(
   'format.c',
   'journal.c',
   'keep.c',
+  'other_names.c',
   'room.c',
 )

@@ -98,14 +98,14 @@ static void discard(struct journal *journal, struct kept_path *entry, bool *is_k
 
 bool room_give_up_trees(struct journal *journal, const char *path)
 {
-    size_t earlier_count = journal->given_up_trees.count;
+    size_t earlier_count = journal->given_up_trees.count, first_new = journal->searched_count;
     give_up_tree_of(journal, path);
     for (; journal->searched_count < journal->entry_count; journal->searched_count++)
         give_up_tree_of(journal, journal->entries[journal->searched_count]->path);
     if (journal->given_up_trees.count == earlier_count)
         return false;
 
-    for (size_t i = 0; i < journal->entry_count; i++) {
+    for (size_t i = first_new; i < journal->entry_count; i++) {
         struct kept_path *entry = journal->entries[i];
         if (entry->first != entry || entry->has_other_entries ||
             find_original(journal, &entry->before) != entry ||

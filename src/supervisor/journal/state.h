@@ -37,6 +37,8 @@ struct journal {
     void *by_path, *by_inode, *given_up; /* trees of search.h */
     struct strings given_up_trees;
     size_t searched_count; /* of the entries, for trees to give up */
+    void *linked;          /* a tree of the files that have hard links, once it `has_searched` */
+    bool has_searched;
     uint64_t turn;
     pid_t author;
     off_t records_len;
@@ -62,6 +64,11 @@ int journal_start_pulse(struct journal *journal) MUST_CHECK;
 int compare_kept_inodes(const void *a, const void *b);
 /* The entry that stands for this regular file's content, or NULL if the run has made it. */
 struct kept_path *find_original(struct journal *journal, const struct file_state *file);
+
+/* other_names.c. The absolute paths that `file` had in the workspace, or NULL if none can be
+ * missing from the journal. The caller empties the list once it has noted them. */
+struct strings *other_names_find(struct journal *journal, const struct file_state *file);
+void other_names_free(struct journal *journal);
 
 /* room.c. Counts `bytes`, removing older runs if need be; -EFBIG if that cannot be enough. */
 int room_take(struct journal *journal, uint64_t bytes) MUST_CHECK;

@@ -92,3 +92,31 @@ def test_it_runs_nothing_that_the_project_names(project):
     assert not mark.exists()
     subprocess.run(["git", "diff"], cwd=project.path, capture_output=True)
     assert mark.exists()
+
+
+def test_what_a_patch_cannot_say_is_told_in_words(project):
+    project.write("dir/file", "")
+    before = describe(project.path)
+    project.run("chmod 666 a.txt; chmod 777 dir; mkfifo pipe; chmod 755 dir/file")
+    assert project.verb("diff").stdout.splitlines() == [
+        "# a.txt: its mode was 644, and is 666", "# dir: its mode was 755, and is 777",
+        "diff --git a/dir/file b/dir/file", "old mode 100644", "new mode 100755",
+        "# pipe: it is, or was, a FIFO or a socket"]
+    project.undo()
+    assert describe(project.path) == before
+
+
+def test_a_folder_that_the_run_closed_hides_nothing_in_silence(project):
+    project.run("mkdir shut; echo x > shut/Makefile; chmod 0 shut")
+    result = project.verb("diff")
+    expected = "+x" if os.geteuid() == 0 else "cannot look at shut/Makefile"
+    assert expected in result.stdout + result.stderr
+    project.undo()
+    assert not (project.path / "shut").exists()
+
+
+def test_an_ignored_folder_of_an_editor_or_of_hooks_is_not_summed_up(project):
+    project.write(".gitignore", ".ci\nout\n")
+    project.run("mkdir -p .ci out/.ci; touch .ci/job out/.ci/job out/Makefile")
+    assert [" ".join(row.split()[:4]) for row in project.verb("diff", "--stat").stdout.splitlines()
+            ] == ["added .ci/job [runs outside]", "tree out/ 2 added,"]

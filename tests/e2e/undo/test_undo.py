@@ -198,3 +198,14 @@ def test_a_later_change_is_told_from_those_of_a_killed_run(project):
     assert "killed" in project.verb("runs").stdout
     assert "left alone: a.txt" in project.undo(status=1).stderr
     assert not (project.path / "made").exists()
+
+
+def test_a_change_of_group_is_shown_and_undone(project):
+    other = min(set(os.getgroups() if os.geteuid() else [1]) - {os.getegid()}, default=None)
+    if other is None:
+        pytest.skip("this user has one group")
+    os.chown(project.path / "a.txt", -1, other)
+    project.run(f"chgrp {os.getegid()} a.txt")
+    assert "# a.txt: its group was" in project.verb("diff").stdout
+    project.undo()
+    assert (project.path / "a.txt").stat().st_gid == other

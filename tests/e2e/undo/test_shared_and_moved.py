@@ -1,0 +1,112 @@
+"""Files that have another name, by a link or by a move, and what the user does to them."""
+
+import os
+import subprocess
+
+import pytest
+
+from support.agents import git
+from support.trees import describe
+
+MIB = 1 << 20
+
+
+def rows(project):
+    return [row.split()[:2] for row in project.verb("diff", "--stat").stdout.splitlines()]
+
+
+@pytest.mark.parametrize("other", ["~/other", "node_modules/other"])
+def test_a_write_through_a_link_that_an_earlier_run_made_is_shown_and_undone(project, other):
+    project.run(f"mkdir node_modules; ln a.txt {other}; echo 1 > ~/own; ln ~/own ~/twin")
+    before = describe(project.path)
+    project.run(f"echo changed > {other}")
+    assert rows(project)[0] == ["modified", "a.txt"]
+    project.undo()
+    assert describe(project.path) == before
+    assert "changed" not in project.run("echo 2 > ~/twin").stderr
+
+
+def test_a_removed_file_is_not_spoilt_through_its_name_outside(project):
+    project.run("ln a.txt ~/other")
+    project.run("rm a.txt; echo changed > ~/other")
+    project.undo()
+    assert (project.path / "a.txt").read_text() == "hello\n"
+
+
+def test_what_was_moved_into_a_tree_survives_when_that_is_given_up(project):
+    project.configure("max_mib = 1")
+    project.write("src/main.c", "int main;\n")
+    project.write("node_modules/big", bytes(2 * MIB))
+    project.run("mv src node_modules; rm node_modules/big; mv node_modules/src ~/gone")
+    project.undo()
+    assert (project.path / "src/main.c").read_text() == "int main;\n"
+
+
+def edit(project, name, way):
+    if way == "in place":
+        project.write(name, "mine")
+    else:
+        project.write("draft", "mine").rename(project.path / name)
+
+
+@pytest.mark.parametrize("way", ["in place", "by replacing"])
+@pytest.mark.parametrize("when", ["during", "after"])
+def test_a_moved_file_that_the_user_has_edited_is_never_removed(project, when, way):
+    for name in "src/edited", "src/plain":
+        project.write(name, name)
+    with project.start("mv src lib; echo; read _", stdin=subprocess.PIPE) as run:
+        run.stdout.readline()
+        if when == "during":
+            edit(project, "lib/edited", way)
+        run.communicate("\n")
+    if when == "after":
+        edit(project, "lib/edited", way)
+    for words in [], ["--force"]:
+        assert "lib/edited: it may be all that is left" in project.undo(*words, status=1).stderr
+        assert (project.path / "lib/edited").read_text() == "mine"
+    assert [os.listdir(project.path / name) for name in ("src", "lib")] == [["plain"], ["edited"]]
+    project.undo("--force", "lib")
+    assert not (project.path / "lib").exists()
+
+
+COMMIT = "echo new > b.txt; git add b.txt; git commit -qm Second"
+
+
+@pytest.mark.parametrize("words", [[], ["--force"]])
+@pytest.mark.parametrize("use", [["commit", "--allow-empty", "-mMine"], ["branch", "mine"],
+                                 ["update-index", "--force-write-index"]], ids=lambda use: use[0])
+def test_a_repository_that_was_used_since_keeps_the_objects_that_it_needs(project, use, words):
+    project.run(COMMIT)
+    git(project.box, *use)
+    result = project.box.verb("undo", "--yes", *words, cwd=project.path)
+    assert not (project.path / "b.txt").exists()
+    git(project.box, "fsck")
+    is_all_undone = bool(words) and use[0] != "branch"
+    assert ("has been used outside the run" in result.stderr) != is_all_undone
+
+
+def test_a_repository_that_nobody_else_has_used_is_wholly_undone(project):
+    before = describe(project.path)
+    project.run(f"{COMMIT}; git init -q sub; cd sub; {COMMIT}")
+    project.undo()
+    assert describe(project.path) == before
+
+
+def test_a_repository_that_the_run_made_stays_whole_once_the_user_commits(project):
+    project.run(f"git init -q sub; cd sub; {COMMIT}")
+    git(project.box, "-C", "sub", "commit", "--allow-empty", "-mMine")
+    project.undo(status=1)
+    assert git(project.box, "-C", "sub", "log", "--format=%s") == "Mine\nSecond\n"
+
+
+def test_a_sparse_file_stays_sparse(project):
+    path = project.write("image", "start")
+    with path.open("r+b") as file:
+        file.seek(32 * MIB)
+        file.write(b"middle")
+        file.truncate(64 * MIB)
+    before = describe(project.path)
+    project.run("echo x > image")
+    project.undo()
+    assert describe(project.path) == before
+    assert path.stat().st_blocks * 512 < MIB
