@@ -64,7 +64,7 @@ def test_outcomes_are_events(box, network, event, host, port):
 
 
 def test_the_documented_metadata_rules_match_only_metadata(box):
-    [rules] = re.findall(r'```cedar\n(@id\("metadata_hosts"\).*?)```',
+    [rules] = re.findall(r'```cedar\n(@id\("no_metadata"\).*?)```',
                          (REPOSITORY / "docs" / "gateway.md").read_text(), re.DOTALL)
     cases = {'host: "metadata.google.internal"': "false", 'host: "api.test"': "true"}
     cases.update((f'host: "api.test", ip: "{ip}"', verdict) for ip, verdict in [
