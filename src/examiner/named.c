@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <fnmatch.h>
 #include <limits.h>
-#include <search.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -41,27 +40,10 @@ static bool is_in_scope(const struct surveyor *surveyor, const char *path)
            (scope->outer && path_is_within(path, scope->outer));
 }
 
-static int compare_texts(const void *a, const void *b)
-{
-    return strcmp(a, b);
-}
-
-/* Takes a heap string, and returns false if the tree had it. */
-static bool add_once(void **tree, char *text)
-{
-    char **node = tsearch(text, tree, compare_texts);
-    if (!node)
-        abort();
-    if (*node == text)
-        return true;
-    free(text);
-    return false;
-}
-
 void named_add(struct surveyor *surveyor, enum finding finding, enum role role, const char *path)
 {
     AUTO_FREE char *record = string_format("%c%c%s", finding, '0' + role, path);
-    if (add_once(&surveyor->found, string_copy(record)))
+    if (string_set_add(&surveyor->found, record))
         buffer_append(surveyor->findings, record, strlen(record) + 1);
 }
 
@@ -118,8 +100,8 @@ static void scan_script(struct surveyor *surveyor, const char *path, const char 
                         enum reading reading, int depth)
 {
     AUTO_BUFFER struct buffer text = buffer_with_limit(SCRIPT_BYTES_MAX);
-    if (depth > SCRIPTS_MAX ||
-        !add_once(&surveyor->scanned, string_format("%d%s", reading, path)) ||
+    AUTO_FREE char *key = string_format("%d%s", reading, path);
+    if (depth > SCRIPTS_MAX || !string_set_add(&surveyor->scanned, key) ||
         repository_read("/", path, &text) < 0 || strlen(buffer_string(&text)) < text.len ||
         (depth > 0 && !is_shell_script(path, buffer_slice(&text))))
         return;

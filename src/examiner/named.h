@@ -2,14 +2,15 @@
 #pragma once
 
 #include "examiner/survey.h"
+#include "lib/base/string_set.h"
 #include "lib/wire/examiner.h"
 
 struct surveyor {
     const struct survey_scope *scope;
     struct buffer *findings;
-    void *found;     /* a tsearch tree of the same, so that none is given twice */
-    void *scanned;   /* another: each script is read once for a work tree */
-    const char *top; /* where the commands in hand would run */
+    struct string_set found;   /* the same, so that none is given twice */
+    struct string_set scanned; /* each script is read once for a work tree */
+    const char *top;           /* where the commands in hand would run */
     long steps_left;
 };
 

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fnmatch.h>
 #include <fts.h>
-#include <search.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -46,7 +45,7 @@ static void add_user_config(struct surveyor *surveyor)
 
 static void begin_work_tree(struct surveyor *surveyor, const char *top)
 {
-    tdestroy(take_ptr(&surveyor->scanned), free);
+    string_set_done(&surveyor->scanned);
     surveyor->top = top;
 }
 
@@ -173,8 +172,8 @@ bool survey_project(const struct survey_scope *scope, struct buffer *findings)
     }
     add_if_bare(&surveyor, scope->root);
     bool is_whole = walk_project(&surveyor);
-    tdestroy(surveyor.scanned, free);
-    tdestroy(surveyor.found, free);
+    string_set_done(&surveyor.scanned);
+    string_set_done(&surveyor.found);
     return is_whole && !findings->overflowed && surveyor.steps_left > 0;
 }
 
@@ -186,7 +185,7 @@ bool survey_new_repository(const struct survey_scope *scope, const char *top,
     named_add(&surveyor, FINDING_NEW_GIT_DIRECTORY, ROLE_NONE, directory);
     begin_work_tree(&surveyor, top);
     add_user_config(&surveyor);
-    tdestroy(surveyor.scanned, free);
-    tdestroy(surveyor.found, free);
+    string_set_done(&surveyor.scanned);
+    string_set_done(&surveyor.found);
     return !findings->overflowed && surveyor.steps_left > 0;
 }

@@ -17,16 +17,6 @@ static const struct web_scheme {
     { "http:", 80 }, { "https:", 443 }, { "ws:", 80 }, { "wss:", 443 }, { "ftp:", 21 }
 };
 
-static struct slice take_before_any(struct slice *in, const char *stops)
-{
-    size_t len = 0;
-    while (len < in->len && (!in->ptr[len] || !strchr(stops, in->ptr[len])))
-        len++;
-    struct slice taken = { 0 };
-    slice_take(in, len, &taken);
-    return taken;
-}
-
 static bool skip_slash(struct slice *in)
 {
     return slice_skip_prefix(in, "/") || slice_skip_prefix(in, "\\");
@@ -54,7 +44,7 @@ static void append_without_dots(struct buffer *out, struct slice path, const cha
 {
     size_t root = out->len;
     while (skip_slash(&path)) {
-        struct slice segment = take_before_any(&path, slashes);
+        struct slice segment = slice_take_before_any(&path, slashes);
         if (slice_is(segment, "..") && out->len > root)
             buffer_truncate(out,
                             (size_t)((uint8_t *)memrchr(out->data, '/', out->len) - out->data));
@@ -77,7 +67,7 @@ static bool append_file(struct buffer *out, struct slice rest, bool keeps_escape
         slashes++;
     if (slashes == 2) {
         AUTO_BUFFER struct buffer host = buffer_with_limit(out->max_len);
-        percent_decode(&host, take_before_any(&after, "/\\"), false);
+        percent_decode(&host, slice_take_before_any(&after, "/\\"), false);
         for (size_t i = 0; i < host.len; i++)
             host.data[i] = (uint8_t)tolower(host.data[i]);
         if (!slice_is(buffer_slice(&host), "localhost"))
@@ -112,8 +102,8 @@ static bool append_web_authority(struct buffer *out, struct slice authority,
     if (authority.len == 0 || authority.ptr[0] == ':')
         return false;
     if (authority.ptr[0] == '[')
-        append_normal(out, take_before_any(&authority, "]"), true);
-    append_normal(out, take_before_any(&authority, ":"), true);
+        append_normal(out, slice_take_before_any(&authority, "]"), true);
+    append_normal(out, slice_take_before_any(&authority, ":"), true);
     if (!slice_skip_prefix(&authority, ":"))
         return true;
     AUTO_BUFFER struct buffer port = buffer_with_limit(out->max_len);
@@ -137,13 +127,13 @@ static bool append_other(struct buffer *out, struct slice rest)
         buffer_append_string(out, "//");
     while (web && skip_slash(&rest))
         ;
-    if (web && !append_web_authority(out, take_before_any(&rest, "/\\?#"), web))
+    if (web && !append_web_authority(out, slice_take_before_any(&rest, "/\\?#"), web))
         return false;
     if (!web && has_authority)
-        append_normal(out, take_before_any(&rest, "/?#"), false);
+        append_normal(out, slice_take_before_any(&rest, "/?#"), false);
 
     AUTO_BUFFER struct buffer path = buffer_with_limit(out->max_len);
-    append_normal(&path, take_before_any(&rest, "?#"), false);
+    append_normal(&path, slice_take_before_any(&rest, "?#"), false);
     if (web && path.len == 0)
         buffer_append_byte(&path, '/');
     /* With no authority, a path that came to start with two slashes would be read as one. */

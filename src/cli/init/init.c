@@ -119,9 +119,7 @@ static int check_place(const struct plan *plan, bool renews, struct error *err)
 static int survey_project(struct plan *plan, struct error *err)
 {
     struct protection *protection = &plan->protection;
-    *protection = (struct protection){ .project = plan->project->top,
-                                       .home = plan->project->home,
-                                       .box_home = plan->agent_home };
+    *protection = (struct protection){ .project = plan->project->top, .home = plan->project->home };
     int r = protection_survey(protection, err);
     strings_extend(&plan->warnings, &protection->warnings, 0);
     strings_extend(&plan->env, &protection->env, 0);

@@ -11,6 +11,7 @@
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
+#include "lib/base/string_set.h"
 #include "lib/base/text.h"
 #include "lib/sys/helper.h"
 
@@ -86,11 +87,6 @@ static int is_preset_file(const struct dirent *entry)
     return entry->d_name[0] != '.' && dot && text_equal(dot, SUFFIX);
 }
 
-static int compare_names(const void *left, const void *right)
-{
-    return strcmp(*(char *const *)left, *(char *const *)right);
-}
-
 int preset_list(const struct project *project, enum preset_kind kind, struct strings *names,
                 struct error *err)
 {
@@ -109,7 +105,7 @@ int preset_list(const struct project *project, enum preset_kind kind, struct str
         }
     }
     if (names->count > 0)
-        qsort(names->items, names->count, sizeof(*names->items), compare_names);
+        qsort(names->items, names->count, sizeof(*names->items), compare_leading_strings);
     return r;
 }
 

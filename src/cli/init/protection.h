@@ -8,13 +8,12 @@
 struct protection {
     /* Set by the caller, and canonical. */
     const char *project, *home;
-    const char *box_home; /* the HOME of the box's commands */
 
     /* For the caller to use. */
     bool has_repository;   /* at the project's top, or beneath it */
     char *outer_directory; /* the repository of a linked worktree or submodule, or NULL */
     struct strings env;    /* NAME=value */
-    struct strings files;  /* name=content, relative to `box_home` */
+    struct strings files;  /* name=content, relative to the HOME of the box's commands */
     struct strings warnings;
 
     struct strings secret_files; /* where links with a secret's name lead */

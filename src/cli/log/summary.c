@@ -6,17 +6,13 @@
 
 #include "cli/log/listing.h"
 #include "lib/base/memory.h"
+#include "lib/base/string_set.h"
 #include "lib/base/text.h"
 
 struct row {
-    char *name;
+    char *name; /* first, as the key */
     uint64_t counts[2];
 };
-
-static int compare_rows(const void *a, const void *b)
-{
-    return strcmp(((const struct row *)a)->name, ((const struct row *)b)->name);
-}
 
 static void row_free(void *row)
 {
@@ -26,14 +22,15 @@ static void row_free(void *row)
 
 static uint64_t *counts_of(struct tally *tally, const char *name)
 {
-    struct row **found = tfind(&(struct row){ .name = (char *)name }, &tally->rows, compare_rows);
+    struct row **found =
+        tfind(&(struct row){ .name = (char *)name }, &tally->rows, compare_leading_strings);
     if (found)
         return (*found)->counts;
     if (tally->row_count == SUMMARY_NAMES_MAX)
         return tally->others;
     struct row *row = NEW(struct row);
     row->name = string_copy(name);
-    if (!tsearch(row, &tally->rows, compare_rows))
+    if (!tsearch(row, &tally->rows, compare_leading_strings))
         abort();
     tally->row_count++;
     return row->counts;

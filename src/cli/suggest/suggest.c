@@ -1,11 +1,10 @@
 #include "cli/suggest/suggest.h"
 
-#include <search.h>
-
 #include "cli/suggest/proposal.h"
 #include "cli/suggest/withheld.h"
 #include "config/protected.h"
 #include "lib/base/log.h"
+#include "lib/base/string_set.h"
 #include "lib/base/text.h"
 #include "policy/decide.h"
 
@@ -20,7 +19,7 @@ struct suggestions {
     const struct config *config;
     struct policy *policy;
     struct strings stores;
-    void *seen; /* a tsearch tree of strings */
+    struct string_set seen;
     size_t seen_count;
     struct proposal *proposals;
     size_t count, bytes;
@@ -40,14 +39,9 @@ void suggestions_free(struct suggestions *suggestions)
     for (size_t i = 0; i < suggestions->count; i++)
         proposal_done(&suggestions->proposals[i]);
     free(suggestions->proposals);
-    tdestroy(suggestions->seen, free);
+    string_set_done(&suggestions->seen);
     strings_done(&suggestions->stores);
     free(suggestions);
-}
-
-static int compare_strings(const void *a, const void *b)
-{
-    return strcmp(a, b);
 }
 
 /* The resource's length comes first, so that no two denials spell the same key. */
@@ -58,15 +52,14 @@ static bool is_new(struct suggestions *suggestions, const struct logged_decision
         string_format("%zu %s%s %s%s%s%s%s%s", strlen(denial->resource), denial->resource,
                       denial->action, denial->operation, denial->http_method, denial->mcp_method,
                       denial->program, argument ? "/" : "", argument ? argument : "");
-    if (tfind(key, &suggestions->seen, compare_strings))
+    if (string_set_has(&suggestions->seen, key))
         return false;
     if (suggestions->seen_count == SUGGEST_DENIALS_MAX || suggestions->bytes > SUGGEST_BYTES_MAX) {
         log_warning("too many denials to take at once; apply these rules, and run the task again");
         suggestions->is_full = true;
         return false;
     }
-    if (!tsearch(take_ptr(&key), &suggestions->seen, compare_strings))
-        abort();
+    string_set_add(&suggestions->seen, key);
     suggestions->seen_count++;
     return true;
 }

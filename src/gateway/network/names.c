@@ -8,6 +8,7 @@
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/string_list.h"
+#include "lib/base/string_set.h"
 #include "lib/base/text.h"
 
 /* 198.18.0.1. No host on the Internet has an address in 198.18.0.0/15 (RFC 2544). */
@@ -18,7 +19,7 @@ enum {
 };
 
 struct made_up_name {
-    const char *text;
+    const char *text; /* first, as the key */
     uint32_t index;
 };
 
@@ -26,16 +27,11 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void *by_text; /* a tsearch tree */
 static struct strings by_index;
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(((const struct made_up_name *)a)->text, ((const struct made_up_name *)b)->text);
-}
-
 static const struct made_up_name *find_or_add(const char *text)
 {
     static bool has_warned;
     struct made_up_name *const *found =
-        tfind(&(struct made_up_name){ .text = text }, &by_text, compare_names);
+        tfind(&(struct made_up_name){ .text = text }, &by_text, compare_leading_strings);
     if (found)
         return *found;
     if (by_index.count == NAMES_MAX) {
@@ -49,7 +45,7 @@ static const struct made_up_name *find_or_add(const char *text)
     name->index = (uint32_t)by_index.count;
     strings_add(&by_index, text);
     name->text = by_index.items[name->index];
-    if (!tsearch(name, &by_text, compare_names))
+    if (!tsearch(name, &by_text, compare_leading_strings))
         abort();
     return name;
 }

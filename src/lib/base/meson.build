@@ -8,5 +8,6 @@ lib_sources += files(
   'path.c',
   'random.c',
   'string_list.c',
+  'string_set.c',
   'text.c',
 )

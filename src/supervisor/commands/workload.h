@@ -18,4 +18,3 @@ int workload_start(struct workload *workload, const struct program *program,
                    struct mediator_setup setup, struct error *err) MUST_CHECK;
 /* Kills what still runs. Accepts a zeroed workload. */
 void workload_done(struct workload *workload);
-#define AUTO_WORKLOAD AUTO(workload_done)

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <search.h>
 #include <sys/stat.h>
 #include <termios.h>
 
@@ -10,6 +9,7 @@
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
+#include "lib/base/string_set.h"
 #include "lib/base/text.h"
 #include "supervisor/files/caller.h"
 #include "supervisor/files/probes.h"
@@ -24,7 +24,7 @@ enum {
 
 struct denials {
     pthread_mutex_t lock;
-    void *told; /* a tsearch tree of paths */
+    struct string_set told;
     size_t told_bytes;
     struct strings held_back;
     size_t held_back_count;
@@ -47,23 +47,18 @@ void denials_free(struct denials *denials)
         log_notice("%zu more paths were denied; the records name them",
                    denials->held_back_count - denials->held_back.count);
     strings_done(&denials->held_back);
-    tdestroy(denials->told, free);
+    string_set_done(&denials->told);
     pthread_mutex_destroy(&denials->lock);
     free(denials);
-}
-
-static int compare_paths(const void *a, const void *b)
-{
-    return strcmp(a, b);
 }
 
 bool denials_is_first(struct denials *denials, const char *path)
 {
     pthread_mutex_lock(&denials->lock);
-    bool is_first = !tfind(path, &denials->told, compare_paths);
+    bool is_first = !string_set_has(&denials->told, path);
     if (is_first && denials->told_bytes < REMEMBERED_BYTES_MAX) {
         denials->told_bytes += strlen(path);
-        tsearch(string_copy(path), &denials->told, compare_paths);
+        string_set_add(&denials->told, path);
     }
     pthread_mutex_unlock(&denials->lock);
     return is_first;

@@ -107,7 +107,6 @@ static int exec_in_environment(struct caller *caller, struct target *target,
         call.typed_path = call.path = description;
     AUTO_CLOSE int live = live_open(mediator, target->path);
     call.is_covered_by_stand_in = is_stand_in(mediator, live);
-    call.is_interpreter = depth > 0;
     int r = mediator->hooks.exec(mediator->hooks.context, caller, &call);
     if (r != EXEC_CONTINUES || !target_has_name(target))
         return r;

@@ -68,7 +68,6 @@ struct exec_call {
     const struct region *region;
     int file; /* O_PATH; the host's file, even where a stand-in covers it */
     bool is_covered_by_stand_in;
-    bool is_interpreter; /* of a script that has just been permitted */
     bool is_by_descriptor;
     const struct strings *argv;
 };

@@ -1,6 +1,5 @@
 #include "supervisor/peers/egress.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -16,6 +15,7 @@
 #include "lib/url/url.h"
 #include "supervisor/peers/answer_threads.h"
 #include "supervisor/peers/setup.h"
+#include "supervisor/state/directory.h"
 
 #define CERTIFICATE_NAME "cert.pem"
 
@@ -47,22 +47,19 @@ static bool holds_private_key(struct slice text)
 /* Every sandbox may read from this directory. */
 static int check_trust_dir(int trust_dir, struct error *err)
 {
-    struct dirent **entries;
-    int count = scandirat(trust_dir, ".", &entries, NULL, NULL);
-    if (count < 0)
-        return error_system(err, -errno, "cannot list the box's trust directory");
-    int r = 0;
-    for (int i = 0; i < count; i++) {
-        AUTO_FREE struct dirent *entry = entries[i];
+    AUTO_STRINGS struct strings names = { 0 };
+    int r = directory_list(trust_dir, &names);
+    if (r < 0)
+        return error_system(err, r, "cannot list the box's trust directory");
+    for (size_t i = 0; i < names.count; i++) {
         AUTO_BUFFER struct buffer text = buffer_with_limit(TRUST_FILE_MAX);
-        AUTO_CLOSE int fd = openat(trust_dir, entry->d_name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+        AUTO_CLOSE int fd = openat(trust_dir, names.items[i], O_RDONLY | O_NONBLOCK | O_CLOEXEC);
         if (fd >= 0 && file_read_all(fd, &text) != -EISDIR &&
             holds_private_key(buffer_slice(&text)))
             r = error_set(err, -EPERM,
                           "trust/%s holds a PRIVATE KEY; remove it from the box directory",
-                          entry->d_name);
+                          names.items[i]);
     }
-    free(entries);
     return r;
 }
 

@@ -1,6 +1,5 @@
 #include "supervisor/records/parts.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -8,6 +7,7 @@
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
+#include "supervisor/state/directory.h"
 
 #define PART_MARK ".part-"
 
@@ -42,18 +42,16 @@ static int compare_parts(const void *left, const void *right)
 
 int record_parts_list(int folder, const char *name, struct record_parts *parts)
 {
-    struct dirent **entries;
-    int count = or_errno(scandirat(folder, ".", &entries, NULL, NULL));
-    if (count < 0)
-        return count;
+    AUTO_STRINGS struct strings files = { 0 };
+    int r = directory_list(folder, &files);
+    if (r < 0)
+        return r;
     record_parts_done(parts);
-    for (int i = 0; i < count; i++) {
+    for (size_t i = 0; i < files.count; i++) {
         struct record_part part;
-        if (read_part(folder, entries[i]->d_name, name, &part))
+        if (read_part(folder, files.items[i], name, &part))
             *ARRAY_APPEND(parts->items, parts->count) = part;
-        free(entries[i]);
     }
-    free(entries);
     if (parts->count > 1)
         qsort(parts->items, parts->count, sizeof(*parts->items), compare_parts);
     return 0;
