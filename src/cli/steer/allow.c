@@ -307,6 +307,10 @@ static int put_in_force(const struct allowance *allowance, const struct policy_e
 {
     AUTO_STRINGS struct strings notices = { 0 };
     int r = client_reload(allowance->config, allowance->manner, &notices, err);
+    /* Of the warnings, only those that the new rule has caused are shown. */
+    for (size_t i = 0; i < notices.count; i++)
+        if (!text_starts_with(notices.items[i], "warning: "))
+            log_notice("%s", notices.items[i]);
     if (r == 0 || r == -ESRCH)
         return r == 0;
     struct error failure;

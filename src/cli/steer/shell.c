@@ -11,6 +11,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/sys/spawn.h"
+#include "supervisor/run/self.h"
 
 enum {
     COPY_BYTES = 64 * KIB
@@ -54,6 +55,12 @@ static int run_without_terminal(const struct spawn *spawn, struct error *err)
 static int start(const struct config *config, const struct strings *arguments, struct error *err)
 {
     AUTO_STRINGS struct strings reply = { 0 }, environment = { 0 }, argv = { 0 };
+    /* The alias hands over all that it holds, and the box gets no more here than from `box run`. */
+    int r = self_take_standard_streams(&(struct inheritance){ 0 }, err);
+    if (r < 0)
+        return r;
+    if (close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) < 0)
+        return error_system(err, -errno, "cannot close the other descriptors");
     AUTO_CLOSE int box = client_order(config->box_dir, OPERATOR_SHELL, NULL, &reply, err);
     if (box < 0)
         return box;

@@ -8,7 +8,6 @@
 #include "cli/steer/client.h"
 #include "cli/steer/permit.h"
 #include "cli/steer/policy_file.h"
-#include "cli/suggest/withheld.h"
 #include "cli/verb.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
@@ -24,11 +23,14 @@ struct watch {
     const struct config *config;
     const struct watch_face *face;
     int box;
+    bool answers;
     struct seen_question **questions;
     size_t question_count;
     struct buffer line;
-    /* The latest "always", until it is in force. The box honours the answer meanwhile. */
+    /* The latest "always", until it is in force and the commands' view shows what it opens. The box
+     * honours the answer meanwhile. */
     struct policy_edit edit;
+    enum reload_manner manner;
     int64_t reload_at_ms;
 };
 
@@ -87,6 +89,7 @@ static bool add_permit(struct watch *watch, const char *permit)
     }
     policy_edit_done(&watch->edit);
     watch->edit = edit;
+    watch->manner = RELOAD_AHEAD_OF_VIEW;
     watch->reload_at_ms = 0;
     notify(watch, string_format("added the permit to %s", edit.sources.config->policy.path));
     for (size_t i = 0; i < edit.sources.warnings.count; i++)
@@ -103,8 +106,7 @@ void watch_answer(struct watch *watch, const struct seen_question *question, enu
     send_answer(watch, question->id, approval, is_wide);
 }
 
-/* A permit for a new directory has to wait until no command runs. Returns the time to the next try.
- */
+/* A new sandbox has to wait until no command runs. Returns the time to the next try. */
 static int reload_if_due(struct watch *watch)
 {
     if (!watch->edit.sources.config)
@@ -116,9 +118,11 @@ static int reload_if_due(struct watch *watch)
     AUTO_STRINGS struct strings notices = { 0 };
     /* Whoever has edited the file since may not be finished. */
     int r = policy_file_is_unchanged(&watch->edit)
-                ? client_reload(watch->config, RELOAD_IF_IDLE, &notices, &err)
+                ? client_reload(watch->config, watch->manner, &notices, &err)
                 : 0;
-    if (r == -EBUSY) {
+    if (r == -EINPROGRESS)
+        watch->manner = RELOAD_IF_IDLE;
+    if (r == -EBUSY || r == -EINPROGRESS) {
         watch->reload_at_ms = now_ms + RELOAD_INTERVAL_MS;
         return RELOAD_INTERVAL_MS;
     }
@@ -201,10 +205,7 @@ static void take_question(struct watch *watch, struct message *message)
 
     const struct request *request = &question->request;
     /* One that was open as we attached can come twice. */
-    bool is_repeat = watch_find_question(watch, question->id);
-    if (is_repeat || request_is_for_metadata_service(request)) {
-        if (!is_repeat)
-            send_answer(watch, question->id, APPROVAL_DENIED, false);
+    if (!watch->answers || watch_find_question(watch, question->id)) {
         question_free(question);
         return;
     }
@@ -270,6 +271,7 @@ static bool read_input(struct watch *watch)
     if (len > 0 || (len < 0 && (errno == EINTR || errno == EAGAIN)))
         return true;
     watch_take_lines(watch, slice_of_string("\n"));
+    watch->answers = false;
     int ignored __attribute__((unused)) =
         message_send(watch->box, OPERATOR_ONLY_LOOK, NULL, NULL, 0);
     return false;
@@ -286,6 +288,7 @@ static int follow(struct watch *watch, bool answers)
     /* The terminal has to be put back. */
     if (watch->face->end)
         sigprocmask(SIG_BLOCK, &ending, NULL);
+    watch->answers = answers;
     AUTO_CLOSE int signals = signalfd(-1, &ending, SFD_CLOEXEC);
     watch->face->begin(watch, watch->config, answers);
     struct pollfd events[] = { { answers ? STDIN_FILENO : -1, POLLIN, 0 },

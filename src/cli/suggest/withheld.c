@@ -1,14 +1,12 @@
 #include "cli/suggest/withheld.h"
 
-#include <fnmatch.h>
-
 #include "cli/suggest/proposal.h"
 #include "config/paths.h"
 #include "config/protected.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
-#include "lib/url/address.h"
+#include "supervisor/decide/metadata_service.h"
 #include "supervisor/files/probes.h"
 
 static bool is_boxes_own(const struct config *config, const char *path)
@@ -68,30 +66,6 @@ static const char *judge_spawn(const struct config *config, const struct strings
     if (!has_table && config->agent)
         has_store = is_granted_a_store(config->agent, stores);
     return has_store ? "its sandbox is granted a credential store" : NULL;
-}
-
-static bool is_metadata_service(const char *host)
-{
-    static const char *const names[] = { "metadata",      "metadata.google.internal",
-                                         "metadata.goog", "metadata.azure.internal",
-                                         "instance-data", "instance-data.ec2.internal" };
-    static const char *const addresses[] = { "169.254.*", "fe[89ab]?:*",     "fd00:ec2:*",
-                                             "fd20:ce:*", "100.100.100.200", "168.63.129.16" };
-    struct ip_address address;
-    bool is_address = address_parse(host, &address), is_metadata = false;
-    for (size_t i = 0; is_address && i < ARRAY_LEN(addresses); i++)
-        is_metadata |= fnmatch(addresses[i], address.text, 0) == 0;
-    for (size_t i = 0; i < ARRAY_LEN(names); i++)
-        is_metadata |= text_equal(host, names[i]);
-    return is_metadata;
-}
-
-bool request_is_for_metadata_service(const struct request *request)
-{
-    if (action_has_url(request->action))
-        return is_metadata_service(request->http.host);
-    return (request->action == ACTION_NET_CONNECT || request->action == ACTION_TCP_CONNECT) &&
-           is_metadata_service(request->net.host);
 }
 
 const char *withheld_as_dangerous(const struct config *config, const struct strings *stores,

@@ -11,5 +11,4 @@ const char *withheld_reason(const struct config *config, const struct strings *s
 const char *withheld_as_dangerous(const struct config *config, const struct strings *stores,
                                   const struct request *request);
 
-bool request_is_for_metadata_service(const struct request *request);
 bool path_is_start_up_file(const char *path);

@@ -121,13 +121,24 @@ enum fit assumptions_fit(const struct runtime *runtime, const struct assumptions
 {
     AUTO(assumptions_done) struct assumptions fresh = { 0 };
     assumptions_make(runtime, policy, &fresh);
-    if (!are_within(&fresh.decided_trees, &assumed->decided_trees) ||
-        (assumed->untrapped & ~untrapped_calls(runtime, policy, &assumed->decided_trees)))
+    if (assumed->untrapped & ~untrapped_calls(runtime, policy, &assumed->decided_trees))
         return FITS_NOT;
+    if (!are_within(&fresh.decided_trees, &assumed->decided_trees))
+        return FITS_BUT_FOR_VIEW;
     return fresh.untrapped == assumed->untrapped &&
                    are_within(&assumed->decided_trees, &fresh.decided_trees)
                ? FITS_EXACTLY
                : FITS_LOOSELY;
+}
+
+bool assumptions_lack_more(const struct runtime *runtime, const struct assumptions *assumed,
+                           const struct policy *policy, const struct policy *earlier)
+{
+    AUTO_STRINGS struct strings wanted = { 0 }, known = { 0 };
+    list_decided_trees(runtime, policy, &wanted);
+    list_decided_trees(runtime, earlier, &known);
+    strings_extend(&known, &assumed->decided_trees, 0);
+    return !are_within(&wanted, &known);
 }
 
 void assumptions_done(struct assumptions *assumptions)

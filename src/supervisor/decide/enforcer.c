@@ -12,6 +12,7 @@
 #include "policy/map.h"
 #include "supervisor/decide/advice.h"
 #include "supervisor/decide/history/history.h"
+#include "supervisor/decide/metadata_service.h"
 #include "supervisor/decide/state.h"
 #include "supervisor/records/telemetry.h"
 
@@ -256,7 +257,8 @@ static bool can_be_lifted(const struct enforcer *enforcer, const struct question
                           const struct held_decision *held)
 {
     return (held->cause == CAUSE_NO_MATCH || held->cause == CAUSE_FORBIDDEN) &&
-           !opens_credential_store(enforcer, &question->request);
+           !opens_credential_store(enforcer, &question->request) &&
+           !request_is_for_metadata_service(&question->request);
 }
 
 static void explain(const struct enforcer *enforcer, const struct question *question,

@@ -9,4 +9,5 @@ supervisor_sources += files(
   'history/pages.c',
   'history/recovery.c',
   'history/store.c',
+  'metadata_service.c',
 )

@@ -49,6 +49,9 @@ enum reload_manner {
     RELOAD_IF_IDLE,
     RELOAD_AFTER_A_MOMENT,
     RELOAD_ENDING_COMMANDS,
+    /* A policy that only needs more of the home in the view goes in force all the same, and the
+     * reply is -EINPROGRESS. Its files can be opened at once, but not its directories. */
+    RELOAD_AHEAD_OF_VIEW,
 };
 
 /* What came of asking the operator. */

@@ -10,6 +10,7 @@ enum {
     MOMENT_MS = 500, /* for a command that is about to end anyway */
     NAMED_COMMANDS_MAX = 10,
     NAMED_BYTES_MAX = 200,
+    VIEW_LAGS = 1,
 };
 
 static int refuse_for_commands(const struct strings *commands, struct error *err)
@@ -39,6 +40,19 @@ static int change_with_sandbox(struct shell *shell, struct policy *policy, struc
     return r;
 }
 
+/* A view that an answer of "always" has left behind must not hold up every later permit. */
+static bool can_keep_sandbox(struct shell *shell, const struct policy *policy, enum fit fit,
+                             enum reload_manner manner)
+{
+    if (fit != FITS_BUT_FOR_VIEW)
+        return fit != FITS_NOT;
+    AUTO_POLICY struct policy *earlier = enforcer_retain_policy(shell->runtime->enforcer);
+    return manner == RELOAD_AHEAD_OF_VIEW ||
+           (manner == RELOAD_AFTER_A_MOMENT &&
+            !assumptions_lack_more(shell->runtime, &shell->assumed, policy, earlier));
+}
+
+/* Returns VIEW_LAGS or 0 if the policy is in force. */
 static int change(struct shell *shell, struct policy *policy, enum reload_manner manner,
                   struct strings *notices, struct error *err)
 {
@@ -49,18 +63,20 @@ static int change(struct shell *shell, struct policy *policy, enum reload_manner
         return r < 0 ? r : enforcer_replace_policy(enforcer, policy, notices, err);
 
     AUTO_STRINGS struct strings running = { 0 };
-    roster_close(&shell->roster, !fit && manner != RELOAD_IF_IDLE ? MOMENT_MS : 0, &running);
-    if (running.count > 0 && fit)
+    bool can_keep = can_keep_sandbox(shell, policy, fit, manner);
+    bool waits = manner == RELOAD_AFTER_A_MOMENT || manner == RELOAD_ENDING_COMMANDS;
+    roster_close(&shell->roster, !can_keep && waits ? MOMENT_MS : 0, &running);
+    if (running.count > 0 && can_keep)
         r = enforcer_replace_policy(enforcer, policy, notices, err);
     else if (running.count > 0 && manner != RELOAD_ENDING_COMMANDS)
         r = refuse_for_commands(&running, err);
     else
         r = change_with_sandbox(shell, policy, notices, err);
     roster_open(&shell->roster);
-    if (r == 0 && running.count > 0 && !fit)
+    if (r == 0 && running.count > 0 && !can_keep)
         strings_add_owned(notices, string_format("%zu running command%s ended", running.count,
                                                  running.count == 1 ? " was" : "s were"));
-    return r;
+    return r == 0 && running.count > 0 && can_keep && fit == FITS_BUT_FOR_VIEW ? VIEW_LAGS : r;
 }
 
 static int load_and_change(struct shell *shell, enum reload_manner manner, struct strings *notices,
@@ -88,7 +104,7 @@ static int load_and_change(struct shell *shell, enum reload_manner manner, struc
     struct error failure;
     if (box_dir_store_policy(runtime->box_dir, buffer_slice(&file.text), &failure) < 0)
         strings_add_owned(notices, string_format("warning: %s", failure.text));
-    return 0;
+    return r;
 }
 
 int reload_policy(struct shell *shell, enum reload_manner manner, struct strings *notices,
@@ -103,5 +119,11 @@ int reload_policy(struct shell *shell, enum reload_manner manner, struct strings
     if (r != -EBUSY)
         telemetry_record_control(runtime->telemetry, r < 0 ? "policy_refused" : "policy_installed",
                                  path_last_name(path), "reload", r < 0 ? err->text : NULL);
-    return r;
+    if (r != VIEW_LAGS)
+        return r;
+    const char *lag =
+        "commands can use the files that an answer of \"always\" opened, but cannot list "
+        "their directory until a reload with no command running, or with --restart";
+    strings_add(notices, lag);
+    return manner == RELOAD_AHEAD_OF_VIEW ? error_set(err, -EINPROGRESS, "%s", lag) : 0;
 }

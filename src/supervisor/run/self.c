@@ -23,7 +23,7 @@ static bool can_choose_its_peer(int fd)
 }
 
 /* A closed standard stream would be the next descriptor that Box opens, and reach the agent. */
-static int take_standard_streams(struct inheritance *inheritance, struct error *err)
+int self_take_standard_streams(struct inheritance *inheritance, struct error *err)
 {
     for (int fd = 0; fd <= STDERR_FILENO; fd++) {
         struct stat status;
@@ -72,7 +72,7 @@ int self_prepare(struct inheritance *inheritance, struct launcher **ret_launcher
         return error_system(err, -errno, "cannot close Box's memory to other processes");
     *inheritance = inheritance_of_self();
     umask(077);
-    int r = take_standard_streams(inheritance, err);
+    int r = self_take_standard_streams(inheritance, err);
     if (r == 0)
         r = launcher_start(ret_launcher, err);
     if (r == 0)

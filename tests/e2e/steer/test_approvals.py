@@ -66,10 +66,37 @@ def test_always_adds_the_rule_that_was_shown_and_the_view_follows(any_box, notes
         question = watcher.answer_next("always wider")
         assert finish() == (0, "note a\nnote b")
         wait_until(lambda: "~/notes" in (any_box.box_dir / "private/policy.dw").read_text())
-        assert shell.do(f"bash -c 'ls {notes}'") == (0, "a\nb")
+        wait_until(lambda: shell.do(f"bash -c 'ls {notes}'") == (0, "a\nb"))
     assert question["wider"] == "everything in ~/notes" and watcher.asked == ["~/notes/a"]
     assert any_box.policy_file.read_text().startswith(any_box.policy)
     assert any_box.policy_file.read_text().endswith(question["always_wider"] + "\n")
+
+
+def test_always_for_a_file_holds_up_no_later_permit_while_a_server_runs(any_box, notes):
+    (any_box.home / "other").mkdir()
+    with live(any_box) as shell, watching(any_box) as watcher:
+        shell.do("bash -c 'sleep 100 >/dev/null 2>&1 & echo $! > /tmp/server'")
+        finish = in_background(shell, f"cat {notes}/a")
+        watcher.answer_next("always wider")
+        assert finish() == (0, "note a")
+        wait_until(lambda: "~/notes" in (any_box.box_dir / "private/policy.dw").read_text())
+        allowed = steer(any_box, "allow", "api.test")
+        assert allowed.returncode == 0 and "cannot list" in allowed.stderr
+        assert shell.do(f"bash -c 'cat {notes}/b'") == (0, "note b") and shell.named("sleep")
+        assert "sleep 100" in steer(any_box, "allow", any_box.home / "other").stderr
+        shell.do("bash -c 'kill $(cat /tmp/server)'")
+        wait_until(lambda: "cannot list" not in steer(any_box, "reload").stderr)
+        assert shell.do(f"bash -c 'ls {notes}'") == (0, "a\nb")
+    assert watcher.asked == ["~/notes/a"]
+
+
+def test_a_watcher_that_only_looks_is_not_asked(any_box, notes):
+    with live(any_box) as shell, watching(any_box) as one, watching(any_box, "--no-ask") as other:
+        finish = in_background(shell, f"cat {notes}/a")
+        one.answer_next("once")
+        finish()
+        other.next("decision", approval="once")
+    assert (one.asked, other.asked) == (["~/notes/a"], [])
 
 
 def test_a_swap_outside_the_view_gains_nothing(any_box, notes):

@@ -1,6 +1,7 @@
 """`box watch` and `box shell` on a terminal of 80 columns, `box list` and `box port`."""
 
 import re
+import socket
 import subprocess
 
 from support.agents import init_dash, make_repository
@@ -80,6 +81,15 @@ def test_the_shell_is_the_boxes_own_and_has_none_of_the_operators_variables(any_
         terminal.type("echo on-$(uname -n); exit 3\n")
         terminal.expect("on-strands-box")
         terminal.expect_status(3)
+
+
+def test_the_shell_gets_only_the_streams_that_a_run_would(any_box):
+    (any_box.home / "closed").write_text("private\n")
+    with live(any_box), (any_box.home / "closed").open() as file, socket.socket() as loose:
+        fd = file.fileno()
+        assert steer(any_box, "shell", "--", "-c", f"cat <&{fd}", pass_fds=[fd]).stdout == ""
+        assert steer(any_box, "shell", "--", "-c", "cat", stdin=file).stdout == "private\n"
+        assert "past the gateway" in steer(any_box, "shell", "--", "-c", ":", stdin=loose).stderr
 
 
 def test_the_list_has_made_boxes_and_running_ones(box):

@@ -30,7 +30,7 @@ static int unload(void **state)
     return 0;
 }
 
-static void load(const char *text)
+static void load_with(const char *text, struct enforcer_options options)
 {
     unload(NULL);
     AUTO_STRINGS struct strings servers = { 0 }, warnings = { 0 };
@@ -40,8 +40,13 @@ static void load(const char *text)
                                     .mcp_servers = &servers };
     if (policy_load(&source, &warnings, &policy, &err) < 0)
         fail_msg("%s", err.text);
-    assert_int_equal(enforcer_new(&(struct enforcer_options){ .policy = policy }, &enforcer, &err),
-                     0);
+    options.policy = policy;
+    assert_int_equal(enforcer_new(&options, &enforcer, &err), 0);
+}
+
+static void load(const char *text)
+{
+    load_with(text, (struct enforcer_options){ 0 });
 }
 
 /* These return the denial, or "permit". */
@@ -104,6 +109,23 @@ static void no_policy_denies(void **state)
     struct request http = { ACTION_HTTP_REQUEST, .http = { "h", 443, "GET", .path = "/a" } };
     assert_string_equal(ask((struct question){ .request = http }),
                         DENIED " on 'h:443/a'" DEFAULT_DENY ADVICE("h:443"));
+}
+
+/* These are only decided. Nothing here has a network. */
+static void only_logging_does_not_open_a_metadata_service(void **state)
+{
+    (void)state;
+    load_with("", (struct enforcer_options){ .only_logs = true });
+    const struct net_input closed[] = { { .host = "metadata.google.internal", .port = 80 },
+                                        { .host = "a.test", .port = 80, .ip = "169.254.0.1" } };
+    for (size_t i = 0; i < ARRAY_LEN(closed); i++) {
+        const char *text =
+            ask((struct question){ .request = { ACTION_NET_CONNECT, .net = closed[i] } });
+        assert_true(strstr(text, DEFAULT_DENY) && !strstr(text, "box allow"));
+    }
+    struct net_input open = { .host = "a.test", .port = 80, .ip = "192.0.2.1" };
+    assert_string_equal(ask((struct question){ .request = { ACTION_NET_CONNECT, .net = open } }),
+                        "permit");
 }
 
 static void denial_names_every_forbid_in_file_order(void **state)
@@ -315,6 +337,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_policy_denies),
+        cmocka_unit_test(only_logging_does_not_open_a_metadata_service),
         cmocka_unit_test(denial_names_every_forbid_in_file_order),
         cmocka_unit_test(denial_escapes_and_cuts_what_the_workload_chose),
         cmocka_unit_test(bytes_that_are_not_utf8_match_exactly),
