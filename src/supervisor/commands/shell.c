@@ -219,7 +219,7 @@ static unsigned untrapped_calls(const struct shell *shell)
     return shell->assumed.untrapped;
 }
 
-static int complete(struct shell *shell, struct error *err)
+static int add_own_files(struct shell *shell, struct error *err)
 {
     struct runtime *runtime = shell->runtime;
     const char *home = runtime->processes->agent.home;
@@ -253,9 +253,16 @@ static int complete(struct shell *shell, struct error *err)
                                               .login_shell = runtime->shim,
                                               .shares_tmp = true,
                                               .shares_terminals = is_environment });
-    if ((r = view_add_trust(view, runtime, err)) < 0)
+    return 0;
+}
+
+/* If this fails, the next command tries again. */
+static int complete(struct shell *shell, struct error *err)
+{
+    int r = shell->bash ? 0 : add_own_files(shell, err);
+    if (r < 0 || (r = view_add_trust(&shell->view, shell->runtime, err)) < 0)
         return r;
-    view_finish(view, runtime->landlock_abi);
+    view_finish(&shell->view, shell->runtime->landlock_abi);
     shell_programs_add_standard(&shell->programs);
     shell_programs_finish(&shell->programs);
     shell->is_complete = true;

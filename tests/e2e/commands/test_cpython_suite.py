@@ -21,6 +21,8 @@ DIFFERENCES = {
 
 
 def with_result(report, result):
+    # On a busy machine, asyncio puts its warnings of slow steps before the result.
+    report = re.sub(r"Executing <.* seconds\n", "", report)
     return set(re.findall(rf"\(test\.(\S+)\)(?:\n.*)? \.\.\. {result}$", report, re.MULTILINE))
 
 

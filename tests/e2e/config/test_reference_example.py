@@ -71,7 +71,8 @@ def test_the_example_runs_with_only_its_paths_and_hosts_changed(box, network):
         "github": claude.shell('curl -sH "Authorization: token $GITHUB_TOKEN" '
                                "https://other.test:8443/user"),
         "mcp": claude.mcp("fetch", "echo", message="hi"),
-    }, *claude.mcp_arguments("fetch", "mcp-server-fetch"))
+    }, *claude.mcp_arguments("fetch", "mcp-server-fetch"),
+        choice=["--config", box.config_file])
     results = model.results
 
     assert model.run.stdout == "DONE\n"

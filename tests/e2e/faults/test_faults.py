@@ -87,8 +87,11 @@ def test_damage_to_any_file_that_a_killed_run_left_frees_no_budget(box, damage):
         if name:
             damage(box.box_dir / name)
         result = box.shell(": > c", timeout=30)
-        is_refused = "strands-box: error: " in result.stderr and name is not None
-        assert result.returncode == 1, (name, result.stderr)
+        # The trust stores are written for the first command, which fails in the run's place.
+        fails_late = f"strands-box: cannot write {name} " in result.stderr
+        is_refused = ("strands-box: error: " in result.stderr or fails_late) and name is not None
+        assert result.returncode == (125 if fails_late else 1), (name, result.stderr)
+        assert not (box.project / "c").exists()
         assert is_refused or "[policy: budget]" in result.stderr, (name, result.stderr)
 
 

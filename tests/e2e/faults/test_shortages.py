@@ -15,8 +15,14 @@ from support.history import REMEMBERS_WRITES, assert_writes_are_remembered
 from support.rules import FAULT
 
 
+@pytest.fixture
+def few_roots(box, certificates):
+    """The machine's own would make the trust stores larger than all else that a run writes."""
+    box.environment["SSL_CERT_FILE"] = str(certificates.ca)
+
+
 @pytest.mark.parametrize("unit", ["pages", "files"])
-def test_a_first_start_on_a_full_disk_says_so_and_the_next_one_works(box, unit):
+def test_a_first_start_on_a_full_disk_says_so_and_the_next_one_works(box, few_roots, unit):
     box.policy = REMEMBERS_WRITES
     with Disk(box) as disk:
         shim_pages = os.path.getsize(BUILD / "src/shim/box-shim") // PAGE
@@ -28,7 +34,7 @@ def test_a_first_start_on_a_full_disk_says_so_and_the_next_one_works(box, unit):
             result = box.shell(": > out")
             if result.returncode == 0:
                 break
-            assert result.returncode in (1, 126), result.stderr
+            assert result.returncode in (1, 125, 126), result.stderr
             assert re.search("No space left on device|disk is full", result.stderr), result.stderr
             assert not (box.project / "out").exists()
             disk.leave()
@@ -73,7 +79,7 @@ def test_a_body_that_cannot_be_spooled_is_not_sent(box, network):
             assert post(inside).status == 200
 
 
-def test_a_limit_on_file_size_is_a_failed_write(box):
+def test_a_limit_on_file_size_is_a_failed_write(box, few_roots):
     box.policy = REMEMBERS_WRITES
     box.launcher = limited = ["prlimit", "--fsize=60000"]
     result = box.shell("true")

@@ -159,12 +159,12 @@ class Agent:
     def call(self, tool, **arguments):
         return {"tool": tool, "input": arguments}
 
-    def play(self, steps, *arguments, **server):
+    def play(self, steps, *arguments, choice=None, **server):
         """`steps` maps names to steps. Returns the Model, whose `results` has the same names."""
         script = [*steps.values(), {"text": "DONE"}]
         with scripted_model(self.box, self.network, script, **server) as model:
-            model.run = self.box.verb("run", self.name, "--", *self.batch_arguments, *arguments,
-                                      timeout=170)
+            model.run = self.box.verb("run", *(choice or [self.name]), "--", *self.batch_arguments,
+                                      *arguments, timeout=170)
         assert model.run.returncode == 0, model.run.stdout + model.run.stderr
         by_step = {request.get("step"): request.get("result") for request in model.requests()}
         assert len(steps) in by_step, model.run.stdout + model.run.stderr
