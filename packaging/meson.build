@@ -6,7 +6,8 @@ data_dir = get_option('datadir')
 install_subdir('../examples', install_dir: data_dir / 'box')
 # As they lie in the source, so that the links between them hold.
 install_subdir('../docs', install_dir: data_dir / 'doc' / 'box')
-install_data('../CHANGELOG.md', '../README.md', '../SECURITY.md', install_dir: data_dir / 'doc' / 'box')
+install_data('../CHANGELOG.md', '../CONTRIBUTING.md', '../README.md', '../SECURITY.md',
+  install_dir: data_dir / 'doc' / 'box')
 install_data('completion/box.bash', rename: 'box',
   install_dir: data_dir / 'bash-completion' / 'completions')
 install_data('completion/box.zsh', rename: '_box', install_dir: data_dir / 'zsh' / 'site-functions')

@@ -1,13 +1,13 @@
 """Installs the build under test, and uses what was installed with the checkout out of sight."""
 
 import os
-import re
 import shutil
 import subprocess
 
 import pytest
 
 from support.harness import BUILD, REPOSITORY, SYSTEM_PATH
+from support.manual import pages
 
 pytestmark = pytest.mark.skipif(not os.access(BUILD, os.W_OK),
                                 reason="`meson install` writes its log in the build directory")
@@ -56,12 +56,9 @@ def test_an_installed_tree_works_wherever_it_is_put(scratch):
     prefix = staged.rename(scratch / "préfix dir")
 
     assert_works(prefix)
-    for path in ["man/man1/box.1", "bash-completion/completions/box", "zsh/site-functions/_box",
-                 "doc/box/README.md", "doc/box/CHANGELOG.md", "doc/box/SECURITY.md"]:
+    for path in ["man/man1/box.1", "bash-completion/completions/box", "zsh/site-functions/_box"]:
         assert (prefix / "share" / path).stat().st_size > 0
-    for page in (prefix / "share/doc/box").rglob("*.md"):
-        for link in re.findall(r"\]\(([\w./-]+)[#)]", page.read_text()):
-            assert (page.parent / link).exists(), f"{page.name} has a link to {link}"
+    assert pages(prefix / "share/doc/box") == pages(REPOSITORY)
     for preset in (REPOSITORY / "presets").rglob("*.toml"):
         assert (prefix / "share/box" / preset.relative_to(REPOSITORY)).exists()
     profile = (prefix / "share/box/apparmor/box-launcher").read_text()

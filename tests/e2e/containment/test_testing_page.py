@@ -1,10 +1,10 @@
-"""The tests that docs/security.md names exist, and it names the whole containment suite."""
+"""The tests that docs/testing.md names exist, and it names the whole containment suite."""
 
 import re
 
 from support.harness import REPOSITORY
 
-PAGE = (REPOSITORY / "docs" / "security.md").read_text()
+PAGE = (REPOSITORY / "docs" / "testing.md").read_text()
 TESTS = REPOSITORY / "tests" / "e2e"
 
 
@@ -25,7 +25,7 @@ def defined(pattern):
 
 
 def test_each_promise_names_tests_that_exist():
-    promises = re.findall(r"^### (\d)\. (.*?)(?=^##)", PAGE, re.MULTILINE | re.DOTALL)
+    promises = re.findall(r"^### (\d)\. (.*?)(?=^##|\Z)", PAGE, re.MULTILINE | re.DOTALL)
     assert [int(number) for number, text in promises if named(text)] == list(range(1, 10))
     assert named(PAGE) - defined("test_*.py") == set()
 
