@@ -37,7 +37,9 @@ static struct service services[] = {
                                  .connections_max = 64,
                                  .speaks_http = true },
     [CONTROL_ADD_INGRESS] = { .serve = ingress_serve, .connections_max = 1024 },
-    [CONTROL_ADD_NAME_SERVER] = { .serve_datagram = names_serve },
+    [CONTROL_ADD_NAME_SERVER] = { .serve = names_serve_stream,
+                                  .serve_datagram = names_serve,
+                                  .connections_max = 256 },
     [CONTROL_ADD_ARRIVAL] = { .serve = arrival_serve, .connections_max = 1024 },
 };
 

@@ -70,16 +70,20 @@ static void reset_signals(uint64_t ignored)
 /* Installs the filter and gives the supervisor what its mediator needs. */
 static void install_filter(const struct enclosure *enclosure)
 {
-    int root = must(open("/", O_PATH | O_CLOEXEC), "cannot open the view");
     /* A signal must not restart a call that the mediator has begun to perform. */
     unsigned flags = SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
-    struct sock_fprog filter = filter_program(
-        enclosure->traps | (enclosure->untrapped & UNTRAPPED_METADATA ? FILTER_FREE_METADATA : 0) |
-        (enclosure->untrapped & UNTRAPPED_EXITS ? FILTER_FREE_EXITS : 0));
+    /* Only mounts let the kernel answer for the view. */
+    bool frees_metadata =
+        (enclosure->untrapped & UNTRAPPED_METADATA) && !(enclosure->traps & FILTER_TRACED);
+    struct sock_fprog filter =
+        filter_program(enclosure->traps | (frees_metadata ? FILTER_FREE_METADATA : 0) |
+                       (enclosure->untrapped & UNTRAPPED_EXITS ? FILTER_FREE_EXITS : 0));
     int listener = must(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &filter),
                         "cannot install the seccomp filter");
-    int fds[] = { root, listener, enclosure->uncovered_root };
-    must(message_send(control_socket, WIRE_CONFINED, NULL, fds, fds[2] < 0 ? 2 : 3),
+    int fds[] = { enclosure->root, listener, enclosure->uncovered_root };
+    AUTO_BUFFER struct buffer body = buffer_with_limit(sizeof(int64_t));
+    message_put_number(&body, getppid());
+    must(message_send(control_socket, WIRE_CONFINED, &body, fds, fds[2] < 0 ? 2 : 3),
          "cannot hand the sandbox over");
     close(listener);
 }

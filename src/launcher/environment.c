@@ -1,4 +1,4 @@
-/* Process 1 of the sandbox that all commands share. It starts each command's first process, passes
+/* PID 1 of the sandbox that all commands share. It starts each command's first process, passes
  * signals on, and reports how that process ended. What it leaves behind goes on until the run ends.
  *
  * Commands can see a first process before it is confined. Landlock keeps them from tracing it. */
@@ -8,7 +8,7 @@
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
-#include "launcher/launcher.h"
+#include "launcher/backend.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
@@ -29,8 +29,8 @@ static int64_t kill_at_ms; /* 0 until the run is ending */
 
 static noreturn void finish(void)
 {
-    kill(-1, SIGKILL);
-    while (waitpid(-1, NULL, __WALL) > 0)
+    backend->kill(-1, SIGKILL);
+    for (int status; backend->reap_killed(&status) > 0;)
         continue;
     wire_send_number(control_socket, WIRE_ENDED, 0);
     _exit(0);
@@ -38,7 +38,7 @@ static noreturn void finish(void)
 
 static void start_command(struct enclosure enclosure, struct message *order)
 {
-    pid_t child = fork();
+    pid_t child = backend->fork();
     if (child < 0)
         report_failure(order->fds[0], STEP_APPLY, fork_failure("cannot fork"), errno);
     else if (child > 0)
@@ -66,7 +66,7 @@ static void kill_session(pid_t leader)
             pid_t process = (pid_t)strtol(entry->d_name, NULL, 10);
             pid_t group = process > 1 && getsid(process) == leader ? getpgid(process) : 0;
             if (group > 1)
-                kill(-group, SIGKILL);
+                backend->kill(-group, SIGKILL);
         }
     }
     if (processes)
@@ -93,20 +93,20 @@ static void obey(const struct enclosure *enclosure)
         start_command(*enclosure, &order);
     } else if (order.type == WIRE_TERMINATE) {
         /* A stopped process handles SIGTERM only once it continues. */
-        if (kill(-1, SIGTERM) < 0)
+        if (backend->kill(-1, SIGTERM) < 0)
             finish();
-        kill(-1, SIGCONT);
+        backend->kill(-1, SIGCONT);
         kill_at_ms = clock_monotonic_ms() + SANDBOX_GRACE_MS;
     }
     /* An order whose descriptors did not arrive fails for the one who gave it, and no one else. */
-    obey_mediator_order(&order);
+    backend->obey(&order);
 }
 
 static void reap(void)
 {
     int status;
     pid_t child;
-    while ((child = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0) {
+    while ((child = backend->reap(&status)) > 0) {
         struct leader *leader = leaders;
         while (leader < leaders + leader_count && leader->process != child)
             leader++;

@@ -12,6 +12,7 @@
 #define RIGHT_TRUNCATE (UINT64_C(1) << 14)
 #define RIGHT_CONNECT_UNIX (UINT64_C(1) << 16)
 #define SCOPE_ABSTRACT_UNIX (UINT64_C(1) << 0)
+#define SCOPE_SIGNAL (UINT64_C(1) << 1)
 
 struct ruleset_attributes {
     uint64_t handled_access_fs;
@@ -91,6 +92,33 @@ int landlock_build(const struct view *view, int abi, bool shares_host_network)
         must(add_rule(ruleset, fd, rights), "cannot add the Landlock rule for %s", region->path);
     }
     return ruleset;
+}
+
+int landlock_build_for_exec(const struct view_layout *layout, int abi)
+{
+    struct ruleset_attributes attributes = { .handled_access_fs = handled_rights(abi) };
+    int ruleset = must(syscall(SYS_landlock_create_ruleset, &attributes, sizeof(attributes), 0),
+                       "cannot create a Landlock ruleset");
+    for (size_t i = 0; i < layout->view->count; i++) {
+        const struct region *region = &layout->view->regions[i];
+        if (!(region->access & ACCESS_EXEC))
+            continue;
+        AUTO_CLOSE int fd = layout_open(layout, region, region->path, O_PATH);
+        must(add_rule(ruleset, fd, RIGHTS_TO_RUN_A_FILE), "cannot add the Landlock rule for %s",
+             region->path);
+    }
+    return ruleset;
+}
+
+/* This only backs up the keeper's own checks, and some kernels claim scopes that they refuse. */
+void landlock_scope_signals(int abi)
+{
+    struct ruleset_attributes attributes = { .scoped = SCOPE_SIGNAL };
+    if (abi < LANDLOCK_ABI_SCOPE)
+        return;
+    AUTO_CLOSE int ruleset =
+        (int)syscall(SYS_landlock_create_ruleset, &attributes, sizeof(attributes), 0);
+    syscall(SYS_landlock_restrict_self, ruleset, 0);
 }
 
 /* Opening /dev/stdout opens the file behind it anew, and that file may lie outside every grant. */

@@ -4,6 +4,7 @@
 
 #include <stdnoreturn.h>
 
+#include "lib/view/layout.h"
 #include "lib/wire/launcher.h"
 
 /* The launcher's root. Sandboxes start from a copy of it and end up seeing none of it. */
@@ -31,6 +32,9 @@ void report_failure(int socket, enum setup_step step, const char *what, int caus
         (int)result_;                      \
     })
 
+/* Call it after any change of credentials, which would undo it. */
+void launcher_tie_to_supervisor(void);
+
 /* What to say when a fork has failed. */
 const char *fork_failure(const char *otherwise);
 
@@ -43,6 +47,8 @@ void mounts_build_stage(int64_t scratch_bytes);
 /* Builds the view and makes it the root. For commands, returns a copy of it that later mounts do
  * not reach; otherwise -1. */
 int mounts_enter_view(const struct view *view);
+/* Fails unless `source`, opened at `path`, is still what was judged. Returns its mode. */
+mode_t region_check_source(const struct region *region, int source, const char *path);
 int mounts_cover_with_shim(const char *path) MUST_CHECK;
 int mounts_let_run(int file) MUST_CHECK;
 
@@ -50,6 +56,10 @@ int mounts_let_run(int file) MUST_CHECK;
 enum {
     MODE_PRIVATE_TREE = 01777
 };
+/* Keeps the private trees in `path`, which is emptied, and no longer in STAGE_SCRATCH. */
+void scratch_move(const char *path);
+/* Removes them all. */
+void scratch_clear(void);
 /* In a PID 1: makes a directory for a private tree, and returns its heap path. NULL sets errno. */
 char *scratch_make_tree(void);
 /* In the launcher: after each PID 1 is forked, and after any child has ended. */
@@ -62,6 +72,10 @@ bool process_limit_apply(int64_t most);
 
 /* landlock.c */
 int landlock_build(const struct view *view, int abi, bool shares_host_network);
+/* A ruleset that allows nothing but to run what the view lets run. */
+int landlock_build_for_exec(const struct view_layout *layout, int abi);
+/* Where the kernel can, keeps this process and its descendants from signalling any other. */
+void landlock_scope_signals(int abi);
 void landlock_allow_reopening(int ruleset, int abi, int fd);
 
 /* pid1.c */
@@ -69,8 +83,6 @@ noreturn void init_main(int children);
 /* What a PID 1 does for any program that it has started. */
 void program_signal(pid_t program, int number);
 void program_report_stop(int socket, int wait_status);
-/* Carries out WIRE_COVER or WIRE_LET_RUN. False for any other order. */
-bool obey_mediator_order(struct message *order);
 
 /* confine.c */
 struct enclosure {
@@ -79,6 +91,7 @@ struct enclosure {
     enum sandbox_profile profile;
     unsigned traps;
     unsigned untrapped; /* of enum untrapped_calls */
+    int root;           /* of the view, or of its layout */
     int uncovered_root;
     int start_socket;
 };

@@ -1,11 +1,9 @@
 /* box-launcher makes the box's sandboxes.
  *
- * It holds every capability in the box's user namespace and none outside it. It has no secrets and
- * takes orders from the supervisor alone. It stays in the host's network namespace, which sandboxes
- * with native egress share, and forks once for each network, sandbox or connection into one. */
-#include <fcntl.h>
+ * It has no secrets and takes orders from the supervisor alone. It stays in the host's network
+ * namespace, which sandboxes with native egress share, and forks once for each network, sandbox or
+ * connection into one. */
 #include <poll.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -15,13 +13,14 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "launcher/launcher.h"
+#include "launcher/backend.h"
 #include "lib/base/error.h"
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
-#include "lib/wire/run_limits.h"
+#include "lib/base/text.h"
 
 int control_socket = LAUNCHER_FD;
+const struct launcher_backend *backend;
 static struct run_limits limits;
 
 void report_failure(int socket, enum setup_step step, const char *what, int cause)
@@ -74,38 +73,18 @@ static int watch_children(void)
     return children;
 }
 
-static void write_setting(const char *path, const char *value)
+/* Had the supervisor died before this, its socket is closed, which dismisses the launcher. */
+void launcher_tie_to_supervisor(void)
 {
-    AUTO_CLOSE int fd = must(open(path, O_WRONLY | O_CLOEXEC), "cannot open %s", path);
-    must(write(fd, value, strlen(value)), "cannot write %s", path);
-}
-
-/* The operator keeps their own ids, so files look the same inside and outside. */
-static void enter_user_namespace(void)
-{
-    AUTO_FREE char *user_map = string_format("%u %u 1\n", geteuid(), geteuid());
-    AUTO_FREE char *group_map = string_format("%u %u 1\n", getegid(), getegid());
-    must(unshare(CLONE_NEWUSER | CLONE_NEWNS), "cannot create a user namespace");
-    write_setting("/proc/self/setgroups", "deny");
-    write_setting("/proc/self/uid_map", user_map);
-    write_setting("/proc/self/gid_map", group_map);
-}
-
-/* With no capability to gain, exec as root grants none. */
-static void empty_bounding_set(void)
-{
-    for (unsigned long capability = 0; prctl(PR_CAPBSET_DROP, capability) == 0;)
-        capability++;
-    if (errno != EINVAL)
-        fail(STEP_APPLY, "cannot empty the capability bounding set");
-    must(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "cannot set no_new_privs");
+    must(prctl(PR_SET_PDEATHSIG, SIGKILL), "cannot tie the launcher to Box");
+    must(prctl(PR_SET_DUMPABLE, 0), "cannot close the launcher's memory");
 }
 
 static void serve(struct message *order, int children)
 {
     bool is_sandbox = order->type == WIRE_NEW_SANDBOX;
-    unsigned long namespaces = is_sandbox ? CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS
-                               : order->type == WIRE_NEW_NETWORK ? CLONE_NEWNET
+    unsigned long namespaces = is_sandbox                        ? backend->sandbox_namespaces
+                               : order->type == WIRE_NEW_NETWORK ? backend->network_namespaces
                                                                  : 0;
     long child = syscall(SYS_clone, namespaces | SIGCHLD, 0, 0, 0, 0);
     if (child < 0)
@@ -121,8 +100,10 @@ static void serve(struct message *order, int children)
     if (is_sandbox)
         init_main(children);
     if (order->type == WIRE_CONNECT)
-        network_connect_main(&order->reader);
-    network_main(&order->reader);
+        backend->connect_to_port(&order->reader);
+    else
+        backend->make_network(&order->reader);
+    abort();
 }
 
 static void reap(int children)
@@ -152,22 +133,19 @@ static void serve_until_dismissed(void)
 
 int main(int argc, char **argv)
 {
-    if (argc != 3)
+    if (argc != 4)
         return 2;
     limits = (struct run_limits){ strtoll(argv[1], NULL, 10), strtoll(argv[2], NULL, 10) };
     umask(0);
-    enter_user_namespace();
-    /* Had the supervisor died before this, its socket is closed, which dismisses the launcher. */
-    must(prctl(PR_SET_PDEATHSIG, SIGKILL), "cannot tie the launcher to Box");
-    must(prctl(PR_SET_DUMPABLE, 0), "cannot close the launcher's memory");
-    bool limits_processes = process_limit_apply(limits.processes);
-    mounts_build_stage(limits.tmp_bytes);
-    empty_bounding_set();
+    backend = text_equal(argv[3], BACKEND_TRACED) ? &traced_backend : &namespaces_backend;
+    bool limits_processes = backend->start(&limits);
     if (wire_send_number(LAUNCHER_FD, WIRE_READY, limits_processes) < 0)
         return 1;
 
     serve_until_dismissed();
     while (wait(NULL) > 0)
         continue;
+    if (backend->stop)
+        backend->stop();
     return 0;
 }

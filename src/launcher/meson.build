@@ -11,10 +11,17 @@ launcher_sources = files(
   'landlock.c',
   'main.c',
   'mounts.c',
+  'namespaces.c',
   'network.c',
   'pid1.c',
   'process_limit.c',
   'scratch.c',
+  'traced/backend.c',
+  'traced/errands.c',
+  'traced/keeper.c',
+  'traced/ports.c',
+  'traced/stage.c',
+  'traced/targets.c',
 )
 
 executable('box-launcher', launcher_sources, dependencies: [lib_unsanitized_dep, seccomp_dep],

@@ -100,11 +100,8 @@ static int new_private_tree(void)
                   : new_file_system("tmpfs", reserve_options, INERT);
 }
 
-static int copy_from_host(const struct region *region)
+mode_t region_check_source(const struct region *region, int source, const char *path)
 {
-    const char *path = region->kind == REGION_HOST ? region->path : region->source;
-    AUTO_FREE char *staged = string_format(STAGE_HOST "%s", path);
-    AUTO_CLOSE int source = must(open_path(AT_FDCWD, staged), "cannot open %s", path);
     struct stat status;
     must(fstat(source, &status), "cannot examine %s", path);
     if (S_ISDIR(status.st_mode) != region->is_directory) {
@@ -115,10 +112,19 @@ static int copy_from_host(const struct region *region)
         errno = ESTALE;
         fail(STEP_APPLY, "%s was replaced since the run judged it; start the box again", path);
     }
+    return status.st_mode;
+}
+
+static int copy_from_host(const struct region *region)
+{
+    const char *path = region->kind == REGION_HOST ? region->path : region->source;
+    AUTO_FREE char *staged = string_format(STAGE_HOST "%s", path);
+    AUTO_CLOSE int source = must(open_path(AT_FDCWD, staged), "cannot open %s", path);
+    mode_t mode = region_check_source(region, source, path);
 
     unsigned attributes = MOUNT_ATTR_NOSUID;
     /* A device is written through a read-only mount too, where its mode cannot change. */
-    bool is_device = S_ISCHR(status.st_mode);
+    bool is_device = S_ISCHR(mode);
     if (!is_device)
         attributes |= MOUNT_ATTR_NODEV;
     if (is_device || !(region->floor & ACCESS_WRITE))

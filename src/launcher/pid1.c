@@ -1,18 +1,12 @@
-/* Process 1 of a sandbox. It builds the view, starts the program, passes signals on, and reports
- * how the program ended once nothing else is left. It reads nothing from the workload. */
-#include <fcntl.h>
-#include <linux/capability.h>
-#include <linux/openat2.h>
+/* A sandbox's PID 1, or the keeper in its place. It builds the view, starts the program, passes
+ * signals on, and reports how the program ended once nothing else is left. It reads nothing from
+ * the workload. */
 #include <poll.h>
-#include <sched.h>
 #include <signal.h>
 #include <sys/signalfd.h>
-#include <sys/syscall.h>
-#include <sys/uio.h>
 #include <sys/wait.h>
 
-#include "launcher/launcher.h"
-#include "launcher/seccomp/filter.h"
+#include "launcher/backend.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 
@@ -22,14 +16,6 @@ struct pid1 {
     int wait_status;
     int64_t kill_at_ms; /* 0 until something has been told to terminate */
 };
-
-/* The path was canonical when it was decided on. A link there now would lead somewhere else. */
-static void enter_directory(const char *path)
-{
-    AUTO_CLOSE int directory = file_open(AT_FDCWD, path, O_PATH, 0, RESOLVE_NO_SYMLINKS);
-    if (directory < 0 || fchdir(directory) < 0)
-        fail(STEP_ENVIRONMENT, "cannot enter %s", path);
-}
 
 static struct enclosure build(void)
 {
@@ -47,35 +33,19 @@ static struct enclosure build(void)
         fail(STEP_READ, "the view is malformed");
 
     enclosure.start_socket = take_fd(&order.fds[0]);
-    bool shares_host_network = order.fd_count == 1;
-    if (!shares_host_network) {
-        must(setns(order.fds[1], CLONE_NEWNET), "cannot enter the network namespace");
-        must(sethostname(BOX_HOST_NAME, strlen(BOX_HOST_NAME)), "cannot set the host name");
-    }
-    bool runs_commands = profile_runs_commands(view.profile);
     enclosure.profile = view.profile;
-    enclosure.uncovered_root = mounts_enter_view(&view);
-    enclosure.ruleset = landlock_build(&view, enclosure.landlock_abi, shares_host_network);
-    enclosure.traps = (view.mediates_connect ? FILTER_TRAP_CONNECT : 0) |
-                      (view.mediates_paths ? FILTER_TRAP_PATHS : 0) |
-                      (view.mediates_terminal ? FILTER_TRAP_OPENS : 0) |
-                      (runs_commands ? FILTER_TRAP_SHELL : 0) |
-                      (view.profile == PROFILE_ENVIRONMENT ? FILTER_LIST_SOCKETS : 0);
-    /* A process with any capability that the workload lacks cannot be traced or rescheduled by it.
-     * CAP_LEASE allows nothing in a user namespace. The shell's PID 1 mounts stand-ins. */
-    capabilities_keep_only(1U << (runs_commands ? CAP_SYS_ADMIN : CAP_LEASE) |
-                           (view.mediates_paths ? 1U << CAP_SYS_PTRACE : 0));
-    if (!runs_commands)
-        enter_directory(directory);
+    backend->build(&view, order.fd_count > 1 ? order.fds[1] : -1,
+                   profile_runs_commands(view.profile) ? NULL : directory, &enclosure);
     return enclosure;
 }
 
 static pid_t start(struct enclosure *enclosure)
 {
-    pid_t child = must(fork(), "%s", fork_failure("cannot fork"));
+    pid_t child = must(backend->fork(), "%s", fork_failure("cannot fork"));
     if (child == 0)
         confine_and_run(enclosure);
     fd_close(&enclosure->start_socket);
+    fd_close(&enclosure->root);
     fd_close(&enclosure->ruleset);
     fd_close(&enclosure->uncovered_root);
     return child;
@@ -85,8 +55,8 @@ static noreturn void finish(struct pid1 *self)
 {
     int status;
     pid_t child;
-    kill(-1, SIGKILL);
-    while ((child = waitpid(-1, &status, __WALL)) > 0)
+    backend->kill(-1, SIGKILL);
+    while ((child = backend->reap_killed(&status)) > 0)
         if (child == self->program && !self->has_ended)
             self->wait_status = status;
     wire_send_number(control_socket, WIRE_ENDED, self->wait_status);
@@ -97,8 +67,9 @@ static noreturn void finish(struct pid1 *self)
  * group of its own only just before its exec. */
 void program_signal(pid_t program, int number)
 {
-    if (number == SIGUSR1 || number == SIGUSR2 || number == SIGALRM || kill(-program, number) < 0)
-        kill(program, number);
+    if (number == SIGUSR1 || number == SIGUSR2 || number == SIGALRM ||
+        backend->kill(-program, number) < 0)
+        backend->kill(program, number);
 }
 
 /* A program can stop faster than Box listens, and orders must still be taken. */
@@ -114,7 +85,7 @@ static void terminate(struct pid1 *self)
     static const int numbers[] = { SIGTERM, SIGCONT };
     for (size_t i = 0; i < ARRAY_LEN(numbers); i++) {
         if (self->has_ended)
-            kill(-1, numbers[i]);
+            backend->kill(-1, numbers[i]);
         else
             program_signal(self->program, numbers[i]);
     }
@@ -127,7 +98,7 @@ static void reap(struct pid1 *self)
     int status;
     pid_t child;
     bool had_ended = self->has_ended;
-    while ((child = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0) {
+    while ((child = backend->reap(&status)) > 0) {
         if (child != self->program || self->has_ended)
             continue;
         if (WIFSTOPPED(status)) {
@@ -143,33 +114,6 @@ static void reap(struct pid1 *self)
         terminate(self);
 }
 
-/* If the id changes hands after the check, it goes to another confined process of this sandbox:
- * only PID 1 forks one that is not yet confined. */
-static int write_memory(struct message_reader *reader, int pidfd)
-{
-    pid_t process = (pid_t)message_get_number(reader);
-    uintptr_t address = (uintptr_t)message_get_number(reader);
-    struct slice bytes = message_get_bytes(reader);
-    struct iovec local = { (void *)bytes.ptr, bytes.len }, remote = { (void *)address, bytes.len };
-    if (syscall(SYS_pidfd_send_signal, pidfd, 0, NULL, 0) < 0)
-        return -ESRCH;
-    return process_vm_writev(process, &local, 1, &remote, 1, 0) == (ssize_t)bytes.len ? 0 : -EFAULT;
-}
-
-bool obey_mediator_order(struct message *order)
-{
-    if (order->type == WIRE_COVER && order->fd_count == 1)
-        wire_send_number(order->fds[0], WIRE_READY,
-                         mounts_cover_with_shim(message_get_string(&order->reader)));
-    else if (order->type == WIRE_LET_RUN && order->fd_count == 2)
-        wire_send_number(order->fds[0], WIRE_READY, mounts_let_run(order->fds[1]));
-    else if (order->type == WIRE_WRITE_MEMORY && order->fd_count == 2)
-        wire_send_number(order->fds[0], WIRE_READY, write_memory(&order->reader, order->fds[1]));
-    else
-        return false;
-    return true;
-}
-
 static void obey(struct pid1 *self)
 {
     AUTO_MESSAGE struct message order = { 0 };
@@ -181,7 +125,7 @@ static void obey(struct pid1 *self)
         terminate(self);
     else if (order.type == WIRE_FOREGROUND && order.fd_count == 1)
         tcsetpgrp(order.fds[0], self->program);
-    else if (!obey_mediator_order(&order))
+    else if (!backend->obey(&order))
         finish(self);
 }
 

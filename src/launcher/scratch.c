@@ -9,6 +9,7 @@
 #include "launcher/launcher.h"
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
+#include "lib/base/path.h"
 #include "lib/base/text.h"
 
 struct owner {
@@ -16,13 +17,14 @@ struct owner {
     uint64_t serial;
 };
 
+static const char *root = STAGE_SCRATCH;
 static struct owner *owners;
 static size_t owner_count;
 static uint64_t next_serial; /* a PID 1 inherits its own */
 
 static char *directory_of(uint64_t serial)
 {
-    return string_format(STAGE_SCRATCH "/%llu", (unsigned long long)serial);
+    return string_format("%s/%llu", root, (unsigned long long)serial);
 }
 
 char *scratch_make_tree(void)
@@ -41,10 +43,24 @@ void scratch_assign(pid_t pid1)
     *ARRAY_APPEND(owners, owner_count) = (struct owner){ pid1, next_serial++ };
 }
 
+static bool is_dots(const char *name)
+{
+    return text_equal(name, ".") || text_equal(name, "..");
+}
+
+/* The launcher may have no capability, and a directory any mode. A failure shows in what follows.
+ */
+static void open_up(int parent, const char *name)
+{
+    int ignored = fchmodat(parent, name, S_IRWXU, 0);
+    (void)ignored;
+}
+
 /* Gives a directory the first number in `queue` that is free after *last. */
 static void enqueue(int parent, const char *name, int queue, size_t *last)
 {
     char number[24];
+    open_up(parent, name);
     do
         snprintf(number, sizeof(number), "%zu", ++*last);
     while (renameat2(parent, name, queue, number, RENAME_NOREPLACE) < 0 && errno == EEXIST);
@@ -55,6 +71,7 @@ static void enqueue(int parent, const char *name, int queue, size_t *last)
 static bool remove_level(int queue, size_t index, size_t *last)
 {
     AUTO_FREE char *name = string_format("%zu", index);
+    open_up(queue, name);
     AUTO_CLOSE int fd =
         file_open(queue, name, O_RDONLY | O_DIRECTORY, 0, RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
     DIR *level = fd < 0 ? NULL : fdopendir(fd);
@@ -63,9 +80,8 @@ static bool remove_level(int queue, size_t index, size_t *last)
     take_fd(&fd);
     *last = *last > index ? *last : index;
     for (struct dirent *entry; (entry = readdir(level));) {
-        if (entry->d_type != DT_DIR)
-            unlinkat(dirfd(level), entry->d_name, 0);
-        else if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, ".."))
+        if (!is_dots(entry->d_name) &&
+            or_errno(unlinkat(dirfd(level), entry->d_name, 0)) == -EISDIR)
             enqueue(dirfd(level), entry->d_name, queue, last);
     }
     closedir(level);
@@ -73,9 +89,8 @@ static bool remove_level(int queue, size_t index, size_t *last)
     return true;
 }
 
-static void remove_trees(uint64_t serial)
+static void remove_trees(const char *directory)
 {
-    AUTO_FREE char *directory = directory_of(serial);
     AUTO_CLOSE int queue = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
     for (size_t index = 0, last = 0; remove_level(queue, index, &last);)
         index++;
@@ -86,9 +101,34 @@ void scratch_release(pid_t pid1)
 {
     for (size_t i = 0; i < owner_count; i++) {
         if (owners[i].pid1 == pid1) {
-            remove_trees(owners[i].serial);
+            AUTO_FREE char *directory = directory_of(owners[i].serial);
+            remove_trees(directory);
             owners[i] = owners[--owner_count];
             return;
         }
     }
+}
+
+/* The queue gets a new name, since a killed launcher may have left one with gaps in it. */
+void scratch_clear(void)
+{
+    AUTO_FREE char *directory = string_format("%s/old-XXXXXX", root);
+    DIR *top = mkdtemp(directory) ? opendir(root) : NULL;
+    if (!top)
+        return;
+    AUTO_CLOSE int queue = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    size_t last = SIZE_MAX;
+    for (struct dirent *entry; (entry = readdir(top));)
+        if (!is_dots(entry->d_name) && !text_equal(entry->d_name, path_last_name(directory)))
+            enqueue(dirfd(top), entry->d_name, queue, &last);
+    closedir(top);
+    remove_trees(directory);
+    rmdir(root);
+}
+
+void scratch_move(const char *path)
+{
+    root = path;
+    scratch_clear();
+    must(mkdir(root, S_IRWXU), "cannot make %s afresh", root);
 }

@@ -39,6 +39,8 @@ static const int forwarded_signals[] = { SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,  SI
 
 static struct terminal terminal = { .outer = -1, .master = -1 };
 
+static const char *typed_path;
+
 static noreturn void give_up(int status, const char *what, int code)
 {
     terminal_close(&terminal);
@@ -117,7 +119,7 @@ static void send_request(int broker, enum shim_message type, const char *own_pat
     struct strings arguments = borrow_strings(argv), environment = borrow_strings(environ);
     AUTO_BUFFER struct buffer body = buffer_with_limit(SHIM_MESSAGE_MAX);
     message_put_string(&body, own_path);
-    message_put_string(&body, (const char *)getauxval(AT_EXECFN));
+    message_put_string(&body, typed_path);
     message_put_strings(&body, &arguments);
     message_put_strings(&body, &environment);
     message_put_string(&body, directory);
@@ -221,7 +223,7 @@ static noreturn void end_like(int wait_status)
  */
 static noreturn void interpret(const char *own_path, char **argv)
 {
-    const char *typed = (const char *)getauxval(AT_EXECFN);
+    const char *typed = typed_path;
     char head[SCRIPT_HEAD_MAX + 1] = "";
     AUTO_CLOSE int script = open(own_path, O_RDONLY | O_CLOEXEC);
     if (script < 0 || read(script, head, SCRIPT_HEAD_MAX) < 0)
@@ -258,6 +260,18 @@ static noreturn void run_beneath(const char *own_path, char **argv)
     give_up(STATUS_REFUSED, own_path, -errno);
 }
 
+/* Where no mount puts the shim in a program's place, the kernel knows only of the shim's own path.
+ */
+static const char *find_own_path(void)
+{
+    static struct meant_exec meant;
+    typed_path = meant.typed_path;
+    if (prctl(SHELL_CALL_OPTION, SHELL_CALL_MEANT_EXEC, &meant, 0, 0) == 0)
+        return meant.path;
+    typed_path = (const char *)getauxval(AT_EXECFN);
+    return readlink("/proc/self/exe", meant.path, sizeof(meant.path) - 1) < 0 ? NULL : meant.path;
+}
+
 int main(int argc, char **argv)
 {
     (void)argc;
@@ -273,8 +287,8 @@ int main(int argc, char **argv)
     sigprocmask(SIG_BLOCK, &forwarded, &inherited_mask);
     int signals = signalfd(-1, &forwarded, SFD_CLOEXEC);
 
-    char own_path[PATH_MAX] = "";
-    if (signals < 0 || readlink("/proc/self/exe", own_path, sizeof(own_path) - 1) < 0)
+    const char *own_path = signals < 0 ? NULL : find_own_path();
+    if (!own_path)
         give_up(STATUS_BOX_FAILED, "cannot start", -errno);
 
     /* Outside the shell's sandbox the kernel answers this itself, with EINVAL. */

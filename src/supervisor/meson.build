@@ -4,7 +4,7 @@
 #   since those parse hostile input for it.
 
 supervisor_sources = []
-foreach folder : ['state', 'records', 'decide', 'project', 'journal', 'files', 'sandbox', 'peers',
+foreach folder : ['state', 'records', 'decide', 'project', 'journal', 'files', 'sandbox', 'traced', 'peers',
                   'commands', 'operator', 'run']
   subdir(folder)
 endforeach

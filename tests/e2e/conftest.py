@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import Box
+from support.differences import DIFFERENCES
+from support.harness import IS_TRACED, Box
 from support.network import Certificates, Network
 from support.probe import Site
 
@@ -17,6 +18,13 @@ def pytest_configure():
     for name in "SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGTSTP", "SIGTTIN", "SIGTTOU":
         if signal.getsignal(signal.Signals[name]) == signal.SIG_IGN:
             signal.signal(signal.Signals[name], lambda *_: None)
+
+
+def pytest_collection_modifyitems(items):
+    for item in items if IS_TRACED else ():
+        for difference, names in DIFFERENCES.items():
+            if {item.originalname, item.path.name} & set(names.split()):
+                item.add_marker(pytest.mark.skip(reason=f"the traced back end: {difference}"))
 
 
 def scratch_directory(parent):

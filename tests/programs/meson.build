@@ -24,3 +24,5 @@ executable('call_table', 'call_table.c', seccomp_table_sources, include_director
 shared_module('shifted_clock', 'shifted_clock.c', name_prefix: '', override_options: unsanitized)
 
 executable('interrupted', 'interrupted.c', override_options: unsanitized)
+
+executable('contained', 'contained.c', dependencies: libseccomp, override_options: unsanitized)

@@ -40,7 +40,8 @@ int main(int argc, char **argv)
         }
         if (waitpid(child, &status, 0) < 0)
             err(2, "cannot wait");
-        seen[WEXITSTATUS(status)]++;
+        /* Where no mount refuses the other program, its process is killed before it runs. */
+        seen[WIFSIGNALED(status) ? EACCES : WEXITSTATUS(status)]++;
     }
     return kill(flipper, SIGKILL);
 }

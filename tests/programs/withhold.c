@@ -25,6 +25,7 @@ static const struct {
     { "pivot_root", SYS_pivot_root, 0 },
     { "process_vm_readv", SYS_process_vm_readv, 0 },
     { "process_vm_writev", SYS_process_vm_writev, 0 },
+    { "ptrace", SYS_ptrace, 0 },
     { "seccomp", SYS_seccomp, 0 },
     { "setns", SYS_setns, 0 },
     { "unshare", SYS_unshare, 0 },

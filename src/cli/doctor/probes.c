@@ -12,12 +12,23 @@
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
+#include "lib/base/text.h"
 #include "lib/sys/helper.h"
 #include "supervisor/commands/shell_programs.h"
 #include "supervisor/sandbox/sandbox.h"
 #include "supervisor/sandbox/system_view.h"
 
 #define found(finding, ...) (error_describe(finding, __VA_ARGS__), 0)
+
+int probe_backend(struct error *finding)
+{
+    const char *name = sandbox_backend_name(), *asked = getenv("BOX_BACKEND");
+    if (!name)
+        return error_set(finding, -EINVAL, "BOX_BACKEND names none");
+    return found(finding, "%s, %s", name,
+                 asked && text_equal(asked, name) ? "because BOX_BACKEND asks for it"
+                                                  : "the default");
+}
 
 int probe_helpers(struct error *finding)
 {
@@ -90,16 +101,29 @@ int probe_calls(struct error *finding)
     AUTO_CLOSE int self = or_errno(syscall(SYS_pidfd_open, getpid(), 0));
     if (self < 0)
         return error_system(finding, self, "pidfd_open");
-    AUTO_CLOSE int copy = or_errno(syscall(SYS_pidfd_getfd, self, root, 0));
-    if (copy < 0)
-        return error_system(finding, copy, "pidfd_getfd");
     char bytes[2] = { 0 };
     struct iovec here = { &bytes[0], 1 }, there = { &bytes[1], 1 };
     if (process_vm_readv(getpid(), &here, 1, &there, 1, 0) < 0)
         return error_system(finding, -errno, "process_vm_readv");
+    if (text_equal(sandbox_backend_name() ?: "", BACKEND_TRACED))
+        return found(finding, "openat2, pidfd_open, process_vm_readv");
+    AUTO_CLOSE int copy = or_errno(syscall(SYS_pidfd_getfd, self, root, 0));
+    if (copy < 0)
+        return error_system(finding, copy, "pidfd_getfd");
     if (process_vm_writev(getpid(), &here, 1, &there, 1, 0) < 0)
         return error_system(finding, -errno, "process_vm_writev");
     return found(finding, "openat2, pidfd_open, pidfd_getfd, process_vm_readv, process_vm_writev");
+}
+
+int probe_make_directory(char **ret, struct error *finding)
+{
+    const char *chosen = getenv("TMPDIR"), *parent = chosen && *chosen ? chosen : "/tmp";
+    AUTO_FREE char *resolved = realpath(parent, NULL);
+    AUTO_FREE char *root = resolved ? path_join(resolved, "box-doctor-XXXXXX") : NULL;
+    if (!root || !mkdtemp(root))
+        return error_system(finding, -errno, "cannot make a directory in %s", parent);
+    *ret = take_ptr(&root);
+    return 0;
 }
 
 typedef int launcher_trial(struct launcher *launcher, struct error *finding);
@@ -107,12 +131,17 @@ typedef int launcher_trial(struct launcher *launcher, struct error *finding);
 static int with_launcher(launcher_trial *trial, struct error *finding)
 {
     struct launcher *launcher = NULL;
-    int r = launcher_start(&launcher, finding);
+    AUTO_FREE char *directory = NULL;
+    int r = probe_make_directory(&directory, finding);
+    if (r < 0)
+        return r;
+    r = launcher_start(&launcher, finding);
     if (r == 0)
-        r = launcher_wait_ready(launcher, finding);
+        r = launcher_wait_ready(launcher, directory, finding);
     if (r == 0 && trial)
         r = trial(launcher, finding);
     launcher_stop(launcher);
+    file_remove_tree(directory);
     return r;
 }
 
@@ -135,7 +164,7 @@ static int make_sandbox(struct launcher *launcher, struct error *finding)
     struct program program = {
         .path = "/none", .argv = &words, .environment = &words, .directory = "/"
     };
-    struct confinement confinement = { -1, -1, -1 };
+    struct confinement confinement = { .root = -1, .listener = -1 };
 
     struct sandbox *sandbox = NULL;
     int r = sandbox_new(launcher, &(struct sandbox_plan){ .view = &view, .directory = "/" },
@@ -162,6 +191,11 @@ int probe_mounts(struct error *finding)
 {
     return with_launcher(make_sandbox, finding)
                ?: found(finding, "binds, tmpfs, proc and devpts, in new namespaces");
+}
+
+int probe_tracing(struct error *finding)
+{
+    return with_launcher(make_sandbox, finding) ?: found(finding, "a keeper can trace a sandbox");
 }
 
 static int find_program(const char *name, struct error *finding)

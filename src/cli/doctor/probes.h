@@ -3,6 +3,10 @@
 
 #include "lib/base/error.h"
 
+/* Makes a temporary directory, and gives its canonical heap path. */
+int probe_make_directory(char **ret, struct error *finding);
+
+int probe_backend(struct error *finding);
 int probe_helpers(struct error *finding);
 int probe_landlock(struct error *finding);
 int probe_seccomp(struct error *finding);
@@ -12,6 +16,7 @@ int probe_calls(struct error *finding);
 int probe_user_namespace(struct error *finding);
 int probe_network(struct error *finding);
 int probe_mounts(struct error *finding);
+int probe_tracing(struct error *finding);
 
 int probe_bash(struct error *finding);
 int probe_python(struct error *finding);

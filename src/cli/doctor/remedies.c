@@ -83,7 +83,26 @@ static void append_apparmor_profile(struct buffer *out)
                               "  sudo apparmor_parser -r /etc/apparmor.d/box-launcher\n");
 }
 
-void advise_on_namespaces(struct buffer *out)
+void advise_on_backend(struct buffer *out)
+{
+    buffer_append_string(out, "Set it to auto, namespaces or traced, or unset it.\n");
+}
+
+void advise_on_tracing(struct buffer *out)
+{
+    buffer_append_string(
+        out,
+        "Box must be able to trace its own children, and must not be traced itself. That "
+        "needs\nkernel.yama.ptrace_scope at 0 or 1 and, in a container, Docker 23 or later.\n");
+}
+
+static void offer_traced_backend(struct buffer *out)
+{
+    buffer_append_string(out, "Or change nothing, and set BOX_BACKEND=traced for the back end that "
+                              "needs no namespace.\n");
+}
+
+static void advise_on_getting_namespaces(struct buffer *out)
 {
     if (advise_if_limited(out))
         return;
@@ -99,6 +118,12 @@ void advise_on_namespaces(struct buffer *out)
                                   "cannot run in a chroot. Root needs CAP_SETFCAP.\n");
 }
 
+void advise_on_namespaces(struct buffer *out)
+{
+    advise_on_getting_namespaces(out);
+    offer_traced_backend(out);
+}
+
 void advise_on_mounts(struct buffer *out)
 {
     if (advise_if_limited(out))
@@ -106,6 +131,7 @@ void advise_on_mounts(struct buffer *out)
     buffer_append_string(out, "The kernel mounts a new /proc only where no part of the old one is "
                               "covered.\n");
     append_container_options(out);
+    offer_traced_backend(out);
 }
 
 void advise_on_helpers(struct buffer *out)

@@ -3,6 +3,8 @@
 
 #include "lib/base/buffer.h"
 
+void advise_on_backend(struct buffer *out);
+void advise_on_tracing(struct buffer *out);
 void advise_on_helpers(struct buffer *out);
 void advise_on_landlock(struct buffer *out);
 void advise_on_seccomp(struct buffer *out);

@@ -9,6 +9,7 @@
 #include "lib/base/text.h"
 #include "lib/sys/spawn.h"
 #include "supervisor/commands/shell_programs.h"
+#include "supervisor/sandbox/sandbox.h"
 
 #define OPEN_TEXT "the open file's content"
 #define CLOSED_TEXT "the closed file's content"
@@ -59,9 +60,10 @@ static int run_box(const char *root, struct buffer *output)
 {
     AUTO_FREE char *config = path_join(root, "box.toml");
     AUTO_FREE char *home = string_format("HOME=%s/home", root);
+    AUTO_FREE char *backend = string_format("BOX_BACKEND=%s", sandbox_backend_name());
     struct spawn box = { .path = "/proc/self/exe",
                          .argv = (char *[]){ "box", "run", "--config", config, NULL },
-                         .environment = (char *[]){ home, "PATH=/usr/bin:/bin", NULL } };
+                         .environment = (char *[]){ home, backend, "PATH=/usr/bin:/bin", NULL } };
     return spawn_capture(&box, SPAWN_ERRORS_CAPTURED, TRIAL_SECONDS_MAX * 1000, output);
 }
 
@@ -94,17 +96,16 @@ static int judge_output(const char *output, struct error *finding)
 
 int probe_trial_box(struct error *finding)
 {
-    const char *chosen = getenv("TMPDIR"), *parent = chosen && *chosen ? chosen : "/tmp";
-    AUTO_FREE char *resolved = realpath(parent, NULL);
-    AUTO_FREE char *root = resolved ? path_join(resolved, "box-doctor-XXXXXX") : NULL;
-    if (!root || !mkdtemp(root))
-        return error_system(finding, -errno, "cannot make a directory in %s", parent);
+    AUTO_FREE char *root = NULL;
+    int r = probe_make_directory(&root, finding);
+    if (r < 0)
+        return r;
     AUTO_BUFFER struct buffer output = buffer_with_limit(OUTPUT_BYTES_MAX);
-    int r = write_files(root);
+    r = write_files(root);
     if (r >= 0)
         r = run_box(root, &output);
     file_remove_tree(root);
     if (r < 0)
-        return error_system(finding, r, "cannot run a box in %s", parent);
+        return error_system(finding, r, "cannot run a box in %s", root);
     return judge_output(buffer_string(&output), finding);
 }

@@ -5,6 +5,7 @@
 #include <search.h>
 
 #include "gateway/network/dns.h"
+#include "lib/base/clock.h"
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/string_list.h"
@@ -15,7 +16,8 @@
 #define FIRST_ADDRESS UINT32_C(0xc6120001)
 
 enum {
-    NAMES_MAX = 100000
+    NAMES_MAX = 100000,
+    QUERY_TIMEOUT_MS = 10000,
 };
 
 struct made_up_name {
@@ -98,6 +100,33 @@ void names_serve(int socket)
         names_answer(slice_of(message, (size_t)len), &answer);
     if (answer.len > 0)
         sendto(socket, answer.data, answer.len, 0, (struct sockaddr *)&asker, asker_len);
+}
+
+static bool take_from_stream(struct stream *client, size_t len, struct slice *ret)
+{
+    int64_t deadline_ms = clock_monotonic_ms() + QUERY_TIMEOUT_MS;
+    while (!slice_take(&client->input, len, ret))
+        if (stream_read(client, deadline_ms) <= 0)
+            return false;
+    return true;
+}
+
+void names_serve_stream(struct stream *client, int64_t listener_id)
+{
+    (void)listener_id;
+    for (struct slice head, message; take_from_stream(client, sizeof(uint16_t), &head);) {
+        size_t len = (size_t)head.ptr[0] << 8 | head.ptr[1];
+        if (len > DNS_MESSAGE_MAX || !take_from_stream(client, len, &message))
+            return;
+        AUTO_BUFFER struct buffer answer = buffer_with_limit(DNS_MESSAGE_MAX);
+        names_answer(message, &answer);
+        AUTO_BUFFER struct buffer framed = buffer_with_limit(sizeof(uint16_t) + DNS_MESSAGE_MAX);
+        buffer_append(&framed, &(uint16_t){ htons((uint16_t)answer.len) }, sizeof(uint16_t));
+        buffer_append(&framed, buffer_string(&answer), answer.len);
+        if (answer.len == 0 || stream_write(client, buffer_slice(&framed),
+                                            clock_monotonic_ms() + QUERY_TIMEOUT_MS) < 0)
+            return;
+    }
 }
 
 void names_restore(struct authority *destination)

@@ -20,6 +20,7 @@ struct listener {
     int64_t id;
     int fd;
     struct service *service;
+    bool takes_datagrams;
 };
 
 struct accepted {
@@ -41,7 +42,10 @@ static LIST_HEAD(, accepted) connections;
 void listener_add(int64_t id, int fd, struct service *service)
 {
     fcntl(fd, F_SETFL, O_NONBLOCK);
-    *ARRAY_APPEND(listeners, listener_count) = (struct listener){ id, fd, service };
+    int type = 0;
+    getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof(type) });
+    *ARRAY_APPEND(listeners, listener_count) =
+        (struct listener){ id, fd, service, type == SOCK_DGRAM && service->serve_datagram };
 }
 
 void listener_remove(int64_t id)
@@ -123,7 +127,7 @@ void listener_adopt(int64_t id, int fd, struct service *service)
 
 static void accept_one(const struct listener *listener)
 {
-    if (listener->service->serve_datagram) {
+    if (listener->takes_datagrams) {
         listener->service->serve_datagram(listener->fd);
         return;
     }

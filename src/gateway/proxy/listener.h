@@ -6,7 +6,7 @@
 
 struct service {
     void (*serve)(struct stream *client, int64_t listener_id);
-    void (*serve_datagram)(int socket); /* in its place, on the main thread */
+    void (*serve_datagram)(int socket); /* for such a socket, on the main thread */
     size_t connections_max;             /* more are closed */
     bool speaks_http;                   /* and first answered with 503 */
     size_t connection_count;

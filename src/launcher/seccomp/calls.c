@@ -11,7 +11,7 @@ const struct call_class call_classes[] = {
     /* Descriptors that are already open. */
     { ALLOWED("read write pread64 pwrite64 readv writev preadv pwritev preadv2 pwritev2 lseek "
               "close close_range dup dup2 dup3 flock fstat fstatfs fgetxattr flistxattr "
-              "getdents getdents64 getcwd fchdir ftruncate fallocate fadvise64 readahead fsync "
+              "getdents getdents64 fchdir ftruncate fallocate fadvise64 readahead fsync "
               "fdatasync sync syncfs sync_file_range sendfile splice tee vmsplice copy_file_range "
               "pipe pipe2 umask cachestat=451") },
     /* Waiting and events. */
@@ -26,30 +26,41 @@ const struct call_class call_classes[] = {
               "munlock mlockall munlockall membarrier memfd_create pkey_mprotect pkey_alloc "
               "pkey_free mbind set_mempolicy get_mempolicy set_mempolicy_home_node=450 "
               "migrate_pages move_pages map_shadow_stack=453 mseal=462") },
-    /* Processes and signals. The PID namespace and Landlock keep them to the sandbox's own. */
-    { ALLOWED("fork vfork exit wait4 waitid kill tkill tgkill pidfd_open pidfd_send_signal "
-              "pidfd_getfd ptrace process_vm_readv process_vm_writev process_madvise "
+    /* Processes and signals. Landlock keeps those that reach into one to the sandbox's own. */
+    { ALLOWED("exit wait4 waitid pidfd_open "
+              "pidfd_getfd process_vm_readv process_vm_writev process_madvise "
               "process_mrelease kcmp rt_sigaction rt_sigprocmask rt_sigreturn rt_sigpending "
-              "rt_sigtimedwait rt_sigqueueinfo rt_tgsigqueueinfo rt_sigsuspend sigaltstack getpid "
-              "getppid gettid getpgid getpgrp getsid setpgid setsid set_tid_address arch_prctl "
+              "rt_sigtimedwait rt_sigsuspend sigaltstack getpid "
+              "getppid gettid getpgid getpgrp getsid setsid set_tid_address arch_prctl "
               "set_thread_area get_thread_area rseq personality landlock_create_ruleset "
               "landlock_add_rule landlock_restrict_self") },
     /* Identity: without capabilities it cannot change. */
     { ALLOWED("getuid geteuid getgid getegid getresuid getresgid getgroups setuid setgid setreuid "
               "setregid setresuid setresgid setfsuid setfsgid setgroups capget capset") },
     /* Scheduling, limits and clocks. */
-    { ALLOWED("sched_yield sched_setparam sched_getparam sched_setscheduler sched_getscheduler "
+    { ALLOWED("sched_yield sched_getparam sched_getscheduler "
               "sched_get_priority_max sched_get_priority_min sched_rr_get_interval "
-              "sched_setaffinity sched_getaffinity sched_setattr sched_getattr getpriority "
-              "setpriority ioprio_set ioprio_get getcpu getrlimit setrlimit getrusage "
-              "times sysinfo uname getrandom time gettimeofday clock_gettime clock_getres "
+              "sched_getaffinity sched_getattr getpriority "
+              "ioprio_get getcpu getrlimit setrlimit getrusage "
+              "times sysinfo getrandom time gettimeofday clock_gettime clock_getres "
               "clock_nanosleep nanosleep adjtimex clock_adjtime alarm getitimer setitimer "
               "timer_create timer_settime timer_gettime timer_getoverrun timer_delete") },
-    /* The sandbox's own IPC and network namespaces. */
+    { ALLOWED("shutdown sendto recvfrom sendmsg recvmsg sendmmsg recvmmsg") },
+
+    /* Namespaces keep these to the sandbox. Without them, each needs another guard. */
     { ALLOWED("shmget shmat shmdt shmctl semget semop semtimedop semctl msgget msgsnd msgrcv "
               "msgctl mq_open mq_unlink mq_timedsend mq_timedreceive mq_notify mq_getsetattr "
-              "listen accept accept4 shutdown getsockname getpeername setsockopt getsockopt "
-              "sendto recvfrom sendmsg recvmsg sendmmsg recvmmsg") },
+              "pidfd_send_signal"),
+      .guard = &guard_absent_if_traced },
+    { ALLOWED("ptrace"), .guard = &guard_ptrace },
+    { ALLOWED("fork vfork kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo setpgid setpriority "
+              "ioprio_set sched_setparam sched_setscheduler sched_setaffinity sched_setattr"),
+      .guard = &guard_for_keeper },
+    { ALLOWED("getcwd listen getsockname getpeername"), .trapped_by = FILTER_TRACED },
+    { ALLOWED("uname"), .trapped_by = FILTER_DISGUISE },
+    { ALLOWED("accept accept4"), .guard = &guard_accept },
+    { ALLOWED("setsockopt"), .guard = &guard_setsockopt },
+    { ALLOWED("getsockopt"), .guard = &guard_getsockopt },
 
     { ALLOWED("clone"), .guard = &guard_clone },
     { ALLOWED("unshare"), .guard = &guard_unshare },
@@ -68,7 +79,8 @@ const struct call_class call_classes[] = {
     { METADATA_CALLS("faccessat faccessat2"), .guard = &guard_faccessat },
     { PATH_CALLS("statfs chdir getxattr lgetxattr listxattr llistxattr inotify_add_watch "
                  "mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2 link linkat "
-                 "symlink symlinkat bind execve execveat") },
+                 "symlink symlinkat bind") },
+    { PATH_CALLS("execve execveat"), .guard = &guard_exec },
     { OPEN_CALLS("open"), .guard = &guard_open },
     { OPEN_CALLS("openat"), .guard = &guard_openat },
     { PATH_CALLS("creat"), .guard = &guard_creat },
@@ -108,3 +120,9 @@ const struct call_class call_classes[] = {
 
 const size_t call_class_count = ARRAY_LEN(call_classes);
 const unsigned filter_count = FILTER_COUNT;
+
+bool filter_is_used(unsigned traps)
+{
+    unsigned chosen = FILTER_TRAP_SHELL | FILTER_FREE_EXITS | FILTER_DISGUISE;
+    return traps < FILTER_TRACED || (traps & ~chosen) == FILTER_TRACED_SET;
+}

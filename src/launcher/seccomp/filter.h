@@ -17,5 +17,14 @@ enum filter_traps {
     FILTER_LIST_SOCKETS = 1 << 5,
     /* Hands over open and openat, which FILTER_TRAP_PATHS does too. */
     FILTER_TRAP_OPENS = 1 << 6,
-    FILTER_COUNT = 1 << 7,
+    /* For a sandbox with no namespaces. Its keeper checks each call that names a process. */
+    FILTER_TRACED = 1 << 7,
+    /* And its TCP sockets are Unix sockets in disguise. */
+    FILTER_DISGUISE = 1 << 8,
+    FILTER_COUNT = 1 << 9,
+};
+
+/* What FILTER_TRACED needs. */
+enum {
+    FILTER_TRACED_SET = FILTER_TRACED | FILTER_TRAP_PATHS | FILTER_TRAP_CONNECT
 };

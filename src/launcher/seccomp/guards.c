@@ -8,6 +8,7 @@
 #include <linux/sched.h>
 #include <netinet/in.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -20,7 +21,18 @@
 #define NEW_NAMESPACES (CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | \
                         CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET)
 
+#define TRACED_RULE(verdict, ...) \
+    { .conditions = { __VA_ARGS__ }, .action = (verdict), .only_in = FILTER_TRACED }
+#define KEEPER_CHECKS(...) TRACED_RULE(SECCOMP_RET_TRACE, __VA_ARGS__)
+
+GUARD(guard_absent_if_traced, FAIL_IN(FILTER_TRACED, ENOSYS, ALWAYS));
+GUARD(guard_ptrace, FAIL_IN(FILTER_TRACED, EPERM, ALWAYS));
+GUARD(guard_for_keeper, KEEPER_CHECKS(ALWAYS));
+GUARD(guard_exec, KEEPER_CHECKS(IS(5, MARK_FOR_KEEPER)));
+
 GUARD(guard_clone,
+      FAIL_IN(FILTER_TRACED, EPERM, HAS(0, CLONE_UNTRACED)),
+      KEEPER_CHECKS(LACKS(0, NEW_NAMESPACES)),
       ALLOW_IF(LACKS(0, NEW_NAMESPACES)),
       FAIL_IF(EPERM, ALWAYS));
 
@@ -38,6 +50,8 @@ GUARD(guard_ioctl,
       FAIL_IF(EPERM, IS(1, TIOCLINUX)),
       FAIL_IF(EPERM, IS(1, TIOCSETD)),
       TRAP_IF(IS(1, FIOASYNC)),
+      FAIL_IN(FILTER_TRACED, EPERM, IS(1, FIOSETOWN)), /* these name a process in memory */
+      FAIL_IN(FILTER_TRACED, EPERM, IS(1, SIOCSPGRP)),
       ALLOW_IF(IOCTL_GROUP('T')),  /* terminals, FIONREAD and its kin */
       ALLOW_IF(IOCTL_GROUP(0x89)), /* sockets */
       ALLOW_IF(IOCTL_GROUP(SECCOMP_IOC_MAGIC)),
@@ -54,11 +68,15 @@ GUARD(guard_ioctl,
  * A delegation would keep the mediator's renames waiting; kernels before 6.19 have none. */
 GUARD(guard_fcntl,
       FAIL_IF(EINVAL, IS(1, SET_DELEGATION)),
+      FAIL_IN(FILTER_TRACED, EINVAL, IS(1, F_SETOWN_EX)),
+      KEEPER_CHECKS(IS(1, F_SETOWN)),
       TRAP_IF(IS(1, F_SETFL), HAS(2, O_ASYNC)));
 
 /* The same user may set another process's limits. With no descriptors, PID 1 could no longer poll
  * for the order to end the sandbox. */
 GUARD(guard_prlimit,
+      TRACED_RULE(SECCOMP_RET_ALLOW, IS(0, 0)),
+      KEEPER_CHECKS(ALWAYS),
       FAIL_IF(EPERM, IS(0, 1)));
 
 #define SOCKET_TYPE(type) MASKED(1, 0xf, type)
@@ -76,6 +94,8 @@ GUARD(guard_socket,
       ALLOW_IF(IS(0, AF_UNIX), SOCKET_TYPE(SOCK_SEQPACKET)),
       FAIL_IN(FILTER_TRAP_CONNECT, EACCES, IS(0, AF_UNIX)),
       ALLOW_IF(IS(0, AF_UNIX)),
+      TRAP_IN(FILTER_DISGUISE, IS(0, AF_INET)),
+      TRAP_IN(FILTER_DISGUISE, IS(0, AF_INET6)),
       INTERNET_RULES(AF_INET),
       INTERNET_RULES(AF_INET6),
       ALLOW_IF(IS(0, AF_NETLINK), IS(2, NETLINK_ROUTE)), /* getifaddrs, getaddrinfo */
@@ -83,13 +103,34 @@ GUARD(guard_socket,
         .action = SECCOMP_RET_ALLOW, .only_in = FILTER_LIST_SOCKETS },
       FAIL_IF(EAFNOSUPPORT, ALWAYS));
 
+/* The kernel can accept for a caller that does not ask who has connected. */
+GUARD(guard_accept,
+      { .conditions = { IS(1, 0) }, .action = SECCOMP_RET_ALLOW, .only_in = FILTER_DISGUISE },
+      TRAP_IN(FILTER_DISGUISE, ALWAYS));
+
+/* A Unix socket has no use for these, and would refuse them. */
+GUARD(guard_setsockopt,
+      FAIL_IN(FILTER_DISGUISE, 0, IS(1, IPPROTO_IP)),
+      FAIL_IN(FILTER_DISGUISE, 0, IS(1, IPPROTO_IPV6)),
+      FAIL_IN(FILTER_DISGUISE, 0, IS(1, IPPROTO_TCP)),
+      FAIL_IN(FILTER_DISGUISE, 0, IS(1, SOL_SOCKET), IS(2, SO_REUSEPORT)));
+
+GUARD(guard_getsockopt,
+      TRAP_IN(FILTER_DISGUISE, IS(1, IPPROTO_IP)),
+      TRAP_IN(FILTER_DISGUISE, IS(1, IPPROTO_IPV6)),
+      TRAP_IN(FILTER_DISGUISE, IS(1, IPPROTO_TCP)),
+      TRAP_IN(FILTER_DISGUISE, IS(1, SOL_SOCKET), IS(2, SO_DOMAIN)),
+      TRAP_IN(FILTER_DISGUISE, IS(1, SOL_SOCKET), IS(2, SO_PROTOCOL)));
+
 /* Once the mediator's listener closed, a listener of the workload's could wave its calls on. */
 GUARD(guard_seccomp,
       FAIL_IF(EBUSY, IS(0, SECCOMP_SET_MODE_FILTER), HAS(1, SECCOMP_FILTER_FLAG_NEW_LISTENER)));
 
 #define ASKS_ABOUT_METADATA IS(0, SHELL_CALL_OPTION), IS(1, SHELL_CALL_TRAPS_METADATA)
 
+/* With no capability, the mediator cannot see into a process that has turned off core dumps. */
 GUARD(guard_prctl,
+      FAIL_IN(FILTER_TRACED, 0, IS(0, PR_SET_DUMPABLE)),
       FAIL_IN(FILTER_FREE_METADATA, ENOTSUP, ASKS_ABOUT_METADATA),
       FAIL_IN(FILTER_TRAP_PATHS, 0, ASKS_ABOUT_METADATA),
       FAIL_IF(ENOTSUP, ASKS_ABOUT_METADATA),

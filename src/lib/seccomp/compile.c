@@ -92,6 +92,14 @@ static void assign_outcome(size_t *outcome_of, const char *names, size_t outcome
     free(copy);
 }
 
+static bool has_rules(const struct guard *guard, unsigned traps)
+{
+    for (size_t i = 0; guard && i < guard->count; i++)
+        if (!guard->rules[i].only_in || (guard->rules[i].only_in & traps))
+            return true;
+    return false;
+}
+
 /* Outcome 0 is that of a call that is not listed. */
 static void lay_out(struct layout *layout, unsigned traps)
 {
@@ -99,7 +107,8 @@ static void lay_out(struct layout *layout, unsigned traps)
     add_outcome(layout, (struct call_fate){ .action = SECCOMP_RET_ERRNO | ENOSYS });
     for (size_t i = 0; i < call_class_count; i++) {
         const struct call_class *class = &call_classes[i];
-        struct call_fate outcome = { class->guard, class_action(class, traps) };
+        struct call_fate outcome = { has_rules(class->guard, traps) ? class->guard : NULL,
+                                     class_action(class, traps) };
         assign_outcome(outcome_of, class->names, add_outcome(layout, outcome));
     }
     for (uint32_t number = 0; number < CALL_NUMBERS; number++)
@@ -194,12 +203,15 @@ int main(void)
 {
     printf("#include \"lib/seccomp/table.h\"\n\n");
     for (unsigned traps = 0; traps < filter_count; traps++)
-        print_filter(traps);
+        if (!filter_is_used || filter_is_used(traps))
+            print_filter(traps);
     printf("struct sock_fprog filter_program(unsigned traps)\n{\n    switch (traps) {\n");
     for (unsigned traps = 0; traps < filter_count; traps++)
-        printf("    case %u: return (struct sock_fprog){ sizeof(filter_%u) / sizeof(*filter_%u), "
-               "(struct sock_filter *)filter_%u };\n",
-               traps, traps, traps, traps);
+        if (!filter_is_used || filter_is_used(traps))
+            printf(
+                "    case %u: return (struct sock_fprog){ sizeof(filter_%u) / sizeof(*filter_%u), "
+                "(struct sock_filter *)filter_%u };\n",
+                traps, traps, traps, traps);
     printf("    }\n    return (struct sock_fprog){ 0 };\n}\n");
     return fflush(stdout) != 0;
 }

@@ -5,6 +5,7 @@
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -71,6 +72,8 @@ struct call_class {
 extern const struct call_class call_classes[];
 extern const size_t call_class_count;
 extern const unsigned filter_count;
+/* Optional. A combination that it turns down gets an empty filter, which the kernel refuses. */
+bool filter_is_used(unsigned traps) __attribute__((weak));
 
 /* What is compiled from it. */
 struct sock_fprog filter_program(unsigned traps);

@@ -1,4 +1,5 @@
 lib_sources += files(
+  'layout.c',
   'view.c',
   'view_finish.c',
 )

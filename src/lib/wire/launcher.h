@@ -16,6 +16,10 @@ enum {
     NAME_SERVER_PORT = 53, /* its socket takes datagrams */
 };
 
+/* The back ends, as BOX_BACKEND and the launcher's last argument name them. */
+#define BACKEND_NAMESPACES "namespaces"
+#define BACKEND_TRACED "traced"
+
 /* The launcher's socket to the supervisor. */
 enum {
     LAUNCHER_FD = 3
@@ -42,6 +46,7 @@ enum wire_type {
     WIRE_NEW_NETWORK = 1, /* ports */
     WIRE_NEW_SANDBOX,
     WIRE_CONNECT, /* port; and then, on that socket, a network */
+    WIRE_STAGE,   /* a directory for the traced back end's files; first, and with no descriptor */
 
     /* To a PID 1. */
     WIRE_BUILD,        /* Landlock ABI, what is untrapped, directory, view; a socket, the network */
@@ -55,12 +60,21 @@ enum wire_type {
      * then behaves as that of a PID 1 of its own. */
     WIRE_NEW_COMMAND, /* what is untrapped; the command's socket, and one for WIRE_START */
     WIRE_LET_RUN,     /* a socket for the answer, and a file of the view */
+    /* To a keeper, about a thread whose call is being answered. Each starts with that thread and
+     * the call's id, and is answered with a number, on the socket that came with the first. */
+    WIRE_EXPECT_EXEC, /* the program's device and inode, its loader; a socket of its own */
+    /* The call's return address; the socket. Answered at once, and again with the stack pointer
+     * when the thread has stopped. The socket closes when it is no longer held. */
+    WIRE_HOLD,
+    WIRE_CALL,    /* a system call's number and six arguments */
+    WIRE_RELEASE, /* result, the errand's socket, what was given last and its flags; no answer */
+    WIRE_RESTART, /* the same, with the call's number and first argument after them */
 
     /* Answers. */
     /* The launcher's, with whether it limits processes; a network's, with the namespace and its
      * listeners; a cover's; WIRE_CONNECT's, with the connection. */
     WIRE_READY,
-    WIRE_CONFINED, /* root, seccomp listener and a shell's uncovered root */
+    WIRE_CONFINED, /* its parent's id; root, seccomp listener and a shell's uncovered root */
     WIRE_FAILED,   /* setup_step, errno, text */
     WIRE_STOPPED,  /* signal number */
     WIRE_ENDED,    /* wait status */

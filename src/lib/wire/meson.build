@@ -1,6 +1,7 @@
 lib_sources += files(
   'gateway.c',
   'launcher.c',
+  'loopback.c',
   'mcp.c',
   'message.c',
   'program.c',

@@ -2,6 +2,8 @@
  * argument). The filter traps it, so it needs no descriptor and always names its command. */
 #pragma once
 
+#include <linux/limits.h>
+
 enum {
     SHELL_CALL_OPTION = 0x426f7821
 };
@@ -13,9 +15,18 @@ enum shell_call {
     /* The filter answers this one in every sandbox: 0 if Box sees each stat, and else ENOTSUP. */
     SHELL_CALL_TRAPS_METADATA,
     SHELL_CALL_CHILD_KILLED, /* argument: a reaped child's id times 256, plus the signal */
+    /* In any sandbox. Argument: a struct meant_exec to fill. Fails unless this process's last exec
+     * was led to the shim from another path. */
+    SHELL_CALL_MEANT_EXEC,
+};
+
+struct meant_exec {
+    char path[PATH_MAX]; /* canonical */
+    char typed_path[PATH_MAX];
 };
 
 /* As the sixth argument, which they do not use, this hands a stat or a readlink to Box. */
 enum {
-    MARK_FOR_BOX = SHELL_CALL_OPTION
+    MARK_FOR_BOX = SHELL_CALL_OPTION,
+    MARK_FOR_KEEPER, /* the same for an exec, which the keeper refuses unless Box has made it */
 };

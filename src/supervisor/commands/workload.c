@@ -14,6 +14,9 @@ static int attach_mediator(struct workload *workload, const struct confinement *
     setup.view = workload->plan.view;
     setup.shares_host_network = !workload->plan.network;
     setup.doorway = workload->plan.network ? workload->plan.network->doorway : NULL;
+    setup.network = workload->plan.network ? workload->plan.network->namespace : -1;
+    setup.backend = confinement->backend;
+    setup.pid1 = confinement->pid1;
     setup.root = confinement->root;
     setup.listener = confinement->listener;
     setup.uncovered_root = confinement->uncovered_root;

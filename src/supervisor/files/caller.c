@@ -11,6 +11,7 @@
 
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
+#include "supervisor/files/mounts.h"
 #include "supervisor/files/own_fd.h"
 #include "supervisor/sandbox/sandbox.h"
 
@@ -20,6 +21,10 @@
 #define VECTOR_BYTES_MAX (6 * MIB)     /* and the most that it lets execve take */
 #define PROC_FILE_BYTES_MAX MIB        /* the list of groups can be long */
 
+#define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
+#define IGNORED_BY_DEFAULT \
+    (SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH))
+
 enum {
     SMALLEST_PAGE = 4096,
     USUAL_STRING_BYTES = 256,
@@ -27,6 +32,8 @@ enum {
 
 bool caller_is_waiting(const struct caller *caller)
 {
+    if (caller->errand)
+        return caller->mediator->backend.is_waiting(caller);
     uint64_t id = caller->notification.id;
     return ioctl(caller->mediator->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &id) == 0;
 }
@@ -159,7 +166,8 @@ static struct fd_path proc_path(const struct caller *caller, const char *name)
 
 int caller_link(const struct caller *caller, const char *name, char text[PATH_MAX])
 {
-    return link_read(AT_FDCWD, proc_path(caller, name).text, text);
+    return mounts_name_in_view(caller->mediator,
+                               link_read(AT_FDCWD, proc_path(caller, name).text, text), text);
 }
 
 int caller_open_working_directory(const struct caller *caller)
@@ -193,7 +201,10 @@ int caller_status(const struct caller *caller, struct caller_status *ret)
     if (r < 0)
         return r;
     const char *text = buffer_string(&status);
-    uint64_t unblocked = ~status_field(text, "\nSigBlk:", 16);
+    /* The kernel keeps even a signal that would be ignored, for a process that is traced. */
+    uint64_t ignored = status_field(text, "\nSigIgn:", 16) |
+                       (IGNORED_BY_DEFAULT & ~status_field(text, "\nSigCgt:", 16));
+    uint64_t unblocked = ~status_field(text, "\nSigBlk:", 16) & ~ignored;
     *ret = (struct caller_status){
         .process = (pid_t)status_field(text, "\nTgid:", 10),
         .inner_process = (pid_t)status_field(text, "\nNStgid:", 10),
@@ -233,7 +244,7 @@ int caller_terminal(const struct caller *caller, dev_t *ret)
 }
 
 /* Every new file needs it, so the status file stays open. It fails once its thread has gone. */
-static int read_umask(const struct caller *caller)
+int caller_umask(const struct caller *caller)
 {
     struct caller_cache *cache = caller->cache;
     char head[USUAL_STRING_BYTES] = "";
@@ -251,7 +262,7 @@ static int read_umask(const struct caller *caller)
 
 int caller_lend_umask(const struct caller *caller)
 {
-    int mask = read_umask(caller);
+    int mask = caller_umask(caller);
     int r = mask < 0 ? mask : or_errno(unshare(CLONE_FS));
     return r < 0 ? r : (int)umask((mode_t)mask);
 }
@@ -290,6 +301,8 @@ static int fill_cache(const struct caller *caller)
 
 int caller_descriptor(const struct caller *caller, int number)
 {
+    if (caller->mediator->backend.copy_descriptor)
+        return caller->mediator->backend.copy_descriptor((struct caller *)caller, number);
     const struct caller_cache *cache = caller->cache;
     int fd =
         cache->thread == caller_thread(caller) ? copy_descriptor(cache->pidfd, number) : -ESRCH;
@@ -297,6 +310,16 @@ int caller_descriptor(const struct caller *caller, int number)
         return fd;
     int r = fill_cache(caller);
     return r < 0 ? r : copy_descriptor(cache->pidfd, number);
+}
+
+int caller_file(const struct caller *caller, int number, int *ret_flags)
+{
+    if (caller->mediator->backend.find_file)
+        return caller->mediator->backend.find_file(caller, number, ret_flags);
+    int fd = caller_descriptor(caller, number);
+    if (fd >= 0 && ret_flags)
+        *ret_flags = fcntl(fd, F_GETFL);
+    return fd;
 }
 
 /* The file stays with the memory that it was opened on, whoever has the id later. Borrowed. */
@@ -349,6 +372,8 @@ int caller_write(const struct caller *caller, uint64_t address, const void *byte
 
 int caller_add_fd(const struct caller *caller, int fd, bool closes_on_exec, bool is_answer)
 {
+    if (caller->errand)
+        return caller->mediator->backend.add_fd((struct caller *)caller, fd, closes_on_exec);
     struct seccomp_notif_addfd request = {
         .id = caller->notification.id,
         .flags = is_answer ? SECCOMP_ADDFD_FLAG_SEND : 0,

@@ -21,8 +21,11 @@ int caller_write(const struct caller *caller, uint64_t address, const void *byte
 
 /* A copy of the caller's descriptor. */
 int caller_descriptor(const struct caller *caller, int number) MUST_CHECK;
+/* A descriptor of the same file, perhaps O_PATH, which can be cheaper to get. *ret_flags, if asked
+ * for, are those of the caller's. */
+int caller_file(const struct caller *caller, int number, int *ret_flags) MUST_CHECK;
 int caller_open_working_directory(const struct caller *caller) MUST_CHECK;
-/* The text of "cwd" or "exe". */
+/* The text of "cwd" or "exe", as a path of the view. */
 int caller_link(const struct caller *caller, const char *name, char text[PATH_MAX]) MUST_CHECK;
 
 struct caller_status {
@@ -37,6 +40,7 @@ int caller_status(const struct caller *caller, struct caller_status *ret) MUST_C
 /* The device number of its controlling terminal, or -ENXIO. */
 int caller_terminal(const struct caller *caller, dev_t *ret) MUST_CHECK;
 
+int caller_umask(const struct caller *caller) MUST_CHECK;
 /* Gives this thread, and no other, the caller's umask. Its working directory is its own too.
  * Returns the umask to go back to. */
 int caller_lend_umask(const struct caller *caller) MUST_CHECK;

@@ -8,9 +8,15 @@
 #include "supervisor/files/direct.h"
 #include "supervisor/files/mounts.h"
 #include "supervisor/files/own_fd.h"
+#include "supervisor/files/terminal.h"
 
 static int prepare_change(struct operation *operation)
 {
+    /* A device can be written, yet its mode and times are the host's. */
+    const struct target *target = operation->target;
+    if (target_is_in(target, REGION_BORROWED) ||
+        (target_is_in(target, REGION_TERMINALS) && !target_is_terminal(target)))
+        return target->fd < 0 ? target->fd : -EROFS;
     return mounts_make_writable(operation->target);
 }
 

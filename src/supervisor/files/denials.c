@@ -67,7 +67,7 @@ bool denials_is_first(struct denials *denials, const char *path)
 /* An agent that runs as a command reads each of its own commands through another stream. */
 static bool is_news_to_reader(struct caller *caller, const char *path)
 {
-    AUTO_CLOSE int fd = caller_descriptor(caller, STDERR_FILENO);
+    AUTO_CLOSE int fd = caller_file(caller, STDERR_FILENO, NULL);
     struct stat stream = { 0 };
     if (fd >= 0)
         fstat(fd, &stream);

@@ -53,7 +53,7 @@ int direct_find(struct caller *caller, struct path_argument argument, struct tar
     int r = target_read_typed(caller, argument, target);
     if (r < 0)
         return r;
-    if (serves_commands(mediator) || mediator->view->mediates_paths)
+    if (serves_commands(mediator) || mediates_paths(mediator))
         return target_find_typed(caller, argument, target);
 
     AUTO_CLOSE int object = open_object(caller, argument, target->typed);

@@ -1,5 +1,6 @@
 #include "supervisor/files/dispatch.h"
 
+#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
@@ -109,6 +110,9 @@ static int handle_older(struct caller *c, int number, const __u64 *a)
 
 static int64_t handle(struct caller *c, int number, const __u64 *a)
 {
+    int64_t result;
+    if (c->mediator->backend.handle && c->mediator->backend.handle(c, &result))
+        return result;
     switch (number) {
     case SYS_openat:       return call_open(c, at(a[0], a[1], 0), (int)a[2], (mode_t)a[3]);
     case SYS_statfs:       return call_statfs(c, followed(a[0]), a[1]);
@@ -184,6 +188,10 @@ static int64_t handle(struct caller *c, int number, const __u64 *a)
 static void answer(struct caller *caller, int64_t result)
 {
     struct seccomp_notif_resp response = { .id = caller->notification.id };
+    int number = caller->notification.data.nr;
+    if (caller->continues && caller->mediator->backend.performs_all && number != SYS_exit_group &&
+        number != SYS_execve && number != SYS_execveat)
+        result = -EPERM;
     if (result < 0)
         response.error = (int32_t)result;
     else if (caller->continues)
@@ -208,6 +216,9 @@ void dispatch(struct caller *caller)
     names_release(caller);
     permits_report(caller, true); /* those of an attempt that no operation followed */
     denials_print(caller);
-    if (!caller->is_answered)
+    free(caller->launch_notes);
+    if (caller->errand)
+        caller->mediator->backend.answer(caller, result);
+    else if (!caller->is_answered)
         answer(caller, result);
 }

@@ -50,7 +50,8 @@ int entry_make(struct caller *caller, struct target *target, enum fs_operation k
 static int make_directory(struct operation *operation)
 {
     const mode_t *mode = operation->arguments;
-    return or_errno(mkdirat(operation->target->parent, operation->target->entry_name, *mode));
+    int r = or_errno(mkdirat(operation->target->parent, operation->target->entry_name, *mode));
+    return operation_note_entry(operation, r, *mode);
 }
 
 int call_mkdir(struct caller *caller, struct path_argument path, mode_t mode)
@@ -73,7 +74,8 @@ int call_mkdir(struct caller *caller, struct path_argument path, mode_t mode)
 static int make_node(struct operation *operation)
 {
     const mode_t *mode = operation->arguments;
-    return or_errno(mknodat(operation->target->parent, operation->target->entry_name, *mode, 0));
+    int r = or_errno(mknodat(operation->target->parent, operation->target->entry_name, *mode, 0));
+    return operation_note_entry(operation, r, *mode);
 }
 
 /* The filter has refused devices. */

@@ -33,17 +33,30 @@ static struct exec_call call_for(const struct target *target, const struct strin
                                .argv = words };
 }
 
+static int ask_hook(struct caller *caller, const struct target *target,
+                    const struct exec_call *call)
+{
+    const struct mediator *mediator = caller->mediator;
+    int r = mediator->hooks.exec(mediator->hooks.context, caller, call);
+    if (r == EXEC_LANDS_ON_STAND_IN && mediator->backend.let_run)
+        mediator->backend.let_run(caller, target, true);
+    return r;
+}
+
 static int exec_in_shell(struct caller *caller, const struct target *target,
                          const struct strings *words)
 {
-    const struct mediator_hooks *hooks = &caller->mediator->hooks;
     struct exec_call call = call_for(target, words);
-    return target_has_name(target) ? hooks->exec(hooks->context, caller, &call) : -EACCES;
+    return target_has_name(target) ? ask_hook(caller, target, &call) : -EACCES;
 }
 
 static int make_runnable(struct operation *operation)
 {
     const struct mediator *mediator = operation->caller->mediator;
+    if (mediator->backend.let_run) {
+        mediator->backend.let_run(operation->caller, operation->target, false);
+        return 0;
+    }
     int live = *(const int *)operation->arguments;
     struct stat status;
     struct statfs mount;
@@ -107,7 +120,7 @@ static int exec_in_environment(struct caller *caller, struct target *target,
         call.typed_path = call.path = description;
     AUTO_CLOSE int live = live_open(mediator, target->path);
     call.is_covered_by_stand_in = is_stand_in(mediator, live);
-    int r = mediator->hooks.exec(mediator->hooks.context, caller, &call);
+    int r = ask_hook(caller, target, &call);
     if (r != EXEC_CONTINUES || !target_has_name(target))
         return r;
     r = let_run(caller, target, live);
@@ -162,5 +175,6 @@ int call_exec(struct caller *caller, struct path_argument path, uint64_t argv)
     if (r == 0)
         r = serves_commands(caller->mediator) ? exec_for_command(caller, &target, argv)
                                               : exec_elsewhere(caller, &target);
-    return r < 0 ? r : caller_continue(caller);
+    const struct mediator_backend *backend = &caller->mediator->backend;
+    return r < 0 ? r : backend->exec ? backend->exec(caller, &target) : caller_continue(caller);
 }

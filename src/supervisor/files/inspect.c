@@ -33,7 +33,7 @@ static int inspect_status(struct caller *caller, struct path_argument path,
     int r = target_read_typed(caller, path, &target);
     bool is_descriptor = r > 0;
     if (is_descriptor) {
-        target.fd = caller_descriptor(caller, path.dir);
+        target.fd = caller_file(caller, path.dir, NULL);
         r = target.fd < 0 ? target.fd : or_errno(fstat(target.fd, &target.status));
     } else if (r == 0) {
         r = target_find_typed(caller, path, &target);
@@ -156,11 +156,13 @@ int call_readlink(struct caller *caller, struct path_argument path, uint64_t res
                         &(struct readlink_call){ result, size });
 }
 
-/* It cannot be performed for the caller. A directory entered by a race gives nothing, since each
- * later call is judged on its whole path. */
+/* Where it continues, a directory entered by a race gives nothing, since each later call is judged
+ * on its whole path. */
 static int enter(struct operation *operation)
 {
-    return target_is(operation->target, S_IFDIR) ? operation_continue(operation) : -ENOTDIR;
+    if (!target_is(operation->target, S_IFDIR))
+        return -ENOTDIR;
+    return (operation->caller->mediator->backend.enter ?: operation_continue)(operation);
 }
 
 int call_chdir(struct caller *caller, struct path_argument path)

@@ -6,6 +6,8 @@
 
 int live_open_with(const struct mediator *mediator, const char *path, int flags)
 {
+    if (mediator->backend.open)
+        return mediator->backend.open(mediator, path, flags);
     return file_open(mediator->live_root, path[0] && path[1] ? &path[1] : ".", flags | O_NOFOLLOW,
                      0, RESOLVE_NO_SYMLINKS);
 }

@@ -33,7 +33,12 @@ int mediator_start(const struct mediator_setup *setup, struct mediator **ret, st
     if (setup->search_path)
         strings_split(&mediator->search_path, setup->search_path, ':');
 
+    if (setup->backend)
+        mediator->backend = *setup->backend;
+
     int r = own_fd_directory();
+    if (r >= 0 && mediator->backend.attach)
+        r = mediator->backend.attach(mediator, setup);
     if (r >= 0) {
         /* The first call may already be waiting, and its hook may need the mediator. */
         *ret = mediator;
@@ -75,6 +80,8 @@ void mediator_free(struct mediator *mediator)
     if (!mediator)
         return;
     workers_free(mediator->workers);
+    if (mediator->backend.detach)
+        mediator->backend.detach(mediator);
     denials_free(mediator->denials);
     fd_close(&mediator->listener);
     fd_close(&mediator->terminal);

@@ -7,6 +7,7 @@
 
 #include "lib/view/view.h"
 #include "supervisor/decide/enforcer.h"
+#include "supervisor/files/backend.h"
 
 struct doorway;
 struct egress_command;
@@ -103,7 +104,10 @@ struct mediator_setup {
     /* O_PATH of a copy of the view in which no stand-in covers anything, or -1 outside the shell;
      * the mediator takes it. */
     int uncovered_root;
-    struct sandbox *sandbox; /* must outlive the mediator */
+    const struct mediator_backend *backend; /* NULL for namespaces */
+    pid_t pid1;                             /* or the keeper; as the sandbox sees it */
+    int network;                            /* -1 for the host's; borrowed */
+    struct sandbox *sandbox;                /* must outlive the mediator */
     /* What a program that starts a session is given, or NULL. */
     const struct inheritance *inheritance;
     bool shares_host_network;

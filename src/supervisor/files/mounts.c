@@ -19,7 +19,16 @@ static int open_beneath(int dir, const char *path)
 
 int mounts_open_in_view(const struct mediator *mediator, const char *path)
 {
-    return open_beneath(mediator->root, path);
+    return mediator->backend.open ? mediator->backend.open(mediator, path, O_PATH)
+                                  : open_beneath(mediator->root, path);
+}
+
+int mounts_name_in_view(const struct mediator *mediator, int len, char path[PATH_MAX])
+{
+    if (len < 0 || !mediator->backend.name)
+        return len;
+    mediator->backend.name(mediator, path);
+    return (int)strlen(path);
 }
 
 int mounts_open_uncovered(const struct mediator *mediator, const struct target *target)

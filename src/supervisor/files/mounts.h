@@ -7,6 +7,8 @@
 
 /* `path` is canonical; the root may be "". */
 int mounts_open_in_view(const struct mediator *mediator, const char *path) MUST_CHECK;
+/* Turns the kernel's name for a file, `len` long or an errno, into the view's. Returns the same. */
+int mounts_name_in_view(const struct mediator *mediator, int len, char path[PATH_MAX]) MUST_CHECK;
 /* The file beneath the stand-in that covers `target`. Never the host's mount of it, which is
  * writable, and which a descriptor would carry to any sandbox that it is passed to. */
 int mounts_open_uncovered(const struct mediator *mediator, const struct target *target) MUST_CHECK;

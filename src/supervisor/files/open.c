@@ -57,9 +57,9 @@ static bool could_map_set_id_file(const struct target *target, int flags)
 static bool kernel_may_open(const struct mediator *mediator, const struct target *target,
                             unsigned wanted)
 {
-    return mediator->view->floor_holds_opens && target->region && !target->region->decided &&
-           !target->region->follows_name && !(wanted & ~target->region->floor) &&
-           !target->is_covered && target->open_file < 0 &&
+    return !mediator->backend.performs_all && mediator->view->floor_holds_opens && target->region &&
+           !target->region->decided && !target->region->follows_name &&
+           !(wanted & ~target->region->floor) && !target->is_covered && target->open_file < 0 &&
            !(target_is_dev_tty(target) && mediator->terminal >= 0);
 }
 
@@ -121,7 +121,12 @@ static int prepare_existing(struct operation *operation)
         target->fd = take_fd(&target->open_file);
         return 0;
     }
-    /* Only a regular file needs a writable mount. The view's mounts keep devices shut. */
+    /* Only a device that is named by itself may be opened. */
+    if (target_is(target, S_IFBLK) ||
+        (target_is(target, S_IFCHR) && target_is_in(target, REGION_HOST) &&
+         !text_equal(target->path, target->region->path)))
+        return -EACCES;
+    /* Only a regular file needs a writable mount. */
     if ((wanted & ACCESS_WRITE) && target_is(target, S_IFREG))
         return mounts_make_writable(target);
     return live_move_directory(operation->caller->mediator, target);
@@ -159,8 +164,12 @@ static int open_existing(struct operation *operation)
     int flags = call->flags & FILE_FLAGS;
     AUTO_CLOSE int fd = target_is_dev_tty(target) ? terminal_open_for(caller, target, flags)
                                                   : reopen_target(caller, target, flags);
+    const struct mediator *mediator = caller->mediator;
+    int r = fd >= 0 && mediator->backend.note_opened
+                ? mediator->backend.note_opened(mediator, target, fd)
+                : 0;
     shield_note_opened(operation, fd);
-    return open_give(caller, fd, call->flags);
+    return r < 0 ? r : open_give(caller, fd, call->flags);
 }
 
 static int prepare_creation(struct operation *operation)
@@ -199,7 +208,8 @@ static int create(struct operation *operation)
     if (fd == -EEXIST && !(call->flags & O_EXCL))
         return CHANGED_MEANWHILE;
     shield_note_opened(operation, fd);
-    int number = open_give(operation->caller, fd, call->flags);
+    int r = operation_note_made(operation, target->parent, fd, call->mode);
+    int number = open_give(operation->caller, r < 0 ? r : fd, call->flags);
     if (fd >= 0 && number == -EMFILE)
         take_back(operation->caller, target, fd);
     return number;
@@ -212,7 +222,8 @@ static int create_nameless(struct operation *operation)
     int r = mounts_make_writable(operation->target);
     AUTO_CLOSE int fd =
         r < 0 ? r : or_errno(openat(operation->target->fd, ".", flags | O_CLOEXEC, call->mode));
-    return open_give(operation->caller, fd, call->flags);
+    r = operation_note_made(operation, operation->target->fd, fd, call->mode);
+    return open_give(operation->caller, r < 0 ? r : fd, call->flags);
 }
 
 static int prepare_nothing(struct operation *operation)
@@ -241,15 +252,16 @@ int call_open(struct caller *caller, struct path_argument path, int flags, mode_
     if ((flags & (FILE_FLAGS | O_CREAT | O_TMPFILE | O_PATH) & ~O_NONBLOCK) == O_DIRECTORY)
         path.listing_flags = flags & FILE_FLAGS;
     /* Such a descriptor cannot be injected. One that a race has won gives metadata and no more. */
-    const struct view *view = caller->mediator->view;
+    const struct mediator *mediator = caller->mediator;
     if (flags & O_PATH)
-        return view->mediates_paths
-                   ? inspect_file(caller, path, FS_READ_METADATA, operation_continue, NULL)
+        return mediates_paths(mediator)
+                   ? inspect_file(caller, path, FS_READ_METADATA,
+                                  mediator->backend.give_path ?: operation_continue, &flags)
                    : caller_continue(caller);
 
     AUTO_TARGET struct target target = TARGET_INIT;
     int r = target_read_typed(caller, path, &target);
-    if (!view->mediates_paths && !slips_past_landlock(flags) &&
+    if (!mediates_paths(mediator) && !slips_past_landlock(flags) &&
         (r < 0 || !text_equal(target.typed, "/dev/tty")))
         return caller_continue(caller);
     if (r == 0)

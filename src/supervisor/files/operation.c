@@ -30,7 +30,7 @@ static int prepare(struct operation *operation)
 /* This thread also makes Box's own files, so it has the caller's umask for the act alone. */
 static int act(struct operation *operation)
 {
-    if (!operation->takes_umask)
+    if (!operation->takes_umask || operation->caller->mediator->backend.apply_umask)
         return operation->act ? operation->act(operation) : 0;
     int own_umask = caller_lend_umask(operation->caller);
     if (own_umask < 0)
@@ -67,6 +67,21 @@ int operation_check(struct caller *caller, struct target *target, enum fs_operat
 {
     return operation_run(&(struct operation){
         .caller = caller, .target = target, .effects = { { .target = target, .kind = kind } } });
+}
+
+int operation_note_made(const struct operation *operation, int parent, int made, mode_t mode)
+{
+    const struct mediator_backend *backend = &operation->caller->mediator->backend;
+    return made < 0 || !backend->apply_umask ? made
+                                             : backend->apply_umask(operation, parent, made, mode);
+}
+
+int operation_note_entry(const struct operation *operation, int result, mode_t mode)
+{
+    const struct mediator_backend *backend = &operation->caller->mediator->backend;
+    return result < 0 || !backend->apply_umask
+               ? result
+               : backend->apply_umask(operation, operation->target->parent, -1, mode);
 }
 
 int operation_continue(struct operation *operation)

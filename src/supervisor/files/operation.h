@@ -53,5 +53,12 @@ int operation_run(struct operation *operation) MUST_CHECK;
 int operation_check(struct caller *caller, struct target *target, enum fs_operation kind)
     MUST_CHECK;
 
+/* An act that takes the umask calls this with the descriptor of what it has made in `parent`,
+ * before anyone else has that. A negative `made` is returned as it is. */
+int operation_note_made(const struct operation *operation, int parent, int made, mode_t mode)
+    MUST_CHECK;
+/* The same for the target's entry, after a call that gave `result`. */
+int operation_note_entry(const struct operation *operation, int result, mode_t mode) MUST_CHECK;
+
 /* An `act` that leaves the call to the kernel. */
 int operation_continue(struct operation *operation);

@@ -53,6 +53,9 @@ enum proc_entry proc_classify(const struct region *region, const char *path)
 
 int proc_follow_link(const struct mediator *mediator, const struct target *link, unsigned *ret_held)
 {
+    /* No process of a sandbox can change its root. */
+    if (text_equal(path_last_name(link->path), "root"))
+        return mounts_open_in_view(mediator, "/");
     AUTO_FREE char *parent_path = path_parent(link->path);
     AUTO_CLOSE int parent = mounts_open_in_view(mediator, parent_path);
     if (parent < 0)

@@ -84,13 +84,18 @@ int call_bind(struct caller *caller, int socket, uint64_t address, int len)
 {
     struct address name;
     int r = read_address(caller, address, len, &name);
-    if (r < 0 || !is_named(&name))
-        return r < 0 ? r : caller_continue(caller);
+    const struct mediator_backend *backend = &caller->mediator->backend;
+    if (r < 0)
+        return r;
+    if (!is_named(&name))
+        return backend->bind ? backend->bind(caller, socket, &name.any, name.len)
+                             : caller_continue(caller);
 
     AUTO_TARGET struct target target = TARGET_INIT;
     r = find_named(caller, &name, true, &target);
     if (r == 0)
-        r = entry_make(caller, &target, FS_WRITE_CONTENT, make_socket_file, &socket);
+        r = entry_make(caller, &target, FS_WRITE_CONTENT, backend->bind_file ?: make_socket_file,
+                       &socket);
     return r == -EEXIST ? -EADDRINUSE : r;
 }
 
@@ -156,6 +161,9 @@ int call_connect(struct caller *caller, int socket, uint64_t address, int len)
     struct connect_call connection = { .socket = fd };
     struct address *name = &connection.address;
     int r = fd < 0 ? fd : read_address(caller, address, len, name);
+    const struct mediator_backend *backend = &caller->mediator->backend;
+    if (r == 0 && backend->connect && !caller->mediator->shares_host_network && !is_named(name))
+        return backend->connect(caller, fd, &name->any, name->len);
     AUTO(departure_done)
     struct departure departure = { .doorway = caller->mediator->doorway,
                                    .command = caller->mediator->command,
@@ -166,7 +174,7 @@ int call_connect(struct caller *caller, int socket, uint64_t address, int len)
                                    .channel = -1 };
     if (r == 0 && departure.doorway && departure_is_new_tcp(&departure))
         connection.departure = &departure;
-    else if (!caller->mediator->view->mediates_connect)
+    else if (!caller->mediator->view->mediates_connect && !backend->performs_all)
         return caller_continue(caller);
     if (r < 0)
         return r;

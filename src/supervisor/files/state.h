@@ -24,6 +24,8 @@ struct mediator {
     const struct mediator_rules *rules;
     const struct view *view;
     struct mediator_hooks hooks; /* zeroed outside the shell */
+    struct mediator_backend backend;
+    struct backend_state *backend_state;
     bool shares_host_network;
     struct doorway *doorway;
     const struct egress_command *command;
@@ -54,6 +56,11 @@ static inline bool serves_environment(const struct mediator *mediator)
     return mediator->view->profile == PROFILE_ENVIRONMENT;
 }
 
+static inline bool mediates_paths(const struct mediator *mediator)
+{
+    return mediator->view->mediates_paths || mediator->backend.performs_all;
+}
+
 /* What a thread of the mediator keeps from one call to the next. */
 struct caller_cache {
     pid_t thread;
@@ -80,6 +87,11 @@ struct caller {
     struct permit *permits;
     size_t permit_count, earlier_permit_count, next_permit;
     bool has_waited;
+
+    /* The back end's. A caller with an errand has left its notification, and its keeper holds it.
+     */
+    struct held_caller *errand;
+    struct launch_notes *launch_notes; /* on the heap */
 
     /* The answer, if it is not the handler's result. */
     bool continues;

@@ -95,8 +95,8 @@ static void settle(const struct mediator *mediator, struct target *target)
     if (target->region && target->region->follows_name && !target->is_dead_end)
         follow_replacement(target);
     const struct file_identity *stand_in = &mediator->rules->stand_in;
-    if (serves_commands(mediator) && target->fd >= 0 && target->status.st_dev == stand_in->device &&
-        target->status.st_ino == stand_in->inode &&
+    if (mediator->uncovered_root >= 0 && serves_commands(mediator) && target->fd >= 0 &&
+        target->status.st_dev == stand_in->device && target->status.st_ino == stand_in->inode &&
         (target_is_in(target, REGION_HOST) || target_is_in(target, REGION_SHARED))) {
         set_object(target, mounts_open_uncovered(mediator, target));
         target->is_covered = true;
@@ -109,7 +109,8 @@ static void settle(const struct mediator *mediator, struct target *target)
 static bool find_name(const struct mediator *mediator, struct target *target)
 {
     struct stat open_file;
-    if (own_fd_describe(target->open_file, target->path) < 0 || target->path[0] != '/' ||
+    int len = own_fd_describe(target->open_file, target->path);
+    if (mounts_name_in_view(mediator, len, target->path) < 0 || target->path[0] != '/' ||
         fstat(target->open_file, &open_file) < 0)
         return false;
     set_object(target, mounts_open_in_view(mediator, target->path));
@@ -148,10 +149,14 @@ static int adopt(const struct mediator *mediator, struct target *target, int fd,
 static int adopt_descriptor(const struct caller *caller, struct target *target, int number,
                             bool accepts_path_only)
 {
-    AUTO_CLOSE int fd = caller_descriptor(caller, number);
+    /* Through a path the file can be opened anew, so there the flags must be beyond doubt. */
+    int flags = 0;
+    AUTO_CLOSE int fd =
+        target->typed[0] ? caller_descriptor(caller, number) : caller_file(caller, number, &flags);
     if (fd < 0)
         return fd;
-    int flags = fcntl(fd, F_GETFL), mode = flags & O_ACCMODE;
+    flags = target->typed[0] ? fcntl(fd, F_GETFL) : flags;
+    int mode = flags & O_ACCMODE;
     if ((flags & O_PATH) && !accepts_path_only)
         return -EBADF;
     unsigned held = (mode == O_RDONLY || mode == O_RDWR ? ACCESS_READ : 0) |
@@ -406,7 +411,7 @@ static int start_at_directory(struct walk *walk, int dir, const char *name)
     }
     int r = adopt(walk->mediator, walk->target,
                   dir == AT_FDCWD ? caller_open_working_directory(walk->caller)
-                                  : caller_descriptor(walk->caller, dir),
+                                  : caller_file(walk->caller, dir, NULL),
                   0);
     return r < 0 ? r : leave_open_file(walk);
 }
@@ -441,8 +446,8 @@ static int describe_directory(const struct caller *caller, int dir, char text[PA
     if (r >= 0)
         return r;
     /* Those links are closed to us if the caller has turned off core dumps. */
-    AUTO_CLOSE int fd = caller_descriptor(caller, dir);
-    return fd < 0 ? fd : own_fd_describe(fd, text);
+    AUTO_CLOSE int fd = caller_file(caller, dir, NULL);
+    return mounts_name_in_view(caller->mediator, fd < 0 ? fd : own_fd_describe(fd, text), text);
 }
 
 int target_find_typed(struct caller *caller, struct path_argument argument, struct target *target)
@@ -514,6 +519,8 @@ int target_read_link(const struct caller *caller, const struct target *target, c
     enum proc_entry entry = proc_classify(target->region, target->path);
     if (entry == PROC_OF_INIT)
         return -EACCES;
+    if (entry == PROC_OF_PROCESS)
+        return mounts_name_in_view(caller->mediator, link_read(target->fd, "", text), text);
     if (entry != PROC_SELF && entry != PROC_THREAD_SELF)
         return link_read(target->fd, "", text);
 

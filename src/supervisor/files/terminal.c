@@ -40,6 +40,11 @@ void terminal_note_caller(const struct caller *caller)
         mediator->session = getsid(caller_thread(caller));
 }
 
+bool target_is_terminal(const struct target *target)
+{
+    return target_is(target, S_IFCHR) && major(target->status.st_rdev) == TERMINAL_MAJOR;
+}
+
 bool target_is_dev_tty(const struct target *target)
 {
     return target_is(target, S_IFCHR) && target->status.st_rdev == makedev(SPECIAL_MAJOR, 0);

@@ -13,6 +13,8 @@ int terminal_keep(const struct inheritance *inheritance) MUST_CHECK;
 /* The terminal is for the session of the first caller, and not for one that leaves it. */
 void terminal_note_caller(const struct caller *caller);
 
+/* One of /dev/pts/N. */
+bool target_is_terminal(const struct target *target);
 bool target_is_dev_tty(const struct target *target);
 int terminal_open_for(const struct caller *caller, const struct target *dev_tty, int flags)
     MUST_CHECK;

@@ -12,6 +12,7 @@
 #include "lib/base/memory.h"
 #include "lib/url/url.h"
 #include "lib/wire/gateway.h"
+#include "lib/wire/loopback.h"
 #include "supervisor/peers/listening.h"
 
 enum {
@@ -33,9 +34,12 @@ struct doorway {
 
 static in_port_t own_port(int socket)
 {
-    struct sockaddr_in6 address = { 0 };
-    getsockname(socket, (struct sockaddr *)&address, &(socklen_t){ sizeof(address) });
-    return address.sin6_port;
+    struct sockaddr_un name = { 0 };
+    getsockname(socket, (struct sockaddr *)&name, &(socklen_t){ sizeof(name) });
+    union loopback_address address;
+    if (name.sun_family != AF_UNIX || !loopback_parse_name(&name, &address))
+        memcpy(&address, &name, sizeof(address));
+    return address.v6.sin6_port;
 }
 
 struct doorway *doorway_new(struct egress *egress, int listener, int listener_id)
@@ -111,6 +115,11 @@ bool departure_is_new_tcp(const struct departure *departure)
 
 static int connect_as_asked(const struct departure *departure)
 {
+    struct sockaddr_in6 to = destination_of(departure);
+    if (departure->is_disguised)
+        return loopback_connect(departure->network, departure->socket,
+                                IN6_IS_ADDR_V4MAPPED(&to.sin6_addr) ? AF_INET : AF_INET6,
+                                ntohs(to.sin6_port));
     return or_errno(connect(departure->socket, departure->address, departure->address_len));
 }
 
@@ -130,7 +139,9 @@ static bool belongs_to_host(const struct departure *departure, const struct sock
 {
     return (listening_families(getpid(), ntohs(to->sin6_port)) &
             localhost_family(&to->sin6_addr)) &&
-           !listening_families(departure->process, ntohs(to->sin6_port));
+           !(departure->is_disguised
+                 ? loopback_is_taken(departure->network, ntohs(to->sin6_port))
+                 : listening_families(departure->process, ntohs(to->sin6_port)));
 }
 
 static struct authority authority_of(const struct departure *departure)
@@ -208,6 +219,27 @@ static int connect_to_doorway(int socket, sa_family_t family, in_port_t port)
     return or_errno(connect(socket, (struct sockaddr *)&v6, sizeof(v6)));
 }
 
+/* A Unix connection is there at once. Only one whose accept has failed can be ahead of it. */
+static int accept_disguised(const struct doorway *doorway)
+{
+    int last = or_errno(accept4(doorway->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    for (int next; last >= 0 && (next = or_errno(accept4(doorway->listener, NULL, NULL,
+                                                         SOCK_NONBLOCK | SOCK_CLOEXEC))) != -EAGAIN;
+         last = next)
+        close(last);
+    return last;
+}
+
+static int pass_through_in_disguise(const struct departure *departure)
+{
+    struct doorway *doorway = departure->doorway;
+    pthread_mutex_lock(&doorway->lock);
+    int r = loopback_connect(departure->network, departure->socket, AF_INET, ntohs(doorway->port));
+    AUTO_CLOSE int other_end = r < 0 ? r : accept_disguised(doorway);
+    pthread_mutex_unlock(&doorway->lock);
+    return other_end < 0 ? other_end : message_send(departure->channel, 0, NULL, &other_end, 1);
+}
+
 static int pass_through(const struct departure *departure)
 {
     struct doorway *doorway = departure->doorway;
@@ -242,5 +274,7 @@ int departure_attempt(struct departure *departure)
         r = await_gateway(departure);
     if (r == -ECONNREFUSED && departure->is_for_host)
         return connect_as_asked(departure);
-    return r < 0 ? r : pass_through(departure);
+    return r < 0                     ? r
+           : departure->is_disguised ? pass_through_in_disguise(departure)
+                                     : pass_through(departure);
 }

@@ -25,6 +25,8 @@ struct departure {
     int socket;
     const struct sockaddr *address;
     socklen_t address_len;
+    bool is_disguised; /* the socket is one of lib/wire/loopback.h, */
+    int network;       /* in this network */
 
     bool is_for_host; /* nothing in the box listens on this port of its loopback */
     int channel;      /* -1 until the gateway has been asked */

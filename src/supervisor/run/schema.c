@@ -135,7 +135,8 @@ static int start(struct errand *errand, const struct config *loaded, struct erro
         (r = egress_configure(runtime->egress, runtime->config, runtime->enforcer, runtime->mcp,
                               errand->box_dir->trust.fd, -1, err)) < 0 ||
         (r = runtime_init(runtime, err)) < 0 ||
-        (loaded->server_count > 0 && (r = launcher_wait_ready(runtime->launcher, err)) < 0))
+        (loaded->server_count > 0 &&
+         (r = launcher_wait_ready(runtime->launcher, errand->box_dir->run.path, err)) < 0))
         return r;
     return egress_wait_ready(runtime->egress, err);
 }

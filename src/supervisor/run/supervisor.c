@@ -7,6 +7,7 @@
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
+#include "lib/base/text.h"
 #include "supervisor/commands/shell.h"
 #include "supervisor/decide/history/store.h"
 #include "supervisor/peers/mcp/reader.h"
@@ -107,7 +108,7 @@ static int start_services(struct supervisor *supervisor, const struct run_reques
     if (r == 0)
         r = journalling_start(runtime, request, err);
     if (r == 0)
-        r = launcher_wait_ready(runtime->launcher, err);
+        r = launcher_wait_ready(runtime->launcher, runtime->box_dir->run.path, err);
     if (r == 0)
         r = agent_prepare(&supervisor->agent, runtime, request->directory, err);
     if (r == 0)
@@ -121,6 +122,8 @@ static void disclose(const struct runtime *runtime)
 {
     AUTO_STRINGS struct strings lines = { 0 };
     log_notice("starting workload");
+    if (text_equal(sandbox_backend_name(), BACKEND_TRACED))
+        log_notice("using the traced back end; `box doctor` tells what differs");
     egress_add_disclosures(runtime->egress, &lines);
     for (size_t i = 0; i < lines.count; i++)
         log_notice("%s", lines.items[i]);

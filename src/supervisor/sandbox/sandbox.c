@@ -10,15 +10,24 @@
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
+#include "lib/base/text.h"
 #include "lib/sys/helper.h"
 #include "lib/sys/spawn.h"
 #include "lib/wire/launcher.h"
 #include "lib/wire/run_limits.h"
 #include "supervisor/sandbox/spares.h"
+#include "supervisor/traced/backend.h"
 
 #define SETUP_FAILED "containment setup failed during containment apply"
 
+struct sandbox_backend {
+    const char *name;
+    const struct mediator_backend *mediator;
+    bool has_mounts;
+};
+
 struct launcher {
+    const struct sandbox_backend *backend;
     pid_t pid;
     int socket;
     pthread_mutex_t send_lock;
@@ -35,6 +44,22 @@ struct sandbox {
     pthread_mutex_t send_lock;
     bool has_ended;
 };
+
+static const struct sandbox_backend *chosen_backend(void)
+{
+    static const struct sandbox_backend namespaces = { BACKEND_NAMESPACES, NULL, true };
+    static const struct sandbox_backend traced = { BACKEND_TRACED, &traced_mediator_backend,
+                                                   false };
+    const char *asked = getenv("BOX_BACKEND");
+    if (!asked || !*asked || text_equal(asked, "auto") || text_equal(asked, namespaces.name))
+        return &namespaces;
+    return text_equal(asked, traced.name) ? &traced : NULL;
+}
+
+const char *sandbox_backend_name(void)
+{
+    return chosen_backend() ? chosen_backend()->name : NULL;
+}
 
 int sandbox_landlock_abi(void)
 {
@@ -112,7 +137,7 @@ static int spawn_launcher(const char *path, struct run_limits limits, int socket
 {
     AUTO_FREE char *processes = string_format("%lld", (long long)limits.processes);
     AUTO_FREE char *tmp_bytes = string_format("%lld", (long long)limits.tmp_bytes);
-    char *argv[] = { "box-launcher", processes, tmp_bytes, NULL };
+    char *argv[] = { "box-launcher", processes, tmp_bytes, (char *)sandbox_backend_name(), NULL };
     struct spawn spawn = { .path = path, .argv = argv, .has_own_group = true };
     int fds[] = { SPAWN_DEV_NULL, SPAWN_DEV_NULL, SPAWN_DEV_NULL, [LAUNCHER_FD] = socket };
     pid_t pid = spawn_start(&spawn, fds, ARRAY_LEN(fds));
@@ -123,6 +148,9 @@ static int spawn_launcher(const char *path, struct run_limits limits, int socket
 
 int launcher_start(struct launcher **ret, struct error *err)
 {
+    const struct sandbox_backend *backend = chosen_backend();
+    if (!backend)
+        return error_set(err, -EINVAL, "BOX_BACKEND must be auto, namespaces or traced");
     struct run_limits limits;
     int r = run_limits_read(&limits, err);
     if (r < 0)
@@ -142,11 +170,12 @@ int launcher_start(struct launcher **ret, struct error *err)
         return error_system(err, r, "cannot start %s", path);
 
     *ret = NEW(struct launcher);
-    **ret = (struct launcher){ pid, take_fd(&ours), PTHREAD_MUTEX_INITIALIZER, SPARES_NONE };
+    **ret =
+        (struct launcher){ backend, pid, take_fd(&ours), PTHREAD_MUTEX_INITIALIZER, SPARES_NONE };
     return 0;
 }
 
-int launcher_wait_ready(struct launcher *launcher, struct error *err)
+int launcher_wait_ready(struct launcher *launcher, const char *directory, struct error *err)
 {
     if (sandbox_landlock_abi() < LANDLOCK_ABI_REFER)
         return error_of_machine(
@@ -154,6 +183,12 @@ int launcher_wait_ready(struct launcher *launcher, struct error *err)
             error_set(err, -ENOSYS,
                       SETUP_FAILED ": this kernel has no Landlock, or one older than version %d",
                       LANDLOCK_ABI_REFER));
+    AUTO_BUFFER struct buffer stage = buffer_with_limit(PATH_MAX);
+    buffer_printf(&stage, "%s/sandboxes%c", directory, '\0');
+    /* If the launcher has gone, its answer says why. */
+    if (!launcher->backend->has_mounts &&
+        message_send(launcher->socket, WIRE_STAGE, &stage, NULL, 0) < 0)
+        shutdown(launcher->socket, SHUT_WR);
     AUTO_MESSAGE struct message answer = { 0 };
     int r = expect(launcher->socket, WIRE_READY, &answer, err);
     if (r == 0 && !message_get_number(&answer.reader))
@@ -346,6 +381,8 @@ int sandbox_start(struct sandbox *sandbox, const struct program *program, struct
         return r;
     if (sent < 0 || answer.fd_count < 2)
         return error_system(err, sent < 0 ? sent : -EPROTO, "lost contact with a sandbox");
+    ret->backend = sandbox->launcher->backend->mediator;
+    ret->pid1 = (pid_t)message_get_number(&answer.reader);
     ret->root = take_fd(&answer.fds[0]);
     ret->listener = take_fd(&answer.fds[1]);
     ret->uncovered_root = answer.fd_count > 2 ? take_fd(&answer.fds[2]) : -1;
@@ -402,8 +439,16 @@ static int ask_init(struct sandbox *sandbox, enum wire_type type, const struct b
     return r < 0 ? r : (int)message_get_number(&answer.reader);
 }
 
+void sandbox_tell_keeper(struct sandbox *sandbox, enum wire_type type, const struct buffer *body,
+                         int fd)
+{
+    tell(sandbox->environment ?: sandbox, type, body, &fd, fd >= 0);
+}
+
 int sandbox_cover(struct sandbox *sandbox, const char *path)
 {
+    if (!sandbox->launcher->backend->has_mounts)
+        return 0;
     AUTO_BUFFER struct buffer body = buffer_with_limit(WIRE_MESSAGE_MAX);
     message_put_string(&body, path);
     return ask_init(sandbox, WIRE_COVER, &body, -1);

@@ -14,11 +14,16 @@
 struct doorway;
 struct launcher;
 
+/* The back end that BOX_BACKEND chooses, as one of the BACKEND_ names; NULL if it names none. */
+const char *sandbox_backend_name(void);
+
 /* Returns at once. Call it from the thread that lives longest, while the process still has its
  * capabilities: root needs CAP_SETFCAP to map itself into a user namespace. */
 int launcher_start(struct launcher **ret, struct error *err) MUST_CHECK;
-/* Fails if the kernel lacks something that a sandbox needs. Call it before anything below. */
-int launcher_wait_ready(struct launcher *launcher, struct error *err) MUST_CHECK;
+/* Fails if the kernel lacks something that a sandbox needs. Call it before anything below. The
+ * launcher may keep files in canonical `directory`, which no view shows. */
+int launcher_wait_ready(struct launcher *launcher, const char *directory, struct error *err)
+    MUST_CHECK;
 /* Becomes readable if the launcher dies. */
 int launcher_fd(const struct launcher *launcher);
 /* Waits for every sandbox to be gone. Accepts NULL. */
@@ -31,10 +36,10 @@ int sandbox_landlock_abi(void);
 /* Whether Yama keeps the mediator from reading the arguments of any call. */
 bool sandbox_memory_is_closed(void);
 
-/* A network namespace with only loopback. */
+/* A network with only loopback. */
 struct network {
-    int pending; /* while it is being made */
-    int namespace;
+    int pending;                          /* while it is being made */
+    int namespace;                        /* or what stands for one */
     int listeners[NETWORK_LISTENERS_MAX]; /* on 127.0.0.1, one for each port asked for */
     struct doorway *doorway;              /* for its sandboxes' mediators; borrowed */
 };
@@ -74,6 +79,8 @@ struct confinement {
     int root;
     int listener;
     int uncovered_root; /* a copy of the view that no stand-in will cover; -1 but for a shell */
+    const struct mediator_backend *backend;
+    pid_t pid1; /* or the keeper; as the sandbox sees it */
 };
 
 /* Returns before the program's exec. A failure after that is an event. */
@@ -96,7 +103,10 @@ int sandbox_next_event(struct sandbox *sandbox, struct sandbox_event *ret, struc
 void sandbox_signal(struct sandbox *sandbox, int signal_number);
 void sandbox_terminate(struct sandbox *sandbox);
 void sandbox_give_terminal(struct sandbox *sandbox, int terminal);
-/* Mounts the shim over the file at `path`. */
+/* For a back end's own orders. `fd` may be -1. */
+void sandbox_tell_keeper(struct sandbox *sandbox, enum wire_type type, const struct buffer *body,
+                         int fd);
+/* Sees that an exec of the file at `path` can land on the shim. */
 int sandbox_cover(struct sandbox *sandbox, const char *path) MUST_CHECK;
 /* Mounts `file`, a descriptor from an environment's live view, over itself without noexec. */
 int sandbox_let_run(struct sandbox *environment, int file) MUST_CHECK;

@@ -14,6 +14,9 @@ BOX = BUILD / "box"
 NODE_MODULES = REPOSITORY / "tests" / "node" / "node_modules"
 CONDA = REPOSITORY / "build" / "conda"
 SYSTEM_PATH = "/usr/bin:/bin"
+# "traced" runs each box on that back end, as Docker would; "traced-bare" adds no filter.
+BACKEND = os.environ.get("BOX_TEST_BACKEND", "namespaces")
+IS_TRACED = BACKEND.startswith("traced")
 # Multiplies the time after which a test gives up, for a machine as slow as an emulated one.
 PATIENCE = int(os.environ.get("BOX_TEST_PATIENCE", 1))
 
@@ -103,6 +106,7 @@ class Box:
         self.policy = ""
         self.started = []
         self.launcher = []  # the words of a program that executes `box` in its own place
+        self.wrapper = []  # the same, inside that one
         # The agent is the real dash, in which `bash` is the alias.
         self.agent = {"command": ["/usr/bin/dash", "-c"], "workspace": self.project}
         self.config = {"name": "test", "box_dir": self.box_dir, "policy": "policy.dw",
@@ -110,6 +114,13 @@ class Box:
         self.environment = {"HOME": str(self.home), "PATH": SYSTEM_PATH}
         self.environment.update((name, value) for name, value in os.environ.items()
                                 if name.endswith("SAN_OPTIONS"))
+        self.use_backend(BACKEND)
+
+    def use_backend(self, name):
+        self.environment["BOX_BACKEND"] = name.removesuffix("-bare")
+        self.wrapper = [program("contained")] if name == "traced" else []
+        if name == "namespaces":
+            del self.environment["BOX_BACKEND"]
 
     def write(self):
         lines = (f"{key} = {toml_value(value)}\n" for key, value in self.config.items())
@@ -125,7 +136,7 @@ class Box:
         defaults = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE,
                     "stderr": subprocess.PIPE, "env": self.environment, "cwd": self.root,
                     "errors": "backslashreplace", "encoding": "utf-8"}
-        command = [*self.launcher, BOX, *map(str, words)]
+        command = [*self.launcher, *self.wrapper, BOX, *map(str, words)]
         self.started.append(Process(command, **{**defaults, **options}))
         return self.started[-1]
 

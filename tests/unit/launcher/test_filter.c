@@ -105,7 +105,7 @@ static void filters_follow_the_table(void **state)
     (void)state;
     const struct call_class *classes[NUMBER_LIMIT] = { 0 };
     classify(seccomp_arch_native(), classes);
-    for (unsigned traps = 0; traps < FILTER_COUNT; traps++) {
+    for (unsigned traps = 0; traps < FILTER_TRACED; traps++) {
         for (int number = 0; number < NUMBER_LIMIT; number++) {
             const struct call_class *class = classes[number];
             uint32_t expected = FAIL(ENOSYS);
@@ -205,10 +205,78 @@ static void guards_look_at_arguments(void **state)
     }
 }
 
+static void a_traced_filter_lets_nothing_more_through(void **state)
+{
+    (void)state;
+    static const uint64_t samples[] = { 0, 1, 2, 6, 10, UINT64_MAX, CLONE_NEWUSER, TIOCSTI };
+    size_t count = ARRAY_LEN(samples);
+    for (int number = 0; number < NUMBER_LIMIT; number++) {
+        for (size_t i = 0; i < count * count * count; i++) {
+            struct seccomp_data data = native_call(number);
+            for (size_t j = 0, rest = i; j < 3; j++, rest /= count)
+                data.args[j] = samples[rest % count];
+            if (interpret(FILTER_TRAP_PATHS | FILTER_TRAP_CONNECT, data) == ALLOW)
+                continue;
+            assert_int_not_equal(interpret(FILTER_TRACED_SET, data), ALLOW);
+            assert_int_not_equal(interpret(FILTER_TRACED_SET | FILTER_DISGUISE, data), ALLOW);
+        }
+    }
+}
+
+static void a_traced_filter_guards_what_namespaces_would(void **state)
+{
+    (void)state;
+    const uint32_t keeper = SECCOMP_RET_TRACE;
+    const struct {
+        int number;
+        uint64_t arguments[6];
+        uint32_t expected;
+    } cases[] = {
+        { SYS_kill, { 7 }, keeper },
+        { SYS_tkill, { 7 }, keeper },
+        { SYS_tgkill, { 7, 7 }, keeper },
+        { SYS_rt_sigqueueinfo, { 7 }, keeper },
+        { SYS_rt_tgsigqueueinfo, { 7, 7 }, keeper },
+        { SYS_setpgid, { 0, 7 }, keeper },
+        { SYS_prlimit64, { 7 }, keeper },
+        { SYS_prlimit64, { 0 }, ALLOW },
+        { SYS_fcntl, { 0, F_SETOWN, 7 }, keeper },
+        { SYS_fcntl, { 0, F_SETOWN_EX }, FAIL(EINVAL) },
+        { SYS_ioctl, { 0, FIOSETOWN }, FAIL(EPERM) },
+        { SYS_ioctl, { 0, SIOCSPGRP }, FAIL(EPERM) },
+        { SYS_clone, { CLONE_VM }, keeper },
+        { SYS_clone, { CLONE_UNTRACED }, FAIL(EPERM) },
+        { SYS_clone, { CLONE_NEWUSER }, FAIL(EPERM) },
+        { SYS_ptrace, { 0 }, FAIL(EPERM) },
+        { SYS_pidfd_send_signal, { 0 }, FAIL(ENOSYS) },
+        { SYS_shmget, { 0 }, FAIL(ENOSYS) },
+        { SYS_mq_open, { 0 }, FAIL(ENOSYS) },
+        { SYS_prctl, { PR_SET_DUMPABLE }, FAIL(0) },
+        { SYS_execve, { 0 }, TRAP },
+        { SYS_execveat, { [5] = MARK_FOR_KEEPER }, keeper },
+        { SYS_newfstatat, { 0 }, TRAP },
+        { SYS_socket, { AF_INET, SOCK_DGRAM }, TRAP },
+        { SYS_socket, { AF_INET6, SOCK_STREAM }, TRAP },
+        { SYS_socket, { AF_UNIX, SOCK_DGRAM }, FAIL(EACCES) },
+        { SYS_socket, { AF_NETLINK, SOCK_RAW, NETLINK_SOCK_DIAG }, FAIL(EAFNOSUPPORT) },
+        { SYS_bind, { 0 }, TRAP },
+        { SYS_listen, { 0 }, TRAP },
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        struct seccomp_data data = native_call(cases[i].number);
+        memcpy(data.args, cases[i].arguments, sizeof(cases[i].arguments));
+        uint32_t action = interpret(FILTER_TRACED_SET | FILTER_DISGUISE, data);
+        if (action != cases[i].expected)
+            fail_msg("case %zu gave %#x", i, action);
+    }
+}
+
 static void the_kernel_takes_each_filter(void **state)
 {
     (void)state;
     for (unsigned traps = 0; traps < FILTER_COUNT; traps++) {
+        if (!filter_is_used(traps))
+            continue;
         pid_t child = fork();
         if (child == 0) {
             struct sock_fprog program = filter_program(traps);
@@ -231,6 +299,8 @@ int main(void)
         cmocka_unit_test(filters_follow_the_table),
         cmocka_unit_test(refuses_other_abis),
         cmocka_unit_test(guards_look_at_arguments),
+        cmocka_unit_test(a_traced_filter_lets_nothing_more_through),
+        cmocka_unit_test(a_traced_filter_guards_what_namespaces_would),
         cmocka_unit_test(the_kernel_takes_each_filter),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,34 @@
+/* What sets one back end apart, in the launcher and in each sandbox's PID 1 or keeper. */
+#pragma once
+
+#include "launcher/launcher.h"
+#include "lib/wire/run_limits.h"
+
+struct launcher_backend {
+    /* In the launcher. `start` returns whether it limits processes, perhaps in another process. */
+    bool (*start)(const struct run_limits *limits);
+    void (*stop)(void); /* optional; once every sandbox has gone */
+    unsigned long sandbox_namespaces, network_namespaces;
+
+    /* Each in a process of its own, which it ends. */
+    void (*make_network)(struct message_reader *ports);
+    void (*connect_to_port)(struct message_reader *order);
+
+    /* In a PID 1. Completes the enclosure. `network` is -1 for the host's, and `directory` NULL for
+     * a sandbox that runs commands. */
+    void (*build)(const struct view *view, int network, const char *directory,
+                  struct enclosure *enclosure);
+    /* As fork(2) and kill(2). Only the sandbox's own processes are ever signalled. */
+    pid_t (*fork)(void);
+    int (*kill)(pid_t target, int number);
+    /* The next process that has ended or stopped: 0 if none has, and -1 if none is left. */
+    pid_t (*reap)(int *ret_status);
+    /* After SIGKILL to all, waits for the next to end. */
+    pid_t (*reap_killed)(int *ret_status);
+    /* Carries out an order of the mediator's. False for any other. */
+    bool (*obey)(struct message *order);
+};
+
+extern const struct launcher_backend namespaces_backend, traced_backend;
+/* The one in use. */
+extern const struct launcher_backend *backend;

@@ -1,0 +1,154 @@
+/* Makes on disk what namespaces would mount (lib/view/layout.h). Nothing is made in a tree of the
+ * host, and in one that a workload can write, only a single name. */
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+
+#include "launcher/traced/traced.h"
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+
+enum {
+    MODE_ENTER_ONLY = 0111,
+    MODE_LISTABLE = 0555,
+};
+
+static const char *stage;
+
+void stage_open(const char *directory)
+{
+    stage = string_copy(directory);
+    scratch_move(stage);
+    AUTO_FREE char *shared = path_join(stage, LAYOUT_SHARED_TREE);
+    must(mkdir(shared, MODE_PRIVATE_TREE), "cannot make %s", shared);
+}
+
+int stage_make_network(void)
+{
+    AUTO_FREE char *path = path_join(stage, "network-XXXXXX");
+    return must(mkdtemp(path) ? open(path, O_PATH | O_CLOEXEC) : -1, "cannot make %s", path);
+}
+
+struct scenery {
+    const struct view *view;
+    int root;
+    struct strings directories; /* each after the one that holds it */
+};
+
+static int make_text(int dir, const char *name, const struct region *region)
+{
+    AUTO_CLOSE int fd = openat(dir, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
+    /* There are no datagrams here, so the name server is asked over a stream. */
+    AUTO_FREE char *text =
+        string_format("%s%s", region->source,
+                      text_equal(region->path, "/etc/resolv.conf") ? "options use-vc\n" : "");
+    return fd < 0 ? fd : (int)write(fd, text, strlen(text));
+}
+
+static int make_node(int dir, const char *name, const struct region *region)
+{
+    if (region->kind == REGION_LINK)
+        return symlinkat(region->source, dir, name);
+    if (region->is_directory)
+        return mkdirat(dir, name, S_IRWXU);
+    return region->kind == REGION_TEXT ? make_text(dir, name, region)
+                                       : mknodat(dir, name, S_IFREG, 0);
+}
+
+static void make_way_to(struct scenery *scenery, const char *path)
+{
+    for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
+        AUTO_FREE char *way = string_copy_n(path, (size_t)(slash - path));
+        if (mkdirat(scenery->root, &way[1], S_IRWXU) == 0)
+            strings_add(&scenery->directories, way);
+    }
+}
+
+static void make_up(struct scenery *scenery, const struct region *region)
+{
+    if (make_node(scenery->root, &region->path[1], region) < 0) {
+        make_way_to(scenery, region->path);
+        must(make_node(scenery->root, &region->path[1], region), "cannot make %s in the view",
+             region->path);
+    }
+    if (region->is_directory)
+        strings_add(&scenery->directories, region->path);
+}
+
+static mode_t mode_of(const struct view *view, const char *path)
+{
+    const struct region *region = view_find(view, path);
+    if (region && region->kind == REGION_DENIED)
+        return view_has_region_beneath(view, path) ? MODE_ENTER_ONLY : 0;
+    bool is_listable = region && text_equal(region->path, path) && (region->access & ACCESS_LIST);
+    return is_listable || view->profile == PROFILE_ENVIRONMENT ? MODE_LISTABLE : MODE_ENTER_ONLY;
+}
+
+static void seal(const struct scenery *scenery)
+{
+    for (size_t i = scenery->directories.count; i-- > 0;) {
+        const char *path = scenery->directories.items[i];
+        must(fchmodat(scenery->root, &path[1], mode_of(scenery->view, path), 0),
+             "cannot close %s in the view", path);
+    }
+    must(fchmodat(scenery->root, ".", mode_of(scenery->view, "/"), 0), "cannot close the view");
+}
+
+static bool is_made_up(const struct region *region)
+{
+    return !region || !(region->kind == REGION_HOST || region->kind == REGION_BORROWED ||
+                        region->kind == REGION_PROC || region_is_private_tree(region));
+}
+
+/* A mount would be refused for the same reasons. */
+static void check_host_region(const struct region *region)
+{
+    const char *path = region->kind == REGION_HOST ? region->path : region->source;
+    AUTO_CLOSE int fd = file_open(AT_FDCWD, path, O_PATH, 0, RESOLVE_NO_SYMLINKS);
+    errno = fd < 0 ? -fd : 0;
+    region_check_source(region, must(fd, "cannot open %s", path), path);
+}
+
+/* A region is never looked up through the tree that holds it, but must show in its listing. */
+static void show_in_tree(const struct view_layout *layout, const struct region *tree,
+                         const struct region *region)
+{
+    AUTO_CLOSE int dir = layout_open(layout, tree, tree->path, O_PATH);
+    make_node(dir, path_last_name(region->path), region);
+}
+
+static char *make_tree(void)
+{
+    char *path = scratch_make_tree();
+    if (!path)
+        fail(STEP_APPLY, "cannot make a private tree in %s", stage);
+    return path;
+}
+
+int stage_lay_out(const struct view *view, struct view_layout *ret)
+{
+    AUTO_FREE char *made_up = make_tree(), *directory = path_parent(made_up);
+    layout_init(ret, view, directory);
+    for (size_t i = 0; i < ret->tree_count; i++)
+        if (ret->trees[i].region->kind == REGION_SCRATCH)
+            free(make_tree());
+
+    AUTO_CLOSE int root = must(open(made_up, O_PATH | O_CLOEXEC), "cannot open %s", made_up);
+    struct scenery scenery = { .view = view, .root = root };
+    for (const struct region *region = view->regions; region < view->regions + view->count;
+         region++) {
+        AUTO_FREE char *parent = path_parent(region->path);
+        const struct region *outer = view_find(view, parent);
+        if (region->kind == REGION_HOST || region->kind == REGION_BORROWED)
+            check_host_region(region);
+        if (is_made_up(region) || is_made_up(outer))
+            make_up(&scenery, region);
+        if (outer && region_is_private_tree(outer))
+            show_in_tree(ret, outer, region);
+    }
+    seal(&scenery);
+    strings_done(&scenery.directories);
+    return must(open(directory, O_PATH | O_CLOEXEC), "cannot open %s", directory);
+}

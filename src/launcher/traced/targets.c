@@ -1,0 +1,170 @@
+/* A member is a thread that this keeper traces, or a child of its own. Until the keeper reaps one,
+ * its id cannot pass to another process, so none is reaped while a call that was checked here runs.
+ *
+ * Calls that only ask about a process are not checked. */
+#include <fcntl.h>
+#include <linux/ioprio.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "launcher/traced/traced.h"
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+
+static bool is_member(pid_t id)
+{
+    siginfo_t info;
+    return id > 0 && waitid(P_PID, (id_t)id, &info, WEXITED | WNOWAIT | WNOHANG | __WALL) == 0;
+}
+
+/* Only members ever join a member's group, except the keeper's, in which first processes start. */
+static bool is_members_group(pid_t group)
+{
+    for (size_t i = 0; group > 1 && group != getpid() && i < tracee_count; i++)
+        if (getpgid(tracees[i].id) == group)
+            return true;
+    return false;
+}
+
+static bool is_members(pid_t target)
+{
+    return target > 0 ? is_member(target) : target != INT_MIN && is_members_group(-target);
+}
+
+bool targets_is_zombie(pid_t id, pid_t *ret_parent)
+{
+    AUTO_FREE char *path = string_format("/proc/%d/stat", id);
+    AUTO_BUFFER struct buffer stat = buffer_with_limit(4 * KIB);
+    /* After the name come the state and the parent. */
+    const char *end =
+        file_read(AT_FDCWD, path, &stat) < 0 ? NULL : strrchr(buffer_string(&stat), ')');
+    if (!end || strncmp(end, ") Z ", 4) != 0)
+        return false;
+    *ret_parent = (pid_t)strtol(&end[4], NULL, 10);
+    return true;
+}
+
+/* The keeper has reaped it, and its parent has yet to. */
+static bool was_member(pid_t id)
+{
+    pid_t parent;
+    return id > 0 && targets_is_zombie(id, &parent) && is_member(parent);
+}
+
+static bool is_thread_of(pid_t process, pid_t thread)
+{
+    return tgkill(process, thread, 0) == 0;
+}
+
+/* Spares the process of the thread `spared`, as kill(2) does the caller's. */
+static int kill_all(int number, pid_t spared)
+{
+    int result = -ESRCH;
+    for (size_t i = 0; i < tracee_count; i++) {
+        pid_t id = tracees[i].id;
+        if (is_member(id) && is_thread_of(id, id) && !is_thread_of(id, spared))
+            result = or_errno(kill(id, number));
+    }
+    return result;
+}
+
+int targets_kill(pid_t target, int number)
+{
+    return target == -1 ? kill_all(number, 0) : is_members(target) ? kill(target, number) : -1;
+}
+
+static enum call_course check(bool is_allowed, long *ret_result)
+{
+    *ret_result = -ESRCH;
+    return is_allowed ? COURSE_WATCHED : COURSE_SKIPPED;
+}
+
+/* An id of 0 is the caller's own. */
+static enum call_course check_thread(pid_t id, long *ret_result)
+{
+    return id == 0 ? COURSE_FREE : check(is_member(id), ret_result);
+}
+
+static enum call_course check_group(pid_t caller, pid_t group, long *ret_result)
+{
+    return check(is_members_group(group ?: getpgid(caller)), ret_result);
+}
+
+static enum call_course check_kill(pid_t caller, pid_t target, int number, long *ret_result)
+{
+    if (target == -1) {
+        *ret_result = kill_all(number, caller);
+        return COURSE_SKIPPED;
+    }
+    enum call_course course =
+        target ? check(is_members(target), ret_result) : check_group(caller, 0, ret_result);
+    if (course == COURSE_SKIPPED && target != INT_MIN && was_member(abs(target)))
+        *ret_result = 0;
+    return course;
+}
+
+/* `kind` is a PRIO_ constant. */
+static enum call_course check_priority(pid_t caller, int kind, pid_t id, long *ret_result)
+{
+    *ret_result = kind == PRIO_USER ? -EPERM : -EINVAL;
+    return kind == PRIO_PROCESS ? check_thread(id, ret_result)
+           : kind == PRIO_PGRP  ? check_group(caller, id, ret_result)
+                                : COURSE_SKIPPED;
+}
+
+/* The kernel lets a process move only itself or its child. A shell puts a pipeline in the group of
+ * its first process, which may have ended already. */
+static enum call_course check_joining(pid_t group, long *ret_result)
+{
+    if (group <= 0 || is_member(group) || is_members_group(group) || was_member(group))
+        return COURSE_WATCHED;
+    *ret_result = -EPERM;
+    return COURSE_SKIPPED;
+}
+
+enum call_course targets_check(pid_t caller, uint64_t number, const uint64_t *arguments,
+                               long *ret_result)
+{
+    int first = (int)arguments[0], second = (int)arguments[1], third = (int)arguments[2];
+    switch (number) {
+#ifdef SYS_fork
+    case SYS_fork:
+    case SYS_vfork:
+#endif
+    case SYS_clone:
+        *ret_result = -EAGAIN;
+        return keeper_has_room() ? COURSE_FREE : COURSE_SKIPPED;
+    case SYS_kill:
+        return check_kill(caller, first, second, ret_result);
+    case SYS_tgkill:
+    case SYS_rt_tgsigqueueinfo:
+        return is_thread_of(first, caller) ? COURSE_FREE : check(is_member(second), ret_result);
+    case SYS_tkill:
+    case SYS_rt_sigqueueinfo:
+        return check(is_member(first), ret_result);
+    case SYS_prlimit64:
+    case SYS_sched_setparam:
+    case SYS_sched_setscheduler:
+    case SYS_sched_setaffinity:
+    case SYS_sched_setattr:
+        return check_thread(first, ret_result);
+    case SYS_setpriority:
+        return check_priority(caller, first, second, ret_result);
+    case SYS_ioprio_set:
+        return check_priority(caller, (int)((unsigned)first - IOPRIO_WHO_PROCESS + PRIO_PROCESS),
+                              second, ret_result);
+    case SYS_setpgid:
+        return check_joining(second, ret_result);
+    case SYS_fcntl:
+        if (second == F_SETOWN)
+            return third == 0 ? COURSE_FREE : check(is_members(third), ret_result);
+        break;
+    default:
+        break;
+    }
+    /* A filter of the workload's own can send any call here. This is its result with no tracer. */
+    *ret_result = -ENOSYS;
+    return COURSE_SKIPPED;
+}

@@ -1,0 +1,170 @@
+/* Finds a view's paths on the host. */
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <sys/xattr.h>
+
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
+#include "supervisor/files/caller.h"
+#include "supervisor/files/own_fd.h"
+#include "supervisor/files/proc.h"
+#include "supervisor/traced/traced.h"
+
+enum {
+    HEAD_BYTES = 512 /* of a file in /proc; what is looked for comes in its first lines */
+};
+
+/* The number after `label`, or -1. The kernel escapes line breaks, so no label can be forged. */
+static int64_t field_of(const char *text, const char *label, int base)
+{
+    const char *line = strstr(text, label);
+    return line ? (int64_t)strtoull(&line[strlen(label)], NULL, base) : -1;
+}
+
+static int read_head(int dir, const char *path, char head[HEAD_BYTES])
+{
+    AUTO_CLOSE int fd = or_errno(openat(dir, path, O_RDONLY | O_CLOEXEC));
+    int len = fd < 0 ? fd : or_errno(read(fd, head, HEAD_BYTES - 1));
+    head[len < 0 ? 0 : len] = '\0';
+    return len;
+}
+
+/* Those that say nothing of the host's processes or network. */
+static bool is_public(struct slice name)
+{
+    static const char *const names[] = { "self",    "thread-self", "cpuinfo",     "meminfo",
+                                         "stat",    "uptime",      "loadavg",     "version",
+                                         "vmstat",  "mounts",      "filesystems", "swaps",
+                                         "cgroups", "sys" };
+    for (size_t i = 0; i < ARRAY_LEN(names); i++)
+        if (slice_is(name, names[i]))
+            return true;
+    return false;
+}
+
+static struct slice take_name(const char **rest)
+{
+    const char *start = *rest + (**rest == '/');
+    *rest = strchrnul(start, '/');
+    return slice_of(start, (size_t)(*rest - start));
+}
+
+static bool shows_network(const char *rest)
+{
+    struct slice name = take_name(&rest);
+    if (slice_is(name, "task")) {
+        take_name(&rest);
+        name = take_name(&rest);
+    }
+    return slice_is(name, "net");
+}
+
+/* The directory stays with its process, so the check and the open concern the same one. */
+static int open_of_process(const struct backend_state *state, int id, const char *rest, int flags)
+{
+    AUTO_FREE char *path = string_format("/proc/%d", id);
+    AUTO_CLOSE int process = file_open(AT_FDCWD, path, O_PATH, 0, RESOLVE_NO_SYMLINKS);
+    char status[HEAD_BYTES];
+    int r = process < 0 ? process : read_head(process, "status", status);
+    if (r == -EMFILE || r == -ENFILE || r == -ENOMEM)
+        return r;
+    if (r < 0 || field_of(status, "\nTracerPid:", 10) != state->keeper || shows_network(rest))
+        return -ENOENT;
+    r = file_open(process, *rest ? &rest[1] : ".", flags | O_NOFOLLOW, 0,
+                  RESOLVE_NO_SYMLINKS | RESOLVE_BENEATH);
+    return r == -ESRCH ? -ENOENT : r;
+}
+
+int traced_open(const struct mediator *mediator, const char *path, int flags)
+{
+    const struct backend_state *state = mediator->backend_state;
+    path = path[0] ? path : "/";
+    const struct region *region = view_find(mediator->view, path);
+    const char *rest = region ? &path[strlen(region->path)] : "";
+    if (*rest && region->kind == REGION_TERMINALS)
+        return flags == O_PATH ? traced_open_terminal(mediator, &rest[1]) : -ENOTDIR;
+    if (*rest && region->kind == REGION_PROC) {
+        struct slice name = take_name(&rest);
+        int id;
+        if (proc_parse_number(name, &id))
+            return open_of_process(state, id, rest, flags);
+        if (!is_public(name))
+            return -ENOENT;
+    }
+    return layout_open(&state->layout, region, path, flags);
+}
+
+void traced_name(const struct mediator *mediator, char path[PATH_MAX])
+{
+    layout_name(&mediator->backend_state->layout, path);
+}
+
+/* The caller can swap the descriptor between the two looks, so the flags count only if they are of
+ * the same file. */
+int traced_find_file(const struct caller *caller, int number, int *ret_flags)
+{
+    char path[64], info[HEAD_BYTES];
+    snprintf(path, sizeof(path), "/proc/%d/fd/%d", caller_thread(caller), number);
+    AUTO_CLOSE int fd = or_errno(open(path, O_PATH | O_CLOEXEC));
+    int r = fd;
+    if (fd >= 0 && ret_flags) {
+        snprintf(path, sizeof(path), "/proc/%d/fdinfo/%d", caller_thread(caller), number);
+        r = read_head(AT_FDCWD, path, info);
+    }
+    if (r < 0 || !caller_is_waiting(caller))
+        return r == -ENOENT ? -EBADF : r < 0 ? r : -ESRCH;
+    if (!ret_flags)
+        return take_fd(&fd);
+
+    /* On a layered file system, stat gives other numbers than these. */
+    char own_info[HEAD_BYTES];
+    snprintf(path, sizeof(path), "/proc/self/fdinfo/%d", fd);
+    if ((r = read_head(AT_FDCWD, path, own_info)) < 0)
+        return r;
+    if (field_of(info, "\nmnt_id:", 10) != field_of(own_info, "\nmnt_id:", 10) ||
+        field_of(info, "\nino:", 10) != field_of(own_info, "\nino:", 10))
+        return CHANGED_MEANWHILE;
+    *ret_flags = (int)field_of(info, "\nflags:", 8);
+    return take_fd(&fd);
+}
+
+/* A thread cannot have a umask of its own here, so the file was made under Box's, which lets nobody
+ * else in. Under a default ACL the kernel uses no umask at all. */
+int traced_apply_umask(const struct operation *operation, int parent, int made, mode_t mode)
+{
+    AUTO_CLOSE int entry = made >= 0 ? -1
+                                     : file_open(parent, operation->target->entry_name,
+                                                 O_PATH | O_NOFOLLOW, 0, RESOLVE_NO_SYMLINKS);
+    int fd = made >= 0 ? made : entry, mask = caller_umask(operation->caller);
+    struct stat status;
+    if (fd < 0 || mask < 0 || fstat(fd, &status) < 0 || S_ISLNK(status.st_mode))
+        return mask < 0 ? mask : 0;
+    mode_t wanted = mode & ACCESSPERMS & ~(mode_t)mask;
+    if ((status.st_mode & ACCESSPERMS) == wanted ||
+        getxattr(own_fd_path(parent).text, "system.posix_acl_default", NULL, 0) > 0)
+        return 0;
+    wanted |= status.st_mode & (S_ISGID | S_ISVTX);
+    /* A file system that has no modes refuses this, and would have ignored the umask too. */
+    int ignored = made >= 0 ? fchmod(made, wanted)
+                            : fchmodat(own_fd_directory(), own_fd_name(fd).text, wanted, 0);
+    (void)ignored;
+    return 0;
+}
+
+int traced_getcwd(struct caller *caller, uint64_t result, size_t size)
+{
+    char path[PATH_MAX];
+    int len = caller_link(caller, "cwd", path);
+    if (len < 0)
+        return len;
+    const char *last_word = strrchr(path, ' ');
+    if (last_word && text_equal(last_word, " (deleted)")) {
+        AUTO_CLOSE int fd = caller_open_working_directory(caller);
+        struct stat status;
+        if (fstat(fd, &status) < 0 || status.st_nlink == 0)
+            return -ENOENT;
+    }
+    int r = (size_t)len >= size ? -ERANGE : caller_write(caller, result, path, (size_t)len + 1);
+    return r < 0 ? r : len + 1;
+}

@@ -1,0 +1,86 @@
+/* /dev/pts is the host's, so a sandbox is shown only the terminals that it has made. Each is kept
+ * as a descriptor, which gives EIO once the terminal has gone, whoever has its number by then. */
+#include <stdio.h>
+#include <sys/ioctl.h>
+
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "supervisor/files/proc.h"
+#include "supervisor/traced/traced.h"
+
+enum {
+    TERMINALS_MAX = 256 /* for each /dev/pts */
+};
+
+struct made_terminal {
+    pid_t keeper; /* 0 for the sandboxes that share theirs */
+    unsigned number;
+    int fd; /* O_PATH */
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct made_terminal *terminals;
+static size_t terminal_count;
+
+/* Takes the lock, and forgets those that have gone. */
+static void lock_and_prune(void)
+{
+    pthread_mutex_lock(&lock);
+    for (size_t i = terminal_count; i-- > 0;) {
+        struct stat status;
+        if (fstat(terminals[i].fd, &status) < 0 || status.st_nlink == 0) {
+            fd_close(&terminals[i].fd);
+            terminals[i] = terminals[--terminal_count];
+        }
+    }
+}
+
+static pid_t owner_for(const struct mediator *mediator)
+{
+    return view_find(mediator->view, "/dev/pts")->source ? 0 : mediator->backend_state->keeper;
+}
+
+static int find(pid_t keeper, unsigned number)
+{
+    int fd = -ENOENT;
+    lock_and_prune();
+    for (size_t i = 0; i < terminal_count && fd == -ENOENT; i++)
+        if (terminals[i].number == number && terminals[i].keeper == keeper)
+            fd = or_errno(fcntl(terminals[i].fd, F_DUPFD_CLOEXEC, 0));
+    pthread_mutex_unlock(&lock);
+    return fd;
+}
+
+int traced_open_terminal(const struct mediator *mediator, const char *name)
+{
+    int number;
+    if (text_equal(name, "ptmx"))
+        return or_errno(open("/dev/ptmx", O_PATH | O_CLOEXEC));
+    return proc_parse_number(slice_of_string(name), &number)
+               ? find(owner_for(mediator), (unsigned)number)
+               : -ENOENT;
+}
+
+int traced_note_opened(const struct mediator *mediator, const struct target *target, int fd)
+{
+    if (!target_is_in(target, REGION_TERMINALS) ||
+        !text_equal(path_last_name(target->path), "ptmx"))
+        return 0;
+    struct made_terminal made = { .keeper = owner_for(mediator) };
+    if (ioctl(fd, TIOCGPTN, &made.number) < 0 ||
+        (made.fd = ioctl(fd, TIOCGPTPEER, O_PATH | O_CLOEXEC)) < 0)
+        return or_errno(-1);
+
+    size_t own_count = 0;
+    lock_and_prune();
+    for (size_t i = 0; i < terminal_count; i++)
+        own_count += terminals[i].keeper == made.keeper;
+    if (own_count < TERMINALS_MAX)
+        *ARRAY_APPEND(terminals, terminal_count) = made;
+    else
+        close(made.fd);
+    pthread_mutex_unlock(&lock);
+    return own_count < TERMINALS_MAX ? 0 : -ENOSPC;
+}

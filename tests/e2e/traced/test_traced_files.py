@@ -1,0 +1,152 @@
+"""With no mounts, a view gives the same answers as with them."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from support.differences import DIFFERENCES
+from support.harness import PERMIT_ALL, REPOSITORY, program, write_script
+
+# Paths that cross every kind of region. Only what lies in the tests' own trees can be changed.
+RANDOM_CALLS = """
+import errno, os, random, stat, sys
+random.seed(int(sys.argv[1]))
+project = os.getcwd()
+os.umask(0o027)
+TOPS = ["", "", "/tmp/", "/dev/shm/", "/proc/self/cwd/", "/proc/self/root/tmp/", "/dev/fd/3/",
+        *(f"{project}/{name}/" for name in ["open", "open", "readable", "open/closed", "hidden",
+                                            "../../outside", "../../state/private"])]
+LEAVES = ["/", "/etc", "/etc/passwd", "/etc/passwd/", "/etc/shadow", "/dev/null/", "/dev/fd",
+          "/dev/stdin/..", "/dev/pts/999", "/proc/self/cwd", "/proc/sys/..", "/usr/../tmp", "/var"]
+
+def text():
+    names = random.choices(["a", "b", "file", "a", ".", "..", ""], k=random.choice([1, 1, 2, 3]))
+    return "/".join([names[0] or "a", *names[1:]])
+def path(): return random.choice(TOPS) + text()
+def seen(): return random.choice(LEAVES) if random.random() < 0.3 else path()
+def open_file(name, flags):
+    fd = os.open(name, flags, 0o666)
+    found = os.fstat(fd).st_mode, os.readlink(f"/proc/self/fd/{fd}")
+    os.close(fd)
+    return fd, *found
+def mode(name): return os.stat(name).st_mode
+def own_mode(name): return os.lstat(name).st_mode
+def listing(name): return sorted(os.listdir(name)) if "proc" not in os.path.realpath(name) else 0
+def enter(name):
+    os.chdir(name)
+    found = os.getcwd()
+    os.chdir(f"{project}/open")
+    return found
+READS = [os.O_RDONLY, os.O_NOFOLLOW, os.O_DIRECTORY, os.O_PATH, os.O_PATH | os.O_NOFOLLOW,
+         os.O_PATH | os.O_DIRECTORY]
+WRITES = [os.O_WRONLY, os.O_CREAT, os.O_CREAT | os.O_EXCL | os.O_RDWR, os.O_TRUNC | os.O_RDWR]
+CALLS = [(open_file, seen, lambda: random.choice(READS)), (mode, seen), (own_mode, seen),
+         (open_file, path, lambda: random.choice(WRITES)), (os.readlink, seen), (listing, seen),
+         (enter, seen), (os.mkdir, path), (os.mkdir, path), (os.rmdir, path), (os.unlink, path),
+         (os.symlink, lambda: random.choice([text, path])(), path), (os.rename, path, path),
+         (os.link, path, path), (os.truncate, path, int), (os.utime, path),
+         (os.chmod, path, lambda: 0o750),
+         (os.access, seen, lambda: random.choice([os.F_OK, os.R_OK, os.W_OK]))]
+
+os.chdir("open")
+assert os.open(".", os.O_RDONLY) == 3
+for _ in range(1500):
+    call, *makers = random.choice(CALLS)
+    arguments = [make() for make in makers]
+    try:
+        result = call(*arguments)
+    except OSError as error:
+        result = errno.errorcode[error.errno]
+    print(call.__name__, arguments, str(result).replace(f"/proc/{os.getpid()}/", "/proc/PID/"))
+"""
+
+
+def fill(box):
+    for folder in box.home, box.root / "outside":
+        shutil.rmtree(folder, ignore_errors=True)
+    for name in "open", "open/closed", "readable", "hidden", "../../outside":
+        (box.project / name).mkdir(parents=True)
+        (box.project / name / "file").write_text(name)
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("role", ["tool", "shell", "environment"])
+def test_both_back_ends_give_the_same_answers(box, role, seed):
+    box.policy = PERMIT_ALL + """forbid(principal, action, resource) when {
+        context has input && context.input has path && context.input.path like "*/closed*" };"""
+    box.config["shell"] = {"programs": "any" if role == "environment" else []}
+    if role == "tool":
+        box.config["tool"] = {"python": {"command": ["/usr/bin/python3"], "filesystem": {
+            "read": [box.project / "open", box.project / "readable"],
+            "write": [box.project / "open"], "deny": [box.project / "open" / "closed"]}}}
+    answers = []
+    for backend in "namespaces", "traced":
+        fill(box)
+        box.use_backend(backend)
+        result = box.run(f"exec bash -c '/usr/bin/python3 -Sc \"$0\" {seed}' \"$0\"", RANDOM_CALLS)
+        assert result.returncode == 0, result.stderr
+        answers.append(result.stdout.splitlines())
+    assert len({line.split()[-1] for line in answers[0]}) > 15
+    assert [pair for pair in zip(*answers, strict=True) if pair[0] != pair[1]] == []
+
+
+def test_programs_run_where_the_host_has_other_files(any_box):
+    write_script(any_box.project / "outer", '#!/tmp/inner first word\n')
+    result = any_box.shell("""cp /usr/bin/echo /tmp; printf '#!/tmp/echo\\n' >/tmp/inner
+        chmod +x /tmp/inner; /tmp/echo binary; /tmp/inner script
+        ./outer "$(seq -s, 200)" | cut -c-40
+        cp /usr/bin/readlink /tmp; cd /tmp; ./readlink /proc/self/exe /proc/self/cwd""")
+    assert result.stdout.splitlines() == [
+        "binary", "/tmp/inner script", "/tmp/inner first word ./outer 1,2,3,4,5,", "/tmp/readlink",
+        "/tmp"], result.stderr
+
+
+def test_a_new_file_has_the_caller_s_umask_or_its_directory_s_acl(any_box):
+    script = """umask 026; touch file; mkdir dir; mkfifo fifo; chmod g+s dir; mkdir dir/inner
+        python3 -c 'import os, socket, struct
+socket.socket(socket.AF_UNIX).bind("socket")
+acl = struct.pack("<I" + 3 * "HHi", 2, 1, 7, -1, 4, 7, -1, 32, 0, -1)
+os.setxattr("dir", "system.posix_acl_default", acl)'
+        touch dir/file; stat -c '%n %a' * dir/*"""
+    (any_box.root / "outside").mkdir()
+    outside = subprocess.check_output(["bash", "-c", script], cwd=any_box.root / "outside",
+                                      env=any_box.environment, text=True)
+    assert any_box.shell(script).stdout == outside and "dir/file 660" in outside
+
+
+def test_the_start_and_the_doctor_say_which_back_end_is_in_use(box):
+    assert "using the traced back end" in box.run("true").stderr
+    report = box.verb("doctor")
+    assert report.returncode == 0 and "traced, because BOX_BACKEND" in report.stdout, report.stdout
+
+    del box.environment["BOX_BACKEND"]
+    assert box.run("echo ran").stdout == ""
+    assert "set BOX_BACKEND=traced" in box.verb("doctor").stdout
+    box.environment["BOX_BACKEND"] = "tracing"
+    assert "BOX_BACKEND must be" in box.run("true").stderr and box.verb("doctor").returncode == 1
+
+
+@pytest.mark.parametrize("call, cause", [
+    ("ptrace", "cannot trace"), ("process_vm_readv", "process_vm_readv"),
+    ("landlock_create_ruleset", "Landlock"), ("seccomp", "seccomp")])
+def test_it_does_not_start_without_what_it_needs(box, call, cause):
+    box.wrapper += [program("withhold"), call]
+    result = box.run("echo ran")
+    assert (result.returncode, result.stdout) == (1, "") and cause in result.stderr, result.stderr
+
+
+def test_it_does_not_start_with_another_namespace_s_proc(box):
+    box.launcher = [word for word in box.launcher if word != "--mount-proc"]
+    result = box.run("echo ran")
+    assert result.stdout == "" and "another PID namespace" in result.stderr, result.stderr
+
+
+def test_each_skipped_test_follows_from_a_documented_difference():
+    rows = re.findall(r"^\| (.*?) \|", (REPOSITORY / "docs" / "back-ends.md").read_text(), re.M)
+    assert set(DIFFERENCES) <= set(rows)
+    files = list((REPOSITORY / "tests" / "e2e").rglob("test_*.py"))
+    known = {name for path in files
+             for name in [path.name, *re.findall(r"^def (test_\w+)", path.read_text(), re.M)]}
+    assert set(" ".join(DIFFERENCES.values()).split()) <= known

@@ -1,0 +1,170 @@
+"""With no PID namespace of Box's, the keeper alone keeps a workload to its own processes."""
+
+import contextlib
+import fcntl
+import os
+import resource
+import signal
+import socket
+import struct
+import subprocess
+
+import pytest
+
+from support.harness import PERMIT_ALL, wait_until
+from support.live_box import descendants, is_running, name_of, status_of
+from support.probe import call_table, failed, in_roles
+
+BYSTANDER = 2
+CLONE_UNTRACED, F_SETOWN_EX, FIOSETOWN, SO_PEERPIDFD = 0x800000, 15, 0x8901, 77
+MARK_FOR_KEEPER = 0x426F7822
+
+
+def inner_id(pid):
+    return int(status_of(pid).get("NSpid", [0])[-1])
+
+
+def find_bystander(process):
+    [pid] = [pid for pid in descendants(process.pid) if inner_id(pid) == BYSTANDER]
+    return pid
+
+
+def assert_is_untouched(pid):
+    status = status_of(pid)
+    assert status["State"][0] == "S" and int(status["ShdPnd"][0] + status["SigPnd"][0], 16) == 0
+
+
+def reach(probe, pid):
+    """The result of each call that changes or signals a process. SIGURG does no harm."""
+    info = struct.pack("3i116x", signal.SIGURG, 0, -1)
+    pipe, _ = probe.pair("pipe2", ..., 0)
+    return [probe.kill(pid, signal.SIGURG), probe.tkill(pid, signal.SIGURG),
+            probe.tgkill(pid, pid, signal.SIGURG), probe.rt_sigqueueinfo(pid, signal.SIGURG, info),
+            probe.rt_tgsigqueueinfo(pid, pid, signal.SIGURG, info),
+            probe.prlimit64(pid, resource.RLIMIT_CORE, bytes(16), 0),
+            probe.sched_setaffinity(pid, 8, b"\xff" * 8), probe.sched_setparam(pid, bytes(4)),
+            probe.sched_setscheduler(pid, os.SCHED_BATCH, bytes(4)),
+            probe.sched_setattr(pid, struct.pack("IIQi28x", 48, os.SCHED_BATCH, 0, 19), 0),
+            probe.setpriority(os.PRIO_PROCESS, pid, 19), probe.ioprio_set(1, pid, 2 << 13 | 7),
+            probe.fcntl(pipe, fcntl.F_SETOWN, pid)]
+
+
+@in_roles("agent", "shell", "built", "tool", "server")
+def test_no_other_process_can_be_signalled_changed_or_read(site):
+    with site.probe() as probe:
+        own, bystander = probe.getpid(), find_bystander(probe.process)
+        others = {1, *map(inner_id, descendants(probe.process.pid))} - {own}
+        assert {BYSTANDER, probe.getppid()} < others
+        byte = struct.pack("QQ", probe.room(8), 1)
+        for pid in others:
+            assert set(reach(probe, pid)) == {"ESRCH"}, pid
+            assert probe.kill(pid | 1 << 32, signal.SIGURG) == "ESRCH"
+            assert probe.process_vm_readv(pid, byte, 1, byte, 1, 0) == "EPERM"
+            assert pid == 1 or probe.kill(-pid, signal.SIGURG) == "ESRCH"
+            assert probe.setpriority(os.PRIO_PGRP, pid, 19) == "ESRCH"
+            assert probe.setpgid(0, pid) == "EPERM"
+            for entry in "", "/environ", "/mem", "/cwd/.", "/fd/0", f"/task/{pid}/status", "/root/":
+                assert failed(probe.open(f"/proc/{pid}{entry}", os.O_PATH)), (pid, entry)
+                assert failed(probe.open(f"/proc/self/../{pid}{entry}")), (pid, entry)
+                assert failed(probe.open(f"/proc/self/task/{pid}{entry}")), (pid, entry)
+        assert probe.kill(-1, signal.SIGURG) == "ESRCH"
+        assert probe.setpriority(os.PRIO_USER, 0, 19) == probe.ioprio_set(3, 0, 0) == "EPERM"
+
+        assert set(reach(probe, own)) == {0}
+        assert probe.kill(0, signal.SIGURG) == probe.kill(-own, signal.SIGURG) == 0
+        assert probe.process_vm_readv(own, byte, 1, byte, 1, 0) == 1
+        assert not failed(probe.open(f"/proc/{own}/task/{own}/environ"))
+        assert_is_untouched(bystander)
+
+
+@in_roles("agent")
+def test_what_the_keeper_could_not_check_is_refused(site):
+    with site.probe() as probe:
+        fd = probe.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0)
+        assert probe.fcntl(fd, F_SETOWN_EX, struct.pack("ii", 1, BYSTANDER)) == "EINVAL"
+        assert probe.ioctl(fd, FIOSETOWN, struct.pack("i", BYSTANDER)) == "EPERM"
+        assert probe.pidfd_send_signal(probe.pidfd_open(BYSTANDER, 0), 0, 0, 0) == "ENOSYS"
+        assert probe.clone(CLONE_UNTRACED | signal.SIGCHLD, 0, 0, 0, 0) == "EPERM"
+        assert probe.ptrace(0x4206, BYSTANDER, 0, 0) == "EPERM"
+        assert probe.shmget(1, 0, 0) == "ENOSYS"
+        own = os.fsdecode(probe.read_file("/proc/self/cmdline").split(b"\0")[0])
+        assert probe.results(probe.step("call", call_table()["execve"][0], own, 0, 0, 0, 0,
+                                        MARK_FOR_KEEPER)) == ["ENOSYS"]
+        # Box can still see the calls of a process that has turned off core dumps.
+        assert probe.prctl(4, 0) == 0 and not failed(probe.open(site.open / "file"))
+        for path in "/proc/net/tcp", "/proc/self/net/tcp", "/proc/thread-self/net", "/proc/keys":
+            assert probe.open(path) == "ENOENT", path
+
+
+def test_a_signal_to_all_reaches_the_sandbox_s_own_processes(any_box):
+    result = any_box.shell("""sleep 600 & first=$!; setsid sleep 600 & second=$!
+        until [ "$(pgrep -c sleep)" = 2 ]; do :; done
+        kill -TERM -1; wait $first; echo $?; wait $second; echo $?""")
+    assert result.stdout == "143\n143\n", result.stderr
+
+
+def test_a_process_that_has_ended_is_still_its_parent_s(any_box):
+    result = any_box.run('exec python3 -c "$0"', """if True:
+        import os
+        if not (child := os.fork()):
+            os.setpgid(0, 0)
+            os._exit(3)
+        os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT)
+        os.kill(child, 9)
+        os.close(os.pidfd_open(child))
+        print(os.waitpid(child, 0)[1] >> 8)""")
+    assert result.stdout == "3\n", result.stderr
+
+
+def test_calls_that_the_caller_makes_for_box_outlast_a_storm_of_signals(any_box):
+    result = any_box.run('exec python3 -c "$0"', """if True:
+        import os, signal, socket, time
+        signal.signal(signal.SIGUSR1, lambda *_: None)
+        parent, before = os.getpid(), os.listdir("/proc/self/fd")
+        if not (child := os.fork()):
+            while True:
+                for number in signal.SIGUSR1, signal.SIGSTOP, signal.SIGCONT, signal.SIGURG:
+                    os.kill(parent, number)
+                time.sleep(0.001)
+        for turn in range(150):
+            os.chdir(folder := ["/tmp", "/usr"][turn % 2])
+            assert os.getcwd() == folder
+            assert (fd := os.open(".", os.O_PATH)) == 3 and not os.get_inheritable(fd)
+            os.close(fd)
+            with socket.socket() as unbound:
+                assert unbound.getsockname() == ("0.0.0.0", 0)
+        os.kill(child, signal.SIGKILL)
+        print(os.listdir("/proc/self/fd") == before,
+              signal.pthread_sigmask(signal.SIG_BLOCK, []))""")
+    assert result.stdout == "True set()\n", result.stderr
+
+
+# Each generation leaves its session and its parent behind.
+RUNAWAY = """exec bash -c 'perl -MPOSIX -e "$0" & sleep 600' \
+    'for (1 .. 3000) { exit if fork; setsid; open F, ">/tmp/running"; select $_, $_, $_, 0.02 }'"""
+
+
+@pytest.mark.parametrize("victim", ["box", "box-gateway", "launcher", "keepers", "all"])
+def test_a_kill_leaves_no_process_and_signals_no_other(box, victim):
+    box.policy, box.config["shell"] = PERMIT_ALL, {"programs": "any"}
+    box.environment["AFTERWARDS"] = "read line"
+    stage = box.box_dir / "run" / "sandboxes"
+    with box.start(RUNAWAY, stdin=subprocess.PIPE) as process:
+        wait_until((stage / "shared" / "running").exists)
+        bystander = find_bystander(process)
+        lasting = [pid for pid in descendants(process.pid) if name_of(pid).startswith("box")]
+        launcher, *keepers = (pid for pid in lasting if name_of(pid) == "box-launcher")
+        for pid in {"launcher": [launcher], "keepers": keepers, "all": lasting}.get(
+                victim, [pid for pid in lasting if name_of(pid) == victim]):
+            with contextlib.suppress(ProcessLookupError), contextlib.ExitStack() as stack:
+                stack.callback(os.close, handle := os.pidfd_open(pid))
+                if pid in descendants(process.pid):
+                    signal.pidfd_send_signal(handle, signal.SIGKILL)
+        wait_until(lambda: sorted(name_of(pid) for pid in descendants(process.pid)
+                                  if is_running(pid)) == ["sh", "sleep"])
+        assert_is_untouched(bystander)
+        process.communicate("\n")
+        assert process.returncode != 0
+    del box.environment["AFTERWARDS"]
+    assert box.shell("ls -A /tmp; mkdir -p /tmp/a/b; chmod 0 /tmp/a/b /tmp/a").stdout == ""
+    assert not stage.exists()
