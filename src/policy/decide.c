@@ -13,8 +13,26 @@ struct rule_tally {
     size_t forbid_count;
     size_t permit_count;
     bool counts_only_forbids;
+    bool is_under_way;
     struct buffer errors;
 };
+
+static bool is_moved_by_traffic(const struct node *node)
+{
+    static const enum action actions[] = { ACTION_NET_CONNECT, ACTION_HTTP_REQUEST };
+    for (size_t i = 0; node->kind == NODE_PREDICATE && i < ARRAY_LEN(actions); i++)
+        if (value_equal(node->value, schema_actions[actions[i]].entity))
+            return true;
+    return node->kind == NODE_PREVIOUS;
+}
+
+static bool watches_traffic(const struct rule *rule)
+{
+    for (size_t i = 0; i < rule->block_count; i++)
+        if (node_contains(rule->blocks[i], is_moved_by_traffic))
+            return true;
+    return false;
+}
 
 /* A permit waits for the catalogs that it names. A forbid does not, or it would lapse at each start
  * while the history that it reads lives on. */
@@ -24,6 +42,11 @@ static void try_rule(struct policy *policy, const struct rule *rule, struct eval
     if (!rule->is_forbid &&
         (tally->counts_only_forbids || policy->awaited_catalogs[rule->index] > 0))
         return;
+    if (tally->is_under_way && watches_traffic(rule)) {
+        if (!rule->is_forbid)
+            policy->permits[tally->permit_count++] = rule;
+        return;
+    }
     struct value applies = rule_evaluate(rule, evaluation);
     /* What a permit leaves out, it leaves out in every spelling. */
     size_t reading_count = rule->is_forbid ? 0 : tally->other_paths.count;
@@ -107,6 +130,40 @@ static bool permits_without_naming(const struct policy *policy, size_t permit_co
     return permit_count > 0;
 }
 
+static bool names_any(const struct node *node, const struct strings *paths)
+{
+    for (size_t i = 0; i < node->count; i++)
+        if (names_any(node->children[i], paths))
+            return true;
+    for (size_t i = 0; node->kind == NODE_LITERAL && i < paths->count; i++)
+        if (value_equal(node->value,
+                        value_of_bytes(VALUE_STRING, slice_of_string(paths->items[i]))))
+            return true;
+    return false;
+}
+
+static bool is_of_url(const struct node *node)
+{
+    return node->kind == NODE_PREDICATE &&
+           (value_equal(node->value, schema_actions[ACTION_HTTP_REQUEST].entity) ||
+            value_equal(node->value, schema_actions[ACTION_WEBSOCKET_CONNECT].entity));
+}
+
+/* The history holds one path for a request. So a rule that looks for a path there refuses its other
+ * spellings, which it would miss. */
+static void try_rules_on_past_paths(struct policy *policy, struct rule_tally *tally)
+{
+    size_t count;
+    struct monitored_rule *const *monitored = monitor_rules(policy->monitor, &count);
+    for (size_t i = 0; i < count; i++) {
+        const struct rule *rule = monitored[i]->rule;
+        for (size_t j = 0; tally->forbid_count == 0 && j < rule->block_count; j++)
+            if (node_contains(rule->blocks[j], is_of_url) &&
+                names_any(rule->blocks[j], &tally->other_paths))
+                policy->forbids[tally->forbid_count++] = rule;
+    }
+}
+
 /* A forbid on one spelling of a path holds for each that a server takes to be the same, and one on
  * net:connect holds for plain TCP. One on http:request holds for a WebSocket, unless a permit names
  * that action. */
@@ -120,13 +177,17 @@ static void try_other_readings(struct policy *policy, const struct request *requ
     if (request->action == ACTION_WEBSOCKET_CONNECT &&
         permits_without_naming(policy, tally->permit_count))
         try_forbids_of(policy, ACTION_HTTP_REQUEST, *request, tally);
+    if (tally->other_paths.count > 0)
+        try_rules_on_past_paths(policy, tally);
 }
 
 /* `request` is what the event was made from, or NULL. */
 static void apply_rules(struct policy *policy, const struct event *event,
-                        const struct request *request, struct decision *decision)
+                        const struct request *request, bool is_under_way, struct decision *decision)
 {
-    struct rule_tally tally = { .request = request, .errors = buffer_with_limit(REPORT_TEXT_MAX) };
+    struct rule_tally tally = { .request = request,
+                                .is_under_way = is_under_way,
+                                .errors = buffer_with_limit(REPORT_TEXT_MAX) };
     if (request && action_has_url(request->action))
         url_path_add_readings(request->http.path, &tally.other_paths);
     try_rules(policy, event, &tally);
@@ -158,7 +219,7 @@ static void decide(struct policy *policy, const struct event *event, const struc
     *decision = (struct decision){ .cause = CAUSE_FAULT };
     decision->fault = monitor_observe(policy->monitor, event, time_ns, &decision->stored);
     if (!decision->fault)
-        apply_rules(policy, event, request, decision);
+        apply_rules(policy, event, request, false, decision);
 }
 
 static struct server *find_server(const struct policy *policy, const char *name)
@@ -202,8 +263,8 @@ void policy_decide(struct policy *policy, const struct request *request, int64_t
         decide(policy, &event, request, time_ns, decision);
 }
 
-void policy_preview(struct policy *policy, const struct request *request, int64_t time_ns,
-                    struct decision *decision)
+static void preview(struct policy *policy, const struct request *request, int64_t time_ns,
+                    bool is_under_way, struct decision *decision)
 {
     struct event event;
     if (!make_event(policy, request, &event, decision))
@@ -211,8 +272,20 @@ void policy_preview(struct policy *policy, const struct request *request, int64_
     *decision = (struct decision){ .cause = CAUSE_FAULT };
     decision->fault = monitor_look_ahead(policy->monitor, time_ns);
     if (!decision->fault)
-        apply_rules(policy, &event, request, decision);
+        apply_rules(policy, &event, request, is_under_way, decision);
     monitor_look_back(policy->monitor);
+}
+
+void policy_preview(struct policy *policy, const struct request *request, int64_t time_ns,
+                    struct decision *decision)
+{
+    preview(policy, request, time_ns, false, decision);
+}
+
+void policy_preview_under_way(struct policy *policy, const struct request *request, int64_t time_ns,
+                              struct decision *decision)
+{
+    preview(policy, request, time_ns, true, decision);
 }
 
 bool policy_names_action(const struct policy *policy, enum action action)

@@ -36,6 +36,10 @@ void policy_decide_event(struct policy *policy, const struct event *request, int
 /* Decides a request, and leaves the history as it is. */
 void policy_preview(struct policy *policy, const struct request *request, int64_t time_ns,
                     struct decision *decision);
+/* The same for a request that has been let through and is still under way. A rule that watches the
+ * network's own events, as a budget does, has had its say, and stands in the way no more. */
+void policy_preview_under_way(struct policy *policy, const struct request *request, int64_t time_ns,
+                              struct decision *decision);
 /* Whether some rule's scope names it. This needs no lock. */
 bool policy_names_action(const struct policy *policy, enum action action);
 

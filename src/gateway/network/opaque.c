@@ -33,6 +33,11 @@ int opaque_watch_changes(int fd)
     return 0;
 }
 
+uint64_t opaque_count_changes(void)
+{
+    return *changes;
+}
+
 /* Most policies never name the action, and then no connection need wait for this question. */
 bool opaque_tcp_is_open(const struct traffic *traffic)
 {
@@ -58,7 +63,9 @@ static bool is_still_permitted(void *context)
         return true;
     review->changes_seen = count;
     review->due_ms = now_ms + REVIEW_INTERVAL_MS;
-    return ask_review(review->traffic, review->dial_rests_on_rule, review->handshake_rests_on_rule);
+    AUTO_RECEIVED_VERDICT struct received_verdict received = { 0 };
+    return ask_review(review->traffic, review->dial_rests_on_rule, review->handshake_rests_on_rule,
+                      &received);
 }
 
 void opaque_carry(struct session *session, struct traffic traffic,

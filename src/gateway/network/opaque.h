@@ -8,6 +8,9 @@
 /* Maps the supervisor's count of changes to the policy and its history, and closes `fd`. */
 int opaque_watch_changes(int fd) MUST_CHECK;
 
+/* It moves whenever a verdict may have changed. An upload under way looks at it too. */
+uint64_t opaque_count_changes(void);
+
 /* Whether a rule permits plain TCP to the destination. It decides nothing. */
 bool opaque_tcp_is_open(const struct traffic *traffic) MUST_CHECK;
 

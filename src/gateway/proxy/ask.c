@@ -58,13 +58,12 @@ bool ask_about_mcp_message(int64_t watch, struct slice message, struct received_
 }
 
 bool ask_review(const struct traffic *traffic, bool dial_rests_on_rule,
-                bool handshake_rests_on_rule)
+                bool handshake_rests_on_rule, struct received_verdict *received)
 {
-    AUTO_RECEIVED_VERDICT struct received_verdict received = { 0 };
     AUTO_BUFFER struct buffer question = question_about(traffic);
     message_put_number(&question, dial_rests_on_rule);
     message_put_number(&question, handshake_rests_on_rule);
-    return ask_for_verdict(ASK_REVIEW, &question, &received);
+    return ask_for_verdict(ASK_REVIEW, &question, received);
 }
 
 void tell_stream_ended(const struct traffic *traffic, int64_t bytes_sent, int64_t bytes_received)

@@ -23,7 +23,7 @@ bool ask_about_mcp_message(int64_t watch, struct slice message, struct received_
     MUST_CHECK;
 
 bool ask_review(const struct traffic *traffic, bool dial_rests_on_rule,
-                bool handshake_rests_on_rule) MUST_CHECK;
+                bool handshake_rests_on_rule, struct received_verdict *received) MUST_CHECK;
 
 void tell_stream_ended(const struct traffic *traffic, int64_t bytes_sent, int64_t bytes_received);
 void tell_dialled(const struct traffic *traffic, bool failed);

@@ -76,6 +76,7 @@ static bool decide(struct proxy_request *request)
 {
     session_add_address(request->session, &request->traffic);
     request->traffic.reuses_connection = request->session->upstream.was_used;
+    request->changes_seen = opaque_count_changes();
     if (request->is_mcp)
         return mcp_message_decide(request);
     return ask_request(&request->traffic, NULL, slice_of("", 0), 0, &request->received) ||

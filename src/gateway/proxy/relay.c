@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <poll.h>
 
+#include "gateway/network/opaque.h"
 #include "gateway/proxy/authorize.h"
 #include "gateway/proxy/exchange.h"
 #include "gateway/proxy/refuse.h"
@@ -33,6 +34,8 @@ struct http_relay {
     uint64_t body_len_sent;
     bool upload_has_begun;
     bool upload_is_over;
+    bool upload_is_denied;
+    struct received_verdict review;
 
     struct reply reply;
     struct slice unsent_reply;
@@ -52,6 +55,7 @@ static void relay_done(struct http_relay *relay)
 {
     buffer_done(&relay->upload);
     reply_done(&relay->reply);
+    received_verdict_done(&relay->review);
 }
 
 /* With a reply, the whole length is reported even if the rest is still on its way: a budget on
@@ -98,6 +102,19 @@ static int take_body(struct http_relay *relay)
     return 0;
 }
 
+/* Bytes that come after the decision may be those of a secret that has been read since. */
+static bool upload_may_go_on(struct http_relay *relay)
+{
+    struct proxy_request *request = relay->request;
+    uint64_t count = opaque_count_changes();
+    if (request->is_spooled || count == request->changes_seen)
+        return true;
+    request->changes_seen = count;
+    received_verdict_done(&relay->review);
+    relay->upload_is_denied = !ask_review(&request->traffic, false, false, &relay->review);
+    return !relay->upload_is_denied;
+}
+
 /* Each step returns 1 if it should be called again at once, or 0 to wait for what it has noted. */
 static int step_upload(struct http_relay *relay)
 {
@@ -126,7 +143,7 @@ static int step_upload(struct http_relay *relay)
         if (r <= 0)
             return lose_client(relay);
     }
-    r = take_body(relay);
+    r = upload_may_go_on(relay) ? take_body(relay) : -EACCES;
     return r < 0 ? r : 1;
 }
 
@@ -300,6 +317,12 @@ static bool give_up(struct http_relay *relay, int code, bool server_was_reused)
     const struct proxy_request *request = relay->request;
     if (relay->client_is_lost)
         return false;
+    if (relay->upload_is_denied && !relay->reply_has_begun)
+        return refuse_as_told(request, &relay->review.verdict);
+    if (relay->upload_is_denied) {
+        stream_break_off(relay->client);
+        return false;
+    }
     /* The server may have closed an idle connection just as it was reused. Clients know whether to
      * try again when that happens to them, so it is passed on as it is. */
     if (code == -ECONNRESET && server_was_reused && !relay->server_has_spoken)

@@ -78,4 +78,5 @@ struct proxy_request {
     bool is_spooled;
     struct spool spool;
     struct received_verdict received;
+    uint64_t changes_seen; /* of opaque_count_changes(), before the policy was last asked */
 };

@@ -504,13 +504,16 @@ bool enforcer_would_permit(struct enforcer *enforcer, const struct request *requ
 }
 
 enum verdict enforcer_review(struct enforcer *enforcer, const struct question *question,
-                             bool needs_permit, struct buffer *denial)
+                             enum review_kind kind, struct buffer *denial)
 {
     AUTO(held_decision_done) struct held_decision held = { 0 };
     pthread_mutex_lock(&enforcer->lock);
-    struct decision decision = preview(enforcer, &question->request);
-    bool goes_on =
-        decision.cause == CAUSE_PERMITTED || (decision.cause == CAUSE_NO_MATCH && !needs_permit);
+    struct decision decision = { .cause = CAUSE_FAULT, .fault = stamp(enforcer, true) };
+    if (!decision.fault)
+        (kind == REVIEW_OF_REQUEST ? policy_preview_under_way : policy_preview)(
+            enforcer->policy, &question->request, enforcer->last_time_ns, &decision);
+    bool goes_on = decision.cause == CAUSE_PERMITTED ||
+                   (decision.cause == CAUSE_NO_MATCH && kind == REVIEW_OF_FORBIDS);
     if (!goes_on)
         hold(enforcer, &decision, false, &held);
     pthread_mutex_unlock(&enforcer->lock);

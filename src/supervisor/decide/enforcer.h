@@ -162,10 +162,16 @@ void enforcer_count_changes(struct enforcer *enforcer, _Atomic uint64_t *count);
 /* Whether a rule permits it now. This makes no event and no record, and never waits. */
 bool enforcer_would_permit(struct enforcer *enforcer, const struct request *request);
 
+enum review_kind {
+    REVIEW_OF_FORBIDS, /* only a forbid or a fault ends it */
+    REVIEW_OF_ALL,
+    REVIEW_OF_REQUEST, /* all but budgets and the like, which have counted it already */
+};
+
 /* Whether something that was permitted earlier may go on. It makes no event, and records only a
- * denial. Unless it `needs_permit`, only a forbid or a fault ends it. */
+ * denial. */
 enum verdict enforcer_review(struct enforcer *enforcer, const struct question *question,
-                             bool needs_permit, struct buffer *denial) MUST_CHECK;
+                             enum review_kind kind, struct buffer *denial) MUST_CHECK;
 
 void enforcer_record_stream_end(struct enforcer *enforcer, const struct record_details *details,
                                 const struct outcome *outcome);

@@ -176,15 +176,22 @@ static bool answer_tcp_is_open(struct turn *turn)
     return true;
 }
 
-static bool review(struct turn *turn, enum action action, bool needs_permit)
+static bool review(struct turn *turn, enum action action, enum review_kind kind)
 {
     struct question question = question_of(turn, action);
     AUTO_BUFFER struct buffer denial = buffer_with_limit(DENIAL_TEXT_MAX);
-    if (enforcer_review(turn->answerer->enforcer, &question, needs_permit, &denial) ==
-        VERDICT_PERMIT)
+    if (enforcer_review(turn->answerer->enforcer, &question, kind, &denial) == VERDICT_PERMIT)
         return true;
+    buffer_printf(&turn->text, "%.*s", REFUSAL_BODY_MAX, buffer_string(&denial));
     print_for_command(turn, "effect denied", buffer_slice(&denial));
     return false;
+}
+
+static enum review_kind review_kind_of(const struct turn *turn, bool rests_on_rule)
+{
+    return turn->traffic.kind == TRAFFIC_HTTP ? REVIEW_OF_REQUEST
+           : rests_on_rule                    ? REVIEW_OF_ALL
+                                              : REVIEW_OF_FORBIDS;
 }
 
 static bool answer_review(struct turn *turn)
@@ -194,11 +201,13 @@ static bool answer_review(struct turn *turn)
     bool handshake_rests_on_rule = message_get_number(turn->reader);
     if (!accept_traffic(turn))
         return false;
-    bool goes_on = (turn->traffic.kind == TRAFFIC_TCP ||
-                    review(turn, ACTION_WEBSOCKET_CONNECT, handshake_rests_on_rule)) &&
-                   review(turn, connecting_action(turn), dial_rests_on_rule);
-    gateway_verdict_put(
-        turn->answer, &(struct gateway_verdict){ .kind = goes_on ? GATEWAY_PASS : GATEWAY_REFUSE });
+    bool goes_on =
+        (turn->traffic.kind == TRAFFIC_TCP ||
+         review(turn, carrying_action(turn), review_kind_of(turn, handshake_rests_on_rule))) &&
+        review(turn, connecting_action(turn), review_kind_of(turn, dial_rests_on_rule));
+    gateway_verdict_put(turn->answer,
+                        &(struct gateway_verdict){ .kind = goes_on ? GATEWAY_PASS : GATEWAY_REFUSE,
+                                                   .text = buffer_slice(&turn->text) });
     return true;
 }
 
@@ -242,9 +251,11 @@ static bool answer_request(struct turn *turn)
         return false;
     request.http = question_of(turn, ACTION_HTTP_REQUEST);
     request.server = setup_mcp_server_of(answerer->config, turn->traffic.host);
-    /* A rule that closes the network must hold for a connection that was kept alive, too. */
-    bool may_connect = !turn->traffic.reuses_connection ||
-                       (decide_connect(turn, false, NULL) && decide_connect(turn, true, NULL));
+    /* A rule that closes the network must hold for a connection that was kept alive, too, and for
+     * one that has waited for its first request. */
+    bool may_connect = turn->traffic.reuses_connection
+                           ? decide_connect(turn, false, NULL) && decide_connect(turn, true, NULL)
+                           : review(turn, ACTION_NET_CONNECT, REVIEW_OF_REQUEST);
 
     AUTO(mcp_connection_done) struct mcp_connection connection = { 0 };
     struct gateway_verdict verdict = { .traceparent = turn->command_traceparent };

@@ -134,6 +134,18 @@ def test_a_forbid_on_a_path_holds_against_nginx(box, site):
     assert "GET //public/x " in log and "admin" not in log
 
 
+def test_no_spelling_of_a_path_slips_past_a_rule_on_the_past(box, site):
+    box.policy += """@id("seen") forbid(action == Box::Action::"http:request")
+        when { context.input.method == "HEAD" } when temporal { formerly within 1h
+            Box::Action::"http:request"::request{ input.path: "/admin/x" } };"""
+    with workload(box) as inside:
+        for path in ["//admin/x", "/admin%2Fx", "/admin;a=b/x"]:
+            assert b"[policy: seen]" in inside.tunnel().request(path).body, path
+        assert inside.tunnel().request("//public/x", "HEAD").status == 200
+        assert inside.tunnel().request("/admin/x").status == 200
+        assert inside.tunnel().request("/public/x", "HEAD").is_refusal
+
+
 @pytest.mark.parametrize("exception", [
     'unless { context.input.path like "/admin/*" }', 'when { context.input.path != "/admin/x" }',
     'when { !(context.input.method == "GET" && ["/admin/x"].contains(context.input.path)) }'])
