@@ -61,7 +61,9 @@ def test_java(everyday):
                     ".getDigestLength()); } }",
         "pom.xml": "<project><modelVersion>4.0.0</modelVersion><groupId>test</groupId>"
                    "<artifactId>app</artifactId><version>1</version></project>"})
-    output = everyday.same("javac App.java", "java App", "mvn -o -B validate | grep -v Finished")
+    # Java takes its home from the password database, and outside that is not the scratch one.
+    output = everyday.same("javac App.java", "java App",
+                           "mvn -o -B -Dmaven.repo.local=/tmp/m2 validate | grep -v Finished")
     assert output.startswith("16\n") and "BUILD SUCCESS" in output
 
 
