@@ -56,6 +56,12 @@ static struct strings borrow_strings(char **items)
     return list;
 }
 
+/* `box shell` runs an alias outside, where there is no link. */
+static bool is_outside(void)
+{
+    return access(SHIM_SOCKET_LINK, F_OK) < 0;
+}
+
 static int connect_from_alias(const char *own_path)
 {
     AUTO_FREE char *bin = path_parent(own_path);
@@ -63,9 +69,7 @@ static int connect_from_alias(const char *own_path)
     struct sockaddr_un address = { .sun_family = AF_UNIX };
     int len = snprintf(address.sun_path, sizeof(address.sun_path), "%s/" SHIM_SOCKET_PATH, box_dir);
     bool is_too_long = (size_t)len >= sizeof(address.sun_path);
-    /* `box shell` runs an alias outside, where there is no link. */
-    AUTO_CLOSE int dir =
-        is_too_long && access(SHIM_SOCKET_LINK, F_OK) < 0 ? open(box_dir, O_PATH | O_CLOEXEC) : -1;
+    AUTO_CLOSE int dir = is_too_long && is_outside() ? open(box_dir, O_PATH | O_CLOEXEC) : -1;
     if (dir >= 0)
         snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/" SHIM_SOCKET_PATH,
                  dir);
@@ -110,8 +114,13 @@ static void send_request(int broker, enum shim_message type, const char *own_pat
     if (!directory)
         give_up(STATUS_BOX_FAILED, "cannot find the working directory", -errno);
     AUTO_CLOSE int new_terminal = -1;
-    if (type == SHIM_RUN_ALIAS && is_interactive_shell(path_last_name(own_path), argv))
+    if (type == SHIM_RUN_ALIAS && is_interactive_shell(path_last_name(own_path), argv)) {
         new_terminal = terminal_open(&terminal);
+        int failure = errno;
+        /* The operator's own terminal must never take its place. */
+        if (new_terminal < 0 && is_outside())
+            give_up(STATUS_BOX_FAILED, "cannot make a terminal", -failure);
+    }
     for (size_t i = 0; i < inheritance->fd_count; i++)
         if (new_terminal >= 0 && isatty(inheritance->fds[i]))
             inheritance->fds[i] = new_terminal;

@@ -145,7 +145,8 @@ static int run(int argc, char **argv, struct error *err)
     warn_of_hidden(&survey.run);
     AUTO(outline_done) struct outline outline = outline_make(&survey, is_shown);
     if (outline.count == 0)
-        log_notice("no file differs from before run %" PRId64, survey.run.number);
+        log_notice("no file differs from before run %" PRId64 "; `box runs` lists the others",
+                   survey.run.number);
     if (wants_stat)
         print_stat(&outline);
     else if (!print_patches(&survey, &outline))

@@ -93,7 +93,8 @@ static int run(int argc, char **argv, struct error *err)
     survey_warn(&survey);
     repositories_spare_objects(&survey, options.force);
     if (!has_changes(&survey.run)) {
-        log_notice("nothing differs from before run %" PRId64, survey.run.number);
+        log_notice("nothing differs from before run %" PRId64 "; `box runs` lists the others",
+                   survey.run.number);
         return 0;
     }
     print_plan(&survey, options.force);

@@ -307,6 +307,14 @@ static int put_in_force(const struct allowance *allowance, const struct policy_e
 {
     AUTO_STRINGS struct strings notices = { 0 };
     int r = client_reload(allowance->config, allowance->manner, &notices, err);
+    /* Commands can open a single file although their view leaves its directory out. */
+    if (r == -EBUSY && allowance->wanted.request.action == ACTION_FS_READ &&
+        allowance->wanted.request.fs.operation == FS_READ_CONTENT)
+        r = client_reload(allowance->config, RELOAD_AHEAD_OF_VIEW, &notices, err);
+    if (r == -EINPROGRESS) {
+        log_notice("%s", err->text);
+        return true;
+    }
     /* Of the warnings, only those that the new rule has caused are shown. */
     for (size_t i = 0; i < notices.count; i++)
         if (!text_starts_with(notices.items[i], "warning: "))

@@ -40,7 +40,7 @@ static int change_with_sandbox(struct shell *shell, struct policy *policy, struc
     return r;
 }
 
-/* A view that an answer of "always" has left behind must not hold up every later permit. */
+/* A view that has been left behind once must not hold up every later permit. */
 static bool can_keep_sandbox(struct shell *shell, const struct policy *policy, enum fit fit,
                              enum reload_manner manner)
 {
@@ -122,8 +122,8 @@ int reload_policy(struct shell *shell, enum reload_manner manner, struct strings
     if (r != VIEW_LAGS)
         return r;
     const char *lag =
-        "commands can use the files that an answer of \"always\" opened, but cannot list "
-        "their directory until a reload with no command running, or with --restart";
+        "commands can open the newly permitted files, but cannot list or search their "
+        "directory until `box reload` finds none running, or is given --restart";
     strings_add(notices, lag);
     return manner == RELOAD_AHEAD_OF_VIEW ? error_set(err, -EINPROGRESS, "%s", lag) : 0;
 }

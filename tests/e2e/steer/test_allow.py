@@ -126,3 +126,16 @@ def test_a_running_box_gets_the_denial_of_a_moment_ago_and_a_program_by_its_name
         assert shell.do("bash -c 'perl -v'")[0] == 126
         assert steer(any_box, "allow", "--program", "perl").returncode == 0
         assert shell.do("bash -c 'perl -v && make -v'")[0] == 0
+
+
+def test_one_file_is_allowed_at_once_while_a_command_runs(any_box):
+    notes = any_box.home / "notes"
+    notes.mkdir()
+    for name in "a", "b":
+        (notes / name).write_text(f"{name}\n")
+    with live(any_box) as shell:
+        shell.do("bash -c 'sleep 100 >/dev/null 2>&1 &'")
+        assert "sleep 100" in steer(any_box, "allow", notes).stderr
+        assert steer(any_box, "allow", notes / "a").returncode == 0
+        assert shell.do(f"bash -c 'cat {notes}/a'") == (0, "a") and shell.named("sleep")
+        assert "[default-deny]" in shell.do(f"bash -c 'cat {notes}/b'")[1]
