@@ -5,6 +5,22 @@
 /* The policy's evaluator recurses. Only the pages that are touched take memory. */
 #define STACK_BYTES MIB
 
+#ifdef __SANITIZE_THREAD__
+/* A race must fail any test, and the gateway gets no TSAN_OPTIONS. */
+const char *thread_sanitizer_options(void) __asm__("__tsan_default_options");
+const char *thread_sanitizer_options(void)
+{
+    return "halt_on_error=1 atexit_sleep_ms=0";
+}
+
+/* OpenSSL publishes what it caches of a certificate with atomics that the sanitizer cannot see. */
+const char *thread_sanitizer_suppressions(void) __asm__("__tsan_default_suppressions");
+const char *thread_sanitizer_suppressions(void)
+{
+    return "race:libcrypto.so\n";
+}
+#endif
+
 int thread_start(pthread_t *ret_thread, void *(*run)(void *), void *argument)
 {
     sigset_t all;
