@@ -1,5 +1,5 @@
-"""Checks that each folder of src/ says what it is, that the includes point one way, and that each
-type name has one meaning."""
+"""Checks that each folder of src/ says what it is, that the includes point one way, that each type
+name has one meaning, and that no test file imports from another."""
 
 import re
 import sys
@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[1] / "src"
+TESTS = SOURCE.parent / "tests" / "e2e"
 
 # The folders whose headers each folder may include, beside its own.
 MAY_INCLUDE = {
@@ -61,5 +62,12 @@ def reused_type_names() -> Iterator[str]:
             yield f"{name} names more than one type: {', '.join(paths)}"
 
 
+def imported_tests() -> Iterator[str]:
+    for path in sorted(TESTS.rglob("*.py")):
+        if re.search(r"^\s*(from|import) (\w*\.)*(test_|conftest)", path.read_text(), re.MULTILINE):
+            yield f"{path.relative_to(SOURCE.parent)}: shared helpers belong in tests/e2e/support"
+
+
 if __name__ == "__main__":
-    sys.exit("\n".join([*unexplained_folders(), *wrong_includes(), *reused_type_names()]) or None)
+    checks = unexplained_folders, wrong_includes, reused_type_names, imported_tests
+    sys.exit("\n".join(fault for check in checks for fault in check()) or None)

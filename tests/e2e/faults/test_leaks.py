@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from support.harness import BOX, PERMIT_ALL, wait_until
+from support.harness import PERMIT_ALL, is_sanitized, wait_until
 from support.live_box import children, descendants, live, name_of, read_proc, status_of
 
 COMMANDS = int(os.environ.get("BOX_TEST_COMMANDS", 1000))
@@ -82,6 +82,6 @@ def test_commands_leak_no_descriptor_thread_process_mount_or_memory(box, network
             print(f"held before: {held}\nheld after: {holdings(running)}")
         print(f"memory: {memory} KiB before, {memory_kib(running)} KiB after {COMMANDS} commands")
         # ASan keeps freed memory aside, and looks for leaks itself at exit.
-        if b"__asan_init" not in BOX.read_bytes():
+        if not is_sanitized():
             assert memory_kib(running) - memory < GROWTH_MAX_KIB
         assert files_in_tmp(running) < 30

@@ -12,11 +12,7 @@ import pytest
 
 from support.harness import PERMIT_ALL, wait_until
 from support.network import PERMIT_NETWORK, splice, workload
-from support.rules import forbid
-
-
-def denial(resource):
-    return f"policy denied this operation on '{resource}' [policy: no].".encode()
+from support.rules import denial, forbid
 
 
 def verdicts(box):
@@ -79,7 +75,8 @@ def test_no_name_is_looked_up_before_it_is_permitted(box, network):
         denied = inside.connect().request("Denied.Test..:443", "CONNECT")
         assert not queries
         missing = inside.connect().request("missing.test:443", "CONNECT")
-    assert (denied.status, denied.is_refusal, denied.body) == (403, True, denial("denied.test:443"))
+    assert (denied.status, denied.is_refusal) == (403, True)
+    assert denied.body == denial("denied.test:443").encode()
     assert (denied.headers["Connection"], denied.headers["Content-Type"]) == ("close", None)
     assert (missing.status, missing.is_refusal) == (502, False)
     assert missing.body.startswith(b"DNS lookup of missing.test failed")
@@ -104,7 +101,7 @@ def test_policy_and_server_see_the_same_canonical_path(box, network):
         for path in ["/x/../admin", "/x/%2e%2E/%61dmin?a", "/admin#a"]:
             reply = inside.tunnel().request(path)
             assert (reply.status, reply.is_refusal) == (403, True)
-            assert reply.body == b"http:request gate: " + denial("api.test:443/admin")
+            assert reply.body == b"http:request gate: " + denial("api.test:443/admin").encode()
         head = inside.tunnel()
         assert head.request("/admin", "HEAD").status == 403 and head.is_closed()
         assert inside.tunnel().request("/x/../%%361dmin").status == 400
@@ -323,7 +320,7 @@ def test_a_refusal_is_printed_for_the_command_that_hit_it(box, network):
                      "import urllib.request as web; web.urlopen('https://api.test/no')"
                      )
     assert result.stdout.splitlines() == [
-        "hello", f"strands-shell: effect denied: {denial('other.test:443').decode()}", "",
+        "hello", f"strands-shell: effect denied: {denial('other.test:443')}", "",
         "strands-shell: effect denied: policy denied this operation on 'api.test:443/no' "
         "[policy: path]."
     ]

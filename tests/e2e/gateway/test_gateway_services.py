@@ -9,7 +9,7 @@ import threading
 import pytest
 
 from support.agents import denied, git, init, make_repository, shell
-from support.harness import REPOSITORY, SYSTEM_PATH, wait_until
+from support.harness import REPOSITORY, SYSTEM_PATH, append, wait_until
 from support.rules import DENIED, permit_tcp
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(300)]
@@ -41,10 +41,6 @@ def as_ordinary_user(box):
     return ["unshare", "--map-root-user", "--mount", "sh", "-ec",
             'mount --bind "$0" /etc/passwd; exec unshare --map-user=1000 --map-group=1000 "$@"',
             accounts]
-
-
-def append(path, text):
-    path.write_text(path.read_text() + text)
 
 
 def check_opens_once_permitted(box, script, host, port, expected):

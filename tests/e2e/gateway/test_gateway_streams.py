@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import BUILD, wait_until
+from support.harness import is_sanitized, wait_until
 from support.network import PERMIT_NETWORK, TIMEOUT, workload
 
 MIB = 1 << 20
@@ -191,8 +191,7 @@ def test_a_server_may_answer_while_the_request_is_still_being_sent(box, network)
 @pytest.mark.parametrize("host, is_chunked", [("other.test", False), ("api.test", True)],
                          ids=["streamed", "spooled-and-scrubbed"])
 def test_a_gibibyte_each_way_takes_little_memory(box, network, host, is_chunked):
-    is_sanitized = b"__asan_init" in (BUILD / "box").read_bytes()
-    mebibytes = 32 if is_sanitized else 1024
+    mebibytes = 32 if is_sanitized() else 1024
     block = bytes(range(256)) * (MIB // 256)
 
     def handler(exchange):
@@ -213,7 +212,7 @@ def test_a_gibibyte_each_way_takes_little_memory(box, network, host, is_chunked)
         assert reply.status == 200 and all(reply.read(MIB) == block for _ in range(mebibytes))
         assert reply.read() == b""
         status = Path(f"/proc/{inside.gateway_pid()}/status").read_text()
-    assert is_sanitized or int(re.search(r"VmHWM:\s*(\d+)", status)[1]) < 32 * 1024
+    assert is_sanitized() or int(re.search(r"VmHWM:\s*(\d+)", status)[1]) < 32 * 1024
 
 
 def test_500_concurrent_streams_all_complete(box, network, many_files):

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from support.agents import KEY, Claude, Codex, Screen, denied, git, scripted_model
-from support.harness import NODE_MODULES, wait_until
+from support.harness import NODE_MODULES, append, wait_until
 from support.mcp_support import remote_everything
 
 SECRET = "made-up-secret-41d2"
@@ -19,10 +19,6 @@ WAIT_FOR_MAKE = "until rm started 2>/dev/null; do sleep 0.1; done"
 @pytest.fixture(params=[Claude, Codex])
 def agent(request, box, network):
     return request.param(box, network)
-
-
-def append(path, text):
-    path.write_text(path.read_text() + text)
 
 
 def add_file_server(box):

@@ -7,10 +7,9 @@ import pytest
 
 from support.mcp_server import STRING, tool
 from support.mcp_support import (PERMIT_CALLS, PERMIT_MCP, HttpClient, controls, declare_remote,
-                                 declare_scripted, denial, error_of, mcp_decisions, serve_scripted,
-                                 stdio)
+                                 declare_scripted, error_of, mcp_decisions, serve_scripted, stdio)
 from support.network import workload
-from support.rules import forbid
+from support.rules import denial, forbid
 from support.watcher import watching
 
 ECHO = 's::Action::"echo"'

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from support.mcp_support import (NODE, NODE_MODULES, NODE_TESTS, PERMIT_MCP, declare_program,
-                                 declare_remote, denial, mcp_decisions, remote_node)
-from support.rules import forbid
+                                 declare_remote, mcp_decisions, remote_node)
+from support.rules import denial, forbid
 
 SERVER = NODE_TESTS / "mcp" / "modern_server.mjs"
 READABLE = {"read": [NODE_TESTS / "mcp", NODE_MODULES.resolve()]}

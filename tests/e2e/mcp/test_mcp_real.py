@@ -6,9 +6,9 @@ import subprocess
 import pytest
 
 from support.harness import SYSTEM_PATH
-from support.mcp_support import (NODE, NODE_TESTS, PERMIT_MCP, declare_real, declare_remote, denial,
+from support.mcp_support import (NODE, NODE_TESTS, PERMIT_MCP, declare_real, declare_remote,
                                  real_server, remote_everything)
-from support.rules import forbid
+from support.rules import denial, forbid
 
 CLIENT = NODE_TESTS / "mcp" / "client.mjs"
 CAPABILITIES = {"sampling": {}, "elicitation": {}, "roots": {}}

@@ -10,12 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import BOX, wait_until
+from support.harness import is_sanitized, wait_until
 from support.mcp_server import tool
-from support.mcp_support import (PERMIT_MCP, HttpClient, declare_remote, denial, error_of,
-                                 serve_scripted)
+from support.mcp_support import PERMIT_MCP, HttpClient, declare_remote, error_of, serve_scripted
 from support.network import TIMEOUT, workload
-from support.rules import forbid
+from support.rules import denial, forbid
 
 CALL = '{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{"name":"echo"%s}}'
 
@@ -293,7 +292,7 @@ def test_unfinished_replies_share_one_limit(box, network):
 
 
 def test_a_rewritten_message_waits_on_disk(box, network):
-    if b"__asan_init" in BOX.read_bytes():
+    if is_sanitized():
         pytest.skip("the sanitizer keeps freed memory")
     may_end = threading.Event()
     server = network.serve(lambda exchange: (exchange.read_body(), may_end.wait(TIMEOUT)))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import time
 from pathlib import Path
@@ -58,6 +59,15 @@ def wait_until(condition, seconds=20):
 def write_script(path, text):
     path.write_text(text)
     path.chmod(0o755)
+
+
+def append(path, text):
+    path.write_text(path.read_text() + text)
+
+
+def is_sanitized():
+    """Such a build is slower, and keeps memory that it has freed."""
+    return re.search(b"__[at]san_init", BOX.read_bytes()) is not None
 
 
 def assert_sanitizers_are_quiet(stderr):

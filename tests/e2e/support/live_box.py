@@ -6,7 +6,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from support.harness import wait_until
+from support.harness import assert_sanitizers_are_quiet, wait_until
 
 KERNEL = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
 OBEY = 'echo ready; while read -r line; do eval "$line" 2>&1; echo "status $?"; done'
@@ -98,4 +98,5 @@ def live(box, **options):
             running.stderr = process.communicate(timeout=120)[1]
         finally:
             process.kill()
-    assert process.returncode == 0 and "runtime error:" not in running.stderr, running.stderr
+    assert_sanitizers_are_quiet(running.stderr)
+    assert process.returncode == 0, running.stderr

@@ -17,10 +17,6 @@ NODE = Path(shutil.which("node") or "/usr/bin/node").resolve()
 NODE_TESTS = NODE_MODULES.parent
 
 
-def denial(resource):
-    return f"policy denied this operation on '{resource}' [policy: no]."
-
-
 def declare_program(box, name, program, *arguments, **table):
     """The server's program, and so its alias, is called <name>-mcp."""
     folder = box.root / "programs"

@@ -6,6 +6,10 @@ FORBID_ENV = """@id("env") forbid(principal, action == Box::Action::"fs:read", r
     when { context.input.path like "*/.env" };\n"""
 
 
+def denial(resource, rule="no"):
+    return f"policy denied this operation on '{resource}' [policy: {rule}]."
+
+
 def forbid(action, condition="true", name="no", description=None):
     action = action if "::" in action else f'Box::Action::"{action}"'
     described = f' @description("{description}")' if description else ""
