@@ -1,5 +1,6 @@
 """An operator at a terminal: an interactive bash on a pty, from which `box run` is typed."""
 
+import contextlib
 import fcntl
 import os
 import re
@@ -11,7 +12,8 @@ import subprocess
 import termios
 import time
 
-from support.harness import BOX, PATIENCE
+from support.harness import BOX, PATIENCE, wait_until
+from support.live_box import is_running
 
 
 class Terminal:
@@ -34,6 +36,20 @@ class Terminal:
         self.shell.send_signal(signal.SIGHUP)
         os.close(self.master)
         self.shell.wait()
+        try:
+            wait_until(lambda: not self.jobs())
+        finally:
+            for pid in self.jobs():
+                os.kill(pid, signal.SIGKILL)
+
+    def jobs(self):
+        """The processes of the terminal's session. A box takes a moment to follow the hang-up."""
+        found = []
+        for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
+            with contextlib.suppress(ProcessLookupError):
+                if os.getsid(pid) == self.shell.pid and is_running(pid):
+                    found.append(pid)
+        return found
 
     def resize(self, rows, columns):
         fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
