@@ -76,16 +76,21 @@ int choice_find_box(const struct box_choice *choice, struct found_box *box, stru
     return 0;
 }
 
-int choice_read_box(int argc, char **argv, struct found_box *box, struct error *err)
+int choice_read(int argc, char **argv, struct box_choice *choice, struct strings *words,
+                struct error *err)
 {
     static const struct option known[] = { CHOICE_OPTIONS, { 0 } };
-    struct box_choice choice = { 0 };
     int r = 0;
     for (int option;
          r == 0 && (option = getopt_long(argc, argv, CHOICE_OPTION_STRING, known, NULL)) != -1;)
-        r = choice_take_option(&choice, option, argv, err);
-    if (r == 0)
-        r = choice_take_rest(argc, argv, NULL, err);
+        r = choice_take_option(choice, option, argv, err);
+    return r < 0 ? r : choice_take_rest(argc, argv, words, err);
+}
+
+int choice_read_box(int argc, char **argv, struct found_box *box, struct error *err)
+{
+    struct box_choice choice = { 0 };
+    int r = choice_read(argc, argv, &choice, NULL, err);
     return r < 0 ? r : choice_find_box(&choice, box, err);
 }
 

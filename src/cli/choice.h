@@ -24,6 +24,9 @@ int choice_take_option(struct box_choice *choice, int option, char **argv, struc
     MUST_CHECK;
 /* Takes the words after `--`. With no list for them, there must be none. */
 int choice_take_rest(int argc, char **argv, struct strings *words, struct error *err) MUST_CHECK;
+/* Both, for a verb with no options of its own. */
+int choice_read(int argc, char **argv, struct box_choice *choice, struct strings *words,
+                struct error *err) MUST_CHECK;
 
 /* Returns -ENOENT if the project has no such box. Call found_box_done() on the zeroed `box`. */
 int choice_find_box(const struct box_choice *choice, struct found_box *box, struct error *err)

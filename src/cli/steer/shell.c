@@ -84,16 +84,10 @@ static int start(const struct config *config, const struct strings *arguments, s
 
 static int run(int argc, char **argv, struct error *err)
 {
-    static const struct option known[] = { CHOICE_OPTIONS, { 0 } };
     struct box_choice choice = { 0 };
-    int r = 0;
-    for (int option;
-         r == 0 && (option = getopt_long(argc, argv, CHOICE_OPTION_STRING, known, NULL)) != -1;)
-        r = choice_take_option(&choice, option, argv, err);
     AUTO_STRINGS struct strings arguments = { 0 };
     AUTO_CONFIG struct config *config = NULL;
-    if (r == 0)
-        r = choice_take_rest(argc, argv, &arguments, err);
+    int r = choice_read(argc, argv, &choice, &arguments, err);
     if (r == 0)
         r = client_load_config(&choice, &config, err);
     return r < 0 ? r : start(config, &arguments, err);

@@ -58,7 +58,7 @@ static void journal_release(struct journal **address)
     other_names_free(journal);
     tdestroy(journal->by_inode, memory_leave);
     tdestroy(journal->by_path, free);
-    tdestroy(journal->given_up, memory_leave);
+    string_set_done(&journal->given_up);
     strings_done(&journal->given_up_trees);
     free(journal->entries);
     free(journal->older.numbers);

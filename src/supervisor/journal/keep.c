@@ -18,11 +18,6 @@ enum {
     TREE_DEPTH_MAX = 256,
 };
 
-static int compare_paths(const void *a, const void *b)
-{
-    return strcmp(((const struct kept_path *)a)->path, ((const struct kept_path *)b)->path);
-}
-
 int compare_kept_inodes(const void *a, const void *b)
 {
     return file_state_compare(&((const struct kept_path *)a)->before,
@@ -38,8 +33,9 @@ struct kept_path *find_original(struct journal *journal, const struct file_state
 
 static struct kept_path *find_entry(struct journal *journal, const char *path)
 {
-    void *node =
-        path ? tfind(&(struct kept_path){ .path = path }, &journal->by_path, compare_paths) : NULL;
+    void *node = path ? tfind(&(struct kept_path){ .path = path }, &journal->by_path,
+                              compare_leading_strings)
+                      : NULL;
     return node ? *(struct kept_path **)node : NULL;
 }
 
@@ -109,7 +105,7 @@ static int add_entry(struct journal *journal, pid_t author, const char *path, in
     struct kept_path *entry = memory_zeroed(1, sizeof(*entry) + size);
     *entry = (struct kept_path){ .path = memcpy(entry + 1, path, size), .before = *before };
     *ARRAY_APPEND(journal->entries, journal->entry_count) = entry;
-    tsearch(entry, &journal->by_path, compare_paths);
+    tsearch(entry, &journal->by_path, compare_leading_strings);
     if (first)
         first->has_other_entries = true;
     if (S_ISREG(now->mode))

@@ -54,19 +54,14 @@ void room_remove_surplus_runs(struct journal *journal)
         remove_oldest_run(journal);
 }
 
-static int compare_texts(const void *a, const void *b)
-{
-    return strcmp(a, b);
-}
-
 bool room_is_given_up(struct journal *journal, const char *path)
 {
-    if (!journal->given_up)
+    if (journal->given_up_trees.count == 0)
         return false;
     AUTO_FREE char *tree = string_copy(path);
     for (char *slash; (slash = strrchr(tree, '/'));) {
         *slash = '\0';
-        if (tfind(tree, &journal->given_up, compare_texts))
+        if (string_set_has(&journal->given_up, tree))
             return true;
     }
     return false;
@@ -81,7 +76,7 @@ static void give_up_tree_of(struct journal *journal, const char *path)
         AUTO_FREE char *tree = string_copy_n(path, len);
         if (strings_contain(&journal->settings->rebuildable, tree) ||
             is_rebuildable_tree(journal->workspace, path, len)) {
-            tsearch(tree, &journal->given_up, compare_texts);
+            string_set_add(&journal->given_up, tree);
             strings_add_owned(&journal->given_up_trees, take_ptr(&tree));
             return;
         }

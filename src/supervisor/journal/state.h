@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include "lib/base/string_set.h"
 #include "supervisor/journal/format.h"
 #include "supervisor/journal/journal.h"
 
@@ -13,7 +14,7 @@ enum {
 
 /* A path, and what was there before. */
 struct kept_path {
-    const char *path; /* relative to the workspace */
+    const char *path; /* relative to the workspace; first, as the key of `by_path` */
     struct file_state before;
     /* For a regular file: the first entry of its inode, which stands for the content. */
     struct kept_path *first;
@@ -34,7 +35,8 @@ struct journal {
     pthread_mutex_t lock;
     struct kept_path **entries; /* in the order of their records */
     size_t entry_count;
-    void *by_path, *by_inode, *given_up; /* trees of search.h */
+    void *by_path, *by_inode; /* trees of search.h */
+    struct string_set given_up;
     struct strings given_up_trees;
     size_t searched_count; /* of the entries, for trees to give up */
     void *linked;          /* a tree of the files that have hard links, once it `has_searched` */
