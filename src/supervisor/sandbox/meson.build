@@ -3,6 +3,7 @@ supervisor_sources += files(
   'environment_view.c',
   'host_path.c',
   'host_sockets.c',
+  'launcher.c',
   'libraries.c',
   'process_view.c',
   'sandbox.c',

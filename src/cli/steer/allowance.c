@@ -1,0 +1,237 @@
+#include "cli/steer/allowance.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "cli/log/reader.h"
+#include "cli/suggest/proposal.h"
+#include "cli/suggest/withheld.h"
+#include "cli/verb.h"
+#include "config/paths.h"
+#include "config/protected.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/memory.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+#include "lib/url/address.h"
+#include "lib/url/url.h"
+#include "lib/wire/gateway.h"
+#include "supervisor/commands/shell_programs.h"
+
+void allowance_done(struct allowance *allowance)
+{
+    config_free(allowance->config);
+    strings_done(&allowance->stores);
+    strings_done(&allowance->storage);
+}
+
+/* Takes `text`. */
+static const char *keep(struct allowance *allowance, char *text)
+{
+    strings_add_owned(&allowance->storage, text);
+    return text;
+}
+
+static int want_host(struct allowance *allowance, struct error *err)
+{
+    struct slice text = slice_of_string(allowance->what);
+    bool has_wildcard = slice_skip_prefix(&text, "*."), is_tcp = allowance->form == 't';
+    struct url url = { 0 };
+    const char *problem = strstr(allowance->what, "://") && !is_tcp
+                              ? url_parse(text, &url)
+                              : authority_read(text, 0, &url.authority);
+    if (!problem && is_tcp && url.authority.port == 0)
+        problem = "needs a port, as in db.example.com:5432";
+    if (!problem && url.rest.len > 1)
+        problem = "has a path; name the host alone, or write the rule yourself";
+    if (problem)
+        return error_set(err, -EINVAL_USAGE, "\"%s\" %s",
+                         url.has_user ? "the URL" : allowance->what, problem);
+    /* In a box, these name its own loopback, from which a connection may go on to the machine's. */
+    if (text_equal(url.authority.host, "localhost") ||
+        text_equal(url.authority.host, "127.0.0.1")) {
+        if (is_tcp)
+            strcpy(url.authority.host, HOST_LOOPBACK_NAME);
+        else
+            log_notice("a command that connects to your machine's localhost directly needs --tcp");
+    }
+    const char *host =
+        keep(allowance, string_format("%s%s", has_wildcard ? "*." : "", url.authority.host));
+    allowance->wanted.request =
+        (struct request){ is_tcp ? ACTION_TCP_CONNECT : ACTION_NET_CONNECT,
+                          .net = { .host = host, .port = url.authority.port } };
+    return 0;
+}
+
+/* As a request spells it. The shell leaves a `~` in quotes as it is. */
+static char *real_path_of(const struct allowance *allowance)
+{
+    AUTO_FREE char *directory = realpath(".", NULL);
+    AUTO_FREE char *path = path_expand(allowance->what, allowance->config->home);
+    if (!path && directory)
+        path = path_join(directory, allowance->what);
+    AUTO_FREE char *real = path ? path_resolve_existing(path) : NULL;
+    return real && !path_climbs(real) ? path_tidy(real) : NULL;
+}
+
+static int want_path(struct allowance *allowance, struct error *err)
+{
+    AUTO_FREE char *path = real_path_of(allowance);
+    if (!path)
+        return error_set(err, -ENOENT, "cannot tell where %s leads", allowance->what);
+    struct stat status;
+    bool is_tree = stat(path, &status) < 0 || S_ISDIR(status.st_mode),
+         writes = allowance->form == 'w';
+    const char *store = is_tree ? credential_store_beneath(&allowance->stores, path) : NULL;
+    if (store)
+        return error_set(
+            err, -EPERM,
+            "%s would open the credential store %s; name a narrower path, or write the "
+            "rule yourself",
+            path, store);
+    allowance->wanted = (struct wanted_permit){
+        .request = { writes ? ACTION_FS_WRITE : ACTION_FS_READ,
+                     .fs = { .path =
+                                 keep(allowance, path_abbreviate(path, allowance->config->home)),
+                             .operation = is_tree ? FS_ENUMERATE : FS_READ_CONTENT } },
+        .is_wide = is_tree,
+        .also_reads = writes,
+    };
+    const struct process_table *agent = allowance->config->agent;
+    AUTO_FREE char *workspace = agent ? realpath(agent->workspace ?: ".", NULL) : NULL;
+    if (!path_is_within(path, allowance->config->home) &&
+        !(workspace && path_is_within(path, workspace)))
+        log_warning(
+            "%s is outside your home and the workspace, so a permit alone does not show it to "
+            "commands; box.toml has to grant it",
+            path);
+    return 0;
+}
+
+static int want_program(struct allowance *allowance, struct error *err)
+{
+    const char *name = allowance->what;
+    AUTO_STRINGS struct strings shell_programs = { 0 };
+    shell_programs_list_names(allowance->config, &shell_programs);
+    bool is_path = !strings_contain(&shell_programs, name);
+    AUTO_FREE char *path = !is_path            ? NULL
+                           : strchr(name, '/') ? real_path_of(allowance)
+                                               : system_program_path(name);
+    if (is_path && !path)
+        return error_set(err, -ENOENT, "cannot find the program %s; give its path", name);
+    struct shell_input shell = { .command = path_last_name(name),
+                                 .program = path_last_name(name),
+                                 .cwd = "/" };
+    if (is_path)
+        shell.program_path = keep(allowance, path_abbreviate(path, allowance->config->home));
+    allowance->wanted.request =
+        (struct request){ is_path ? ACTION_SHELL_SPAWN : ACTION_SHELL_EXEC, .shell = shell };
+    allowance->wanted.is_wide = true;
+    return 0;
+}
+
+static int want_call(struct allowance *allowance, struct error *err)
+{
+    const char *slash = strchr(allowance->what, '/');
+    const char *server =
+        keep(allowance, string_copy_n(allowance->what, strcspn(allowance->what, "/")));
+    const struct config *config = allowance->config;
+    bool is_declared = false;
+    for (size_t i = 0; i < config->server_count; i++)
+        is_declared |= text_equal(config->servers[i].name, server);
+    for (size_t i = 0; i < config->route_count; i++)
+        is_declared |= config->routes[i].is_mcp && text_equal(config->routes[i].name, server);
+    if (!is_declared)
+        return error_set(err, -ENOENT, "%s declares no MCP server \"%s\"", config->file_as_typed,
+                         server);
+    allowance->wanted.request = (struct request){
+        ACTION_MCP_CALL,
+        .mcp = { .server = server, .method = "tools/call", .tool = slash ? &slash[1] : NULL }
+    };
+    allowance->wanted.is_wide = !slash;
+    return 0;
+}
+
+struct latest_denial {
+    struct allowance *allowance;
+    char *text; /* NULL until there is one */
+    const char *problem;
+    struct request request;
+    struct strings storage;
+};
+
+static void latest_denial_done(struct latest_denial *latest)
+{
+    free(take_ptr(&latest->text));
+    strings_done(&latest->storage);
+    latest->storage = (struct strings){ 0 };
+}
+
+/* Box's own checks are passed over, as are files that programs only look for as they start. */
+static void note_denial(void *context, const struct logged_decision *decision)
+{
+    struct latest_denial *latest = context;
+    bool is_default = text_equal(decision->cause, "no_match");
+    if (decision->is_permit || (!is_default && !text_equal(decision->cause, "forbidden")) ||
+        (text_equal(decision->action, "fs:read") && path_is_start_up_file(decision->resource)))
+        return;
+    latest_denial_done(latest);
+    latest->text = string_format("%s on %s", decision->action, decision->resource);
+    struct logged_decision copy = *decision;
+    const char **texts[] = { &copy.action,      &copy.resource,   &copy.operation,
+                             &copy.program,     &copy.host,       &copy.port,
+                             &copy.http_method, &copy.mcp_method, &copy.first_argument };
+    for (size_t i = 0; i < ARRAY_LEN(texts) && *texts[i]; i++) {
+        strings_add(&latest->storage, *texts[i]);
+        *texts[i] = latest->storage.items[latest->storage.count - 1];
+    }
+    latest->problem =
+        request_of_denial(latest->allowance->config, &copy, &latest->storage, &latest->request)
+            ? NULL
+            : "its record does not tell exactly what was asked";
+}
+
+static int want_last(struct allowance *allowance, struct error *err)
+{
+    AUTO_RECORD_SOURCE struct record_source source = { 0 };
+    AUTO_RECORD_READER struct record_reader reader = record_reader_of(&source);
+    AUTO(latest_denial_done) struct latest_denial latest = { .allowance = allowance };
+    AUTO_STRINGS struct strings nothing = { 0 };
+    AUTO_CLOSE int box =
+        client_order(allowance->config->box_dir, OPERATOR_FLUSH, NULL, &nothing, err);
+    int r = box < 0 && box != -ESRCH ? box : record_source_choose(allowance->config, &source, err);
+    if (r == 0)
+        r = record_reader_start(&reader, false, err);
+    if (r == 0)
+        r = record_reader_read_all(&reader, note_denial, &latest, err);
+    if (r < 0)
+        return r;
+    if (!latest.text)
+        return error_set(err, -ENOENT,
+                         "the latest run's records hold no denial that a permit could lift");
+    if (latest.problem)
+        return error_set(err, -EINVAL, "no rule for %s: %s", latest.text, latest.problem);
+    log_notice("the latest denial was %s", latest.text);
+    for (size_t i = 0; i < latest.storage.count; i++)
+        keep(allowance, take_ptr(&latest.storage.items[i]));
+    allowance->wanted.request = latest.request;
+    return 0;
+}
+
+int allowance_read(struct allowance *allowance, struct error *err)
+{
+    const char *what = allowance->what;
+    if (allowance->form == 'l' || allowance->form == 'p' || allowance->form == 'm')
+        return (allowance->form == 'l'   ? want_last
+                : allowance->form == 'p' ? want_program
+                                         : want_call)(allowance, err);
+    bool is_path = strchr("/~.", what[0]) || (strchr(what, '/') && !strstr(what, "://"));
+    if (allowance->form == 'w' || (is_path && !allowance->form))
+        return want_path(allowance, err);
+    if (!allowance->form && access(what, F_OK) == 0)
+        return error_set(err, -EINVAL_USAGE,
+                         "\"%s\" could be a path or a host; write ./%s or https://%s", what, what,
+                         what);
+    return want_host(allowance, err);
+}
