@@ -30,7 +30,8 @@ int project_watch_new(const char *workspace, const char *home, const char *box_h
      */
     project->outer = repository_outer_directory(project->root) ?: string_copy("");
     project->home = string_copy(home);
-    if (!path_is_within(box_home, project->root) && !path_is_within(project->root, box_home))
+    if (box_home && !path_is_within(box_home, project->root) &&
+        !path_is_within(project->root, box_home))
         project->box_home_name = string_copy(path_last_name(box_home));
     project->examiner = take_ptr(&examiner);
     pthread_mutex_init(&project->survey_lock, NULL);

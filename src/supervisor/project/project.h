@@ -12,7 +12,8 @@
 
 struct project_watch;
 
-/* The project is the repository that `workspace` is in, or else `workspace`. */
+/* The project is the repository that `workspace` is in, or else `workspace`. `box_home` is NULL if
+ * no agent is to run. */
 int project_watch_new(const char *workspace, const char *home, const char *box_home,
                       struct project_watch **ret, struct error *err) MUST_CHECK;
 /* First warns of what the run has left that git would act on outside. Accepts NULL. */
