@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import re
 import shlex
 import shutil
 import statistics
@@ -30,13 +31,14 @@ class Work:
     rounds: int = 5
     makes: str = ""  # a folder, which is removed before each sample
     judges_cpu: bool = False
+    traced_at_most: float | None = None
 
 
 WORK = {
     "status": Work("git status", "git status", 2, count=4),
     "find": Work("find, with a test on size", "find . -type f -size +1M", 2, count=3),
     "rg": Work("rg over every file", f"rg {project.NEEDLE} .", 3, count=2),
-    "make": Work("a C build", f"make -sB -j{CORES}", 1.2, rounds=3),
+    "make": Work("a C build", f"make -sB -j{CORES}", 1.2, rounds=3, traced_at_most=1.6),
     "npm": Work("npm ci, offline", shlex.join(["npm", "ci", *project.NPM_OPTIONS]), 1.2, rounds=3,
                 makes="node_modules", judges_cpu=True),
     "cp": Work("cp -r node_modules", "cp -r node_modules copy", 2, rounds=3, makes="copy",
@@ -81,9 +83,18 @@ def run_words(box: Box, script: str) -> Words:
     return [BOX, "run", "--config", box.config_file, "--", "-c", script]
 
 
+def traced_words(box: Box, script: str) -> Words:
+    """The same box with a directory of its own, so that both back ends can run at once."""
+    config = box.config_file.with_name("traced.toml")
+    config.write_text(re.sub(r"(?m)^box_dir *=.*", f'box_dir = "{box.root / "traced"}"',
+                             box.config_file.read_text()))
+    return ["env", "BOX_BACKEND=traced", BOX, "run", "--config", config, "--", "-c", script]
+
+
 def measure_work(work: Work, box: Box) -> None:
     others = peers(box)
     starts = {"outside": ["bash"], "Box": run_words(box, "exec bash"),
+              "Box, traced": traced_words(box, "exec bash"),
               **{name: [*others[name], "bash"] for name in ("bubblewrap", "sandbox-runtime")}}
     samples: dict[str, list[tuple[float, float]]] = {name: [] for name in starts}
     with contextlib.ExitStack() as stack:
@@ -103,7 +114,8 @@ def measure_work(work: Work, box: Box) -> None:
     print(f"{work.title:<38}outside {bare[0]:.1f} ms, CPU {bare[1]:.1f} ms")
     for name, (wall, cpu) in figures.items():
         ratios = wall / bare[0], cpu / bare[1] if bare[1] else float("nan")
-        verdict = judged(ratios[work.judges_cpu], work.at_most) if name == "Box" else ""
+        target = {"Box": work.at_most, "Box, traced": work.traced_at_most}.get(name)
+        verdict = judged(ratios[work.judges_cpu], target) if target else ""
         print(f"  {name:<36}wall {ratios[0]:.2f}, CPU {ratios[1]:.2f}  "
               f"{'CPU ' * (work.judges_cpu and bool(verdict))}{verdict}".rstrip(), flush=True)
     shutil.rmtree(box.project / "copy", ignore_errors=True)

@@ -20,6 +20,7 @@ launcher_sources = files(
   'traced/errands.c',
   'traced/keeper.c',
   'traced/ports.c',
+  'traced/restarts.c',
   'traced/stage.c',
   'traced/targets.c',
 )

@@ -10,6 +10,7 @@ fuzz_targets = {
   'history': [policy_dep],
   'http': [gateway_dep],
   'journal': [cli_dep],
+  'layout': [supervisor_dep],
   'mcp': [mcp_dep],
   'mcp_requests': [supervisor_dep],
   'otlp': [gateway_dep, cli_dep],

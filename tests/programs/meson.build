@@ -7,6 +7,7 @@ test_program_names = [
   'lend_sockets',
   'crowd',
   'withhold',
+  'impatient',
 ]
 foreach name : test_program_names
   test_program = executable(name, name + '.c', dependencies: lib_unsanitized_dep,

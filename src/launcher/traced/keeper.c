@@ -194,6 +194,8 @@ static bool note_stop(pid_t id, int event, int signal_number)
         return false;
     bool is_stopped = event == PTRACE_EVENT_STOP && signal_number != SIGTRAP;
     bool is_signal = event == 0 && signal_number != SYSTEM_CALL_STOP;
+    if (is_signal)
+        restart_trapped_call(id);
     if (event == PTRACE_EVENT_SECCOMP)
         check_call(tracee);
     else
@@ -209,6 +211,14 @@ static void end_calls_of_the_dead(void)
     for (size_t i = 0; i < tracee_count; i++)
         if (tracees[i].is_in_call && targets_is_zombie(tracees[i].id, &parent))
             end_call(&tracees[i]);
+}
+
+/* A thread that is killed in an exec may have taken its process's id, and is reaped as that. */
+static void forget_unfinished_execs(void)
+{
+    for (size_t i = tracee_count; i-- > 0;)
+        if (tracees[i].expected && !targets_is_member(tracees[i].id))
+            forget(tracees[i].id);
 }
 
 static int wait_status_of(const siginfo_t *info)
@@ -231,6 +241,8 @@ pid_t keeper_reap(int *ret_status)
                 return may_reap ? r : 0;
         } else if (info.si_code != CLD_TRAPPED && info.si_code != CLD_STOPPED) {
             forget(info.si_pid);
+            if (info.si_code != CLD_EXITED)
+                forget_unfinished_execs();
             *ret_status = wait_status_of(&info);
             return info.si_pid;
         } else if (note_stop(info.si_pid, info.si_status >> 8, info.si_status & 0xff)) {

@@ -13,7 +13,7 @@
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 
-static bool is_member(pid_t id)
+bool targets_is_member(pid_t id)
 {
     siginfo_t info;
     return id > 0 && waitid(P_PID, (id_t)id, &info, WEXITED | WNOWAIT | WNOHANG | __WALL) == 0;
@@ -23,14 +23,14 @@ static bool is_member(pid_t id)
 static bool is_members_group(pid_t group)
 {
     for (size_t i = 0; group > 1 && group != getpid() && i < tracee_count; i++)
-        if (getpgid(tracees[i].id) == group)
+        if (getpgid(tracees[i].id) == group && targets_is_member(tracees[i].id))
             return true;
     return false;
 }
 
 static bool is_members(pid_t target)
 {
-    return target > 0 ? is_member(target) : target != INT_MIN && is_members_group(-target);
+    return target > 0 ? targets_is_member(target) : target != INT_MIN && is_members_group(-target);
 }
 
 bool targets_is_zombie(pid_t id, pid_t *ret_parent)
@@ -50,7 +50,7 @@ bool targets_is_zombie(pid_t id, pid_t *ret_parent)
 static bool was_member(pid_t id)
 {
     pid_t parent;
-    return id > 0 && targets_is_zombie(id, &parent) && is_member(parent);
+    return id > 0 && targets_is_zombie(id, &parent) && targets_is_member(parent);
 }
 
 static bool is_thread_of(pid_t process, pid_t thread)
@@ -64,7 +64,7 @@ static int kill_all(int number, pid_t spared)
     int result = -ESRCH;
     for (size_t i = 0; i < tracee_count; i++) {
         pid_t id = tracees[i].id;
-        if (is_member(id) && is_thread_of(id, id) && !is_thread_of(id, spared))
+        if (targets_is_member(id) && is_thread_of(id, id) && !is_thread_of(id, spared))
             result = or_errno(kill(id, number));
     }
     return result;
@@ -84,7 +84,7 @@ static enum call_course check(bool is_allowed, long *ret_result)
 /* An id of 0 is the caller's own. */
 static enum call_course check_thread(pid_t id, long *ret_result)
 {
-    return id == 0 ? COURSE_FREE : check(is_member(id), ret_result);
+    return id == 0 ? COURSE_FREE : check(targets_is_member(id), ret_result);
 }
 
 static enum call_course check_group(pid_t caller, pid_t group, long *ret_result)
@@ -118,7 +118,7 @@ static enum call_course check_priority(pid_t caller, int kind, pid_t id, long *r
  * its first process, which may have ended already. */
 static enum call_course check_joining(pid_t group, long *ret_result)
 {
-    if (group <= 0 || is_member(group) || is_members_group(group) || was_member(group))
+    if (group <= 0 || targets_is_member(group) || is_members_group(group) || was_member(group))
         return COURSE_WATCHED;
     *ret_result = -EPERM;
     return COURSE_SKIPPED;
@@ -140,10 +140,11 @@ enum call_course targets_check(pid_t caller, uint64_t number, const uint64_t *ar
         return check_kill(caller, first, second, ret_result);
     case SYS_tgkill:
     case SYS_rt_tgsigqueueinfo:
-        return is_thread_of(first, caller) ? COURSE_FREE : check(is_member(second), ret_result);
+        return is_thread_of(first, caller) ? COURSE_FREE
+                                           : check(targets_is_member(second), ret_result);
     case SYS_tkill:
     case SYS_rt_sigqueueinfo:
-        return check(is_member(first), ret_result);
+        return check(targets_is_member(first), ret_result);
     case SYS_prlimit64:
     case SYS_sched_setparam:
     case SYS_sched_setscheduler:

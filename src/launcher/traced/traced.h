@@ -34,7 +34,8 @@ pid_t keeper_fork(void);
 pid_t keeper_reap(int *ret_status);
 pid_t keeper_reap_killed(int *ret_status);
 bool keeper_obey(struct message *order);
-/* The known threads. A new one may be missing, but has then yet to run. */
+/* The known threads. A new one may be missing, but has then yet to run. One that is in an exec may
+ * have given up its id already. */
 extern struct tracee *tracees;
 extern size_t tracee_count;
 
@@ -47,6 +48,7 @@ enum call_course {
 enum call_course targets_check(pid_t caller, uint64_t number, const uint64_t *arguments,
                                long *ret_result);
 int targets_kill(pid_t target, int number);
+bool targets_is_member(pid_t id);
 bool targets_is_zombie(pid_t id, pid_t *ret_parent);
 
 /* errands.c: has a thread make calls for the mediator. */
@@ -55,6 +57,9 @@ void errand_obey(struct tracee *tracee, uint64_t call_id, struct message *order)
 bool errand_note_stop(struct tracee *tracee, int event, int signal_number);
 /* The thread has gone, or has a new program. */
 void errand_end(struct tracee *tracee);
+
+/* restarts.c: for a thread that is about to get a signal. */
+void restart_trapped_call(pid_t thread);
 
 /* With PTRACE_O_TRACESYSGOOD. */
 #define SYSTEM_CALL_STOP (SIGTRAP | 0x80)

@@ -9,6 +9,7 @@ import pytest
 from support.differences import DIFFERENCES
 from support.harness import PERMIT_ALL, REPOSITORY, program, write_script
 
+LOADER = re.search(r"/\S*/ld-\S*", subprocess.check_output(["ldd", "/usr/bin/true"], text=True))[0]
 # Paths that cross every kind of region. Only what lies in the tests' own trees can be changed.
 RANDOM_CALLS = """
 import errno, os, random, stat, sys
@@ -135,6 +136,27 @@ def test_it_does_not_start_without_what_it_needs(box, call, cause):
     box.wrapper += [program("withhold"), call]
     result = box.run("echo ran")
     assert (result.returncode, result.stdout) == (1, "") and cause in result.stderr, result.stderr
+
+
+def test_it_does_not_start_with_a_limit_that_it_cannot_enforce(box):
+    box.environment["BOX_MAX_TMP_MIB"] = "100"
+    result = box.run("echo ran")
+    assert result.stdout == "" and "cannot enforce BOX_MAX_TMP_MIB" in result.stderr
+
+
+def test_programs_run_from_a_layered_file_system_as_in_a_container(any_box):
+    for name in "upper", "work":
+        (any_box.root / name).mkdir()
+    layers = f"lowerdir={any_box.home},upperdir={any_box.root}/upper,workdir={any_box.root}/work"
+    any_box.launcher = ["unshare", "--map-root-user", "--mount", "sh", "-ec",
+                        f'mount -t overlay -o userxattr,{layers} overlay {any_box.home}; exec "$@"',
+                        "sh", *(word for word in any_box.launcher if word != "--map-current-user")]
+    shutil.copy(LOADER, any_box.project / "loader")
+    subprocess.run(["cc", "-xc", "-", f"-Wl,--dynamic-linker={any_box.project}/loader", "-olower"],
+                   input=b"int main(void) { return 7; }", cwd=any_box.project, check=True)
+    result = any_box.shell("""./lower; echo $?; cp -p lower upper; ./upper; echo $?
+        python3 -c 'import os; os.fchmod(0, 0o700)' <lower; ./lower; stat -c "$? %a" lower""")
+    assert result.stdout == "7\n7\n7 700\n", result.stderr
 
 
 def test_it_does_not_start_with_another_namespace_s_proc(box):

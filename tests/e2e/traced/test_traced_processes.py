@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import os
+import platform
 import resource
 import signal
 import socket
@@ -11,7 +12,7 @@ import subprocess
 
 import pytest
 
-from support.harness import PERMIT_ALL, wait_until
+from support.harness import PERMIT_ALL, program, wait_until
 from support.live_box import descendants, is_running, name_of, status_of
 from support.probe import call_table, failed, in_roles
 
@@ -137,6 +138,12 @@ def test_calls_that_the_caller_makes_for_box_outlast_a_storm_of_signals(any_box)
         print(os.listdir("/proc/self/fd") == before,
               signal.pthread_sigmask(signal.SIG_BLOCK, []))""")
     assert result.stdout == "True set()\n", result.stderr
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="see src/launcher/traced/restarts.c")
+def test_a_signal_fails_no_path_call_of_a_static_program(box):
+    box.agent["command"] = [program("impatient")]
+    assert box.run().stdout == "0\n"
 
 
 # Each generation leaves its session and its parent behind.
