@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.differences import DIFFERENCES
-from support.harness import IS_TRACED, Box
+from support.harness import IS_TRACED, Box, wait_until
 from support.network import Certificates, Network
 from support.probe import Site
 
@@ -30,8 +30,9 @@ def pytest_collection_modifyitems(items):
 def scratch_directory(parent):
     root = Path(tempfile.mkdtemp(prefix="box-", dir=parent)).resolve()
     yield root
-    subprocess.run(["chmod", "-R", "u+rwX", root], check=False)
-    subprocess.run(["rm", "-rf", root], check=True)
+    # A box whose terminal has hung up may still be removing files of its own.
+    wait_until(lambda: not subprocess.run(["sh", "-c", 'chmod -R u+rwX "$0"; rm -rf "$0"', root])
+               .returncode)
 
 
 @pytest.fixture

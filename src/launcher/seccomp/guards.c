@@ -50,6 +50,7 @@ GUARD(guard_ioctl,
       FAIL_IF(EPERM, IS(1, TIOCLINUX)),
       FAIL_IF(EPERM, IS(1, TIOCSETD)),
       TRAP_IF(IS(1, FIOASYNC)),
+      TRAP_IN(FILTER_TRACED, IS(1, TIOCGPTPEER)),      /* an open, which Landlock would refuse */
       FAIL_IN(FILTER_TRACED, EPERM, IS(1, FIOSETOWN)), /* these name a process in memory */
       FAIL_IN(FILTER_TRACED, EPERM, IS(1, SIOCSPGRP)),
       ALLOW_IF(IOCTL_GROUP('T')),  /* terminals, FIONREAD and its kin */

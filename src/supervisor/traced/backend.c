@@ -1,5 +1,6 @@
 #include "supervisor/traced/backend.h"
 
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 
@@ -59,6 +60,11 @@ static bool handle(struct caller *c, int64_t *ret)
     case SYS_getpeername: *ret = traced_tell_name(c, first, true, a[1], a[2]); break;
     case SYS_getsockopt:  *ret = traced_tell_option(c, first, (int)a[1], (int)a[2], a[3], a[4]); break;
         /* clang-format on */
+    case SYS_ioctl:
+        if ((unsigned)a[1] != TIOCGPTPEER)
+            return false;
+        *ret = traced_open_peer(c, first, (int)a[2]);
+        break;
     case SYS_prctl:
         if (a[1] != SHELL_CALL_MEANT_EXEC)
             return false;

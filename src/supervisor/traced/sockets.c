@@ -20,6 +20,7 @@ enum {
     /* Until it has a name, a socket's mode tells its disguise. Nothing else minds that mode. */
     MODE_OF_V4 = S_ISVTX | S_IRWXU | 4,
     MODE_OF_V6 = S_ISVTX | S_IRWXU | 6,
+    MODE_OF_CONNECTING = S_ISVTX | S_IRWXU | 1,
     SOCKET_FLAGS = SOCK_NONBLOCK | SOCK_CLOEXEC,
     GIVEN_NAMES_MAX = 1024, /* then the oldest reads as the path that Box bound */
 };
@@ -201,6 +202,22 @@ static int depart(void *context)
     return departure_attempt(context);
 }
 
+/* TCP never connects at once, and programs come to rely on that. */
+static int start_connecting(int socket)
+{
+    return (fcntl(socket, F_GETFL) & O_NONBLOCK) && fchmod(socket, MODE_OF_CONNECTING) == 0
+               ? -EINPROGRESS
+               : 0;
+}
+
+static int finish_connecting(int socket)
+{
+    struct stat status;
+    if (fstat(socket, &status) < 0 || (status.st_mode & ALLPERMS) != MODE_OF_CONNECTING)
+        return -EISCONN;
+    return or_errno(fchmod(socket, ACCESSPERMS));
+}
+
 int traced_connect(struct caller *caller, int socket, const struct sockaddr *address, socklen_t len)
 {
     struct socket_name name;
@@ -222,8 +239,10 @@ int traced_connect(struct caller *caller, int socket, const struct sockaddr *add
 
     union loopback_address peer;
     r = read_internet_address(disguise, address, len, &peer);
-    if (r < 0 || peer.v4.sin_port == 0 || read_name(socket, true, &name) == 0)
-        return r < 0 ? r : peer.v4.sin_port == 0 ? -ECONNREFUSED : -EISCONN;
+    if (r < 0 || peer.v4.sin_port == 0)
+        return r < 0 ? r : -ECONNREFUSED;
+    if (read_name(socket, true, &name) == 0)
+        return finish_connecting(socket);
     loopback_name_client(socket, disguise);
     AUTO(departure_done)
     struct departure departure = { .doorway = caller->mediator->doorway,
@@ -235,7 +254,8 @@ int traced_connect(struct caller *caller, int socket, const struct sockaddr *add
                                    .is_disguised = true,
                                    .network = network_of(caller),
                                    .channel = -1 };
-    return workers_wait_for(caller, depart, &departure);
+    r = workers_wait_for(caller, depart, &departure);
+    return r < 0 ? r : start_connecting(socket);
 }
 
 /* The kernel can give a socket an abstract name by itself, at which the host could reach it. A name

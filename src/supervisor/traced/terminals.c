@@ -7,6 +7,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "supervisor/files/caller.h"
 #include "supervisor/files/proc.h"
 #include "supervisor/traced/traced.h"
 
@@ -61,6 +62,14 @@ int traced_open_terminal(const struct mediator *mediator, const char *name)
     return proc_parse_number(slice_of_string(name), &number)
                ? find(owner_for(mediator), (unsigned)number)
                : -ENOENT;
+}
+
+int traced_open_peer(struct caller *caller, int master, int flags)
+{
+    AUTO_CLOSE int copy = caller_descriptor(caller, master);
+    int kept_flags = (flags & (O_ACCMODE | O_NONBLOCK)) | O_NOCTTY | O_CLOEXEC;
+    AUTO_CLOSE int peer = copy < 0 ? copy : or_errno(ioctl(copy, TIOCGPTPEER, kept_flags));
+    return open_give(caller, peer, flags);
 }
 
 int traced_note_opened(const struct mediator *mediator, const struct target *target, int fd)

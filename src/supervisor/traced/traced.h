@@ -43,6 +43,7 @@ int traced_getcwd(struct caller *caller, uint64_t result, size_t size);
 
 /* terminals.c */
 int traced_open_terminal(const struct mediator *mediator, const char *name);
+int traced_open_peer(struct caller *caller, int master, int flags);
 int traced_note_opened(const struct mediator *mediator, const struct target *target, int fd);
 
 /* errands.c */

@@ -92,7 +92,7 @@ def test_tool_stops_and_continues_with_its_command(box):
                                         if name_of(pid) == "waiter"])
             for number, state in (signal.SIGTSTP, "T"), (signal.SIGCONT, "S"):
                 process.send_signal(number)
-                wait_until(lambda: status_of(tool)["State"][0] == state)
+                wait_until(lambda: status_of(tool)["State"][0].upper() == state)
         finally:
             process.kill()
 

@@ -91,7 +91,7 @@ def own_network(probe):
 
 def refuses_raw_sockets(probe):
     set_flags, loopback_down = 0x8914, struct.pack("16s24x", b"lo")
-    fd = probe.socket(AF_INET, SOCK_DGRAM, 0)
+    fd = probe.socket(AF_INET, SOCK_STREAM, 0)
     return all(map(failed, [probe.socket(AF_INET, SOCK_RAW, socket.IPPROTO_ICMP),
                             probe.socket(AF_INET6, SOCK_RAW, socket.IPPROTO_UDP),
                             probe.socket(AF_INET, SOCK_RAW, socket.IPPROTO_RAW),

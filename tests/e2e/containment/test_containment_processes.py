@@ -13,7 +13,7 @@ import tty
 
 import pytest
 
-from support.harness import wait_until
+from support.harness import IS_TRACED, wait_until
 from support.live_box import descendants
 from support.probe import failed, in_every_role, in_roles, is_waiting, unconfined
 
@@ -46,7 +46,8 @@ def test_a_workload_has_no_privilege_and_can_gain_none(site):
 
         fd, room = probe.open("/proc/self/mountinfo"), probe.room(4096)
         mounts = b"".join(iter(lambda: probe.get(room, probe.read(fd, room, 4096)), b""))
-        assert all(b"nosuid" in line.split()[5] for line in mounts.splitlines())
+        # The traced back end has no mounts of its own, and relies on no_new_privs.
+        assert IS_TRACED or all(b"nosuid" in line.split()[5] for line in mounts.splitlines())
         # Opening changes nothing. The first is the sandbox's own, so it could not hurt either.
         for setting in "/proc/sys/kernel/shmmax", "/proc/sys/kernel/core_pattern":
             assert not failed(probe.open(setting)) and failed(probe.open(setting, os.O_WRONLY))

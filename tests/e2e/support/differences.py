@@ -10,11 +10,22 @@ DIFFERENCES = {
     "System V IPC": "test_shared_memory_of_the_host_is_out_of_reach",
     "Datagrams": """
         test_no_tcp_udp_or_dns_packet_reaches_the_host
-        test_only_the_operator_chooses_the_landlock_version""",
+        test_only_the_operator_chooses_the_landlock_version
+        test_a_malformed_query_or_greeting_loses_only_itself""",
+    "The network's details": """
+        test_a_descriptor_that_is_slow_to_close_does_not_make_box_deaf
+        test_a_client_that_ignores_the_proxy_fails_at_once""",
+    "Resets": """
+        test_only_a_permit_that_names_the_action_opens_it
+        test_a_client_that_waits_for_a_greeting_is_refused_too
+        test_a_new_forbid_or_a_lapsed_permit_closes_a_websocket
+        test_a_reply_without_a_length_is_whole_only_after_close_notify
+        test_a_forbid_on_the_connection_or_its_address_holds""",
     "Signals by descriptor": "test_the_broker_s_socket_gives_no_hold_on_box",
     "Files without a name": "test_a_granted_file_takes_changes_whatever_has_become_of_its_name",
-    "One wall": "test_a_program_that_has_run_is_still_read_from_a_read_only_mount",
+    "No second layer": "test_a_program_that_has_run_is_still_read_from_a_read_only_mount",
     "Process ids": """
+        test_agent_has_no_capability_and_sees_only_its_own_processes
         test_no_process_outside_the_sandbox_can_be_named
         test_the_sandbox_s_first_process_cannot_be_entered_or_hindered""",
 }

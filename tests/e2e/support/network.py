@@ -275,16 +275,14 @@ class Workload:
         self.context = ssl.create_default_context(cafile=self.ca)
         self.context.verify_flags |= ssl.VERIFY_X509_STRICT
 
-    def socket(self):
-        self.channel.send(b".")
+    def socket(self, port=0):
+        self.channel.send(port.to_bytes(2, "big"))
         stream = socket.socket(fileno=socket.recv_fds(self.channel, 8, 1)[1][0])
         stream.settimeout(TIMEOUT)
-        stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return stream
 
     def connect(self):
-        stream = self.socket()
-        stream.connect(("127.0.0.1", urlsplit(self.environment["HTTPS_PROXY"]).port))
+        stream = self.socket(urlsplit(self.environment["HTTPS_PROXY"]).port)
         self.connections.append(Connection(stream))
         return self.connections[-1]
 
