@@ -24,6 +24,8 @@
 #define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 #define IGNORED_BY_DEFAULT \
     (SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH))
+#define STOPS_BY_DEFAULT \
+    (SIGNAL_BIT(SIGSTOP) | SIGNAL_BIT(SIGTSTP) | SIGNAL_BIT(SIGTTIN) | SIGNAL_BIT(SIGTTOU))
 
 enum {
     SMALLEST_PAGE = 4096,
@@ -211,6 +213,8 @@ int caller_status(const struct caller *caller, struct caller_status *ret)
         .inner_thread = (pid_t)status_field(text, "\nNSpid:", 10),
         .has_signal = status_field(text, "\nSigPnd:", 16) & unblocked,
         .process_has_signal = status_field(text, "\nShdPnd:", 16) & unblocked,
+        .is_doomed = (status_field(text, "\nSigPnd:", 16) | status_field(text, "\nShdPnd:", 16)) &
+                     unblocked & ~status_field(text, "\nSigCgt:", 16) & ~STOPS_BY_DEFAULT,
         .is_only_thread = status_field(text, "\nThreads:", 10) == 1,
     };
     return 0;

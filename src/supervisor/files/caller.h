@@ -34,6 +34,7 @@ struct caller_status {
     bool has_signal;                   /* pending for this very thread, and not blocked */
     bool process_has_signal;           /* pending for the process, and not blocked by this thread */
     bool is_only_thread;
+    bool is_doomed; /* one of those will end it, as soon as a tracer lets that signal through */
 };
 int caller_status(const struct caller *caller, struct caller_status *ret) MUST_CHECK;
 

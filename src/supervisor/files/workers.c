@@ -245,6 +245,13 @@ int workers_wait_for(struct caller *caller, int (*attempt)(void *context), void 
     return r;
 }
 
+/* For a traced process, only SIGKILL ends the kernel's wait. */
+static bool is_doomed(const struct caller *caller)
+{
+    struct caller_status status;
+    return caller_status(caller, &status) == 0 && status.is_doomed;
+}
+
 void workers_wait_until_readable(struct caller *caller, int fd)
 {
     struct workers *workers = caller->mediator->workers;
@@ -252,7 +259,7 @@ void workers_wait_until_readable(struct caller *caller, int fd)
         return;
     struct pollfd readable = { .fd = fd, .events = POLLIN };
     while (poll(&readable, 1, WAIT_CHECK_NS / 1000000) <= 0 && !workers->stopping &&
-           caller_is_waiting(caller))
+           caller_is_waiting(caller) && !is_doomed(caller))
         continue;
     workers->running++;
 }

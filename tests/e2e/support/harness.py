@@ -146,7 +146,9 @@ class Box:
         defaults = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE,
                     "stderr": subprocess.PIPE, "env": self.environment, "cwd": self.root,
                     "errors": "backslashreplace", "encoding": "utf-8"}
-        command = [*self.launcher, *self.wrapper, BOX, *map(str, words)]
+        # These two start no sandbox, and their tests count on root's capabilities.
+        wrapper = [] if words and words[0] in ("diff", "undo") else self.wrapper
+        command = [*self.launcher, *wrapper, BOX, *map(str, words)]
         self.started.append(Process(command, **{**defaults, **options}))
         return self.started[-1]
 
