@@ -293,7 +293,9 @@ static enum answer conclude(struct enforcer *enforcer, const struct question *qu
     if (answer != ANSWER_PERMIT && denial)
         explain(enforcer, question, held, denial);
     struct request request = request_of(question, held->is_of_tool);
-    if (answer != ANSWER_PERMIT || held->is_unenforced || held->approval ||
+    /* An approved lookup is recorded with the dial that follows it. */
+    bool is_lookup = request.action == ACTION_NET_CONNECT || request.action == ACTION_TCP_CONNECT;
+    if (answer != ANSWER_PERMIT || held->is_unenforced || (held->approval && !is_lookup) ||
         !question->permit_is_unrecorded)
         record_decision(enforcer, &request, &question->details, held);
     return answer;
