@@ -65,12 +65,25 @@ static void write_endpoint(struct buffer *out, const struct endpoint *endpoint, 
     buffer_printf(out, " && context.input.port == %u", endpoint->port);
 }
 
+/* A host that serves a model beneath a path may serve much else beside it. */
+static void write_model(struct buffer *out, const struct endpoint *endpoint, bool is_first)
+{
+    write_endpoint(out, endpoint, is_first);
+    if (!*endpoint->path)
+        return;
+    buffer_append_string(out, "\n       && (!(context.input has path) || context.input.path == ");
+    literal_append_string(out, slice_of_string(endpoint->path));
+    buffer_append_string(out, "\n           || context.input.path like ");
+    append_pattern(out, "/", endpoint->path, "/*");
+    buffer_append_byte(out, ')');
+}
+
 static void write_network(struct buffer *out, const struct plan *plan)
 {
     if (plan->model_count > 0) {
         buffer_append_string(out, "\n@id(\"model\")\npermit " ON_NETWORK);
         for (size_t i = 0; i < plan->model_count; i++)
-            write_endpoint(out, &plan->models[i].endpoint, i == 0);
+            write_model(out, &plan->models[i].endpoint, i == 0);
         buffer_append_string(out, " };\n");
     }
     if (plan->registry_count > 0) {

@@ -156,15 +156,16 @@ def test_the_base_url_names_the_route(box, url, destination):
     assert written(box)["egress"]["model"]["destinations"] == [destination]
 
 
-def test_the_key_goes_only_beneath_the_base_urls_path(box, network):
+def test_the_models_host_is_open_only_beneath_the_base_urls_path(box, network):
     install(box, "bin/claude", '#!/bin/sh\nexec bash -c "$2"\n')
     box.environment.update(ANTHROPIC_BASE_URL="https://api.test/v1/mine", ANTHROPIC_API_KEY=KEY)
     init(box)
     network.attach(box)
     with scripted_model(box, network, []) as model:
-        run_as_written(box, "curl -s https://api.test/v1/{mine/models,theirs,mine2}")
+        result = run_as_written(box, "curl -s https://api.test/v1/{theirs,mine2,mine,mine/models}")
     assert {request["path"]: request["credentials"] for request in model.requests()} == {
-        "/v1/mine/models": {"x-api-key": KEY}, "/v1/theirs": {}, "/v1/mine2": {}}
+        "/v1/mine/models": {"x-api-key": KEY}, "/v1/mine": {"x-api-key": KEY}}
+    assert "default-deny" in result.stdout + result.stderr
 
 
 @pytest.mark.parametrize("url", ["models.test", "ftp://models.test", "https://", "https://*.test",
