@@ -32,7 +32,7 @@ const struct call_class call_classes[] = {
               "process_mrelease kcmp rt_sigaction rt_sigprocmask rt_sigreturn rt_sigpending "
               "rt_sigtimedwait rt_sigsuspend sigaltstack getpid "
               "getppid gettid getpgid getpgrp getsid setsid set_tid_address arch_prctl "
-              "set_thread_area get_thread_area rseq personality landlock_create_ruleset "
+              "set_thread_area get_thread_area rseq personality "
               "landlock_add_rule landlock_restrict_self") },
     /* Identity: without capabilities it cannot change. */
     { ALLOWED("getuid geteuid getgid getegid getresuid getresgid getgroups setuid setgid setreuid "
@@ -103,6 +103,9 @@ const struct call_class call_classes[] = {
 
     /* Their flags, modes or whole requests lie in memory, where a filter cannot look. */
     { .names = "clone3 openat2 io_uring_setup io_uring_enter io_uring_register" },
+    /* A program's own rules would not bind the calls that the mediator performs for it. The other
+     * two Landlock calls stay for the launcher, whose ruleset is older than the filter. */
+    { .names = "landlock_create_ruleset" },
     /* Further ways to name a path, each with an older equivalent or no everyday use. */
     { .names = "setxattrat=463 getxattrat=464 listxattrat=465 removexattrat=466 file_getattr=468 "
                "file_setattr=469 name_to_handle_at fanotify_init fanotify_mark uselib" },

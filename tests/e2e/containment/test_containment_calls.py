@@ -29,7 +29,7 @@ NEVER = """setns chroot fchroot pivot_root mount umount2 open_tree open_tree_att
     quotactl_fd settimeofday clock_settime sethostname setdomainname syslog vhangup clone3 openat2
     io_uring_setup io_uring_enter io_uring_register setxattrat getxattrat listxattrat removexattrat
     file_getattr file_setattr fanotify_init fanotify_mark add_key request_key keyctl bpf
-    perf_event_open userfaultfd statmount listmount listns""".split()
+    perf_event_open userfaultfd statmount listmount listns landlock_create_ruleset""".split()
 FILE_CALLS = """open openat creat stat lstat newfstatat statx statfs access faccessat faccessat2
     readlink readlinkat chdir getxattr lgetxattr listxattr llistxattr inotify_add_watch mkdir
     mkdirat mknod mknodat rmdir unlink unlinkat rename renameat renameat2 link linkat symlink
