@@ -72,6 +72,31 @@ static bool keep_to_this_hop(struct proxy_request *request)
     return true;
 }
 
+/* Some servers obey these, and would take a request that was permitted as a download for a change.
+ * Those that pass headers on as variables cannot tell `_` from `-`. */
+static bool overrides_method(const struct proxy_request *request)
+{
+    static const char *const names[] = { "X-HTTP-Method-Override", "X-HTTP-Method",
+                                         "X-Method-Override" };
+    for (size_t i = 0; i < request->head.header_count; i++) {
+        AUTO_FREE char *name = string_copy(request->head.headers[i].name);
+        for (char *at = name; (at = strchr(at, '_'));)
+            *at = '-';
+        for (size_t j = 0; j < ARRAY_LEN(names); j++)
+            if (strcasecmp(name, names[j]) == 0)
+                return true;
+    }
+    return request_target_has(&request->target, "_method", "", true);
+}
+
+static bool check_method(const struct proxy_request *request)
+{
+    static const char why[] = "a GET or HEAD may not override its method; use the method itself";
+    const char *method = request->head.method;
+    bool is_download = text_equal(method, "GET") || text_equal(method, "HEAD");
+    return !is_download || !overrides_method(request) || refuse_by_check(request, why, why);
+}
+
 static bool decide(struct proxy_request *request)
 {
     session_add_address(request->session, &request->traffic);
@@ -112,8 +137,8 @@ static bool send_on(struct proxy_request *request)
 
 static bool forward(struct proxy_request *request)
 {
-    if (!request_locate(request) || !keep_to_this_hop(request) || !upstream_connect(request) ||
-        !request_authorize(request) || !request_body_gather(request))
+    if (!request_locate(request) || !keep_to_this_hop(request) || !check_method(request) ||
+        !upstream_connect(request) || !request_authorize(request) || !request_body_gather(request))
         return false;
     int64_t body_bytes = request->traffic.body_bytes;
     bool goes_on;

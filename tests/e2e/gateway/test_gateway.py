@@ -45,6 +45,22 @@ def test_a_request_is_relayed_without_its_hop_by_hop_headers(box, network):
                              ("http:request", "api.test:443/a", "permitted")]
 
 
+def test_a_download_cannot_name_another_method(box, network):
+    server = network.serve()
+    names = ["X-HTTP-Method-Override", "x-http-method", "X-Method-Override", "X_HTTP_Method"]
+    overrides = [("/", {name: "PUT"}) for name in names]
+    overrides += [("/?a=1&_method=PUT", {}), ("/?%5Fmethod=PUT", {})]
+    with workload(box) as inside:
+        for target, headers in overrides:
+            reply = inside.tunnel().request(target, "GET", headers=headers)
+            assert reply.status == 403 and b"may not override its method" in reply.body, target
+        assert inside.tunnel().request("/?_method=PUT", "HEAD").status == 403
+        assert not server.seen
+        assert inside.tunnel().request("/?payment_method=PUT").status == 200
+        assert inside.tunnel().request("/", "POST", {names[0]: "GET"}, b"a").status == 200
+    assert server.seen[-1].headers[names[0]] == "GET"
+
+
 @pytest.mark.parametrize("host, name", [("API.test.", "api.test"), ("127.0.0.1", "127.0.0.1")])
 def test_the_certificates_pass_strict_verification(box, network, host, name):
     network.serve()
