@@ -24,7 +24,8 @@ struct reply reply_to(const struct proxy_request *request)
     return (struct reply){ .request = request,
                            .out = buffer_with_limit(OUTPUT_MAX),
                            .events.event = buffer_with_limit(MCP_MESSAGE_MAX),
-                           .held = buffer_with_limit(MCP_MESSAGE_MAX) };
+                           .held = buffer_with_limit(MCP_MESSAGE_MAX),
+                           .trailers = buffer_with_limit(HTTP_TRAILERS_MAX) };
 }
 
 void reply_done(struct reply *reply)
@@ -36,6 +37,7 @@ void reply_done(struct reply *reply)
     total_peak_len -= reply->peak_len;
     buffer_done(&reply->events.event);
     buffer_done(&reply->held);
+    buffer_done(&reply->trailers);
 }
 
 static int64_t watch_of(const struct reply *reply)
@@ -156,6 +158,7 @@ void reply_begin(struct reply *reply)
     } else {
         http_head_remove(head, "Content-Length");
         reply->is_chunked = !request->head.is_1_0;
+        reply->body.trailers = watch_of(reply) ? NULL : &reply->trailers;
         append_head(reply);
     }
 }
@@ -166,6 +169,16 @@ static void append_content(struct reply *reply, struct slice content)
         buffer_append(&reply->out, content.ptr, content.len);
     else if (content.len > 0)
         http_append_chunk(&reply->out, content);
+}
+
+/* The trailers end with the empty line that ends the reply, if the server sent it in chunks. */
+static void append_last_chunk(struct reply *reply)
+{
+    struct slice end =
+        reply->trailers.len > 0 ? buffer_slice(&reply->trailers) : slice_of_string("\r\n");
+    end = scrubber_run(&reply->scrubber, end, SCRUB_ENDED);
+    buffer_append_string(&reply->out, "0\r\n");
+    buffer_append(&reply->out, end.ptr, end.len);
 }
 
 static int show(struct reply *reply, struct slice message, struct error *err)
@@ -264,6 +277,6 @@ int reply_add(struct reply *reply, struct slice content, enum scrub_moment momen
     if (r < 0 || moment != SCRUB_ENDED)
         return r;
     if (reply->is_chunked)
-        http_append_chunk(&reply->out, slice_of("", 0));
+        append_last_chunk(reply);
     return reply->is_held ? release_held(reply, err) : 0;
 }

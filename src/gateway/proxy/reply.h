@@ -34,6 +34,7 @@ struct reply {
     struct event_reader events;
     struct aws_frames frames;
     struct buffer held;
+    struct buffer trailers;
     size_t peak_len; /* of an MCP reply's buffers together */
 };
 

@@ -20,12 +20,15 @@ struct gathering {
     EVP_MD_CTX *digest;
     bool has_aws_chunks;
     struct aws_chunks aws;
+    struct buffer trailers;
 };
 
 static void gathering_done(struct gathering *gathering)
 {
     EVP_MD_CTX_free(gathering->digest);
     buffer_done(&gathering->aws.trailers);
+    buffer_done(&gathering->trailers);
+    gathering->request->body.trailers = NULL;
 }
 
 bool request_body_invite(struct proxy_request *request)
@@ -117,6 +120,8 @@ static int gather(struct proxy_request *request, bool is_signed)
         return -ECONNABORTED;
 
     AUTO(gathering_done) struct gathering gathering = { .request = request };
+    gathering.trailers = buffer_with_limit(HTTP_TRAILERS_MAX);
+    request->body.trailers = &gathering.trailers;
     if (is_signed) {
         gathering.digest = EVP_MD_CTX_new();
         if (!gathering.digest || !EVP_DigestInit(gathering.digest, EVP_sha256()))
@@ -129,6 +134,9 @@ static int gather(struct proxy_request *request, bool is_signed)
             (struct http_body){ .framing = HTTP_CHUNKED, .trailers = &gathering.aws.trailers };
     }
     int r = read_all(&gathering);
+    /* The body goes on with a length, which leaves no place for them. */
+    if (r == 0 && gathering.trailers.len > strlen("\r\n"))
+        return -ENOPROTOOPT;
     if (r == 0 && is_signed &&
         !EVP_DigestFinal(gathering.digest, request->signature.body_digest, NULL))
         return -EIO;
@@ -137,6 +145,7 @@ static int gather(struct proxy_request *request, bool is_signed)
 
 bool request_body_gather(struct proxy_request *request)
 {
+    static const char no_trailers[] = "a request cannot have trailers; send them as headers";
     bool is_signed = request->credential && credential_signs(request->credential);
     bool may_repeat = request->credential && request->credential->is_renewed_on_401;
     request->is_spooled =
@@ -151,6 +160,8 @@ bool request_body_gather(struct proxy_request *request)
         return false;
     if (r == -EBADMSG)
         return refuse_as_malformed(request, "the body has a malformed chunk");
+    if (r == -ENOPROTOOPT)
+        return refuse_by_check(request, no_trailers, no_trailers);
     if (r == -EMSGSIZE)
         return refuse_by_check(request, "MCP frame refused",
                                "the MCP message is larger than 16 MiB");

@@ -161,7 +161,7 @@ def test_a_secret_that_is_split_across_reads_is_scrubbed(box, network):
             assert reply.read(1) == b"<"
             received.release()
             assert reply.read(11) == b"[REDACTED]>"
-        assert connection.input.read().endswith(b"made\r\n0\r\n\r\n")
+        assert connection.input.read().endswith(b"made\r\n0\r\nX-Echo: [REDACTED]\r\n\r\n")
 
 
 def test_a_compressed_reply_is_refused_on_a_route_only(box, network):

@@ -139,6 +139,26 @@ def test_a_reply_without_a_length_is_whole_only_after_close_notify(box, network,
                 reply.read()
 
 
+def test_trailers_are_relayed_in_a_reply_and_refused_in_a_request(box, network):
+    body = b"2\r\nhi\r\n0\r\nSum: 1\r\nStatus: ok\r\n\r\n"
+
+    def handler(exchange):
+        exchange.send_head(headers=CHUNKED)
+        exchange.wfile.write(body)
+    server = network.serve(handler)
+    with workload(box) as inside:
+        connection = inside.tunnel()
+        for _ in range(2):
+            connection.send_head()
+            connection.receive_head()
+            assert connection.input.read(len(body)) == body
+        connection.send_head(method="POST", headers=CHUNKED)
+        connection.send(body)
+        reply = connection.receive()
+    assert reply.status == 403 and b"cannot have trailers" in reply.body
+    assert [seen.method for seen in server.seen] == ["GET", "GET"]
+
+
 def test_a_chunked_body_is_measured_before_it_is_decided(box, network):
     box.policy += """forbid(principal, action == Box::Action::"http:request", resource)
         when { context.input.body_bytes > 300000 };"""
@@ -147,8 +167,7 @@ def test_a_chunked_body_is_measured_before_it_is_decided(box, network):
         for extra, status in [(b"", 200), (b"1\r\nx\r\n", 403)]:
             connection = inside.tunnel()
             connection.send_head(method="POST", headers=CHUNKED)
-            connection.send(30 * (b"2710;a=b\r\n" + part + b"\r\n") + extra +
-                            b"0\r\nSum: 1\r\n\r\n")
+            connection.send(30 * (b"2710;a=b\r\n" + part + b"\r\n") + extra + b"0\r\n\r\n")
             assert connection.receive().status == status
         assert inside.tunnel().request(method="POST", body=bytes(8 * MIB)).status == 403
     assert [seen.body for seen in server.seen] == [30 * part]
