@@ -34,6 +34,7 @@ int stage_make_network(void)
 struct scenery {
     const struct view *view;
     int root;
+    const struct region *last_link;
     struct strings directories; /* each after the one that holds it */
 };
 
@@ -66,8 +67,20 @@ static void make_way_to(struct scenery *scenery, const char *path)
     }
 }
 
+/* An agent's view can hold thousands of links to one alias, and a new name costs a disk far less
+ * than a new link. */
+static bool repeat_link(struct scenery *scenery, const struct region *region)
+{
+    const struct region *last = scenery->last_link;
+    scenery->last_link = region;
+    return last && text_equal(last->source, region->source) &&
+           linkat(scenery->root, &last->path[1], scenery->root, &region->path[1], 0) == 0;
+}
+
 static void make_up(struct scenery *scenery, const struct region *region)
 {
+    if (region->kind == REGION_LINK && repeat_link(scenery, region))
+        return;
     if (make_node(scenery->root, &region->path[1], region) < 0) {
         make_way_to(scenery, region->path);
         must(make_node(scenery->root, &region->path[1], region), "cannot make %s in the view",
