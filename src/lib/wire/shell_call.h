@@ -18,6 +18,9 @@ enum shell_call {
     /* In any sandbox. Argument: a struct meant_exec to fill. Fails unless this process's last exec
      * was led to the shim from another path. */
     SHELL_CALL_MEANT_EXEC,
+    /* In any sandbox. Argument: a path. Gives 0 if it is its own real path, or the length of its
+     * first part that is missing. Fails where the names must be asked about one by one. */
+    SHELL_CALL_IS_CANONICAL,
 };
 
 struct meant_exec {

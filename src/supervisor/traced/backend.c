@@ -66,9 +66,12 @@ static bool handle(struct caller *c, int64_t *ret)
         *ret = traced_open_peer(c, first, (int)a[2]);
         break;
     case SYS_prctl:
-        if (a[1] != SHELL_CALL_MEANT_EXEC)
+        if (a[1] == SHELL_CALL_MEANT_EXEC)
+            *ret = traced_tell_meant_exec(c, a[2]);
+        else if (a[1] == SHELL_CALL_IS_CANONICAL)
+            *ret = traced_is_canonical(c, a[2]);
+        else
             return false;
-        *ret = traced_tell_meant_exec(c, a[2]);
         break;
     default:
         return false;

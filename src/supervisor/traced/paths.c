@@ -1,10 +1,13 @@
 /* Finds a view's paths on the host. */
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <stdio.h>
+#include <sys/statfs.h>
 #include <sys/xattr.h>
 
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
+#include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "supervisor/files/caller.h"
 #include "supervisor/files/own_fd.h"
@@ -150,6 +153,28 @@ int traced_apply_umask(const struct operation *operation, int parent, int made, 
                             : fchmodat(own_fd_directory(), own_fd_name(fd).text, wanted, 0);
     (void)ignored;
     return 0;
+}
+
+/* It tells no more than lstat would, and only where that needs no decision. */
+int traced_is_canonical(const struct caller *caller, uint64_t address)
+{
+    char path[PATH_MAX];
+    if (caller_read_string(caller, address, path, sizeof(path)) < 0 || !path_is_canonical(path))
+        return -EINVAL;
+    const struct region *region = view_find(caller->mediator->view, path);
+    if (!region || region->kind != REGION_HOST || region->decided || !region->is_directory)
+        return -EINVAL;
+    for (size_t missing_len = 0, len; (len = strlen(path)) > strlen(region->path);) {
+        AUTO_CLOSE int fd = file_open(AT_FDCWD, path, O_PATH, 0, RESOLVE_NO_SYMLINKS);
+        struct statfs system;
+        if (fd != -ENOENT)
+            return fd >= 0 && fstatfs(fd, &system) == 0 && system.f_type != PROC_SUPER_MAGIC
+                       ? (int)missing_len
+                       : -EINVAL;
+        missing_len = len;
+        *strrchr(path, '/') = '\0';
+    }
+    return -EINVAL;
 }
 
 int traced_getcwd(struct caller *caller, uint64_t result, size_t size)

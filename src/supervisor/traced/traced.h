@@ -39,6 +39,7 @@ int traced_open(const struct mediator *mediator, const char *path, int flags);
 void traced_name(const struct mediator *mediator, char path[PATH_MAX]);
 int traced_find_file(const struct caller *caller, int number, int *ret_flags);
 int traced_apply_umask(const struct operation *operation, int parent, int made, mode_t mode);
+int traced_is_canonical(const struct caller *caller, uint64_t address);
 int traced_getcwd(struct caller *caller, uint64_t result, size_t size);
 
 /* terminals.c */

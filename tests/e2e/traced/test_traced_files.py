@@ -104,6 +104,20 @@ def test_programs_run_where_the_host_has_other_files(any_box):
         "/tmp"], result.stderr
 
 
+def test_realpath_gives_what_it_gives_outside(any_box):
+    script = """if True:
+        import ctypes
+        realpath = ctypes.CDLL(None, use_errno=True).realpath
+        realpath.restype = ctypes.c_char_p
+        for path in [b"/usr/bin/env", b"/usr/bin/sh", b"/bin/env", b"/usr/lib/none/at/all", b"/usr",
+                     b"/usr/bin/env/x", b"/usr/bin/../lib/", b"/usr/none", b"", None]:
+            room = ctypes.create_string_buffer(4096)
+            found = realpath(path, room)
+            print(found or ctypes.get_errno(), room.value, realpath(path, None))"""
+    outside = subprocess.check_output(["/usr/bin/python3", "-c", script], text=True)
+    assert any_box.run('exec python3 -c "$0"', script).stdout == outside
+
+
 def test_a_new_file_has_the_caller_s_umask_or_its_directory_s_acl(any_box):
     script = """umask 026; touch file; mkdir dir; mkfifo fifo; chmod g+s dir; mkdir dir/inner
         python3 -c 'import os, socket, struct
