@@ -37,7 +37,7 @@ void keeper_limit_processes(int64_t most)
 {
     room = mmap(NULL, sizeof(*room), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     must(room == MAP_FAILED ? -1 : 0, "cannot count processes");
-    *room = most;
+    *room = most - 1; /* as with namespaces, where a PID 1 counts */
 }
 
 bool keeper_has_room(void)
@@ -181,6 +181,15 @@ static void check_call(struct tracee *tracee)
     trace(tracee->is_in_call ? PTRACE_SYSCALL : PTRACE_CONT, tracee->id, 0, 0);
 }
 
+/* So that it counts before its parent can fork again. It may have come and gone already. */
+static void note_child(pid_t parent)
+{
+    unsigned long child = 0;
+    trace(PTRACE_GETEVENTMSG, parent, 0, (uintptr_t)&child);
+    if (targets_is_member((pid_t)child))
+        find_or_add((pid_t)child);
+}
+
 /* Returns whether its process has been stopped by a signal. */
 static bool note_stop(pid_t id, int event, int signal_number)
 {
@@ -188,6 +197,8 @@ static bool note_stop(pid_t id, int event, int signal_number)
         note_exec(id);
         return false;
     }
+    if (event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK || event == PTRACE_EVENT_CLONE)
+        note_child(id);
     struct tracee *tracee = find_or_add(id);
     end_call(tracee);
     if (tracee->errand && errand_note_stop(tracee, event, signal_number))

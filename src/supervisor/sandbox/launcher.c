@@ -115,15 +115,15 @@ int launcher_start(struct launcher **ret, struct error *err)
     const struct sandbox_backend *backend = chosen_backend();
     if (!backend)
         return error_set(err, -EINVAL, "BOX_BACKEND must be auto, namespaces or traced");
+    struct run_limits limits;
+    int r = run_limits_read(&limits, err);
+    if (r < 0)
+        return r;
     if (!backend->has_mounts && *(getenv("BOX_MAX_TMP_MIB") ?: ""))
         return error_set(err, -ENOTSUP,
                          "the %s back end cannot enforce BOX_MAX_TMP_MIB; limit the file system "
                          "that holds box_dir",
                          backend->name);
-    struct run_limits limits;
-    int r = run_limits_read(&limits, err);
-    if (r < 0)
-        return r;
     AUTO_FREE char *path = NULL;
     r = helper_locate("launcher", "box-launcher", &path, err);
     if (r < 0)

@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include "lib/base/file.h"
@@ -195,13 +196,33 @@ static int pass_parcel(struct caller *caller, long call, int flags, int *number)
     return r < 0 ? r : *number < 0 ? -EMFILE : 0;
 }
 
+static void set_descriptor_limit(struct caller *caller, struct rlimit limit)
+{
+    int64_t address = errand_find_room(caller, sizeof(limit));
+    if (address >= 0 && caller_write(caller, (uint64_t)address, &limit, sizeof(limit)) == 0)
+        errand_call(caller, SYS_prlimit64, (uint64_t[6]){ 0, RLIMIT_NOFILE, (uint64_t)address });
+}
+
+/* All of a user's descriptors in flight count against the sender's soft limit (unix(7)). */
+static int send_parcel(struct caller *caller, int number)
+{
+    struct rlimit usual;
+    int r = pass_parcel(caller, SYS_sendmsg, 0, &number);
+    if (r != -ETOOMANYREFS || prlimit(caller_thread(caller), RLIMIT_NOFILE, NULL, &usual) < 0)
+        return r;
+    set_descriptor_limit(caller, (struct rlimit){ usual.rlim_max, usual.rlim_max });
+    r = pass_parcel(caller, SYS_sendmsg, 0, &number);
+    set_descriptor_limit(caller, usual);
+    return r;
+}
+
 int traced_copy_descriptor(struct caller *caller, int number)
 {
     /* The errand's socket could take the number of one that is not open. */
     AUTO_CLOSE int file = traced_find_file(caller, number, NULL);
     if (file < 0 || (caller->errand && number == caller->errand->its_socket))
         return file < 0 ? file : -EBADF;
-    int r = pass_parcel(caller, SYS_sendmsg, 0, &number);
+    int r = send_parcel(caller, number);
     AUTO_MESSAGE struct message parcel = { 0 };
     if (r >= 0)
         r = message_receive(caller->errand->socket, 0, &parcel);

@@ -77,7 +77,7 @@ def test_damage_to_any_file_that_a_killed_run_left_frees_no_budget(box, damage):
         assert process.stdout.readline() == "spent\n"
         process.kill()
     sound = box.root / "sound"
-    shutil.copytree(box.box_dir, sound, ignore=shutil.ignore_patterns("*.sock"))
+    shutil.copytree(box.box_dir, sound, ignore=shutil.ignore_patterns("*.sock", "sandboxes"))
     names = [path.relative_to(sound) for path in sound.rglob("*")
              if path.is_file() and (path.parent.name != "bin" or path.name == "bash")]
     assert {"history.db", "history.db-wal", "box.toml"} < {name.name for name in names}

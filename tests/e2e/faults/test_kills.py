@@ -12,7 +12,7 @@ import time
 
 import pytest
 
-from support.harness import PATIENCE, wait_until, assert_sanitizers_are_quiet
+from support.harness import IS_TRACED, PATIENCE, wait_until, assert_sanitizers_are_quiet
 from support.live_box import KERNEL, children, descendants, name_of, read_proc, status_of
 from support.otlp import Collector
 from support.history import REMEMBERS_WRITES, assert_writes_are_remembered
@@ -37,6 +37,8 @@ def role_of(pid, supervisor):
         return "gateway" if read_proc(pid, "cmdline").count("\0") == 1 else "exporter"
     if name != "box-launcher" or "NSpid" not in status:
         return None
+    if IS_TRACED and status_of(status["PPid"][0]).get("PPid") == [str(supervisor)]:
+        return "init"
     if status["NSpid"][-1] != "1":
         return "launcher" if status["PPid"] == [str(supervisor)] else None
     depth = len(status["NSpid"]) - len(status_of("self")["NSpid"])

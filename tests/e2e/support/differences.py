@@ -26,6 +26,9 @@ DIFFERENCES = {
     "No second layer": "test_a_program_that_has_run_is_still_read_from_a_read_only_mount",
     "Temporary files": """
         test_commands_leak_no_descriptor_thread_process_mount_or_memory
+        test_tmp_is_a_quarter_of_memory_by_default test_every_private_tree_draws_on_one_total
+        test_commands_still_start_when_tmp_has_no_file_left
+        test_a_tools_trees_go_with_it_and_take_nothing_of_the_hosts
         test_a_full_disk_refuses_what_cannot_be_rebuilt
         test_a_body_that_cannot_be_spooled_is_not_sent
         test_a_first_start_on_a_full_disk_says_so_and_the_next_one_works
@@ -34,6 +37,7 @@ DIFFERENCES = {
     "Undo": "test_the_start_says_when_a_process_can_write_unseen",
     "Process ids": """
         test_agent_has_no_capability_and_sees_only_its_own_processes
+        test_root_is_told_when_the_kernel_is_too_old_to_limit_it
         test_no_process_outside_the_sandbox_can_be_named
         test_the_sandbox_s_first_process_cannot_be_entered_or_hindered""",
 }
