@@ -12,6 +12,7 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/git/repository.h"
+#include "lib/git/secret_names.h"
 
 /* The standard library's `changes_tool_settings` closes these by name. Here they are read for the
  * scripts that they run, and followed where they are links. */
@@ -108,6 +109,15 @@ static bool is_link(const FTSENT *entry)
     return entry->fts_info != FTS_D && readlink(entry->fts_path, &byte, 1) > 0;
 }
 
+/* A policy sees a path with its links resolved, so the name of a link protects nothing. The whole
+ * route is closed, or one run could hide the link's end from the next. */
+static void add_linked_secret(struct surveyor *surveyor, const char *link)
+{
+    struct stat status;
+    if (stat(link, &status) < 0 || !S_ISDIR(status.st_mode))
+        free(named_add_route(surveyor, "/", link, ROLE_TOKEN));
+}
+
 /* An entry's number is its depth in a folder of settings, and its pointer is the bare repository
  * that it lies in. */
 static void visit(struct surveyor *surveyor, FTS *walk, FTSENT *entry)
@@ -135,6 +145,8 @@ static void visit(struct surveyor *surveyor, FTS *walk, FTSENT *entry)
     }
     if ((is_file || entry->fts_number > 0) && !word_names_data(name) && is_link(entry))
         free(named_add_tree(surveyor, "/", entry->fts_path, ROLE_HOOK));
+    if (secret_names_match(name) && is_link(entry))
+        add_linked_secret(surveyor, entry->fts_path);
 }
 
 static bool walk_project(struct surveyor *surveyor)
@@ -149,6 +161,8 @@ static bool walk_project(struct surveyor *surveyor)
         if (entry->fts_info == FTS_DNR ||
             (entry->fts_info == FTS_D && access(entry->fts_path, X_OK) < 0))
             named_add(surveyor, FINDING_CONTENTS, ROLE_HOOK, entry->fts_path);
+        if (entry->fts_level == 0 && entry->fts_info == FTS_DNR)
+            surveyor->steps_left = 0;
         if (entry->fts_level > 0 && entry->fts_info != FTS_DP)
             visit(surveyor, walk, entry);
     }

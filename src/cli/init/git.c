@@ -5,7 +5,6 @@
 #include <linux/openat2.h>
 
 #include "cli/init/host.h"
-#include "cli/init/survey.h"
 #include "config/paths.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
@@ -14,6 +13,7 @@
 #include "lib/base/text.h"
 #include "lib/git/credentials.h"
 #include "lib/git/repository.h"
+#include "lib/git/secret_names.h"
 #include "lib/sys/spawn.h"
 
 #define FOLDER ".config/git"
@@ -180,7 +180,7 @@ static void carry_settings(struct carrier *carrier, struct slice list)
 static void ignore_secrets(const struct protection *protection, struct buffer *out)
 {
     buffer_append_string(out, "# The files that the policy closes.\n");
-    survey_append_secret_names(out);
+    secret_names_append(out);
     AUTO(buffer_wipe) struct buffer npmrc = buffer_with_limit(MIB);
     bool has_token = false;
     if (repository_read(protection->project, ".npmrc", &npmrc) >= 0)

@@ -1,4 +1,5 @@
 lib_sources += files(
   'credentials.c',
   'repository.c',
+  'secret_names.c',
 )

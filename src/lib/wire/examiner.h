@@ -36,7 +36,7 @@ enum role {
     ROLE_REPOSITORY,   /* it makes a repository, or leads to one */
     ROLE_GIT_SETTINGS, /* git takes its configuration from it */
     ROLE_HOOK,         /* a hook, or a file that a hook or a setting names */
-    ROLE_TOKEN,        /* it holds a credential among other settings */
+    ROLE_TOKEN,        /* it holds a credential among settings, or a secret's name leads to it */
 };
 
 /* A finding is one of these bytes, a role as a digit, a canonical path and a NUL. */

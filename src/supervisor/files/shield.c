@@ -252,6 +252,11 @@ static int read_new_link(const struct path_question *asked, char text[PATH_MAX])
     return link_read(source->fd, &asked->path[strlen(operation->new_name->path) + 1], text);
 }
 
+static bool sets_times_of_directory(const struct path_question *asked)
+{
+    return asked->kind == FS_WRITE_CONTENT && asked->target && target_is(asked->target, S_IFDIR);
+}
+
 static enum role role_of_change(struct shield *shield)
 {
     const struct path_question *asked = shield->asked;
@@ -263,8 +268,7 @@ static enum role role_of_change(struct shield *shield)
         object(shield, "a link to the box's home could lead git to any repository; copy instead");
         return ROLE_REPOSITORY;
     }
-    bool sets_times =
-        asked->kind == FS_WRITE_CONTENT && asked->target && target_is(asked->target, S_IFDIR);
+    bool sets_times = sets_times_of_directory(asked);
     /* A directory that is moved into place may hold a link. */
     enum change change = asked->kind == FS_CREATE_DIR || sets_times ? CHANGE_DIRECTORY
                          : asked->kind == FS_REMOVE_FILE            ? CHANGE_REMOVAL
@@ -277,6 +281,9 @@ static enum role role_of_change(struct shield *shield)
 static bool holds_token(struct shield *shield)
 {
     const struct path_question *asked = shield->asked;
+    if (!sets_times_of_directory(asked) &&
+        project_is_linked_secret(project_of(asked->operation), asked->path))
+        return true;
     if (!project_may_hold_token(asked->path))
         return false;
     /* `npm login` would add one in place, so this is a secret's name whatever the file holds. */

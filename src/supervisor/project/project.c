@@ -129,7 +129,8 @@ static void survey(struct project_watch *project)
     project->is_whole =
         status == EXAMINER_YES && roles_load(&project->roles, buffer_slice(&findings));
     if (!project->is_whole)
-        log_warning("%s is read-only, because it could not be searched for git's hooks: %s",
+        log_warning("%s is read-only, because it could not be searched for git's hooks: %s. Its "
+                    "untracked files are closed too, because a secret's name may link to any",
                     project->root, status < 0 ? strerror(-status) : "it is past a limit");
 }
 
@@ -154,6 +155,18 @@ enum role project_role(struct project_watch *project, const char *path, enum cha
     enum role role = project->is_whole ? roles_find(&project->roles, path, change) : ROLE_HOOK;
     pthread_mutex_unlock(&project->survey_lock);
     return role;
+}
+
+bool project_is_linked_secret(struct project_watch *project, const char *path)
+{
+    if (!path_is_beneath(path, project->root))
+        return false;
+    if (!project_survey(project))
+        return true;
+    pthread_mutex_lock(&project->survey_lock);
+    bool is_secret = roles_is_linked_secret(&project->roles, path);
+    pthread_mutex_unlock(&project->survey_lock);
+    return is_secret;
 }
 
 enum git_directory project_git_directory_of(struct project_watch *project, const char *path)

@@ -20,8 +20,10 @@ int project_watch_new(const char *workspace, const char *home, const char *box_h
 void project_watch_free(struct project_watch *project);
 
 bool project_contains(const struct project_watch *project, const char *path);
-/* The project is surveyed once, before the first change is judged. */
+/* The project is surveyed once, before the first read or change is judged. */
 enum role project_role(struct project_watch *project, const char *path, enum change change);
+/* Whether a link with a secret's name leads to or through `path`. True if that cannot be told. */
+bool project_is_linked_secret(struct project_watch *project, const char *path);
 /* Of a link with this text at `path`. Nothing is guarded in the box's home. */
 bool project_link_may_reach_box_home(const struct project_watch *project, const char *path,
                                      const char *text);

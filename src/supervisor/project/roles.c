@@ -11,6 +11,7 @@ struct role_place {
     enum role of_tree;
     enum role of_contents;
     enum git_directory git_directory;
+    bool is_linked_secret;
 };
 
 /* What git takes orders from in its directory (gitrepository-layout(5)). */
@@ -54,9 +55,13 @@ static struct role_place *place_at(struct roles *roles, struct slice path)
 bool roles_load(struct roles *roles, struct slice findings)
 {
     for (struct slice path, head; slice_take_until(&findings, '\0', &path);) {
-        if (!slice_take(&path, 2, &head) || head.ptr[1] < '0' || head.ptr[1] > '0' + ROLE_HOOK)
+        if (!slice_take(&path, 2, &head) || head.ptr[1] < '0' || head.ptr[1] > '0' + ROLE_TOKEN)
             return false;
         struct role_place *place = place_at(roles, path);
+        if (head.ptr[1] == '0' + ROLE_TOKEN) {
+            place->is_linked_secret = true;
+            continue;
+        }
         enum role *slot = head.ptr[0] == FINDING_NAME   ? &place->of_name
                           : head.ptr[0] == FINDING_TREE ? &place->of_tree
                                                         : &place->of_contents;
@@ -74,6 +79,12 @@ enum git_directory roles_git_directory(const struct roles *roles, const char *pa
 {
     const struct role_place *place = map_find(&roles->places, slice_of_string(path));
     return place ? place->git_directory : GIT_DIRECTORY_NONE;
+}
+
+bool roles_is_linked_secret(const struct roles *roles, const char *path)
+{
+    const struct role_place *place = map_find(&roles->places, slice_of_string(path));
+    return place && place->is_linked_secret;
 }
 
 static bool matches(const char *pattern, const char *inner)

@@ -28,6 +28,8 @@ enum git_directory {
 };
 enum git_directory roles_git_directory(const struct roles *roles, const char *path);
 
+bool roles_is_linked_secret(const struct roles *roles, const char *path);
+
 /* What a change would leave at a path. */
 enum change {
     CHANGE_ANY,

@@ -32,6 +32,22 @@ def test_secrets_have_names_but_no_content(box):
     assert successes(box, allowed + refused) == allowed
 
 
+def test_a_link_that_is_made_after_init_closes_its_target(box):
+    for name in "conf/real", "conf/plain", "signing", "venv/lib.py":
+        put(box.project / name, "KEY=hunter2\n")
+    start(box)
+    (box.project / "app").mkdir()
+    for link, text in [("app/.env", "../current"), ("current", "conf/real"), ("a.key", "signing"),
+                       ("notes", "conf/plain"), (".env", "venv")]:
+        (box.project / link).symlink_to(text)
+    allowed = ["grep -x KEY=masked app/.env", "grep -x KEY=masked conf/real", "grep hunter2 notes",
+               "grep hunter2 .env/lib.py", "ls conf && touch conf conf/new && rm conf/new"]
+    refused = [*(f"grep hunter2 {name}" for name in ("app/.env", "conf/real", "signing")),
+               "ln signing hard", "mv signing other", "mv conf other", "rm app/.env", "rm current",
+               "chmod 0 app", "echo >>conf/real"]
+    assert successes(box, allowed + refused) == allowed
+
+
 def test_a_masked_read_is_announced_and_recorded_as_a_denial(box):
     put(box.project / ".env", "\ufeff# the key was hunter2\r\nexport A = 'hunter2'\r\n"
                               'PEM="-----BEGIN\nHUNTER=2\n-----END"\nEMPTY=\nB=x # hunter2\n')
