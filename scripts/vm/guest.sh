@@ -33,15 +33,16 @@ stty -onlcr
 echo "Linux $(uname -rm), user $user, in the $place"
 cd /mnt/box
 job=(env -i PATH=/usr/bin:/bin:/usr/sbin "HOME=$(getent passwd "$user" | cut -d: -f6)"
-    PYTHONDONTWRITEBYTECODE=1 BOX_TEST_PATIENCE=5 bash -c "$command")
+    PYTHONDONTWRITEBYTECODE=1 BOX_TEST_PATIENCE=5)
 if [[ $place == container ]]; then
+    job+=(BOX_BACKEND=traced BOX_TEST_BACKEND=traced-bare)
     echo 1 >/proc/sys/kernel/yama/ptrace_scope
     mkdir -p /run/bundle/root
     mount --bind / /run/bundle/root
-    python3 scripts/vm/container.py "$user" "${job[@]}" >/run/bundle/config.json
+    python3 scripts/vm/container.py "$user" "${job[@]}" bash -c "$command" >/run/bundle/config.json
     job=(crun run --bundle /run/bundle job)
 else
-    job=(setpriv --reuid="$user" --regid="$user" --clear-groups "${job[@]}")
+    job=(setpriv --reuid="$user" --regid="$user" --clear-groups "${job[@]}" bash -c "$command")
 fi
 "${job[@]}" </dev/null 2>&1 | cat
 echo "${PIPESTATUS[0]}" >/dev/vdc

@@ -10,7 +10,7 @@ Usage: ./dev vm [OPTION...] [ARG...]
 Runs the demo in a virtual machine, and then pytest if there are ARGs for it.
   --arch ARCH       amd64 or arm64; by default this machine's
   --kernel PACKAGE  by default linux-image-cloud-ARCH
-  --container       run under crun, with Docker's default profile and Yama 1
+  --container       use the traced back end under crun, with Docker's default profile and Yama 1
   --root            run as root, not as an ordinary user
   --command LINE    run this line of bash instead
 END
@@ -79,6 +79,9 @@ pack_disk() {
         tar --null -T - --ignore-failed-read -c | tar -x -C "$work/disk/box"
     tar -C "$1" --exclude='*.[ap]' --exclude='meson-*' --exclude=./{vm,'conda*',unpacked,lint} -c . |
         tar -x -C "$work/disk/box/build"
+    # What `./dev test` has fetched, less the agents, which are large and for one architecture.
+    tar --ignore-failed-read --exclude={@anthropic-ai,@openai} -c build/unpacked tests/node/node_modules |
+        tar -x -C "$work/disk/box"
     declare -p user place command | sed 's/^declare -- //' >"$work/disk/job"
     unshare --map-root-user mke2fs -q -t ext4 -d "$work/disk" "$work/disk.img" 2G >/dev/null
 }
