@@ -92,7 +92,8 @@ int traced_open(const struct mediator *mediator, const char *path, int flags)
         int id;
         if (proc_parse_number(name, &id))
             return open_of_process(state, id, rest, flags);
-        if (!is_public(name))
+        /* Among the network's settings are keys, which root can read with no capability. */
+        if (!is_public(name) || (slice_is(name, "sys") && slice_is(take_name(&rest), "net")))
             return -ENOENT;
     }
     return layout_open(&state->layout, region, path, flags);
@@ -143,6 +144,9 @@ int traced_apply_umask(const struct operation *operation, int parent, int made, 
     struct stat status;
     if (fd < 0 || mask < 0 || fstat(fd, &status) < 0 || S_ISLNK(status.st_mode))
         return mask < 0 ? mask : 0;
+    /* Another thread has put a link to an older file in the new one's place. */
+    if (made < 0 && !S_ISDIR(status.st_mode) && status.st_nlink > 1)
+        return 0;
     mode_t wanted = mode & ACCESSPERMS & ~(mode_t)mask;
     if ((status.st_mode & ACCESSPERMS) == wanted ||
         getxattr(own_fd_path(parent).text, "system.posix_acl_default", NULL, 0) > 0)

@@ -97,6 +97,16 @@ def test_what_the_keeper_could_not_check_is_refused(site):
             assert probe.open(path) == "ENOENT", path
 
 
+@in_roles("agent", "built")
+def test_the_settings_of_the_host_s_network_are_not_shown(site):
+    with site.probe() as probe:
+        settings = probe.open("/proc/sys", os.O_DIRECTORY)
+        for path in "net", "net/ipv4/conf", "net/ipv4/ip_forward", "kernel/.././net//core":
+            assert probe.open(f"/proc/sys/{path}") == "ENOENT", path
+            assert probe.openat(settings, path, os.O_PATH) == "ENOENT", path
+        assert probe.read_file("/proc/sys/kernel/ostype") == b"Linux\n"
+
+
 def test_a_signal_to_all_reaches_the_sandbox_s_own_processes(any_box):
     result = any_box.shell("""sleep 600 & first=$!; setsid sleep 600 & second=$!
         until [ "$(pgrep -c sleep)" = 2 ]; do :; done
