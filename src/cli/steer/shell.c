@@ -90,7 +90,7 @@ static int run(int argc, char **argv, struct error *err)
     int r = choice_read(argc, argv, &choice, &arguments, err);
     if (r == 0)
         r = client_load_config(&choice, &config, err);
-    return r < 0 ? r : start(config, &arguments, err);
+    return r != 0 ? r : start(config, &arguments, err);
 }
 
 const struct verb verb_shell = {

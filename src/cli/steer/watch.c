@@ -347,7 +347,7 @@ static int run(int argc, char **argv, struct error *err)
         r = choice_take_rest(argc, argv, NULL, err);
     if (r == 0)
         r = client_load_config(&choice, &config, err);
-    if (r < 0)
+    if (r != 0)
         return r;
     AUTO_BUFFER struct buffer arguments = buffer_with_limit(sizeof(int64_t));
     AUTO_STRINGS struct strings nothing = { 0 };

@@ -20,7 +20,7 @@ NEVER_NULL char *string_format(const char *format, ...) PRINTF_LIKE(1);
 /* Adds a zeroed element to a heap array and returns its address. The capacity follows from the
  * count, so the array must only ever have grown through this macro. */
 #define ARRAY_APPEND(array, count) \
-    ((__typeof__(array))memory_append((void *)&(array), &(count), sizeof(*(array))))
+    ((__typeof__(array))memory_append((void *)&(array), &(count), sizeof(__typeof__(*(array)))))
 NEVER_NULL void *memory_append(void *array_address, size_t *count, size_t size);
 
 static inline void memory_release(void *pointer_address)

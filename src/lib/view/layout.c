@@ -39,7 +39,7 @@ static int join(char ret[PATH_MAX], const char *top, const char *rest)
     if (top_len + rest_len >= PATH_MAX)
         return -ENAMETOOLONG;
     memmove(&ret[top_len], rest, rest_len + 1);
-    memcpy(ret, top, top_len);
+    mempcpy(ret, top, top_len); /* the end is there already */
     return 0;
 }
 

@@ -46,7 +46,7 @@ int changes_announce(const struct operation *operation, struct journal_change *c
     change->subject = name_of(operation->target);
     change->new_name = name_of(operation->new_name);
     /* What cannot be looked at must not pass for missing. The call would fail in the same way. */
-    int file = (operation->new_name ?: operation->target)->fd;
+    int file = operation->new_name ? change->new_name.file : change->subject.file;
     if (file < 0 && file != -ENOENT)
         return file;
     change->has_hard_links =

@@ -517,7 +517,7 @@ int target_find_from_root(const struct mediator *mediator, const char *path, str
 int target_read_link(const struct caller *caller, const struct target *target, char text[PATH_MAX])
 {
     enum proc_entry entry = proc_classify(target->region, target->path);
-    if (entry == PROC_OF_INIT)
+    if (entry == PROC_OF_INIT || (entry != PROC_OTHER && !caller))
         return -EACCES;
     if (entry == PROC_OF_PROCESS)
         return mounts_name_in_view(caller->mediator, link_read(target->fd, "", text), text);

@@ -230,7 +230,7 @@ static void a_traced_filter_guards_what_namespaces_would(void **state)
     const struct {
         int number;
         uint64_t arguments[6];
-        uint32_t expected;
+        uint64_t expected;
     } cases[] = {
         { SYS_kill, { 7 }, keeper },
         { SYS_tkill, { 7 }, keeper },
