@@ -14,6 +14,9 @@
 #include "supervisor/project/project.h"
 
 #define NOT_LOOKED_AT (-EBADF)
+#define REMEDY_FOR_BOTH                                                                            \
+    "if the program needs both, as Terraform does, the user can exempt the path with an `unless` " \
+    "on "
 
 static struct project_watch *project_of(const struct operation *operation)
 {
@@ -110,7 +113,9 @@ static bool has_known_content(struct shield *shield, int file)
         return false;
     return !opens_to_read(asked) || only_reads || (asked->operation->open_call->flags & O_TRUNC) ||
            shield->judged.st_size == 0 ||
-           object(shield, "it can be opened to read or to write, but not for both at once");
+           object(shield,
+                  "it can be opened to read or to write, but not for both at once; " REMEDY_FOR_BOTH
+                  "this rule");
 }
 
 /* The operator may later write a secret under this name. So the file there must be a regular one
@@ -162,9 +167,10 @@ static void keep_from_reading_on(struct shield *shield)
     }
     bool means_to_read = (operation->open_call->flags & O_ACCMODE) == O_RDWR;
     narrow_open(shield, O_WRONLY);
-    AUTO_FREE char *text = string_format(
-        "%s has a secret's name, so it is opened only to write; open it again to read it",
-        operation->target->typed);
+    AUTO_FREE char *text =
+        string_format("%s has a secret's name, so it is opened only to write, and must be opened "
+                      "again to read; " REMEDY_FOR_BOTH "the rule that closes it",
+                      operation->target->typed);
     if (means_to_read)
         denials_note(operation->caller, text, text);
 }

@@ -216,6 +216,19 @@ def test_a_file_that_is_open_can_be_copied_and_rewritten(box):
     assert (box.project / "masked").read_text().startswith(HEADER)
 
 
+def test_the_denial_of_an_open_for_both_names_a_remedy_that_works(box):
+    start(box)
+    update = "echo made >terraform.tfstate; cat 0<>terraform.tfstate"
+    result = shell(box, update)
+    assert result.stdout == "" and "[policy: no_keys]" in result.stderr
+    assert "exempt the path with an `unless` on this rule" in result.stderr
+    policy = box.config_file.with_name("policy.dw")
+    test = "when { is_key_file(context.input.path) }"
+    policy.write_text(policy.read_text().replace(
+        test, test + ' unless { context.input.path like "*.tfstate*" }'))
+    assert shell(box, update).stdout == "made\n"
+
+
 def test_a_secrets_name_cannot_be_given_to_a_file_that_has_another(box):
     """The operator would fill it in later."""
     start(box)
