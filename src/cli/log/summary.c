@@ -101,7 +101,7 @@ void summary_print(const struct summary *summary)
            total == 1 ? "" : "s", summary->permits, summary->denials);
     print_tally(&summary->actions, "permitted", "denied", "action");
     print_tally(&summary->rules, "permitted", "denied", "rule");
-    print_tally(&summary->files, "writes", "deletes", "file changed");
+    print_tally(&summary->files, "writes", "deletes", "file permitted to change");
     print_tally(&summary->hosts, "connects", "requests", "host contacted");
 }
 

@@ -184,6 +184,6 @@ const struct verb verb_log = {
     "  --all          every run that is still kept\n"
     "  --follow       keep printing decisions as they are recorded\n"
     "  --json         one JSON object a line\n"
-    "  --summary      counts by action and rule, files changed and hosts contacted\n",
+    "  --summary      counts by action and rule, changes permitted, hosts contacted\n",
     .run = run,
 };

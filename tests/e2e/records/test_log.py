@@ -160,6 +160,7 @@ def test_the_summary_counts_and_names(box):
     for row in (["2", "1", "fs:write"], ["0", "1", "no_env"], ["2", "0", "~/project/new"],
                 ["0", "1", "~/project/old"], ["1", "1", f"127.0.0.1:{server.server_port}"]):
         assert row in words
+    assert "writes deletes file permitted to change".split() in words
     assert "~/project/.env" not in sum(words, [])
 
 
