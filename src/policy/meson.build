@@ -9,6 +9,7 @@ policy_sources = files(
   'check/bypass.c',
   'check/cedar.c',
   'check/field_test.c',
+  'check/forbidden_paths.c',
   'check/guards.c',
   'check/inert.c',
   'check/names.c',

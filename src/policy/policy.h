@@ -37,6 +37,13 @@ void policy_free(struct policy *policy);
 /* If not, nobody need find out the role of a path. */
 bool policy_reads_roles(const struct policy *policy);
 
+/* Visits each path that a forbid on files names, with `~` expanded, and the rule's label. Of a
+ * pattern, it gives the prefix before the first star. */
+typedef void forbidden_path_visitor(void *context, const char *rule, const char *path,
+                                    bool is_prefix);
+void policy_visit_forbidden_paths(const struct policy *policy, forbidden_path_visitor *visit,
+                                  void *context);
+
 static inline void policy_release(struct policy **policy)
 {
     policy_free(*policy);

@@ -5,6 +5,7 @@
 #include "lib/base/text.h"
 #include "policy/decide.h"
 #include "supervisor/run/sources.h"
+#include "supervisor/run/undecided.h"
 
 enum {
     MOMENT_MS = 500, /* for a command that is about to end anyway */
@@ -99,6 +100,7 @@ static int load_and_change(struct shell *shell, enum reload_manner manner, struc
         r = change(shell, policy, manner, notices, err);
     if (r < 0)
         return r;
+    undecided_add_warnings(policy, runtime->processes, &warnings);
     for (size_t i = 0; i < warnings.count; i++)
         strings_add_owned(notices, string_format("warning: %s", warnings.items[i]));
     struct error failure;

@@ -8,4 +8,5 @@ supervisor_sources += files(
   'self.c',
   'sources.c',
   'supervisor.c',
+  'undecided.c',
 )

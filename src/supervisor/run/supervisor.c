@@ -16,6 +16,7 @@
 #include "supervisor/run/journalling.h"
 #include "supervisor/run/self.h"
 #include "supervisor/run/sources.h"
+#include "supervisor/run/undecided.h"
 #include "supervisor/sandbox/process_view.h"
 
 #define HISTORY_NAME "history.db"
@@ -88,6 +89,8 @@ static int install_policy(struct supervisor *supervisor, struct error *err)
         telemetry_record_control(runtime->telemetry, "policy_refused", subject, NULL, err->text);
         return r;
     }
+    undecided_add_warnings(supervisor->sources.policy, runtime->processes,
+                           &supervisor->sources.warnings);
     sources_print_warnings(&supervisor->sources);
     telemetry_record_control(runtime->telemetry, "policy_installed", subject, NULL, NULL);
     return mcp_readers_start(runtime->config, runtime->enforcer, runtime->telemetry, &runtime->mcp,
@@ -220,6 +223,7 @@ int supervisor_check(const char *config_file, struct error *err)
     if (r < 0)
         return r;
 
+    undecided_add_warnings(sources.policy, &processes, &sources.warnings);
     sources_print_warnings(&sources);
     for (size_t i = 0; i < notices.count; i++)
         log_notice("%s", notices.items[i]);

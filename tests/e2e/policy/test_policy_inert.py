@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.attempts import put, shell, start
 from support.harness import PERMIT_ALL, PERMIT_FILES, PERMIT_SHELL
 from support.policy_driver import Driver
 from support.rules import forbid
@@ -136,3 +137,36 @@ def test_a_forbid_on_shell_exec_cannot_name_a_program_that_is_spawned(box):
     assert starts(PERMIT_SHELL + forbid("shell:exec", git))
     box.config["shell"] = {"programs": ["git"]}
     assert starts(PERMIT_ALL + forbid("shell:exec", git))
+
+
+def test_a_forbid_on_a_path_that_is_never_decided_is_warned_of(box):
+    put(box.project.parent / "kit/file")
+    tests = {"etc": '$path == "/etc/passwd"', "usr": 'false || $path like "/usr/share/*"',
+             "tmp": '$path like "/tmp/nothing-here/*"', "kit": '$path like "~/kit/*"',
+             "home": '$path like "~/project/a/*"', "beside": '$path like "~/kit*"',
+             "anywhere": '$path like "*/etc/nothing"',
+             "exception": '$path like "*.x" && !($path like "/etc/*")'}
+    box.config["shell"] = {"programs": "any", "toolchains": ["~/kit"]}
+    box.policy = PERMIT_ALL + "".join(
+        forbid("fs:read", test.replace("$", "context.input."), f"of_{name}")
+        for name, test in tests.items())
+
+    def warned(result):
+        assert result.returncode == 0, result.stderr
+        return [name for name in tests for line in result.stderr.splitlines()
+                if f"of_{name}" in line and "does not close that path" in line]
+
+    assert warned(box.run("true")) == ["etc", "usr", "tmp", "kit"]
+    assert warned(box.verb("check", "--config", box.config_file)) == ["etc", "usr", "tmp", "kit"]
+    box.config["experimental-features"] = {"native-filesystem-policy": True}
+    box.agent["filesystem"] = {"read": ["~/kit"]}
+    assert warned(box.run("true")) == ["etc", "usr", "tmp"]
+
+
+def test_the_default_box_forbids_nothing_that_is_never_decided(box):
+    start(box)
+    result = shell(box, "echo started")
+    assert result.stdout == "started\n" and "does not close" not in result.stderr
+    with open(box.config_file.with_name("policy.dw"), "a") as policy:
+        policy.write(forbid("fs:read", 'context.input.path == "/etc/passwd"'))
+    assert "forbids a path in /etc" in shell(box, "true").stderr
