@@ -226,7 +226,8 @@ static bool wait_to_resend(struct record_queue *queue, const struct shortfall *s
 {
     /* Boxes that were turned away together do not come back together. */
     int64_t jitter_ms = clock_wall_ns() / 1000 % (backoff_ms / 2);
-    int64_t due_ms = clock_monotonic_ms() + MAX(shortfall->wait_ms, backoff_ms + jitter_ms);
+    /* The clock rounds down, and a retry must not come before the collector's time. */
+    int64_t due_ms = clock_monotonic_ms() + 1 + MAX(shortfall->wait_ms, backoff_ms + jitter_ms);
     while (shortfall->resend != RESEND_NEVER && due_ms < give_up_at_ms) {
         if (queue->is_closing &&
             (shortfall->resend != RESEND_WHEN_DUE || due_ms >= queue->close_at_ms))
