@@ -64,6 +64,12 @@ class Shell:
                                             stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                                             stderr=errors, bufsize=1)
 
+    def wait_until_ready(self) -> None:
+        """Until then its processes come and go, and their CPU time cannot be read."""
+        assert self.process.stdin and self.process.stdout
+        self.process.stdin.write("cat notes.md >/dev/null; echo\n")
+        self.process.stdout.readline()
+
     def close(self) -> None:
         self.process.communicate()
 
@@ -101,7 +107,7 @@ def measure_work(work: Work, box: Box) -> None:
         shells = {name: stack.enter_context(contextlib.closing(Shell(box, name, words)))
                   for name, words in starts.items()}
         for shell in shells.values():
-            shell.time(Work("", "true", 1))
+            shell.wait_until_ready()
         shells["outside"].time(work)
         for _ in range(work.rounds):
             for name, shell in shells.items():
