@@ -10,6 +10,8 @@
 #include "cli/verb.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
+#include "lib/base/memory.h"
+#include "supervisor/peers/setup.h"
 #include "supervisor/run/self.h"
 
 /* With a process group of its own, the child gets no signal both directly and from its parent. */
@@ -38,8 +40,13 @@ static void reap(pid_t box)
 static noreturn void stand_by(pid_t box, const sigset_t *signals)
 {
     /* The variables hold the secrets, which only the gateway is to keep. */
+    struct strings names = { 0 };
     for (char **entry = environ; *entry; entry++)
-        explicit_bzero(*entry, strlen(*entry));
+        strings_add_owned(&names, string_copy_n(*entry, strcspn(*entry, "=")));
+    /* Last first: a wiped value ends the search through the sanitizer's copy. */
+    for (size_t i = names.count; i-- > 0;)
+        setup_wipe_variable(names.items[i]);
+    strings_done(&names);
     struct error err = { 0 };
     if (self_drop_capabilities(&err) < 0) {
         log_error(&err);

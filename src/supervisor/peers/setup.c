@@ -239,20 +239,24 @@ int setup_build(const struct config *config, struct buffer *message, struct stri
 char *sanitizer_getenv(const char *name) __asm__("_ZN11__sanitizer6GetEnvEPKc");
 #endif
 
-static void wipe_secret(const struct secret_binding *secret)
+void setup_wipe_variable(const char *name)
 {
-    if (secret->source != SECRET_ENV)
-        return;
-    size_t name_len = strlen(secret->name);
+    size_t name_len = strlen(name);
     for (char **entry = environ; *entry; entry++)
-        if (text_starts_with(*entry, secret->name) && (*entry)[name_len] == '=')
+        if (text_starts_with(*entry, name) && (*entry)[name_len] == '=')
             explicit_bzero(*entry + name_len + 1, strlen(*entry + name_len + 1));
-    unsetenv(secret->name);
+    unsetenv(name);
 #ifdef __SANITIZE_ADDRESS__
-    char *copy = sanitizer_getenv(secret->name);
+    char *copy = sanitizer_getenv(name);
     if (copy)
         explicit_bzero(copy, strlen(copy));
 #endif
+}
+
+static void wipe_secret(const struct secret_binding *secret)
+{
+    if (secret->source == SECRET_ENV)
+        setup_wipe_variable(secret->name);
 }
 
 void setup_wipe_secrets(const struct config *config)

@@ -10,6 +10,8 @@ int setup_build(const struct config *config, struct buffer *message, struct stri
 
 /* Removes every secret that `config` names from this process's environment and /proc entry. */
 void setup_wipe_secrets(const struct config *config);
+/* The same for one variable. */
+void setup_wipe_variable(const char *name);
 void setup_add_gateway_environment(struct strings *environment);
 
 /* Adds the files that aws:// routes read, by enum aws_file, and opens one of them. */

@@ -148,6 +148,8 @@ def test_the_start_and_the_doctor_say_which_back_end_is_in_use(box):
     ("landlock_create_ruleset", "Landlock"), ("seccomp", "seccomp")])
 def test_it_does_not_start_without_what_it_needs(box, call, cause):
     box.wrapper += [program("withhold"), call]
+    if call == "ptrace":
+        box.environment["ASAN_OPTIONS"] = "detect_leaks=0"  # which needs that call too
     result = box.run("echo ran")
     assert (result.returncode, result.stdout) == (1, "") and cause in result.stderr, result.stderr
 
