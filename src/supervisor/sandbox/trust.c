@@ -138,9 +138,11 @@ static int add_store(struct view *view, struct runtime *runtime, enum store_kind
                      const char *path, struct error *err)
 {
     int r = runtime->trust.written & 1u << kind ? 0 : write_store(runtime, kind, err);
+    if (r < 0)
+        return r;
     AUTO_FREE char *source = path_join(runtime->box_dir->run.path, store_names[kind]);
     view_add_borrowed(view, path, source, ACCESS_READ);
-    return r;
+    return 0;
 }
 
 /* A file that the workload may change is its own business. */

@@ -95,6 +95,19 @@ def test_damage_to_any_file_that_a_killed_run_left_frees_no_budget(box, damage):
         assert is_refused or "[policy: budget]" in result.stderr, (name, result.stderr)
 
 
+def test_a_trust_store_that_could_not_be_written_is_written_for_the_next_command(box):
+    box.policy = TWO_WRITES
+    box.run("true")
+    in_the_way = box.box_dir / "run/trust.pem"
+    in_the_way.unlink(missing_ok=True)
+    in_the_way.mkdir()
+    script = "bash -c true; echo $?; read _; bash -c true; echo $?"
+    with box.start(script, stdin=-1) as process:
+        assert process.stdout.readline() == "125\n"
+        in_the_way.rmdir()
+        assert process.communicate("\n")[0] == "0\n"
+
+
 @pytest.fixture
 def in_memory():
     """Where a sync costs nothing."""
