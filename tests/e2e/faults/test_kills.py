@@ -5,6 +5,7 @@ import ctypes
 import itertools
 import os
 import random
+import re
 import select
 import signal
 import subprocess
@@ -27,6 +28,9 @@ LAUNCHER_HAS_A_PID_NAMESPACE = os.getuid() == 0 and KERNEL >= (6, 14)
 STOPS_THE_BOX = {"supervisor", "launcher", "gateway"}
 WAIT_SECONDS = 60 * PATIENCE
 ROLES = [*sorted(STOPS_THE_BOX), "exporter", "init", "any"]
+# The search for leaks runs in a child of the process that is exiting, which a kill can hit too.
+LEAK_SEARCH_WAS_KILLED = re.compile(
+    "LeakSanitizer (has encountered a fatal error|does not work under ptrace)")
 
 
 def role_of(pid, supervisor):
@@ -124,7 +128,7 @@ def test_a_kill_at_any_point_loses_no_event_and_leaves_nothing_running(box, orph
             role = ROLES[(seed + kill) % len(ROLES)]
             status, stderr = run_and_kill(box, f"kill{kill}", role, dice, pace)
             story = f"kill {kill}, of {role}: status {status}\n{stderr}"
-            assert_sanitizers_are_quiet(stderr)
+            assert_sanitizers_are_quiet(LEAK_SEARCH_WAS_KILLED.sub("", stderr))
             if role == "supervisor":
                 assert status == -signal.SIGKILL, story
             elif role in STOPS_THE_BOX or status == 1:
