@@ -14,6 +14,7 @@
 #include "lib/sys/spawn.h"
 #include "lib/url/url.h"
 #include "supervisor/peers/answer_threads.h"
+#include "supervisor/peers/secret_program.h"
 #include "supervisor/peers/setup.h"
 #include "supervisor/state/directory.h"
 
@@ -338,6 +339,7 @@ void egress_stop(struct egress *egress)
     egress_dismiss(egress);
     if (egress->pid > 0)
         TEMP_FAILURE_RETRY(waitpid(egress->pid, NULL, 0));
+    secret_programs_end();
     fd_close(&egress->questions);
     inlets_done(&egress->answerer.inlets);
     if (egress->changes)

@@ -2,16 +2,18 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
+#include <pthread.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
+#include "lib/sys/helper.h"
 #include "lib/sys/spawn.h"
 #include "lib/wire/gateway.h"
+#include "lib/wire/reaper.h"
 
 enum {
     TIMEOUT_S = 30
@@ -25,11 +27,52 @@ static char *fill_in(const char *word, const char *reference)
                 : string_copy(word);
 }
 
-static pid_t start(const struct config *config, const struct secret_binding *secret, int output,
-                   int tether)
+/* A box-reaper, which ends what its program has left running once `socket` is closed. */
+struct reaper {
+    struct reaper *next;
+    pid_t pid;
+    int socket;
+};
+
+static pthread_mutex_t reapers_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct reaper *reapers;
+
+static void reaper_free(struct reaper *reaper)
+{
+    fd_close(&reaper->socket);
+    TEMP_FAILURE_RETRY(waitpid(reaper->pid, NULL, 0));
+    free(reaper);
+}
+
+/* A daemon serves the later runs of its program, which then need no password again. */
+static void keep(struct reaper *reaper)
+{
+    pthread_mutex_lock(&reapers_lock);
+    reaper->next = reapers;
+    reapers = reaper;
+    for (struct reaper **link = &reaper->next, *old; (old = *link);) {
+        if (poll(&(struct pollfd){ old->socket, POLLIN, 0 }, 1, 0) > 0) {
+            *link = old->next;
+            reaper_free(old);
+        } else {
+            link = &old->next;
+        }
+    }
+    pthread_mutex_unlock(&reapers_lock);
+}
+
+void secret_programs_end(void)
+{
+    for (struct reaper *reaper; (reaper = reapers); reaper_free(reaper))
+        reapers = reaper->next;
+}
+
+static pid_t start(const struct config *config, const struct secret_binding *secret,
+                   const char *reaper_path, int socket, int output)
 {
     const struct secret_program *program = &config->secret_programs[secret->program];
     AUTO_STRINGS struct strings argv = { 0 }, environment = { 0 };
+    strings_add(&argv, reaper_path);
     for (size_t i = 0; i < program->command.count; i++)
         strings_add_owned(&argv, fill_in(program->command.items[i], secret->name));
     for (char **entry = environ; *entry; entry++)
@@ -43,23 +86,15 @@ static pid_t start(const struct config *config, const struct secret_binding *sec
                            .environment = environment.items,
                            .directory = "/",
                            .has_own_session = true };
-    int fds[] = { SPAWN_DEV_NULL, output, SPAWN_DEV_NULL, tether };
-    pid_t pid = spawn_start(&spawn, fds, ARRAY_LEN(fds));
-    /* If this process dies, its end of the tether closes, and the kernel signals the whole group.
-     */
-    if (pid > 0 && fcntl(tether, F_SETOWN, -pid) == 0 && fcntl(tether, F_SETSIG, SIGKILL) == 0)
-        fcntl(tether, F_SETFL, O_ASYNC);
-    return pid;
+    int fds[] = { socket, output, SPAWN_DEV_NULL };
+    return spawn_start(&spawn, fds, ARRAY_LEN(fds));
 }
 
 /* Its end is the program's and not the pipe's, which an agent that it started may keep open. */
-static int collect(pid_t pid, int pipe, int file, int gateway, struct error *err)
+static int collect(int socket, int pipe, int file, int gateway, struct error *err)
 {
-    AUTO_CLOSE int process = or_errno(syscall(SYS_pidfd_open, pid, 0));
-    if (process < 0)
-        return error_system(err, process, "cannot be watched");
     struct pollfd events[] = { { pipe, POLLIN, 0 },
-                               { process, POLLIN, 0 },
+                               { socket, POLLIN, 0 },
                                { gateway, POLLRDHUP, 0 } };
     int64_t deadline_ms = clock_monotonic_ms() + TIMEOUT_S * 1000L, left_ms;
     for (loff_t len = 0; (left_ms = deadline_ms - clock_monotonic_ms()) > 0;) {
@@ -80,23 +115,30 @@ static int collect(pid_t pid, int pipe, int file, int gateway, struct error *err
 int secret_program_run(const struct config *config, const struct secret_binding *secret,
                        int gateway, struct error *err)
 {
-    int output[2] = { -1, -1 }, tether[2] = { -1, -1 };
+    AUTO_FREE char *reaper_path = NULL;
+    int r = helper_locate("reaper", "box-reaper", &reaper_path, err);
+    if (r < 0)
+        return error_wrap(err, r, "cannot start");
+    int output[2] = { -1, -1 }, pair[2] = { -1, -1 };
     AUTO_CLOSE int file = memfd_create("secret", MFD_CLOEXEC);
-    bool is_ready = file >= 0 && pipe2(output, O_CLOEXEC) == 0 && pipe2(tether, O_CLOEXEC) == 0;
-    pid_t pid = is_ready ? start(config, secret, output[1], tether[0]) : -errno;
-    int r = pid < 0 ? error_system(err, pid, "cannot start")
-                    : collect(pid, output[0], file, gateway, err);
-    int status = 0;
-    if (pid > 0) {
-        kill(-pid, SIGKILL);
-        TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
-    }
-    for (size_t i = 0; i < 2; i++) {
-        fd_close(&output[i]);
-        fd_close(&tether[i]);
-    }
-    if (r == 0 && status != 0)
-        r = WIFSIGNALED(status)
+    bool is_ready = file >= 0 && pipe2(output, O_CLOEXEC) == 0 &&
+                    socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) == 0;
+    pid_t pid = is_ready ? start(config, secret, reaper_path, pair[1], output[1]) : -errno;
+    AUTO_CLOSE int reading = output[0], writing = output[1], socket = pair[0];
+    fd_close(&pair[1]);
+    if (pid < 0)
+        return error_system(err, pid, "cannot start");
+    struct reaper *reaper = NEW(struct reaper);
+    *reaper = (struct reaper){ .pid = pid, .socket = take_fd(&socket) };
+    r = collect(reaper->socket, reading, file, gateway, err);
+    struct reaper_report report = { 0 };
+    if (r == 0 && read(reaper->socket, &report, sizeof(report)) != sizeof(report))
+        report.status = -EPIPE;
+    (report.is_staying ? keep : reaper_free)(reaper);
+    int status = report.status;
+    if (status != 0)
+        r = status < 0 ? error_system(err, status, "cannot start")
+            : WIFSIGNALED(status)
                 ? error_set(err, -EIO, "was killed by signal %d", WTERMSIG(status))
                 : error_set(err, -EIO, "exited with status %d", WEXITSTATUS(status));
     return r < 0 ? r : take_fd(&file);

@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import signal
+import subprocess
 import uuid
 
 import pytest
@@ -118,6 +119,30 @@ def test_a_hung_source_ends_with_the_box(box, number):
         process.send_signal(number)
         assert process.communicate(timeout=20)[0] == ""
     wait_until(lambda: mark not in read_proc(pid, "cmdline"))
+
+
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_a_daemon_that_a_source_starts_lasts_as_long_as_the_run(box, is_killed):
+    vault = box.home / "vault"
+    # One daemon tidies up when it is asked to. The other has a child, and both ignore the request.
+    prints(box, f"""cd ~/vault; mkfifo ready
+        setsid sh -c 'trap "touch tidied; exit" TERM; echo $$ > ready; sleep 600 & wait' &
+        cat ready > pids
+        setsid sh -c 'trap "" TERM; sleep 600 & echo $$ $! > ready; wait' &
+        cat ready >> pids; echo {SECRET}""")
+
+    def running():
+        return [pid for pid in (vault / "pids").read_text().split()
+                if "600" in read_proc(pid, "cmdline")]
+
+    with box.start("echo started; read line", stdin=subprocess.PIPE) as process:
+        assert process.stdout.readline() == "started\n"
+        wait_until(lambda: len(running()) == 3)
+        if is_killed:
+            process.kill()
+            wait_until(lambda: not running())
+        process.communicate("\n", timeout=60)
+    assert running() == [] and (vault / "tidied").exists()
 
 
 def test_the_program_runs_again_after_the_interval_and_a_failure_keeps_the_value(box, network):
