@@ -37,7 +37,8 @@ int main(int argc, char **argv)
     while (finish_order(&outcome) == 0 && is_confined &&
            message_receive(MCP_SOCKET_FD, MCP_WIRE_MAX, &message) == 0) {
         struct mcp_order order;
-        mcp_order_get(&message, &order);
+        order.type = message.type;
+        mcp_order_get(&message.reader, &order);
         switchboard_obey(&board, &order, &outcome);
     }
     _exit(EXIT_FAILURE);

@@ -1,5 +1,6 @@
 lib_sources += files(
   'confine.c',
+  'directory.c',
   'helper.c',
   'spawn.c',
   'thread.c',

@@ -96,9 +96,8 @@ struct traffic {
     bool reuses_connection;
 };
 
-void traffic_put(struct buffer *body, const struct traffic *traffic);
-/* The strings point into the message. */
-void traffic_get(struct message_reader *reader, struct traffic *ret);
+void traffic_put(struct buffer *body, const struct traffic *value);
+void traffic_get(struct message_reader *reader, struct traffic *value);
 
 enum gateway_verdict_kind {
     GATEWAY_REFUSE = 0, /* with `text` as the body */
@@ -116,9 +115,6 @@ struct mcp_headers {
     const char *method, *name, *version;
 };
 
-void mcp_headers_put(struct buffer *body, const struct mcp_headers *headers);
-void mcp_headers_get(struct message_reader *reader, struct mcp_headers *ret);
-
 struct gateway_verdict {
     enum gateway_verdict_kind kind;
     struct slice text;
@@ -134,5 +130,5 @@ static inline bool gateway_verdict_permits(const struct gateway_verdict *verdict
     return verdict->kind >= GATEWAY_PASS && verdict->kind <= GATEWAY_ASK_FIRST;
 }
 
-void gateway_verdict_put(struct buffer *body, const struct gateway_verdict *verdict);
-void gateway_verdict_get(struct message_reader *reader, struct gateway_verdict *ret);
+void gateway_verdict_put(struct buffer *body, const struct gateway_verdict *value);
+void gateway_verdict_get(struct message_reader *reader, struct gateway_verdict *value);

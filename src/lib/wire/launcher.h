@@ -80,8 +80,11 @@ enum wire_type {
     WIRE_ENDED,    /* wait status */
 };
 
+/* A view's regions go on to the end of the message. */
 void wire_put_view(struct buffer *body, const struct view *view);
 void wire_get_view(struct message_reader *reader, struct view *view);
+void region_put(struct buffer *body, const struct region *value);
+void region_get(struct message_reader *reader, struct region *value);
 
 void wire_put_program(struct buffer *body, const struct program *program);
 /* The result borrows from `message` and from the two lists, which it fills. */

@@ -72,10 +72,10 @@ struct mcp_outcome {
     bool awaits_server, holds_messages;
 };
 
-/* The strings that these get point into the message. */
-void mcp_order_put(struct buffer *body, const struct mcp_order *order);
-void mcp_order_get(struct message *message, struct mcp_order *ret);
-void mcp_question_put(struct buffer *body, const struct mcp_question *question);
-void mcp_question_get(struct message_reader *reader, struct mcp_question *ret);
-void mcp_outcome_put(struct buffer *body, const struct mcp_outcome *outcome);
-void mcp_outcome_get(struct message_reader *reader, struct mcp_outcome *ret);
+/* An order's type is its message's. */
+void mcp_order_put(struct buffer *body, const struct mcp_order *value);
+void mcp_order_get(struct message_reader *reader, struct mcp_order *value);
+void mcp_question_put(struct buffer *body, const struct mcp_question *value);
+void mcp_question_get(struct message_reader *reader, struct mcp_question *value);
+void mcp_outcome_put(struct buffer *body, const struct mcp_outcome *value);
+void mcp_outcome_get(struct message_reader *reader, struct mcp_outcome *value);

@@ -71,6 +71,58 @@ void message_get_strings(struct message_reader *reader, struct strings *list)
         strings_add(list, message_get_string(reader));
 }
 
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
+               "a short number is the start of a long one");
+
+void message_put_fields(struct buffer *body, const struct message_field *fields)
+{
+    for (const struct message_field *field = fields; field->address; field++) {
+        const char **text = field->address;
+        int64_t number = 0;
+        if (field->kind == SENT_OPTIONAL)
+            message_put_number(body, *text != NULL);
+        if (field->kind == SENT_OPTIONAL || field->kind == SENT_STRING)
+            message_put_string(body, *text ?: "");
+        else if (field->kind == SENT_BYTES)
+            message_put_bytes(body, *(struct slice *)field->address);
+        else
+            buffer_append(body, memcpy(&number, field->address, field->size), sizeof(number));
+    }
+}
+
+void message_get_fields(struct message_reader *reader, const struct message_field *fields)
+{
+    for (const struct message_field *field = fields; field->address; field++) {
+        if (field->kind == SENT_OPTIONAL || field->kind == SENT_STRING) {
+            bool is_there = field->kind == SENT_STRING || message_get_number(reader);
+            const char *text = message_get_string(reader);
+            *(const char **)field->address = is_there ? text : NULL;
+        } else if (field->kind == SENT_BYTES) {
+            *(struct slice *)field->address = message_get_bytes(reader);
+        } else if (field->kind == SENT_FLAG) {
+            *(bool *)field->address = message_get_number(reader);
+        } else {
+            memcpy(field->address, &(int64_t){ message_get_number(reader) }, field->size);
+        }
+    }
+}
+
+int socket_pair(int *ret_ours, int *ret_theirs)
+{
+    int ends[2] = { -1, -1 };
+    int r = or_errno(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends));
+    *ret_ours = ends[0];
+    *ret_theirs = ends[1];
+    return r;
+}
+
+void socket_limit_waits(int socket, int seconds)
+{
+    struct timeval wait = { .tv_sec = seconds };
+    setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &wait, sizeof(wait));
+    setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &wait, sizeof(wait));
+}
+
 static void skip_sent(struct msghdr *outgoing, size_t len)
 {
     while (outgoing->msg_iovlen > 0 && len >= outgoing->msg_iov->iov_len) {

@@ -19,8 +19,18 @@ void message_put_number(struct buffer *body, int64_t number);
 void message_put_bytes(struct buffer *body, struct slice bytes);
 void message_put_string(struct buffer *body, const char *text);
 void message_put_strings(struct buffer *body, const struct strings *list);
+/* A body of numbers alone, which lasts until the end of the block. */
+#define MESSAGE_NUMBERS(...)                                                \
+    (&(const struct buffer){ .data = (uint8_t *)(int64_t[]){ __VA_ARGS__ }, \
+                             .len = sizeof((int64_t[]){ __VA_ARGS__ }) })
 
-/* Blocks until all of it is sent. `body` may be NULL; an overflowed one gives -E2BIG. */
+/* Makes a socket for messages. Returns a negative errno on failure. */
+int socket_pair(int *ret_ours, int *ret_theirs) MUST_CHECK;
+/* Each later send or receive then fails after so long. */
+void socket_limit_waits(int socket, int seconds);
+
+/* Blocks until all of it is sent. `body` may be NULL; an overflowed one gives -E2BIG. Linux queues
+ * a short message in one piece, so threads that send only those need no lock. */
 int message_send(int socket, uint32_t type, const struct buffer *body, const int *fds,
                  size_t fd_count) MUST_CHECK;
 
@@ -41,6 +51,43 @@ static inline bool message_reader_finished(const struct message_reader *reader)
 {
     return !reader->failed && reader->rest.len == 0;
 }
+
+enum message_field_kind {
+    SENT_NUMBER,
+    SENT_FLAG,
+    SENT_STRING,   /* NULL is sent as "" */
+    SENT_OPTIONAL, /* a string that arrives as NULL if it was that */
+    SENT_BYTES,
+};
+
+struct message_field {
+    enum message_field_kind kind;
+    void *address;
+    size_t size;
+};
+
+/* Each list ends in a zeroed field. */
+void message_put_fields(struct buffer *body, const struct message_field *fields);
+void message_get_fields(struct message_reader *reader, const struct message_field *fields);
+
+/* Defines name_put() and name_get() for `struct name` from one list of its members, so that the two
+ * ends cannot disagree. What name_get() gives points into the body. */
+/* clang-format off */
+#define MESSAGE_CODEC(name, ...)                                                    \
+    void name##_put(struct buffer *body, const struct name *value)                  \
+    {                                                                               \
+        message_put_fields(body, (struct message_field[]){ __VA_ARGS__, { 0 } });   \
+    }                                                                               \
+    void name##_get(struct message_reader *reader, struct name *value)              \
+    {                                                                               \
+        message_get_fields(reader, (struct message_field[]){ __VA_ARGS__, { 0 } }); \
+    }
+#define FIELD(member)                                                                      \
+    { _Generic(value->member, bool: SENT_FLAG, char *: SENT_STRING,                        \
+               const char *: SENT_STRING, struct slice: SENT_BYTES, default: SENT_NUMBER), \
+      (void *)&value->member, sizeof(__typeof__(value->member)) }
+#define OPTIONAL_FIELD(member) { SENT_OPTIONAL, (void *)&value->member, 0 }
+/* clang-format on */
 
 struct message {
     uint32_t type;
