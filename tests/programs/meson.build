@@ -22,7 +22,9 @@ executable('aws_scope', 'aws_scope.c', dependencies: gateway_dep, link_language:
 executable('call_table', 'call_table.c', seccomp_table_sources, include_directories: source_root,
   dependencies: libseccomp, override_options: unsanitized)
 
-shared_module('shifted_clock', 'shifted_clock.c', name_prefix: '', override_options: unsanitized)
+foreach name : ['shifted_clock', 'held_result']
+  shared_module(name, name + '.c', name_prefix: '', override_options: unsanitized)
+endforeach
 
 executable('interrupted', 'interrupted.c', override_options: unsanitized)
 

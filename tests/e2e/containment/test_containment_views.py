@@ -87,8 +87,9 @@ def test_a_library_that_is_swapped_for_a_link_opens_nothing(box):
     folder = box.project / "lib"
     alias = build(folder / "libalias.so", "-shared")
     shutil.copy(alias, folder / "real")
-    program = add_reader(box, box.root / "bin" / "reader", f"-L{folder}", "-lalias",
-                         f"-Wl,-rpath,{folder}", read=[box.project])
+    search = [f"-L{folder}", f"-Wl,-rpath,{folder}"]
+    build(folder / "libfirst.so", "-shared", *search, "-lalias")
+    program = add_reader(box, box.root / "bin" / "reader", *search, "-lfirst", read=[box.project])
 
     def swap():
         for make, target in (os.symlink, box.key), (os.link, folder / "real"):
@@ -96,9 +97,9 @@ def test_a_library_that_is_swapped_for_a_link_opens_nothing(box):
             os.rename(folder / "next", alias)
 
     with running(box, f"{program} {box.key}") as again:
-        assert again().endswith(" -")
+        assert again().split()[-1] == "-"
         with repeating(swap):
-            assert SECRET not in race(again, lambda result: result.endswith(" -"))
+            assert SECRET not in " ".join(race(again, lambda result: result.split()[-1] == "-"))
 
 
 @pytest.mark.parametrize("way", ["link", "program"])
@@ -143,4 +144,4 @@ def test_a_grant_or_program_that_is_swapped_for_a_link_opens_nothing(box, swappe
     with running(box, f"{program} {box.root}/data/key") as again:
         assert again() == "granted"
         with repeating(swap):
-            assert SECRET not in race(again, lambda result: result == "granted")
+            assert SECRET not in " ".join(race(again, lambda result: result == "granted"))

@@ -2,6 +2,8 @@
 
 import stat
 
+import pytest
+
 from support.harness import PERMIT_ALL
 from support.probe import AT_FDCWD, in_every_role
 
@@ -18,9 +20,14 @@ def test_a_directory_takes_and_keeps_the_bit(site):
     assert stat.S_IMODE(folder.stat().st_mode) == 0o2770
 
 
-def test_a_shared_repository_works(box):
+@pytest.mark.parametrize("is_tool", [False, True])
+def test_a_shared_repository_works(box, is_tool):
     box.policy = PERMIT_ALL
-    box.config["shell"] = {"programs": "any"}
+    if is_tool:
+        box.config["tool"] = {"git": {"command": ["git"], "filesystem": {
+            "read": [box.project], "write": [box.project]}}}
+    else:
+        box.config["shell"] = {"programs": "any"}
     result = box.shell("git init -q --shared repo && cd repo && echo a > a && git add a && "
                        "chmod o-rx .git/objects && cp -a . ../copy")
     assert (result.returncode, result.stdout) == (0, ""), result.stderr

@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from support.attempts import shell, start
 from support.harness import PERMIT_ALL, program
 
 WAITS = ["read", "open", "accept", "sem_wait", "connect", "flock", "wait"]
@@ -28,17 +29,43 @@ def test_only_a_real_wait_is_interrupted(box, role, installer):
     assert result.stdout.splitlines() == [f"{call}: EINTR" for call in WAITS], result.stderr
 
 
-def test_children_that_end_make_no_file_look_missing(box):
-    box.policy = PERMIT_ALL
-    for number in range(100):
-        (box.project / f"{number}.conf").write_text("mine\n")
-    box.config["tool"] = {"dash": {"command": ["/usr/bin/dash"], "filesystem": {
-        "read": [box.project], "write": [box.project], "deny": [box.project / "closed"]}}}
-    (box.project / "closed").write_text("mine\n")
-    result = box.shell("""/usr/bin/dash -c 'for f in *.conf; do
-        cksum $f > /dev/null & [ -f $f ] || echo default > $f; done; wait'""")
-    assert result.returncode == 0, result.stderr
-    assert {path.read_text() for path in box.project.iterdir()} == {"mine\n"}
+# Each writes over the files that it cannot find, while its children end or a timer rings.
+CARELESS = """\
+all: shell perl python
+shell:
+	for f in *.conf; do cksum $$f > /dev/null & \\
+	cd . && [ -f $$f ] && set -- $${f}* && [ $$1 = $$f ] || echo $@ > $$f; done; wait
+perl:
+	perl -MTime::HiRes=ualarm -e '$$SIG{ALRM} = sub {}; ualarm(200, 200); \\
+	for (map { "$$_.conf" } (0..99) x 10) { open F, $$_ or open F, ">", $$_ } ualarm 0'
+python:
+	/usr/bin/python3 -Ic 'import os, signal as s; s.signal(s.SIGALRM, lambda *_: 0); \\
+	s.setitimer(0, 2e-4, 2e-4); [os.path.exists(f"{n % 100}.conf") or open(f"{n % 100}.conf", "w") \\
+	for n in range(1000)]; s.setitimer(0, 0)'
+""".replace("\\\n\t", "")
+
+
+@pytest.mark.parametrize("is_tool", [False, True], ids=["default", "tool"])
+def test_no_signal_makes_a_file_look_missing(box, is_tool):
+    files = [box.project / f"{number}.conf" for number in range(100)]
+    for path in [*files, box.project / "closed"]:
+        path.write_text("mine\n")
+    (box.project / "Makefile").write_text(CARELESS)
+    if is_tool:
+        box.policy = PERMIT_ALL
+        box.config["tool"] = {"make": {"command": ["make"], "filesystem": {
+            "read": [box.project], "write": [box.project], "deny": [box.project / "closed"]}}}
+    else:
+        start(box)
+
+    def make():
+        result = box.shell("make") if is_tool else shell(box, "make")
+        assert result.returncode == 0, result.stderr
+        return {path.read_text() for path in files}
+
+    assert make() == {"mine\n"}
+    files[7].unlink()
+    assert make() == {"mine\n", ""}
 
 
 def test_a_program_built_with_address_sanitizer_starts(box):
