@@ -33,15 +33,15 @@ def test_only_a_real_wait_is_interrupted(box, role, installer):
 CARELESS = """\
 all: shell perl python
 shell:
-	for f in *.conf; do cksum $$f > /dev/null & \\
-	cd . && [ -f $$f ] && set -- $${f}* && [ $$1 = $$f ] || echo $@ > $$f; done; wait
+\tfor f in *.conf; do cksum $$f > /dev/null & \\
+\tcd . && [ -f $$f ] && set -- $${f}* && [ $$1 = $$f ] || echo $@ > $$f; done; wait
 perl:
-	perl -MTime::HiRes=ualarm -e '$$SIG{ALRM} = sub {}; ualarm(200, 200); \\
-	for (map { "$$_.conf" } (0..99) x 10) { open F, $$_ or open F, ">", $$_ } ualarm 0'
+\tperl -MTime::HiRes=ualarm -e '$$SIG{ALRM} = sub {}; ualarm(200, 200); \\
+\tfor (map { "$$_.conf" } (0..99) x 10) { open F, $$_ or open F, ">", $$_ } ualarm 0'
 python:
-	/usr/bin/python3 -Ic 'import os, signal as s; s.signal(s.SIGALRM, lambda *_: 0); \\
-	s.setitimer(0, 2e-4, 2e-4); [os.path.exists(f"{n % 100}.conf") or open(f"{n % 100}.conf", "w") \\
-	for n in range(1000)]; s.setitimer(0, 0)'
+\t/usr/bin/python3 -Ic 'import os, signal as s; s.signal(s.SIGALRM, lambda *_: 0); \\
+\ts.setitimer(0, 2e-4, 2e-4); [os.path.exists(f"{n % 100}.conf") or open(f"{n % 100}.conf", "w") \\
+\tfor n in range(1000)]; s.setitimer(0, 0)'
 """.replace("\\\n\t", "")
 
 

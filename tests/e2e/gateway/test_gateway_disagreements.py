@@ -128,6 +128,8 @@ def test_a_forbid_on_a_path_holds_against_nginx(box, site):
         for path in ["/admin/x", "//admin/x", "/admin%2Fx", "/%2fadmin//x", "/admin\\x",
                      "/admin;a=b/x", "/jobs/1%3Acancel"]:
             assert inside.tunnel().request(path).is_refusal, path
+        assert inside.connect().request("http://api.test//admin/x").is_refusal
+        assert inside.connect().request("http://api.test//public/x").body == b"public/x"
         for path in ["/public/x", "//public/x", "/public%2Fx", "/%2fpublic//x"]:
             assert inside.tunnel().request(path).body == b"public/x", path
     log = (site / "access.log").read_text()

@@ -203,8 +203,10 @@ def test_a_result_is_an_event_however_it_is_written(box, network):
     scripted = server.handler
 
     def is_open_after(name, body):
+        number = str(int(name[1]) + 1)  # an id of its own, so that each case stands alone
+        body = body.replace(b"7", number.encode())
         server.handler = lambda exchange: (exchange.read_body(), exchange.answer(body))
-        assert client.send((CALL % "").replace("echo", name)).body == body
+        assert client.send((CALL % "").replace("7", number).replace("echo", name)).body == body
         server.handler = scripted
         return "result" in client.request(name)
 
