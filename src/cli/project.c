@@ -9,6 +9,7 @@
 #include "cli/init/host.h"
 #include "config/paths.h"
 #include "config/protected.h"
+#include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -118,9 +119,9 @@ char *project_box_folder(const struct project *project, const char *label)
     AUTO_FREE char *plain = path_join(project->configuration, plain_name);
     AUTO_FREE char *marked = path_join(project->configuration, marked_name);
     AUTO_FREE char *config_file = path_join(plain, CONFIG_NAME);
-    bool is_taken = has_entry(plain, CONFIG_NAME) &&
+    bool is_taken = path_exists_in(plain, CONFIG_NAME) &&
                     !is_box_of(config_file, project->top, &(struct timespec){ 0 });
-    return path_resolve_existing(is_taken || has_entry(marked, CONFIG_NAME) ? marked : plain);
+    return path_resolve_existing(is_taken || path_exists_in(marked, CONFIG_NAME) ? marked : plain);
 }
 
 /* The label for which `top` would get a folder of this name, or NULL. */

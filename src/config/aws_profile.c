@@ -3,7 +3,6 @@
 #include <ctype.h>
 
 #include "lib/base/file.h"
-#include "lib/base/memory.h"
 
 static const char *const unsupported_keys[] = {
     "credential_process", "role_arn",      "source_profile",
@@ -45,16 +44,6 @@ bool aws_keys_are_usable(const struct aws_keys *keys)
     return is_word(keys->id) && is_word(keys->secret) && (!keys->token || is_word(keys->token));
 }
 
-static bool take_line(struct slice *text, struct slice *ret)
-{
-    if (text->len == 0)
-        return false;
-    if (!slice_take_until(text, '\n', ret))
-        slice_take(text, text->len, ret);
-    *ret = slice_trim(*ret);
-    return true;
-}
-
 static bool names_profile(struct slice section, bool is_prefixed, const char *name)
 {
     section = slice_trim(section);
@@ -94,7 +83,8 @@ static void overlay(struct profile *profile, struct slice text, bool is_prefixed
 {
     slice_skip_prefix(&text, "\xef\xbb\xbf");
     bool is_inside = false;
-    for (struct slice line, part; take_line(&text, &line);) {
+    while (text.len > 0) {
+        struct slice line = slice_trim(slice_take_field(&text, '\n')), part;
         if (slice_skip_prefix(&line, "[")) {
             is_inside =
                 slice_take_until(&line, ']', &part) && names_profile(part, is_prefixed, name);
@@ -107,7 +97,7 @@ static void overlay(struct profile *profile, struct slice text, bool is_prefixed
 
 static char *copy_value(struct slice value)
 {
-    return value.len > 0 ? string_copy_n((const char *)value.ptr, value.len) : NULL;
+    return value.len > 0 ? slice_copy(value) : NULL;
 }
 
 int aws_profile_parse(const char *profile, struct slice config, struct slice credentials,

@@ -18,7 +18,7 @@ static int read_identity(const struct reader *reader, const struct toml_node *ro
                       "box name \"%.256s\" is invalid: it must be " COMPONENT_RULE
                       ", at most %d bytes, and not `.` or `..`",
                       name->string, BOX_NAME_MAX);
-    config->name = string_copy(name->string);
+    config->name = name->string;
 
     const struct toml_node *box_dir = table_get(root, "box_dir");
     if (box_dir->string[0] != '/')
@@ -47,7 +47,7 @@ static int read_policy_key(const struct reader *reader, const struct toml_node *
     }
     if (!*source->string)
         return refuse(reader, source, "`policy` names no file");
-    reader->config->policy_as_written = string_copy(source->string);
+    reader->config->policy_as_written = source->string;
     return 0;
 }
 
@@ -63,19 +63,16 @@ static int read_features(const struct reader *reader, const struct toml_node *ta
         { 0 },
     };
     int r = reader_check_keys(reader, table, rules);
-    for (size_t i = ARRAY_LEN(rules) - 3; r == 0 && rules[i].name; i++) {
-        const struct toml_node *node = table_get(table, rules[i].name);
-        if (node && node->boolean)
-            return refuse(reader, node, UNSUPPORTED "`%s`", node->key);
-    }
+    for (size_t i = ARRAY_LEN(rules) - 3; r == 0 && rules[i].name; i++)
+        if (table_flag(table, rules[i].name))
+            return refuse(reader, table_get(table, rules[i].name), UNSUPPORTED "`%s`",
+                          rules[i].name);
     const struct toml_node *ingress = table_get(table, "ingress");
     if (r == 0 && ingress && !ingress->boolean &&
         table_get(table_get(table->parent, "agent"), "ingress"))
         return refuse(reader, ingress, "`ingress` is false, but `[agent]` declares one");
-    const struct toml_node *sources = table_get(table, "secret-sources");
-    reader->config->allows_secret_sources = sources && sources->boolean;
-    const struct toml_node *native = table_get(table, NATIVE_POLICY_KEY);
-    reader->config->native_policy = native && native->boolean;
+    reader->config->allows_secret_sources = table_flag(table, "secret-sources");
+    reader->config->native_policy = table_flag(table, NATIVE_POLICY_KEY);
     return r;
 }
 
@@ -139,12 +136,12 @@ static int read_section(const struct reader *reader, const struct section *secti
 
 int config_parse(struct config *config, struct slice text, struct error *err)
 {
-    AUTO(toml_done) struct toml_node root = { 0 };
-    int r = toml_parse((const char *)text.ptr, text.len, &root, err);
+    struct toml_node *root = &config->document;
+    int r = toml_parse((const char *)text.ptr, text.len, root, err);
     if (r < 0)
         return error_wrap(err, r, "cannot parse config file %s", config->file_as_typed);
 
-    const struct toml_node *policy = table_get(&root, "policy");
+    const struct toml_node *policy = table_get(root, "policy");
     enum {
         PLAIN_KEYS = 5
     };
@@ -161,13 +158,13 @@ int config_parse(struct config *config, struct slice text, struct error *err)
 
     config->records_bytes_max = RECORDS_MIB_DEFAULT * MIB;
     const struct reader reader = { config, err, NULL };
-    r = reader_check_keys(&reader, &root, rules);
+    r = reader_check_keys(&reader, root, rules);
     if (r == 0)
-        r = read_identity(&reader, &root);
+        r = read_identity(&reader, root);
     if (r == 0 && policy)
         r = read_policy_key(&reader, policy);
     for (size_t i = 0; r == 0 && i < ARRAY_LEN(sections); i++) {
-        const struct toml_node *table = table_get(&root, sections[i].key);
+        const struct toml_node *table = table_get(root, sections[i].key);
         r = table ? read_section(&reader, &sections[i], table) : 0;
     }
     return r;
@@ -178,6 +175,31 @@ void source_file_done(struct source_file *source)
     free(source->path);
     free(source->entry);
     buffer_done(&source->text);
+}
+
+static void process_table_done(struct process_table *table)
+{
+    for (size_t list = 0; list < LIST_COUNT; list++)
+        free(table->lists[list].entries);
+    free(table->sockets.entries);
+    strings_done(&table->command);
+    strings_done(&table->env);
+    strings_done(&table->inherit_env);
+}
+
+static void secret_program_done(struct secret_program *program)
+{
+    strings_done(&program->command);
+    strings_done(&program->passed_names);
+    strings_done(&program->secret_names);
+    strings_done(&program->private_paths);
+}
+
+static void route_done(struct route *route)
+{
+    for (size_t i = 0; i < route->destination_count; i++)
+        destination_done(&route->destinations[i]);
+    free(route->destinations);
 }
 
 void config_free(struct config *config)
@@ -196,14 +218,14 @@ void config_free(struct config *config)
     strings_done(&config->upgraded_hosts);
     for (size_t i = 0; i < config->route_count; i++)
         route_done(&config->routes[i]);
-    for (size_t i = 0; i < config->target_count; i++)
-        telemetry_target_done(&config->targets[i]);
     source_file_done(&config->file);
     source_file_done(&config->policy);
     strings_done(&config->shell_programs);
     strings_done(&config->journal.rebuildable);
-    path_list_done(&config->toolchains);
-    path_list_done(&config->shell_sockets);
+    strings_done(&config->storage);
+    toml_done(&config->document);
+    free(config->toolchains.entries);
+    free(config->shell_sockets.entries);
     free(config->ingresses);
     free(config->agent);
     free(config->tools);
@@ -213,8 +235,6 @@ void config_free(struct config *config)
     free(config->file_as_typed);
     free(config->home_as_given);
     free(config->home);
-    free(config->name);
     free(config->box_dir);
-    free(config->policy_as_written);
     free(config);
 }

@@ -1,10 +1,12 @@
 /* box.toml as typed values. Loading checks the file's shape; process.h checks it against the host.
- * Defaults are filled in, and a string is NULL only where its comment says so. */
+ * Defaults are filled in, and a string is NULL only where its comment says so. The strings of
+ * its tables lie in the configuration's `document` or `storage`. */
 #pragma once
 
 #include <sys/types.h>
 
 #include "config/destination.h"
+#include "config/toml.h"
 #include "lib/base/buffer.h"
 #include "lib/base/string_list.h"
 #include "lib/url/url.h"
@@ -37,7 +39,7 @@ enum grant_list {
 const char *grant_list_name(enum grant_list list);
 
 struct path_entry {
-    char *spelling;
+    const char *spelling;
     char *path; /* absolute: `~` expanded, and no `.`, doubled or trailing slash */
     unsigned line;
 };
@@ -55,11 +57,11 @@ enum process_kind {
 
 struct process_table {
     enum process_kind kind;
-    char *name;  /* the label; "agent" for the agent */
-    char *title; /* "[agent]", "[tool.git]", "[mcp.fetch]" */
+    const char *name;  /* the label; "agent" for the agent */
+    const char *title; /* "[agent]", "[tool.git]", "[mcp.fetch]" */
     unsigned line;
     struct strings command;     /* never empty; see config_expand_command() */
-    char *workspace;            /* NULL if not declared */
+    const char *workspace;      /* NULL if not declared */
     struct strings env;         /* NAME=value */
     struct strings inherit_env; /* names, in which `*` stands for any text */
     bool has_inherit_env;
@@ -95,7 +97,7 @@ static inline bool secret_signs(enum secret_source source)
 
 /* A [secret-source.<scheme>] table. */
 struct secret_program {
-    char *scheme;
+    const char *scheme;
     unsigned line;
     struct strings command;
     bool prints_json;
@@ -117,17 +119,17 @@ enum secret_placement {
  * "". With SECRET_NONE all are NULL. */
 struct secret_binding {
     enum secret_source source;
-    char *name;        /* the variable, profile, credential, or what a program is asked for */
-    size_t program;    /* among the secret programs */
-    char *field;       /* of a program's secret that is a JSON object */
-    int64_t refresh_s; /* zero for never */
-    char *variable;    /* that holds the placeholder */
+    const char *name;     /* the variable, profile, credential, or what a program is asked for */
+    size_t program;       /* among the secret programs */
+    const char *field;    /* of a program's secret that is a JSON object */
+    int64_t refresh_s;    /* zero for never */
+    const char *variable; /* that holds the placeholder */
     enum secret_placement placement;
-    char *header;
-    char *prefix;
-    char *param;
+    const char *header;
+    const char *prefix;
+    const char *param;
     bool inject_always;
-    char *phantom_prefix;
+    const char *phantom_prefix;
 };
 
 /* Whether one fetch serves both. */
@@ -137,14 +139,14 @@ const char *secret_flaw(const char *value);
 
 /* Where a route's requests really go. Without one, `url` is NULL. */
 struct backend {
-    char *url;
+    const char *url;
     struct secret_binding auth;
-    char *aws_service, *aws_region; /* "" unless `auth` signs */
+    const char *aws_service, *aws_region; /* "" unless `auth` signs */
 };
 
 /* An [egress.<name>] table, or an [mcp.<name>] one with type = "http". */
 struct route {
-    char *name;
+    const char *name;
     unsigned line;
     bool is_mcp;
     struct destination *destinations;
@@ -174,18 +176,18 @@ enum target_include {
 };
 
 struct telemetry_target {
-    char *name;
+    const char *name;
     unsigned line;
     enum target_kind kind;
-    char *destination; /* an absolute path, or a URL with a scheme and no trailing slash */
+    const char *destination; /* an absolute path, or a URL with a scheme and no trailing slash */
     unsigned include;
     uint64_t bytes_max;           /* of a file with its parts; 0 if it is never rotated */
     struct secret_binding secret; /* SECRET_NONE, or SECRET_ENV in a header */
     /* The parts of an otlp target's URL. */
     bool uses_tls;
-    char *host; /* as in a destination */
+    const char *host; /* as in a destination */
     uint16_t port;
-    char *base_path; /* "" or "/..." */
+    const char *base_path; /* "" or "/..." */
 };
 
 /* A file that this run's authority came from. */
@@ -206,16 +208,18 @@ struct journal_settings {
 void source_file_done(struct source_file *source);
 
 struct config {
+    struct toml_node document;
+    struct strings storage;
     char *file_as_typed;
     struct source_file file;
     struct source_file policy;
     char *home_as_given;
     char *home; /* canonical */
 
-    char *name;
-    char *box_dir;               /* its parent is canonical; it need not exist itself */
-    char *policy_as_written;     /* NULL if there is none */
-    struct process_table *agent; /* NULL if there is none */
+    const char *name;
+    char *box_dir;                 /* its parent is canonical; it need not exist itself */
+    const char *policy_as_written; /* NULL if there is none */
+    struct process_table *agent;   /* NULL if there is none */
     struct process_table *tools;
     size_t tool_count;
     struct process_table *servers; /* type = "stdio" */

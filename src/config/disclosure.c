@@ -5,25 +5,18 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
-static void disclose_stores_of(const struct process *process, const char *home)
-{
-    for (size_t i = 0; i < process->grant_count; i++) {
-        const struct grant *grant = &process->grants[i];
-        if (!grant->in_credential_store)
-            continue;
-        AUTO_FREE char *path = path_abbreviate(grant->path, home);
-        log_notice("%s: exposes %s (%s)", process->table->title, path,
-                   grant_list_name(grant->list));
-    }
-}
-
 void disclose_credential_stores(const struct processes *processes)
 {
-    disclose_stores_of(&processes->agent, processes->operator_home);
-    for (size_t i = 0; i < processes->tool_count; i++)
-        disclose_stores_of(&processes->tools[i], processes->operator_home);
-    for (size_t i = 0; i < processes->server_count; i++)
-        disclose_stores_of(&processes->servers[i], processes->operator_home);
+    FOR_EACH_PROCESS(process, processes) {
+        for (size_t i = 0; i < process->grant_count; i++) {
+            const struct grant *grant = &process->grants[i];
+            if (!grant->in_credential_store)
+                continue;
+            AUTO_FREE char *path = path_abbreviate(grant->path, processes->operator_home);
+            log_notice("%s: exposes %s (%s)", process->table->title, path,
+                       grant_list_name(grant->list));
+        }
+    }
 }
 
 void disclosure_add_entry(struct strings *lines, const char *list, const char *path,
@@ -168,16 +161,13 @@ static void disclose_lists(const struct process *process, const char *home)
 void disclose_briefly(const struct processes *processes)
 {
     const char *home = processes->operator_home;
-    for (size_t i = 0; i < processes->tool_count; i++)
-        disclose_lists(&processes->tools[i], home);
-    for (size_t i = 0; i < processes->server_count; i++)
-        disclose_lists(&processes->servers[i], home);
+    FOR_EACH_PROCESS(process, processes)
+        if (process != &processes->agent)
+            disclose_lists(process, home);
     disclose_lists(&processes->agent, home);
     AUTO_STRINGS struct strings toolchains = { 0 };
-    for (size_t i = 0; i < processes->toolchain_count; i++) {
-        const char *path = processes->toolchains[i].canonical;
-        if (path && !strings_contain(&toolchains, path))
-            strings_add(&toolchains, path);
-    }
+    for (size_t i = 0; i < processes->toolchain_count; i++)
+        if (processes->toolchains[i].canonical)
+            strings_add_once(&toolchains, processes->toolchains[i].canonical);
     print_paths("toolchains", &toolchains, home);
 }

@@ -334,14 +334,6 @@ bool process_is_granted(const struct process *process, const char *path, unsigne
     return is_covered;
 }
 
-static bool any_may_write(const struct process *processes, size_t count, const char *path)
-{
-    for (size_t i = 0; i < count; i++)
-        if (process_is_granted(&processes[i], path, 1U << LIST_WRITE | 1U << LIST_WRITE_FILE))
-            return true;
-    return false;
-}
-
 bool processes_can_write(const struct processes *processes, const char *path)
 {
     const struct process *agent = &processes->agent;
@@ -350,9 +342,10 @@ bool processes_can_write(const struct processes *processes, const char *path)
         if (trees[i] && !path_is_within(processes->operator_home, trees[i]) &&
             path_is_within(path, trees[i]))
             return true;
-    return any_may_write(agent, 1, path) ||
-           any_may_write(processes->tools, processes->tool_count, path) ||
-           any_may_write(processes->servers, processes->server_count, path);
+    FOR_EACH_PROCESS(process, processes)
+        if (process_is_granted(process, path, 1U << LIST_WRITE | 1U << LIST_WRITE_FILE))
+            return true;
+    return false;
 }
 
 int judge_granted_links(const struct judge *judge, const struct processes *processes,

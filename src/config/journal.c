@@ -49,10 +49,9 @@ int read_journal(const struct reader *reader, const struct toml_node *table)
     int runs = mib < 0 ? mib : read_count(reader, table, "max_runs", RUNS_DEFAULT, RUNS_MAX);
     if (runs < 0)
         return runs;
-    reader->config->journal =
-        (struct journal_settings){ .is_enabled = table_get(table, "enabled")->boolean,
-                                   .bytes_max = (uint64_t)mib * MIB,
-                                   .runs_max = (size_t)runs };
+    reader->config->journal = (struct journal_settings){ .is_enabled = table_flag(table, "enabled"),
+                                                         .bytes_max = (uint64_t)mib * MIB,
+                                                         .runs_max = (size_t)runs };
     const struct toml_node *trees = table_get(table, "rebuildable");
     if (trees && trees->count > TREES_MAX)
         return refuse(reader, trees, "`journal.rebuildable` has more than %d entries", TREES_MAX);

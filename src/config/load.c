@@ -44,12 +44,6 @@ static int read_source(const char *path, size_t max_len, struct source_file *sou
     return r < 0 ? error_system(err, r, "%s", path) : 0;
 }
 
-static int cannot_read(const char *what, int code, struct error *err)
-{
-    struct error cause = *err;
-    return error_set(err, code, "cannot read %s file %s", what, cause.text);
-}
-
 int config_read_policy(const struct config *config, struct source_file *file, struct error *err)
 {
     const char *written = config->policy_as_written;
@@ -58,7 +52,7 @@ int config_read_policy(const struct config *config, struct source_file *file, st
     AUTO_FREE char *directory = path_parent(config->file.path);
     AUTO_FREE char *path = written[0] == '/' ? string_copy(written) : path_join(directory, written);
     int r = read_source(path, CONFIG_POLICY_BYTES_MAX, file, err);
-    return r < 0 ? cannot_read("policy", r, err) : 0;
+    return r < 0 ? error_set(err, r, "cannot read policy file %s", err->text) : 0;
 }
 
 static int find_home(struct config *config, struct error *err)
@@ -84,8 +78,7 @@ static int resolve_box_dir(struct config *config, struct error *err)
     if (!resolved)
         return error_system(err, -errno, "cannot reach the parent of `box_dir` %s",
                             config->box_dir);
-    free(config->box_dir);
-    config->box_dir = resolved;
+    string_replace(&config->box_dir, resolved);
     return 0;
 }
 
@@ -95,7 +88,7 @@ static int load(const char *file, bool may_be_unfinished, struct config **ret, s
     config->file_as_typed = string_copy(file);
     int r = read_source(file, CONFIG_BYTES_MAX, &config->file, err);
     if (r < 0)
-        return cannot_read("config", r, err);
+        return error_set(err, r, "cannot read config file %s", err->text);
     r = find_home(config, err);
     if (r == 0)
         r = config_parse(config, buffer_slice(&config->file.text), err);

@@ -2,11 +2,9 @@
 #include <arpa/inet.h>
 #include <limits.h>
 
-#include "config/paths.h"
 #include "config/reader.h"
 #include "config/variables.h"
 #include "lib/base/memory.h"
-#include "lib/base/text.h"
 
 static bool is_address(const char *host)
 {
@@ -64,24 +62,18 @@ static bool is_socket_entry(const struct path_entry *entry)
         return variable_name_is_valid(&entry->spelling[1]) &&
                variable_can_be_inherited(&entry->spelling[1]) &&
                strlen(entry->spelling) <= NAME_MAX;
-    return entry->path && !has_control_character(entry->spelling) &&
-           !path_climbs(entry->spelling) && strlen(entry->path) < PATH_MAX;
+    return !path_entry_problem(entry, false);
 }
 
 int read_sockets(const struct reader *reader, const struct toml_node *array, struct path_list *list)
 {
-    if (array && array->count > CONFIG_OPENINGS_MAX)
-        return refuse(reader, array, "`sockets` has more than %d entries", CONFIG_OPENINGS_MAX);
-    for (size_t i = 0; array && i < array->count; i++) {
-        const struct toml_node *node = &array->children[i];
-        struct path_entry entry = { string_copy(node->string),
-                                    path_expand(node->string, reader->config->home), node->line };
-        *ARRAY_APPEND(list->entries, list->count) = entry;
-        if (!is_socket_entry(&entry))
+    if (reader_check_count(reader, array, CONFIG_OPENINGS_MAX, "entries") < 0)
+        return -EINVAL;
+    FOR_EACH_CHILD(node, array)
+        if (!is_socket_entry(path_list_add(reader, list, node, node->string)))
             return refuse(reader, node,
                           "`sockets` entry \"%.1024s\" must be an absolute path, start with `~/`, "
                           "or name a variable, as \"$SSH_AUTH_SOCK\" does",
-                          entry.spelling);
-    }
+                          node->string);
     return 0;
 }

@@ -12,9 +12,8 @@
 char *path_tidy(const char *absolute)
 {
     struct buffer tidy = buffer_with_limit(strlen(absolute) + 1);
-    for (struct slice rest = slice_of_string(absolute), name; rest.len > 0;) {
-        if (!slice_take_until(&rest, '/', &name))
-            slice_take(&rest, rest.len, &name);
+    for (struct slice rest = slice_of_string(absolute); rest.len > 0;) {
+        struct slice name = slice_take_field(&rest, '/');
         if (name.len == 0 || slice_is(name, "."))
             continue;
         buffer_append_byte(&tidy, '/');
@@ -97,12 +96,6 @@ enum {
     LINKS_MAX = 40
 };
 
-static void replace(char **owner, char *text)
-{
-    free(*owner);
-    *owner = text;
-}
-
 char *path_resolve_noting_links(const char *absolute, struct strings *links)
 {
     AUTO_FREE char *resolved = string_copy("/");
@@ -118,7 +111,7 @@ char *path_resolve_noting_links(const char *absolute, struct strings *links)
         char target[PATH_MAX];
         ssize_t len = readlink(path, target, sizeof(target) - 1);
         if (len < 0 && errno == EINVAL) {
-            replace(&resolved, take_ptr(&path));
+            string_replace(&resolved, take_ptr(&path));
             continue;
         }
         if (len < 0 || ++followed > LINKS_MAX)
@@ -126,11 +119,17 @@ char *path_resolve_noting_links(const char *absolute, struct strings *links)
         target[len] = '\0';
         strings_add(links, path);
         if (target[0] == '/')
-            replace(&resolved, string_copy("/"));
-        replace(&rest, string_format("%s/%s", target, next));
+            string_replace(&resolved, string_copy("/"));
+        string_replace(&rest, string_format("%s/%s", target, next));
         next = rest;
     }
     return take_ptr(&resolved);
+}
+
+void path_add_way(const char *absolute, struct strings *way)
+{
+    free(path_resolve_noting_links(absolute, way));
+    strings_add_owned(way, path_resolve_existing(absolute));
 }
 
 bool path_is_public(const char *path)
@@ -141,4 +140,10 @@ bool path_is_public(const char *path)
         return false;
     AUTO_FREE char *parent = path_parent(path);
     return text_equal(parent, "/") || path_is_public(parent);
+}
+
+bool path_is_program(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
 }

@@ -24,5 +24,11 @@ int path_compare(const char *a, const char *b);
 char *path_resolve_existing(const char *absolute) MUST_CHECK;
 /* Like realpath(3), and adds the canonical path of each symbolic link on the way to `links`. */
 char *path_resolve_noting_links(const char *absolute, struct strings *links) MUST_CHECK;
+
+/* Adds those links, and where they lead or would lead. */
+void path_add_way(const char *absolute, struct strings *way);
 /* Whether every user may read canonical `path`, and reach it. */
 bool path_is_public(const char *path);
+
+/* Whether it leads to a regular file that this user may run. */
+bool path_is_program(const char *path);

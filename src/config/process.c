@@ -66,8 +66,7 @@ static int judge_process(const struct judge *judge, const struct process_table *
         r = judge_program(judge, process);
     if (r == 0)
         return 0;
-    struct error reason = *judge->err;
-    return error_set(judge->err, r, "%s (`%s`, %s:%u)", reason.text, table->title,
+    return error_set(judge->err, r, "%s (`%s`, %s:%u)", judge->err->text, table->title,
                      config->file_as_typed, table->line);
 }
 
@@ -88,9 +87,8 @@ static int judge_target(const struct config *config, const struct telemetry_targ
         error_describe(err, "%s is a file that this box is loaded from", path);
     else
         return 0;
-    struct error reason = *err;
     return error_set(err, -EPERM, "invalid `[telemetry.%s]` target: %s (%s:%u)", target->name,
-                     reason.text, config->file_as_typed, target->line);
+                     err->text, config->file_as_typed, target->line);
 }
 
 static void resolve_operator_path(struct strings *resolved)
@@ -103,6 +101,15 @@ static void resolve_operator_path(struct strings *resolved)
         strings_add_owned(resolved, path_tidy(directories.items[i]));
         strings_add_owned(resolved, path_resolve_existing(directories.items[i]));
     }
+}
+
+const struct process *processes_next(const struct processes *all, const struct process *process)
+{
+    if (process == &all->agent)
+        return all->tools ?: all->servers;
+    if (all->tools && process == &all->tools[all->tool_count - 1])
+        return all->servers;
+    return all->servers && process == &all->servers[all->server_count - 1] ? NULL : process + 1;
 }
 
 static int judge_all(const struct config *config, bool only_servers, struct processes *processes,
@@ -135,12 +142,8 @@ static int judge_all(const struct config *config, bool only_servers, struct proc
     for (size_t i = 0; r == 0 && i < config->server_count; i++)
         r = judge_process(&judge, &config->servers[i], workspace,
                           ARRAY_APPEND(processes->servers, processes->server_count));
-    if (r == 0)
-        r = judge_granted_links(&judge, processes, &processes->agent);
-    for (size_t i = 0; r == 0 && i < processes->tool_count; i++)
-        r = judge_granted_links(&judge, processes, &processes->tools[i]);
-    for (size_t i = 0; r == 0 && i < processes->server_count; i++)
-        r = judge_granted_links(&judge, processes, &processes->servers[i]);
+    FOR_EACH_PROCESS(process, processes)
+        r = r ?: judge_granted_links(&judge, processes, process);
     if (r == 0 && !only_servers)
         r = judge_toolchains(&judge, processes);
     for (size_t i = 0; r == 0 && i < config->secret_program_count; i++)
@@ -191,11 +194,8 @@ static void process_done(struct process *process)
 
 void processes_done(struct processes *processes)
 {
-    process_done(&processes->agent);
-    for (size_t i = 0; i < processes->tool_count; i++)
-        process_done(&processes->tools[i]);
-    for (size_t i = 0; i < processes->server_count; i++)
-        process_done(&processes->servers[i]);
+    FOR_EACH_PROCESS(process, processes)
+        process_done((struct process *)process);
     for (size_t i = 0; i < processes->toolchain_count; i++) {
         free(processes->toolchains[i].canonical);
         strings_done(&processes->toolchains[i].way);

@@ -67,6 +67,11 @@ int processes_judge_servers(const struct config *config, struct processes *proce
                             struct error *err) MUST_CHECK;
 void processes_done(struct processes *processes);
 
+/* Visits the agent, then the tools, then the servers. */
+#define FOR_EACH_PROCESS(name, all) \
+    for (const struct process *name = &(all)->agent; name; name = processes_next(all, name))
+const struct process *processes_next(const struct processes *all, const struct process *process);
+
 /* Whether canonical `path` lies under no `deny`, and under an entry of one of `lists`, which has a
  * bit for each grant_list. */
 bool process_is_granted(const struct process *process, const char *path, unsigned lists);

@@ -154,9 +154,7 @@ static int read_variable(const struct reader *reader, const struct toml_node *no
 static int read_env(const struct reader *reader, const struct toml_node *env,
                     struct process_table *process)
 {
-    if (env && env->count > CONFIG_VARIABLES_MAX)
-        return refuse(reader, env, "`env` has more than %d names", CONFIG_VARIABLES_MAX);
-    int r = 0;
+    int r = reader_check_count(reader, env, CONFIG_VARIABLES_MAX, "names");
     for (size_t i = 0; r == 0 && env && i < env->count; i++)
         r = read_variable(reader, &env->children[i], process);
     return r;
@@ -165,13 +163,10 @@ static int read_env(const struct reader *reader, const struct toml_node *env,
 static int read_inherit_env(const struct reader *reader, const struct toml_node *array,
                             struct process_table *process)
 {
-    if (!array)
-        return 0;
-    process->has_inherit_env = true;
-    if (array->count > CONFIG_VARIABLES_MAX)
-        return refuse(reader, array, "`inherit_env` has more than %d names", CONFIG_VARIABLES_MAX);
-    for (const struct toml_node *node = array->children; node < array->children + array->count;
-         node++) {
+    process->has_inherit_env = array != NULL;
+    if (reader_check_count(reader, array, CONFIG_VARIABLES_MAX, "names") < 0)
+        return -EINVAL;
+    FOR_EACH_CHILD(node, array) {
         AUTO_FREE char *example = string_copy(node->string);
         for (char *star = example; (star = strchr(star, '*'));)
             *star = '_';
@@ -193,9 +188,8 @@ static int read_inherit_env(const struct reader *reader, const struct toml_node 
 void config_refuse_entry(const struct config *config, const struct process_table *table,
                          const struct path_entry *entry, struct error *err)
 {
-    struct error reason = *err;
     error_describe(err, "`%s` filesystem entry \"%.1024s\" is refused: %s (%s:%u)", table->title,
-                   entry->spelling, reason.text, config->file_as_typed, entry->line);
+                   entry->spelling, err->text, config->file_as_typed, entry->line);
 }
 
 static int refuse_shape(const struct reader *reader, const struct process_table *process,
@@ -228,15 +222,11 @@ static int compare_entries(const void *left, const void *right)
 static int read_list(const struct reader *reader, const struct toml_node *array,
                      struct process_table *process, enum grant_list which)
 {
-    struct path_list *list = &process->lists[which];
     AUTO_FREE struct path_entry *sorted = memory_zeroed(array->count + 1, sizeof(*sorted));
     for (size_t i = 0; i < array->count; i++) {
         const struct toml_node *node = &array->children[i];
         AUTO_FREE char *plain = path_unescape(node->string);
-        sorted[i] = (struct path_entry){ string_copy(node->string),
-                                         path_expand(plain ?: node->string, reader->config->home),
-                                         node->line };
-        *ARRAY_APPEND(list->entries, list->count) = sorted[i];
+        sorted[i] = *path_list_add(reader, &process->lists[which], node, plain ?: node->string);
         const char *problem = path_entry_problem(&sorted[i], !plain);
         if (problem)
             return refuse_shape(reader, process, which, &sorted[i], problem);
@@ -297,8 +287,8 @@ int read_process(const struct reader *reader, const struct toml_node *table,
         [PROCESS_AGENT] = "", [PROCESS_TOOL] = "tool.", [PROCESS_SERVER] = "mcp."
     };
     process->kind = kind;
-    process->name = string_copy(table->key);
-    process->title = string_format("[%s%s]", families[kind], table->key);
+    process->name = table->key;
+    process->title = reader_keep(reader, string_format("[%s%s]", families[kind], table->key));
     process->line = table->line;
     int r = reader_check_keys(reader, table, &process_rules[first_rule[kind]]);
     if (r < 0)
@@ -308,7 +298,7 @@ int read_process(const struct reader *reader, const struct toml_node *table,
     if (workspace && workspace->string[0] != '/')
         return refuse(reader, workspace, "`workspace` \"%s\" must be absolute%s", workspace->string,
                       tilde_hint(workspace->string));
-    process->workspace = workspace ? string_copy(workspace->string) : NULL;
+    process->workspace = table_string(table, "workspace", NULL);
 
     r = read_command(reader, table_get(table, "command"), process);
     if (r == 0)
@@ -362,26 +352,4 @@ int read_tool(const struct reader *outer, const struct toml_node *table)
         if (same_command(&other->command, &tool->command))
             return refuse(&reader, table, "`%s` has the same `command`", other->title);
     return r;
-}
-
-void path_list_done(struct path_list *list)
-{
-    for (size_t i = 0; i < list->count; i++) {
-        free(list->entries[i].spelling);
-        free(list->entries[i].path);
-    }
-    free(list->entries);
-}
-
-void process_table_done(struct process_table *table)
-{
-    for (size_t list = 0; list < LIST_COUNT; list++)
-        path_list_done(&table->lists[list]);
-    path_list_done(&table->sockets);
-    strings_done(&table->command);
-    strings_done(&table->env);
-    strings_done(&table->inherit_env);
-    free(table->name);
-    free(table->title);
-    free(table->workspace);
 }

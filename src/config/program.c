@@ -9,14 +9,9 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
-static bool is_executable(const char *path, const struct stat *status)
-{
-    return S_ISREG(status->st_mode) && access(path, X_OK) == 0;
-}
-
 int check_runnable(const char *path, const struct stat *status, struct error *err)
 {
-    if (!is_executable(path, status))
+    if (!path_is_program(path))
         return -ENOEXEC;
     if (status->st_mode & (S_ISUID | S_ISGID))
         return error_set(err, -EPERM, "%s carries set-user-ID or set-group-ID", path);
@@ -38,9 +33,7 @@ static char *search(const char *name, const struct process_table *table)
     strings_split(&directories, declared_search_path(table), ':');
     for (size_t i = 0; i < directories.count; i++) {
         AUTO_FREE char *path = path_join(directories.items[i], name);
-        struct stat status;
-        if (directories.items[i][0] == '/' && stat(path, &status) == 0 &&
-            is_executable(path, &status))
+        if (directories.items[i][0] == '/' && path_is_program(path))
             return path_tidy(path);
     }
     return NULL;

@@ -65,37 +65,29 @@ const char *protected_system_reason(const char *path, enum grant_list list)
         if (refusal->allowed_lists & (1U << list))
             continue;
         for (const char *const *other = refusal->paths; *other; other++)
-            if (refusal->overlap ? path_is_within(path, *other) || path_is_within(*other, path)
-                                 : text_equal(path, *other))
+            if (refusal->overlap ? path_overlaps(path, *other) : text_equal(path, *other))
                 return refusal->reason;
     }
     return NULL;
 }
 
-static void add_once(struct strings *list, char *owned)
-{
-    if (strings_contain(list, owned))
-        free(owned);
-    else
-        strings_add_owned(list, owned);
-}
-
 void credential_stores_find(const struct config *config, struct strings *stores)
 {
-    AUTO_STRINGS struct strings homes = { 0 };
-    strings_add(&homes, config->home);
-    add_once(&homes, path_tidy(config->home_as_given));
     const struct passwd *user = getpwuid(geteuid());
-    if (user && user->pw_dir[0] == '/')
-        add_once(&homes, path_tidy(user->pw_dir));
-
+    const char *spellings[] = { config->home, config->home_as_given, user ? user->pw_dir : "" };
+    AUTO_STRINGS struct strings homes = { 0 };
+    for (size_t i = 0; i < ARRAY_LEN(spellings); i++) {
+        AUTO_FREE char *home = path_tidy(spellings[i]);
+        if (spellings[i][0] == '/')
+            strings_add_once(&homes, home);
+    }
     for (size_t home = 0; home < homes.count; home++) {
         for (size_t i = 0; i < ARRAY_LEN(store_names); i++) {
-            char *store = path_join(homes.items[home], store_names[i]);
+            AUTO_FREE char *store = path_join(homes.items[home], store_names[i]);
             /* A store is often a link into a repository of dotfiles. */
-            char *resolved = path_resolve_existing(store);
-            add_once(stores, store);
-            add_once(stores, resolved);
+            AUTO_FREE char *resolved = path_resolve_existing(store);
+            strings_add_once(stores, store);
+            strings_add_once(stores, resolved);
         }
     }
 }

@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include "config/paths.h"
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
 
@@ -9,8 +10,7 @@ void reader_locate(const struct reader *reader, const struct toml_node *node)
 {
     if (reader->opening)
         error_prepend(reader->err, "%s", reader->opening);
-    struct error reason = *reader->err;
-    error_describe(reader->err, "%s (%s:%u)", reason.text, reader->config->file_as_typed,
+    error_describe(reader->err, "%s (%s:%u)", reader->err->text, reader->config->file_as_typed,
                    node->line);
 }
 
@@ -102,6 +102,35 @@ const char *table_string(const struct toml_node *table, const char *key, const c
 {
     const struct toml_node *node = table_get(table, key);
     return node && node->string ? node->string : otherwise;
+}
+
+bool table_flag(const struct toml_node *table, const char *key)
+{
+    const struct toml_node *node = table_get(table, key);
+    return node && node->boolean;
+}
+
+int reader_check_count(const struct reader *reader, const struct toml_node *node, size_t max,
+                       const char *noun)
+{
+    if (node && node->count > max)
+        return refuse(reader, node, "`%s` has more than %zu %s", node->key, max, noun);
+    return 0;
+}
+
+char *reader_keep(const struct reader *reader, char *text)
+{
+    return text ? strings_add_owned(&reader->config->storage, text) : NULL;
+}
+
+const struct path_entry *path_list_add(const struct reader *reader, struct path_list *list,
+                                       const struct toml_node *node, const char *path)
+{
+    struct path_entry *entry = ARRAY_APPEND(list->entries, list->count);
+    *entry = (struct path_entry){ node->string,
+                                  reader_keep(reader, path_expand(path, reader->config->home)),
+                                  node->line };
+    return entry;
 }
 
 int reader_choose(const struct reader *reader, const struct toml_node *node, const char *key,

@@ -39,6 +39,22 @@ int reader_check_type(const struct reader *reader, const struct toml_node *node,
 const struct toml_node *table_get(const struct toml_node *table, const char *key);
 const char *table_string(const struct toml_node *table, const char *key, const char *otherwise);
 
+/* Whether the key is there, and true. */
+bool table_flag(const struct toml_node *table, const char *key);
+
+/* `parent` is a table, an array or NULL. */
+#define FOR_EACH_CHILD(child, parent)                                                      \
+    for (const struct toml_node *child##_parent = (parent),                                \
+                                *child = child##_parent ? child##_parent->children : NULL; \
+         child && child < child##_parent->children + child##_parent->count; child++)
+
+/* Refuses more than `max` children, which are called `noun`. `node` may be NULL. */
+int reader_check_count(const struct reader *reader, const struct toml_node *node, size_t max,
+                       const char *noun) MUST_CHECK;
+
+/* Takes a heap string, or NULL, which then lasts as long as the configuration. */
+char *reader_keep(const struct reader *reader, char *text);
+
 /* The index in the NULL-terminated `words` of the string `node`; 0 if `node` is NULL. */
 int reader_choose(const struct reader *reader, const struct toml_node *node, const char *key,
                   const char *const *words) MUST_CHECK;
@@ -76,12 +92,9 @@ int read_sockets(const struct reader *reader, const struct toml_node *array, str
 int read_process(const struct reader *reader, const struct toml_node *table,
                  struct process_table *process, enum process_kind kind) MUST_CHECK;
 
-void path_list_done(struct path_list *list);
-void process_table_done(struct process_table *table);
-void secret_program_done(struct secret_program *program);
-void route_done(struct route *route);
-void secret_binding_done(struct secret_binding *secret);
-void telemetry_target_done(struct telemetry_target *target);
+/* Adds the string `node`, which means `path`, and returns the entry. */
+const struct path_entry *path_list_add(const struct reader *reader, struct path_list *list,
+                                       const struct toml_node *node, const char *path);
 
 /* What is wrong with an entry of a list of paths, or NULL. */
 const char *path_entry_problem(const struct path_entry *entry, bool has_pattern);

@@ -27,19 +27,15 @@ static int check_conflicts(const struct reader *reader, const struct toml_node *
             const struct destination *earlier = &other->destinations[i];
             if (++total > CONFIG_DESTINATIONS_MAX)
                 return refuse(reader, node, "more than %d destinations", CONFIG_DESTINATIONS_MAX);
-            if (other != route && (other->is_mcp || route->is_mcp) &&
-                destinations_share_host(earlier, newest))
-                return refuse(
-                    reader, node,
-                    "destination \"%s\" shares a host with `[%s.%s]`, and an MCP server's "
-                    "host cannot appear in another table",
-                    newest->spelling, family(other), other->name);
-            if (other != route && (other->backend.url || route->backend.url) &&
-                destinations_share_host(earlier, newest))
+            const char *exclusive = other->is_mcp || route->is_mcp ? "an MCP server's host"
+                                    : other->backend.url || route->backend.url
+                                        ? "a host with a backend"
+                                        : NULL;
+            if (other != route && exclusive && destinations_share_host(earlier, newest))
                 return refuse(reader, node,
-                              "destination \"%s\" shares a host with `[%s.%s]`, and a host with a "
-                              "backend cannot appear in another table",
-                              newest->spelling, family(other), other->name);
+                              "destination \"%s\" shares a host with `[%s.%s]`, and %s cannot "
+                              "appear in another table",
+                              newest->spelling, family(other), other->name, exclusive);
             if (destinations_overlap(earlier, newest))
                 return refuse(reader, node, "destination \"%s\" overlaps \"%s\" of `[%s.%s]`",
                               newest->spelling, earlier->spelling, family(other), other->name);
@@ -80,8 +76,8 @@ static int read_signing_scope(const struct reader *reader, const struct toml_nod
     if ((backend->auth.source == SECRET_AWS) != (aws != NULL))
         return refuse(reader, auth, "`auth.aws` goes with an aws:// `auth.ref`, which needs it");
     int r = aws ? reader_check_keys(reader, aws, rules) : 0;
-    backend->aws_service = string_copy(table_string(aws, "service", ""));
-    backend->aws_region = string_copy(table_string(aws, "region", ""));
+    backend->aws_service = table_string(aws, "service", "");
+    backend->aws_region = table_string(aws, "region", "");
     if (r == 0 && aws &&
         (!consists_of(backend->aws_service, allowed) ||
          !consists_of(backend->aws_region, allowed) ||
@@ -101,7 +97,7 @@ static int read_backend(const struct reader *reader, const struct toml_node *arr
     int r = array->count ? reader_check_keys(reader, array->children, rules) : 0;
     if (r < 0 || array->count == 0)
         return r;
-    backend->url = string_copy(table_string(array->children, "url", ""));
+    backend->url = table_string(array->children, "url", "");
     AUTO_BUFFER struct buffer path = buffer_with_limit(CONFIG_BYTES_MAX);
     struct url url;
     const char *problem = url_parse_base(slice_of_string(backend->url), &url, &path);
@@ -172,8 +168,7 @@ static int read_route(const struct reader *reader, const struct toml_node *table
 {
     struct config *config = reader->config;
     struct route *route = ARRAY_APPEND(config->routes, config->route_count);
-    *route =
-        (struct route){ .name = string_copy(table->key), .line = table->line, .is_mcp = is_mcp };
+    *route = (struct route){ .name = table->key, .line = table->line, .is_mcp = is_mcp };
     const struct toml_node *secret = table_get(table, "secret"),
                            *backends = table_get(table, "backends");
     int r = backends ? read_backend(reader, backends, &route->backend) : 0;
@@ -234,9 +229,7 @@ int read_gateway(const struct reader *reader, const struct toml_node *table)
     static const struct key_rule rules[] = { { "upgrade_http", TOML_ARRAY, false }, { 0 } };
     int r = reader_check_keys(reader, table, rules);
     const struct toml_node *hosts = table_get(table, "upgrade_http");
-    if (hosts && hosts->count > CONFIG_DESTINATIONS_MAX)
-        return refuse(reader, hosts, "`upgrade_http` has more than %d hosts",
-                      CONFIG_DESTINATIONS_MAX);
+    r = reader_check_count(reader, hosts, CONFIG_DESTINATIONS_MAX, "hosts") ?: r;
     for (size_t i = 0; r == 0 && hosts && i < hosts->count; i++) {
         const char *host = hosts->children[i].string;
         struct authority authority;
@@ -249,18 +242,4 @@ int read_gateway(const struct reader *reader, const struct toml_node *table)
         strings_add(&reader->config->upgraded_hosts, authority.host);
     }
     return r;
-}
-
-void route_done(struct route *route)
-{
-    for (size_t i = 0; i < route->destination_count; i++)
-        destination_done(&route->destinations[i]);
-    free(route->destinations);
-    free(route->name);
-    secret_binding_done(&route->secret);
-    secret_binding_done(&route->backend.auth);
-    free(route->backend.url);
-    free(route->backend.aws_service);
-    free(route->backend.aws_region);
-    secret_binding_done(&route->second_secret);
 }

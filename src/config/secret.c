@@ -20,31 +20,23 @@ void secret_bind_header(struct secret_binding *secret, const char *name, const c
     if (!prefix)
         prefix = strcasecmp(header, "Authorization") == 0 ? "Bearer " : "";
     *secret = (struct secret_binding){ .source = SECRET_ENV,
-                                       .name = string_copy(name),
-                                       .field = string_copy(""),
-                                       .variable = string_copy(""),
-                                       .header = string_copy(header),
-                                       .prefix = string_copy(prefix),
-                                       .param = string_copy(""),
-                                       .phantom_prefix = string_copy("") };
-}
-
-static void replace(char **field, const char *text)
-{
-    free(*field);
-    *field = string_copy(text);
+                                       .name = name,
+                                       .field = "",
+                                       .variable = "",
+                                       .header = header,
+                                       .prefix = prefix,
+                                       .param = "",
+                                       .phantom_prefix = "" };
 }
 
 static int check_signer(const struct reader *reader, const struct toml_node *table,
                         const struct secret_binding *secret)
 {
-    for (size_t i = 0; i < table->count; i++) {
-        const char *key = table->children[i].key;
-        if (!text_equal(key, "ref") && !text_equal(key, "type") && !text_equal(key, "aws"))
-            return refuse(reader, &table->children[i],
-                          "%s signs each request, and takes no `%s.%s`",
-                          secret->source == SECRET_AWS ? "aws://" : "credsd://", table->key, key);
-    }
+    FOR_EACH_CHILD(node, table)
+        if (!text_is_one_of(node->key, "ref type aws"))
+            return refuse(reader, node, "%s signs each request, and takes no `%s.%s`",
+                          secret->source == SECRET_AWS ? "aws://" : "credsd://", table->key,
+                          node->key);
     return 0;
 }
 
@@ -71,9 +63,8 @@ static int read_placement(const struct reader *reader, const struct toml_node *t
     if (placement == PLACEMENT_HEADER)
         return 0;
 
-    replace(&secret->header, "");
-    replace(&secret->prefix, "");
-    replace(&secret->param, table_string(table, "param", ""));
+    secret->header = secret->prefix = "";
+    secret->param = table_string(table, "param", "");
     if (placement == PLACEMENT_QUERY_PARAM &&
         !consists_of(secret->param, ASCII_ALPHANUMERICS "-._~!$'*+"))
         return refuse(
@@ -111,8 +102,7 @@ static int check_variable(const struct reader *reader, const struct toml_node *t
     if (!variable_name_is_valid(name))
         return refuse(reader, table, "`%s.%s` must name a variable%s", table->key, key,
                       text_equal(key, "ref") ? " after env://" : "");
-    if (text_equal(name, "HOME") || text_equal(name, "PATH") || variable_is_hook(name) ||
-        variable_is_set_by_box(name))
+    if (variable_is_reserved(name))
         return refuse(reader, table, "`%s.%s` cannot name %s, which is set by the box itself",
                       table->key, key, name);
     return 0;
@@ -126,7 +116,7 @@ static int read_placeholder(const struct reader *reader, const struct toml_node 
     if (injection < 0)
         return injection;
     secret->inject_always = injection == 1;
-    replace(&secret->phantom_prefix, table_string(table, "phantom_prefix", "strands_box_"));
+    secret->phantom_prefix = table_string(table, "phantom_prefix", "strands_box_");
     if (!consists_of(secret->phantom_prefix, ASCII_ALPHANUMERICS "-_.~") ||
         strlen(secret->phantom_prefix) > PHANTOM_PREFIX_MAX)
         return refuse(reader, table,
@@ -142,7 +132,7 @@ static int read_placeholder(const struct reader *reader, const struct toml_node 
                                               "placeholder, or else `secret.inject = \"always\"`");
     if (secret->source == SECRET_ENV && !text_equal(variable, secret->name))
         return refuse(reader, table, "`secret.env` must be the variable that env:// names");
-    replace(&secret->variable, variable);
+    secret->variable = variable;
     return check_variable(reader, table, "env", variable);
 }
 
@@ -173,10 +163,11 @@ static int bind_program(const struct reader *reader, const struct toml_node *tab
             "of a `[secret-source.*]` table; a literal secret is refused",
             table->key);
     secret->source = SECRET_PROGRAM;
-    char *mark = strrchr(secret->name, '#');
+    const char *mark = strrchr(secret->name, '#');
     if (mark) {
-        replace(&secret->field, mark + 1);
-        *mark = '\0';
+        secret->field = mark + 1;
+        secret->name =
+            reader_keep(reader, string_copy_n(secret->name, (size_t)(mark - secret->name)));
     }
     if (!*secret->name || secret->name[0] == '-' || has_control_character(secret->name) ||
         (mark && !*secret->field))
@@ -268,12 +259,4 @@ const char *secret_flaw(const char *value)
     if (!text_is_utf8(rest))
         return "is not UTF-8";
     return has_control_character(value) ? "holds a control character, such as a line ending" : NULL;
-}
-
-void secret_binding_done(struct secret_binding *secret)
-{
-    char *owned[] = { secret->name,   secret->field, secret->variable,      secret->header,
-                      secret->prefix, secret->param, secret->phantom_prefix };
-    for (size_t i = 0; i < ARRAY_LEN(owned); i++)
-        free(owned[i]);
 }

@@ -16,8 +16,8 @@
 static int read_names(const struct reader *reader, const struct toml_node *array,
                       struct strings *names)
 {
-    for (size_t i = 0; array && i < array->count; i++) {
-        const char *name = array->children[i].string;
+    FOR_EACH_CHILD(node, array) {
+        const char *name = node->string;
         AUTO_FREE char *stem = string_copy_n(name, strcspn(name, "*"));
         if (!variable_name_is_valid(stem) || strlen(name) > strlen(stem) + 1 ||
             text_equal(name, "HOME") || text_equal(name, "PATH"))
@@ -33,8 +33,7 @@ static int read_names(const struct reader *reader, const struct toml_node *array
 static int read_paths(const struct reader *reader, const struct toml_node *array,
                       struct secret_program *program)
 {
-    for (size_t i = 0; array && i < array->count; i++) {
-        const struct toml_node *node = &array->children[i];
+    FOR_EACH_CHILD(node, array) {
         struct path_entry entry = { node->string, path_expand(node->string, reader->config->home),
                                     0 };
         if (entry.path)
@@ -77,8 +76,6 @@ int read_secret_source(const struct reader *outer, const struct toml_node *table
     };
     static const char *const protocols[] = { "box.secret-source.v1", NULL };
     static const char *const outputs[] = { "text", "json", NULL };
-    static const char reserved[] =
-        "@(env|file|aws|credsd|secret|cmd|oauth2|aws-signed|strip-phantom)";
     struct config *config = outer->config;
     AUTO_FREE char *opening = string_format("invalid `[secret-source.%s]` table", table->key);
     const struct reader reader = { config, outer->err, opening };
@@ -87,12 +84,13 @@ int read_secret_source(const struct reader *outer, const struct toml_node *table
                       "it needs `secret-sources = true` in `[experimental-features]`");
     if (fnmatch("[a-z]*([a-z0-9+.-])", table->key, FNM_EXTMATCH) != 0)
         return refuse(&reader, table, "its scheme must match [a-z][a-z0-9+.-]*");
-    if (fnmatch(reserved, table->key, FNM_EXTMATCH) == 0)
+    if (text_is_one_of(table->key,
+                       "env file aws credsd secret cmd oauth2 aws-signed strip-phantom"))
         return refuse(&reader, table, "that scheme is reserved");
 
     struct secret_program *program =
         ARRAY_APPEND(config->secret_programs, config->secret_program_count);
-    *program = (struct secret_program){ .scheme = string_copy(table->key), .line = table->line };
+    *program = (struct secret_program){ .scheme = table->key, .line = table->line };
     int r = reader_check_keys(&reader, table, rules)
                 ?: reader_choose(&reader, table_get(table, "protocol"), "protocol", protocols)
                 ?: read_command(&reader, table_get(table, "command"), program)
@@ -112,22 +110,6 @@ bool secret_program_takes(const struct secret_program *program, const char *vari
            variable_matches_any(&program->secret_names, name);
 }
 
-void secret_program_done(struct secret_program *program)
-{
-    free(program->scheme);
-    strings_done(&program->command);
-    strings_done(&program->passed_names);
-    strings_done(&program->secret_names);
-    strings_done(&program->private_paths);
-}
-
-/* Adds each link on the way to `spelled`, and where that leads or would lead. */
-static void add_way(struct strings *way, const char *spelled)
-{
-    free(path_resolve_noting_links(spelled, way));
-    strings_add_owned(way, path_resolve_existing(spelled));
-}
-
 /* An argument may be the script, as in ["/bin/sh", "/home/me/vault.sh", "{ref}"]. */
 static int list_code(const struct secret_program *program, struct strings *way, struct error *err)
 {
@@ -138,27 +120,12 @@ static int list_code(const struct secret_program *program, struct strings *way, 
     AUTO_CLOSE int fd = file_open(AT_FDCWD, path, O_RDONLY | O_NONBLOCK, 0, 0);
     struct script_line line;
     if (fd >= 0 && script_read_line(fd, &line) && line.interpreter[0] == '/')
-        add_way(way, line.interpreter);
+        path_add_way(line.interpreter, way);
     for (size_t i = 0; i < program->command.count; i++) {
         const char *word = program->command.items[i];
         if (word[0] == '/' && (stat(word, &status) < 0 || S_ISREG(status.st_mode)) &&
             !strstr(word, SECRET_REFERENCE_MARK))
-            add_way(way, word);
-    }
-    return 0;
-}
-
-static int check_grants(const struct process *processes, size_t count, const char *path,
-                        struct error *err)
-{
-    for (const struct process *process = processes; count-- > 0; process++) {
-        for (size_t i = 0; i < process->grant_count; i++) {
-            const struct grant *grant = &process->grants[i];
-            if (grant->list != LIST_DENY &&
-                (path_is_within(path, grant->path) || path_is_within(grant->path, path)))
-                return error_set(err, -EPERM, "`%s` grants %s, which reaches its private %s",
-                                 process->table->title, grant->path, path);
-        }
+            path_add_way(word, way);
     }
     return 0;
 }
@@ -170,13 +137,17 @@ static int check_private(const struct processes *processes, const char *spelled,
     AUTO_FREE char *path = path_resolve_existing(spelled);
     for (size_t i = 0; i < processes->toolchain_count; i++) {
         const char *toolchain = processes->toolchains[i].canonical;
-        if (toolchain && (path_is_within(path, toolchain) || path_is_within(toolchain, path)))
+        if (toolchain && path_overlaps(path, toolchain))
             return error_set(err, -EPERM, "the toolchain %s reaches its private %s", toolchain,
                              path);
     }
-    return check_grants(&processes->agent, 1, path, err)
-               ?: check_grants(processes->tools, processes->tool_count, path, err)
-               ?: check_grants(processes->servers, processes->server_count, path, err);
+    FOR_EACH_PROCESS(process, processes)
+        for (size_t i = 0; i < process->grant_count; i++)
+            if (process->grants[i].list != LIST_DENY &&
+                path_overlaps(path, process->grants[i].path))
+                return error_set(err, -EPERM, "`%s` grants %s, which reaches its private %s",
+                                 process->table->title, process->grants[i].path, path);
+    return 0;
 }
 
 int judge_secret_source(const struct judge *judge, const struct secret_program *program,
@@ -194,7 +165,6 @@ int judge_secret_source(const struct judge *judge, const struct secret_program *
                           way->items[i]);
     if (r == 0)
         return 0;
-    struct error reason = *judge->err;
     return error_set(judge->err, r, "`[secret-source.%s]` is refused: %s (%s:%u)", program->scheme,
-                     reason.text, judge->config->file_as_typed, program->line);
+                     judge->err->text, judge->config->file_as_typed, program->line);
 }

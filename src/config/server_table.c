@@ -36,9 +36,8 @@ int read_stdio_server(const struct reader *reader, const struct toml_node *table
     int r = read_process(reader, table, server, PROCESS_SERVER);
     if (r < 0)
         return r;
-    const struct toml_node *wildcards = table_get(table, "argument_wildcards");
     server->has_wildcards =
-        wildcards && wildcards->boolean && strings_contain(&server->command, "*");
+        table_flag(table, "argument_wildcards") && strings_contain(&server->command, "*");
 
     const struct toml_node *command = table_get(table, "command");
     const char *alias = alias_of(server);
@@ -50,9 +49,7 @@ int read_stdio_server(const struct reader *reader, const struct toml_node *table
             return refuse(reader, command,
                           "`%s` also runs \"%s\", and their arguments do not tell the two apart",
                           other->title, alias);
-    AUTO_STRINGS struct strings own = { 0 };
-    strings_split(&own, OWN_ALIASES, ' ');
-    if (strings_contain(&own, alias))
+    if (text_is_one_of(alias, OWN_ALIASES))
         return refuse(reader, command, "`command` program \"%s\" is one of Box's own aliases",
                       alias);
     return 0;
@@ -64,8 +61,7 @@ void config_alias_names(const struct config *config, struct strings *names)
     if (config->runs_any_program)
         strings_add(names, ANY_PROGRAM_ALIAS);
     for (size_t i = 0; i < config->server_count; i++)
-        if (!strings_contain(names, alias_of(&config->servers[i])))
-            strings_add(names, alias_of(&config->servers[i]));
+        strings_add_once(names, alias_of(&config->servers[i]));
 }
 
 static bool takes(const struct process_table *server, const struct strings *argv,

@@ -1,9 +1,6 @@
 /* The shape of [shell] and [limits.shell]. */
-#include <limits.h>
 
-#include "config/paths.h"
 #include "config/reader.h"
-#include "lib/base/memory.h"
 #include "lib/base/text.h"
 
 static int read_programs(const struct reader *reader, const struct toml_node *programs)
@@ -14,10 +11,10 @@ static int read_programs(const struct reader *reader, const struct toml_node *pr
                    ? 0
                    : refuse(reader, programs, "`programs` must be \"any\" or a list of programs");
     }
-    for (size_t i = 0; i < programs->count; i++) {
-        const char *program = programs->children[i].string;
+    FOR_EACH_CHILD(node, programs) {
+        const char *program = node->string;
         if (!*program || (program[0] != '/' && strchr(program, '/')))
-            return refuse(reader, &programs->children[i],
+            return refuse(reader, node,
                           "`programs` entry \"%s\" must be an absolute path or a bare name%s",
                           program, tilde_hint(program));
         strings_add(&reader->config->shell_programs, program);
@@ -25,34 +22,21 @@ static int read_programs(const struct reader *reader, const struct toml_node *pr
     return 0;
 }
 
-static const char *toolchain_problem(const struct path_entry *entry)
-{
-    if (!entry->path)
-        return "must be absolute or start with `~/`";
-    if (has_control_character(entry->spelling))
-        return "must contain no control character";
-    if (path_climbs(entry->spelling))
-        return "carries `..`; name the path it means";
-    return strlen(entry->path) >= PATH_MAX ? "is longer than a path can be" : NULL;
-}
-
 static int read_toolchains(const struct reader *reader, const struct toml_node *array)
 {
     struct config *config = reader->config;
     if (array->count > 0 && !config->runs_any_program)
         return refuse(reader, array, "`toolchains` needs `programs = \"any\"`");
-    if (array->count > CONFIG_TOOLCHAINS_MAX)
-        return refuse(reader, array, "`toolchains` has more than %d entries",
-                      CONFIG_TOOLCHAINS_MAX);
-    for (size_t i = 0; i < array->count; i++) {
-        const struct toml_node *node = &array->children[i];
-        struct path_entry entry = { string_copy(node->string),
-                                    path_expand(node->string, config->home), node->line };
-        *ARRAY_APPEND(config->toolchains.entries, config->toolchains.count) = entry;
-        const char *problem = toolchain_problem(&entry);
+    if (reader_check_count(reader, array, CONFIG_TOOLCHAINS_MAX, "entries") < 0)
+        return -EINVAL;
+    FOR_EACH_CHILD(node, array) {
+        const struct path_entry *entry =
+            path_list_add(reader, &config->toolchains, node, node->string);
+        const char *problem = entry->path && has_control_character(node->string)
+                                  ? "must contain no control character"
+                                  : path_entry_problem(entry, false);
         if (problem)
-            return refuse(reader, node, "`toolchains` entry \"%.1024s\" %s", entry.spelling,
-                          problem);
+            return refuse(reader, node, "`toolchains` entry \"%.1024s\" %s", node->string, problem);
     }
     return 0;
 }

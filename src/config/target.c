@@ -1,6 +1,5 @@
 /* The shape of [telemetry.<label>] and [records]. */
 #include <arpa/inet.h>
-#include <fnmatch.h>
 
 #include "config/paths.h"
 #include "config/reader.h"
@@ -35,14 +34,14 @@ static int read_include(const struct reader *reader, const struct toml_node *arr
     }
     if (array->count == 0)
         return refuse(reader, array, "the target names no signal, so nothing would reach it");
-    for (size_t i = 0; i < array->count; i++) {
-        if (text_equal(array->children[i].string, "mcp_tool_calls"))
+    FOR_EACH_CHILD(node, array) {
+        if (text_equal(node->string, "mcp_tool_calls"))
             return refuse(reader, array, UNSUPPORTED "`include` word \"mcp_tool_calls\"");
-        int word = reader_choose(reader, &array->children[i], "include", words);
+        int word = reader_choose(reader, node, "include", words);
         if (word < 0)
             return word;
         if (target->include & (1U << word))
-            return refuse(reader, &array->children[i], "the target names %s twice", words[word]);
+            return refuse(reader, node, "the target names %s twice", words[word]);
         target->include |= 1U << word;
     }
     return 0;
@@ -51,7 +50,7 @@ static int read_include(const struct reader *reader, const struct toml_node *arr
 static int read_file_destination(const struct reader *reader, const struct toml_node *node,
                                  struct telemetry_target *target)
 {
-    target->destination = path_expand(node->string, reader->config->home);
+    target->destination = reader_keep(reader, path_expand(node->string, reader->config->home));
     if (!target->destination)
         return refuse(reader, node, "`destination` \"%s\" must be absolute or begin with `~/`",
                       node->string);
@@ -71,10 +70,11 @@ static int read_url(const struct reader *reader, const struct toml_node *node,
         return refuse(reader, node, "`destination` %s%s", problem,
                       url.has_user ? "; use `secret`" : "");
     target->uses_tls = url.uses_tls;
-    target->destination = string_format("%s://%.*s", url.uses_tls ? "https" : "http",
-                                        (int)url.after_scheme.len, url.after_scheme.ptr);
-    target->host = string_copy(url.authority.host);
-    target->base_path = string_copy(buffer_string(&path));
+    target->destination =
+        reader_keep(reader, string_format("%s://%.*s", url.uses_tls ? "https" : "http",
+                                          SLICE_FORMAT(url.after_scheme)));
+    target->host = reader_keep(reader, string_copy(url.authority.host));
+    target->base_path = reader_keep(reader, buffer_take_string(&path));
     target->port = url.authority.port;
     return 0;
 }
@@ -132,8 +132,7 @@ int read_target(const struct reader *outer, const struct toml_node *table)
     AUTO_FREE char *opening = string_format("invalid `[telemetry.%s]` target", table->key);
     const struct reader reader = { config, outer->err, opening };
     const char *written = table_string(table, "kind", "");
-    if (fnmatch("@(langfuse|langsmith|cloudwatch_logs|cloudwatch_traces)", written, FNM_EXTMATCH) ==
-        0)
+    if (text_is_one_of(written, "langfuse langsmith cloudwatch_logs cloudwatch_traces"))
         return refuse(&reader, table, UNSUPPORTED "kind \"%s\"; send to an OTLP collector instead",
                       written);
     int r = reader_check_keys(&reader, table, rules);
@@ -142,7 +141,7 @@ int read_target(const struct reader *outer, const struct toml_node *table)
         return kind;
 
     struct telemetry_target *target = ARRAY_APPEND(config->targets, config->target_count);
-    target->name = string_copy(table->key);
+    target->name = table->key;
     target->line = table->line;
     target->kind = (enum target_kind)kind;
     const struct toml_node *destination = table_get(table, "destination");
@@ -166,9 +165,8 @@ int read_records(const struct reader *reader, const struct toml_node *table)
         { 0 },
     };
     int r = reader_check_keys(reader, table, rules);
-    const struct toml_node *every = table_get(table, "every_decision");
     const struct toml_node *bound = table_get(table, "max_mib");
-    reader->config->records_every_decision = every && every->boolean;
+    reader->config->records_every_decision = table_flag(table, "every_decision");
     if (r < 0 || !bound)
         return r;
     if (reader->config->target_count > 0)
@@ -176,13 +174,4 @@ int read_records(const struct reader *reader, const struct toml_node *table)
                       "`records.max_mib` bounds the default file, which `[telemetry.*]` replaces; "
                       "set `max_mib` in a file target");
     return read_bound(reader, bound, &reader->config->records_bytes_max);
-}
-
-void telemetry_target_done(struct telemetry_target *target)
-{
-    free(target->name);
-    free(target->destination);
-    free(target->host);
-    free(target->base_path);
-    secret_binding_done(&target->secret);
 }

@@ -9,11 +9,6 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
-static bool overlap(const char *a, const char *b)
-{
-    return path_is_within(a, b) || path_is_within(b, a);
-}
-
 /* Files in which a toolchain's own manager keeps a token. */
 static char *find_token_file(const char *directory)
 {
@@ -37,7 +32,7 @@ static int check_content(const struct judge *judge, const char *path)
     const char *reason = is_for_programs ? NULL : protected_system_reason(path, LIST_READ);
     if (reason)
         return error_set(judge->err, -EPERM, "%s: %s", path, reason);
-    if (overlap(path, "/proc") || overlap(path, "/dev"))
+    if (path_overlaps(path, "/proc") || path_overlaps(path, "/dev"))
         return error_set(judge->err, -EPERM, "each sandbox has a /proc and a /dev of its own");
     const char *store = credential_store_holding(judge->credential_stores, path);
     if (store)
@@ -49,7 +44,7 @@ static int check_content(const struct judge *judge, const char *path)
                          "it holds a credential store, %s; name only the folders needed", store);
     const char *own[] = { config->box_dir, config->file.path, config->policy.path };
     for (size_t i = 0; i < ARRAY_LEN(own); i++)
-        if (own[i] && overlap(path, own[i]))
+        if (own[i] && path_overlaps(path, own[i]))
             return error_set(judge->err, -EPERM, "it would expose this box's own %s", own[i]);
     return 0;
 }
@@ -75,39 +70,28 @@ int toolchain_check(const struct config *config, const char *path, struct error 
     return r < 0 ? r : check_kind(path, err);
 }
 
-static int check_grants(const struct process *processes, size_t count, const char *path,
-                        struct error *err)
-{
-    for (const struct process *process = processes; count-- > 0; process++) {
-        for (size_t i = 0; i < process->grant_count; i++) {
-            const struct grant *grant = &process->grants[i];
-            if (list_writes(grant->list) && overlap(path, grant->path))
-                return error_set(err, -EPERM, "`%s` can write %s, and so change %s",
-                                 process->table->title, grant->path, path);
-        }
-    }
-    return 0;
-}
-
 static int check_unwritable(const struct judge *judge, const struct processes *processes,
                             const char *path)
 {
     const struct process *agent = &processes->agent;
-    if (overlap(path, agent->workspace))
+    if (path_overlaps(path, agent->workspace))
         return error_set(judge->err, -EPERM,
                          "commands can write the workspace %s, and so change %s; programs there "
                          "run without an entry",
                          agent->workspace, path);
     if (!text_equal(agent->canonical_home, judge->config->home) &&
-        overlap(path, agent->canonical_home))
+        path_overlaps(path, agent->canonical_home))
         return error_set(judge->err, -EPERM,
                          "commands can write the agent's home %s, and so change %s; programs there "
                          "run without an entry",
                          agent->canonical_home, path);
-    int r = check_grants(agent, 1, path, judge->err);
-    if (r == 0)
-        r = check_grants(processes->tools, processes->tool_count, path, judge->err);
-    return r < 0 ? r : check_grants(processes->servers, processes->server_count, path, judge->err);
+    FOR_EACH_PROCESS(process, processes)
+        for (size_t i = 0; i < process->grant_count; i++)
+            if (list_writes(process->grants[i].list) &&
+                path_overlaps(path, process->grants[i].path))
+                return error_set(judge->err, -EPERM, "`%s` can write %s, and so change %s",
+                                 process->table->title, process->grants[i].path, path);
+    return 0;
 }
 
 static int judge_toolchain(const struct judge *judge, const struct processes *processes,
@@ -134,13 +118,11 @@ int judge_toolchains(const struct judge *judge, struct processes *processes)
             ARRAY_APPEND(processes->toolchains, processes->toolchain_count);
         toolchain->entry = &list->entries[i];
         int r = judge_toolchain(judge, processes, toolchain);
-        if (r < 0) {
-            struct error reason = *judge->err;
+        if (r < 0)
             return error_set(judge->err, r,
                              "`[shell]` toolchain \"%.1024s\" is refused: %s (%s:%u)",
-                             toolchain->entry->spelling, reason.text, judge->config->file_as_typed,
-                             toolchain->entry->line);
-        }
+                             toolchain->entry->spelling, judge->err->text,
+                             judge->config->file_as_typed, toolchain->entry->line);
     }
     return 0;
 }

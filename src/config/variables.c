@@ -66,6 +66,12 @@ bool variable_is_set_by_box(const char *name)
     return variable_is_of_gateway(name) || is_among(name, others);
 }
 
+bool variable_is_reserved(const char *name)
+{
+    return variable_is_hook(name) || variable_is_set_by_box(name) ||
+           text_is_one_of(name, "HOME PATH");
+}
+
 bool variable_can_be_inherited(const char *name)
 {
     /* glibc's loader and iconv read the last two, though `env` may set them. */

@@ -12,6 +12,9 @@ bool variable_is_loader_hook(const char *name);
 bool variable_is_of_gateway(const char *name); /* the proxy's and the CA's */
 bool variable_is_hook(const char *name);       /* of a loader or an interpreter */
 bool variable_is_set_by_box(const char *name);
+/* Any of those, HOME or PATH: what neither a secret nor a preset may name. */
+bool variable_is_reserved(const char *name);
+
 /* Takes a name. */
 bool variable_can_be_inherited(const char *name);
 

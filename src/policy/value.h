@@ -58,9 +58,6 @@ static inline bool value_is_missing(struct value value)
         .bytes = (const uint8_t *)(type "\0" id)               \
     }
 
-/* The arguments of a "%.*s". */
-#define SLICE_FORMAT(slice) (int)(slice).len, (const char *)(slice).ptr
-
 static inline struct value value_of_number(enum value_kind kind, int64_t number)
 {
     return (struct value){ .kind = kind, .number = number };

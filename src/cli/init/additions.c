@@ -26,7 +26,7 @@ static bool is_root(const struct plan *plan, const char *path, const char *sign)
 {
     AUTO_FREE char *canonical = path[0] == '/' ? realpath(path, NULL) : NULL;
     return canonical && !path_is_within(plan->project->home, canonical) &&
-           !plan_can_be_steered(plan, path) && has_entry(canonical, sign);
+           !plan_can_be_steered(plan, path) && path_exists_in(canonical, sign);
 }
 
 bool additions_find_values(const struct plan *plan, const struct preset *preset,

@@ -52,7 +52,7 @@ static int locate_program(const struct plan *plan, const char *name, char **ret,
         const char *path = name[0] == '/' ? name : joined;
         AUTO_FREE char *parent = path_parent(path);
         AUTO_FREE char *directory = lasting_directory(parent);
-        *ret = is_program(path) ? path_join(directory, path_last_name(path)) : NULL;
+        *ret = path_is_program(path) ? path_join(directory, path_last_name(path)) : NULL;
         return *ret ? 0 : error_set(err, -ENOENT, "%s is not a program", name);
     }
     *ret = find_program(name, NULL);

@@ -1,8 +1,6 @@
 #include "cli/init/host.h"
 
 #include <glob.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "config/paths.h"
 #include "lib/base/buffer.h"
@@ -27,8 +25,7 @@ char *xdg_path(const char *variable, const char *home, const char *fallback, con
 bool leads_through(const char *path, const char *tree)
 {
     AUTO_STRINGS struct strings way = { 0 };
-    free(path_resolve_noting_links(path, &way));
-    strings_add_owned(&way, path_resolve_existing(path));
+    path_add_way(path, &way);
     for (size_t i = 0; i < way.count; i++)
         if (path_is_within(way.items[i], tree))
             return true;
@@ -43,12 +40,6 @@ char *lasting_directory(const char *entry)
     return is_passing || path_climbs(entry) ? path_resolve_existing(entry) : path_tidy(entry);
 }
 
-bool is_program(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
-}
-
 char *find_program(const char *name, const char *avoided)
 {
     AUTO_STRINGS struct strings directories = { 0 };
@@ -58,17 +49,10 @@ char *find_program(const char *name, const char *avoided)
             continue;
         AUTO_FREE char *directory = lasting_directory(directories.items[i]);
         AUTO_FREE char *path = path_join(directory, name);
-        if (is_program(path) && !(avoided && leads_through(path, avoided)))
+        if (path_is_program(path) && !(avoided && leads_through(path, avoided)))
             return take_ptr(&path);
     }
     return NULL;
-}
-
-bool has_entry(const char *directory, const char *name)
-{
-    AUTO_FREE char *path = path_join(directory, name);
-    struct stat status;
-    return lstat(path, &status) == 0;
 }
 
 void find_matches(const char *directory, const char *pattern, struct strings *paths)

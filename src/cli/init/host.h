@@ -14,7 +14,5 @@ bool leads_through(const char *path, const char *tree);
 char *lasting_directory(const char *entry);
 /* `name` on the operator's PATH, or NULL. It does not lead through `avoided`, a tree or NULL. */
 char *find_program(const char *name, const char *avoided);
-bool is_program(const char *path);
-bool has_entry(const char *directory, const char *name);
 /* Adds the paths in `directory` that match `pattern`, which may have wildcards and braces. */
 void find_matches(const char *directory, const char *pattern, struct strings *paths);

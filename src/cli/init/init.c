@@ -8,6 +8,7 @@
 #include "config/paths.h"
 #include "config/protected.h"
 #include "config/reader.h"
+#include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -104,7 +105,7 @@ static int check_place(const struct plan *plan, bool renews, struct error *err)
                          plan->directory);
     static const char *const names[] = { CONFIG_NAME, POLICY_NAME };
     for (size_t i = 0; !renews && i < ARRAY_LEN(names); i++)
-        if (has_entry(plan->directory, names[i]))
+        if (path_exists_in(plan->directory, names[i]))
             return error_set(err, -EEXIST,
                              "%s/%s exists already, and is left as it is; `box init --renew` "
                              "writes it afresh, and --name makes a second box",

@@ -210,7 +210,7 @@ int preset_load(const struct project *project, enum preset_kind kind, const char
     if (r < 0)
         return r;
     AUTO_FREE char *file_name = string_format("%s" SUFFIX, name);
-    bool is_users = has_entry(folders.items[0], file_name);
+    bool is_users = path_exists_in(folders.items[0], file_name);
     preset->name = string_copy(name);
     preset->file = path_join(folders.items[is_users ? 0 : 1], file_name);
     if (is_users && leads_through(preset->file, project->top))

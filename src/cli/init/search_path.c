@@ -4,6 +4,7 @@
 
 #include "cli/init/plan.h"
 #include "config/paths.h"
+#include "lib/base/file.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
@@ -33,7 +34,7 @@ static void add_prefix(struct plan *plan, const char *bin, const char *origin)
     AUTO_FREE char *data = xdg_path("XDG_DATA_HOME", home, ".local/share", "");
     if (!path_is_within(data, prefix) && !text_equal(path_last_name(spelled_prefix), ".local"))
         add_matches(plan, spelled_prefix, "share", origin);
-    if (has_entry(prefix, "pyvenv.cfg"))
+    if (path_exists_in(prefix, "pyvenv.cfg"))
         add_python_prefix(plan, prefix);
 }
 
@@ -43,12 +44,12 @@ static void add_python_prefix(struct plan *plan, const char *environment)
     AUTO_FREE char *link = path_join(environment, "bin/python");
     AUTO_STRINGS struct strings way = { 0 }, signs = { 0 };
     AUTO_FREE char *python = path_resolve_noting_links(link, &way);
-    if (!python || !is_program(python) || !text_starts_with(path_last_name(python), "python"))
+    if (!python || !path_is_program(python) || !text_starts_with(path_last_name(python), "python"))
         return;
     AUTO_FREE char *bin = path_parent(python);
     AUTO_FREE char *prefix = path_parent(bin);
     find_matches(prefix, "lib*/python3*/os.py", &signs);
-    if (signs.count == 0 || has_entry(prefix, "pyvenv.cfg"))
+    if (signs.count == 0 || path_exists_in(prefix, "pyvenv.cfg"))
         return;
     add_prefix(plan, bin, link);
     /* uv reaches a version through a link for its first two numbers. */
@@ -73,7 +74,7 @@ static bool is_shown(const struct plan *plan, const char *canonical)
 void plan_add_installation(struct plan *plan, const char *program, const char *origin)
 {
     AUTO_FREE char *canonical = realpath(program, NULL);
-    if (!canonical || !is_program(canonical) || plan_can_be_steered(plan, program))
+    if (!canonical || !path_is_program(canonical) || plan_can_be_steered(plan, program))
         return;
     if (!is_shown(plan, canonical)) {
         AUTO_FREE char *directory = path_parent(canonical);

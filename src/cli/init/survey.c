@@ -3,8 +3,8 @@
 #include <sys/stat.h>
 
 #include "cli/init/git.h"
-#include "cli/init/host.h"
 #include "cli/init/protection.h"
+#include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -60,8 +60,8 @@ int protection_survey(struct protection *protection, struct error *err)
 {
     /* Only the project's own .git is believed when it points outside, and only to a repository. */
     AUTO_FREE char *outer = repository_outer_directory(protection->project);
-    if (outer && has_entry(outer, "HEAD") && has_entry(outer, "objects") &&
-        has_entry(outer, "refs"))
+    if (outer && path_exists_in(outer, "HEAD") && path_exists_in(outer, "objects") &&
+        path_exists_in(outer, "refs"))
         protection->outer_directory = take_ptr(&outer);
     int r = walk_project(protection, err);
     return r < 0 ? r : git_carry_settings(protection, err);

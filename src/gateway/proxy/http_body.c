@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 
-#include "lib/url/percent.h"
+#include "lib/base/text.h"
 
 enum {
     LENGTH_DIGITS_MAX = 18 /* so that it fits the policy's integers */

@@ -14,11 +14,13 @@ static void append(struct error *err, const char *text)
 
 void error_describe(struct error *err, const char *format, ...)
 {
-    err->blames_machine = false;
+    char text[ERROR_TEXT_MAX];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(err->text, sizeof(err->text), format, arguments);
+    vsnprintf(text, sizeof(text), format, arguments);
     va_end(arguments);
+    memcpy(err->text, text, strlen(text) + 1);
+    err->blames_machine = false;
 }
 
 void error_prepend(struct error *err, const char *format, ...)

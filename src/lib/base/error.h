@@ -29,7 +29,7 @@ void error_append_cause(struct error *err, int code);
         code_ < 0 ? code_ : -1;   \
     })
 
-/* Sets the text and yields `code`, a negative errno. */
+/* Sets the text and yields `code`, a negative errno. The old text may be among the arguments. */
 #define error_set(err, code, ...) error_with_(code, error_describe(err, __VA_ARGS__))
 /* The same, followed by ": <what the code means>". */
 #define error_system(err, code, ...) \

@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 
 #include "lib/base/memory.h"
+#include "lib/base/path.h"
 #include "lib/base/random.h"
 
 enum {
@@ -28,6 +29,12 @@ int file_reopen_to_read(int fd)
 {
     AUTO_FREE char *link = string_format("/proc/self/fd/%d", fd);
     return or_errno(open(link, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK));
+}
+
+bool path_exists_in(const char *directory, const char *name)
+{
+    AUTO_FREE char *path = path_join(directory, name);
+    return lstat(path, &(struct stat){ 0 }) == 0;
 }
 
 int file_reserve(void)

@@ -39,6 +39,9 @@ int file_open(int dir, const char *path, int flags, mode_t mode, uint64_t resolv
 /* Opens the file behind `fd`, which may be an O_PATH descriptor, without ever waiting. */
 int file_reopen_to_read(int fd) MUST_CHECK;
 
+/* Whether `directory` has an entry of that name, be it a link that leads nowhere. */
+bool path_exists_in(const char *directory, const char *name);
+
 /* A descriptor whose only use is to be given up later, or -1. */
 int file_reserve(void) MUST_CHECK;
 /* accept4(2) with SOCK_CLOEXEC added. Out of descriptors, it spends the one that it keeps in

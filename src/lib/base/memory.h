@@ -15,6 +15,13 @@ NEVER_NULL char *string_copy(const char *text);
 NEVER_NULL char *string_copy_n(const char *text, size_t max_len);
 NEVER_NULL char *string_format(const char *format, ...) PRINTF_LIKE(1);
 
+/* Frees what `owner` holds, and gives it the heap string `text`, or NULL. */
+static inline void string_replace(char **owner, char *text)
+{
+    free(*owner);
+    *owner = text;
+}
+
 #define NEW(type) ((type *)memory_zeroed(1, sizeof(type)))
 
 /* Adds a zeroed element to a heap array and returns its address. The capacity follows from the

@@ -30,6 +30,11 @@ bool path_is_beneath(const char *path, const char *tree)
     return path_is_within(path, tree) && strcmp(path, tree) != 0;
 }
 
+bool path_overlaps(const char *a, const char *b)
+{
+    return path_is_within(a, b) || path_is_within(b, a);
+}
+
 const char *path_last_name(const char *path)
 {
     const char *slash = strrchr(path, '/');

@@ -11,6 +11,8 @@ bool path_is_canonical(const char *path);
 bool path_is_within(const char *path, const char *tree);
 /* Whether canonical `path` lies strictly beneath `tree`. */
 bool path_is_beneath(const char *path, const char *tree);
+/* Whether either is within the other. */
+bool path_overlaps(const char *a, const char *b);
 const char *path_last_name(const char *path);
 
 /* These return heap strings. */

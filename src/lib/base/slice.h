@@ -1,6 +1,7 @@
 /* A view of bytes that someone else owns. */
 #pragma once
 
+#include "lib/base/memory.h"
 #include <ctype.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -11,6 +12,9 @@ struct slice {
     size_t len;
 };
 
+/* The arguments of a "%.*s". */
+#define SLICE_FORMAT(slice) (int)(slice).len, (const char *)(slice).ptr
+
 static inline struct slice slice_of(const void *bytes, size_t len)
 {
     return (struct slice){ bytes, len };
@@ -19,6 +23,12 @@ static inline struct slice slice_of(const void *bytes, size_t len)
 static inline struct slice slice_of_string(const char *text)
 {
     return slice_of(text, strlen(text));
+}
+
+/* A heap string, which ends at the first NUL if there is one. */
+static inline char *slice_copy(struct slice text)
+{
+    return string_copy_n(text.len ? (const char *)text.ptr : "", text.len);
 }
 
 static inline bool slice_equal(struct slice a, struct slice b)
@@ -56,6 +66,15 @@ static inline struct slice slice_take_field(struct slice *in, uint8_t delimiter)
     if (!slice_take_until(in, delimiter, &field))
         slice_take(in, in->len, &field);
     return field;
+}
+
+/* A space separates each two of `words`. */
+static inline bool slice_is_one_of(struct slice word, const char *words)
+{
+    for (struct slice rest = slice_of_string(words); rest.len > 0;)
+        if (slice_equal(slice_take_field(&rest, ' '), word))
+            return true;
+    return false;
 }
 
 /* Takes what comes before the first of the bytes in `stops`, or everything. */

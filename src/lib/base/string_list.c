@@ -12,17 +12,24 @@ void strings_done(struct strings *list)
     *list = (struct strings){ 0 };
 }
 
-void strings_add_owned(struct strings *list, char *text)
+char *strings_add_owned(struct strings *list, char *text)
 {
     if ((list->count & (list->count - 1)) == 0)
         list->items = memory_resize(list->items, list->count * 2 + 2, sizeof(char *));
     list->items[list->count++] = text;
     list->items[list->count] = NULL;
+    return text;
 }
 
-void strings_add(struct strings *list, const char *text)
+char *strings_add(struct strings *list, const char *text)
 {
-    strings_add_owned(list, string_copy(text));
+    return strings_add_owned(list, string_copy(text));
+}
+
+void strings_add_once(struct strings *list, const char *text)
+{
+    if (!strings_contain(list, text))
+        strings_add(list, text);
 }
 
 void strings_extend(struct strings *list, const struct strings *other, size_t first)

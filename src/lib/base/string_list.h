@@ -14,9 +14,11 @@ struct strings {
 void strings_done(struct strings *list);
 #define AUTO_STRINGS AUTO(strings_done)
 
-void strings_add(struct strings *list, const char *text);
-/* Takes ownership of a heap string. */
-void strings_add_owned(struct strings *list, char *text);
+/* These two return the new item. The second takes ownership of a heap string. */
+char *strings_add(struct strings *list, const char *text);
+char *strings_add_owned(struct strings *list, char *text);
+/* Adds a copy, unless the list has that text. */
+void strings_add_once(struct strings *list, const char *text);
 /* Adds the items of `other` from index `first` on. */
 void strings_extend(struct strings *list, const struct strings *other, size_t first);
 bool strings_contain(const struct strings *list, const char *text);

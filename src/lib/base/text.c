@@ -92,6 +92,14 @@ void text_append_escaped(struct buffer *out, struct slice text)
     }
 }
 
+char *text_escaped(struct slice text)
+{
+    /* Escaping makes at most six bytes of one. */
+    struct buffer escaped = buffer_with_limit(6 * text.len);
+    text_append_escaped(&escaped, text);
+    return buffer_take_string(&escaped);
+}
+
 void text_append_excerpt(struct buffer *out, const char *text, size_t len)
 {
     struct slice whole = slice_of_string(text), rest = whole;

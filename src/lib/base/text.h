@@ -16,7 +16,10 @@ bool text_is_unsafe(uint32_t character);
 /* Appends `text` with each unsafe character as \t, \r, \n or \u{hex}, and each stray byte as \xhh.
  */
 void text_append_escaped(struct buffer *out, struct slice text);
-/* The same for about the first `len` bytes, with "..." for any others. */
+/* The same, as a heap string. */
+char *text_escaped(struct slice text) MUST_CHECK;
+
+/* Appends about the first `len` bytes likewise, with "..." for any others. */
 void text_append_excerpt(struct buffer *out, const char *text, size_t len);
 
 /* Appends `text` as one quoted TOML string. A stray byte, which TOML cannot hold, becomes U+FFFD.
@@ -29,6 +32,12 @@ void text_append_shell_word(struct buffer *out, const char *text);
  * that Unicode folds to one: U+017F and U+212A. */
 bool text_equal_folded(struct slice a, struct slice b);
 
+/* `digit` must be a hex digit. */
+static inline uint8_t hex_digit_value(uint8_t digit)
+{
+    return (uint8_t)(digit <= '9' ? digit - '0' : (digit | 0x20) - 'a' + 10);
+}
+
 static inline bool text_starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;
@@ -37,4 +46,10 @@ static inline bool text_starts_with(const char *text, const char *prefix)
 static inline bool text_equal(const char *a, const char *b)
 {
     return strcmp(a, b) == 0;
+}
+
+/* A space separates each two of `words`. */
+static inline bool text_is_one_of(const char *word, const char *words)
+{
+    return slice_is_one_of(slice_of_string(word), words);
 }

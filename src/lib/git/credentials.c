@@ -9,7 +9,7 @@ enum {
 
 static bool holds_any(struct slice text, const char *const *words)
 {
-    AUTO_FREE char *string = string_copy_n((const char *)text.ptr, text.len);
+    AUTO_FREE char *string = slice_copy(text);
     for (; *words; words++)
         if (strcasestr(string, *words))
             return true;
@@ -77,8 +77,6 @@ bool credentials_strip_urls(struct slice line, struct buffer *out)
 
 bool credentials_in_line(struct slice line)
 {
-    struct buffer nowhere = buffer_with_limit(0);
-    bool has_any = credentials_in_setting(line) || credentials_strip_urls(line, &nowhere);
-    buffer_done(&nowhere);
-    return has_any;
+    AUTO_BUFFER struct buffer nowhere = buffer_with_limit(0);
+    return credentials_in_setting(line) || credentials_strip_urls(line, &nowhere);
 }

@@ -22,8 +22,7 @@ int repository_read(const char *directory, const char *name, struct buffer *cont
 
 char *repository_top(const char *directory)
 {
-    AUTO_FREE char *entry = path_join(directory, ".git");
-    if (lstat(entry, &(struct stat){ 0 }) == 0)
+    if (path_exists_in(directory, ".git"))
         return string_copy(directory);
     AUTO_FREE char *parent = path_parent(directory);
     return text_equal(directory, "/") ? NULL : repository_top(parent);

@@ -30,10 +30,8 @@ static bool take_line(struct slice *event, struct slice *ret)
     slice_skip_prefix(event, "\xef\xbb\xbf");
     while (slice_skip_prefix(event, "\r") || slice_skip_prefix(event, "\n"))
         ;
-    size_t len = 0;
-    while (len < event->len && event->ptr[len] != '\r' && event->ptr[len] != '\n')
-        len++;
-    return len > 0 && slice_take(event, len, ret);
+    *ret = slice_take_before_any(event, "\r\n");
+    return ret->len > 0;
 }
 
 static bool skip_data_field(struct slice *line)

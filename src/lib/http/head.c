@@ -74,8 +74,7 @@ const char *http_head_keep(struct http_head *head, struct slice text)
     char *copy = memory_zeroed(text.len + 1, 1);
     if (text.len > 0)
         memcpy(copy, text.ptr, text.len);
-    strings_add_owned(&head->storage, copy);
-    return copy;
+    return strings_add_owned(&head->storage, copy);
 }
 
 static const char *parse_headers(struct slice text, bool is_request, struct http_head *head)
@@ -171,9 +170,7 @@ const char *http_reply_parse(struct slice text, struct http_head *head)
 bool http_list_take(struct slice *list, struct slice *ret)
 {
     while (list->len > 0) {
-        if (!slice_take_until(list, ',', ret))
-            slice_take(list, list->len, ret);
-        *ret = slice_trim(*ret);
+        *ret = slice_trim(slice_take_field(list, ','));
         if (ret->len > 0)
             return true;
     }

@@ -96,14 +96,6 @@ bool scan_next_element(struct scanner *scanner)
     return advance(scanner, ']');
 }
 
-int scan_hex_digit(uint8_t digit)
-{
-    int letter = digit | 0x20;
-    if (digit >= '0' && digit <= '9')
-        return digit - '0';
-    return letter >= 'a' && letter <= 'f' ? letter - 'a' + 10 : -1;
-}
-
 /* Takes an escape, backslash and all. Returns its UTF-16 unit, or -1. */
 static int take_escape(struct slice *in)
 {
@@ -118,10 +110,9 @@ static int take_escape(struct slice *in)
         return -1;
     int unit = 0;
     for (size_t i = 0; i < digits.len; i++) {
-        int digit = scan_hex_digit(digits.ptr[i]);
-        if (digit < 0)
+        if (!isxdigit(digits.ptr[i]))
             return -1;
-        unit = unit << 4 | digit;
+        unit = unit << 4 | hex_digit_value(digits.ptr[i]);
     }
     return unit;
 }

@@ -40,6 +40,3 @@ struct slice scan_value(struct scanner *scanner);
 
 /* Whether all of the text has been read with no fault. If not, it sets `unread_len`. */
 bool scan_finished(struct scanner *scanner);
-
-/* The value of a digit in either case, or -1. */
-int scan_hex_digit(uint8_t digit);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "lib/base/base64.h"
+#include "lib/base/text.h"
 #include "lib/json/scan.h"
 #include "lib/otlp/codec.h"
 #include "lib/otlp/schema.h"
@@ -63,10 +64,10 @@ static bool put_id(struct buffer *out, struct slice hex, size_t id_bytes)
     if (hex.len != 0 && hex.len != 2 * id_bytes)
         return false;
     for (struct slice pair; slice_take(&hex, 2, &pair);) {
-        int high = scan_hex_digit(pair.ptr[0]), low = scan_hex_digit(pair.ptr[1]);
-        if (high < 0 || low < 0)
+        if (!isxdigit(pair.ptr[0]) || !isxdigit(pair.ptr[1]))
             return false;
-        buffer_append_byte(out, (uint8_t)(high << 4 | low));
+        buffer_append_byte(
+            out, (uint8_t)(hex_digit_value(pair.ptr[0]) << 4 | hex_digit_value(pair.ptr[1])));
     }
     return true;
 }

@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+#include "lib/base/text.h"
+
 bool percent_is_unreserved(uint8_t byte)
 {
     return isalnum(byte) || byte == '-' || byte == '.' || byte == '_' || byte == '~';
@@ -52,11 +54,8 @@ bool query_take_parameter(struct slice *query, struct slice *ret_whole, struct s
 {
     if (query->len == 0)
         return false;
-    if (!slice_take_until(query, '&', ret_whole))
-        slice_take(query, query->len, ret_whole);
-    *ret_value = *ret_whole;
-    if (!slice_take_until(ret_value, '=', ret_name))
-        slice_take(ret_value, ret_value->len, ret_name);
+    *ret_value = *ret_whole = slice_take_field(query, '&');
+    *ret_name = slice_take_field(ret_value, '=');
     return true;
 }
 

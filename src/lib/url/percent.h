@@ -3,12 +3,6 @@
 
 #include "lib/base/buffer.h"
 
-/* `digit` must be a hex digit. */
-static inline uint8_t hex_digit_value(uint8_t digit)
-{
-    return (uint8_t)(digit <= '9' ? digit - '0' : (digit | 0x20) - 'a' + 10);
-}
-
 bool percent_is_unreserved(uint8_t byte);
 /* Takes a %XX from the front of `in`, if one is there. */
 bool percent_take_escape(struct slice *in, uint8_t *ret);

@@ -42,9 +42,7 @@ bool request_target_parse(struct slice text, struct request_target *target)
 {
     target->path = buffer_with_limit(TARGET_MAX);
     target->query = buffer_with_limit(TARGET_MAX);
-    struct slice before;
-    if (slice_take_until(&text, '#', &before))
-        text = before;
+    text = slice_take_field(&text, '#');
     struct slice path = text;
     target->has_query = slice_take_until(&text, '?', &path);
     if (target->has_query)

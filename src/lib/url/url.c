@@ -24,7 +24,7 @@ static const char *parse_name(struct slice name, char ret[static HOST_MAX + 1])
 
 static const char *parse_ipv6(struct slice literal, char ret[static HOST_MAX + 1])
 {
-    AUTO_FREE char *text = string_copy_n((const char *)literal.ptr, literal.len);
+    AUTO_FREE char *text = slice_copy(literal);
     struct in6_addr address;
     if (strlen(text) != literal.len || inet_pton(AF_INET6, text, &address) != 1)
         return "has no IPv6 address in its brackets";
