@@ -10,7 +10,7 @@ executable('box-shim', 'main.c', 'meter.c', 'relay.c', 'terminal.c',
 every_sandbox = files('fstat.c', 'interruption.c', 'misses.c', 'realpath.c', 'signals.c')
 foreach name, sources : {
   'box-preload': [every_sandbox, 'missed_opens.c'],
-  'box-builtins': [every_sandbox, 'builtins.c', 'waits.c'],
+  'box-builtins': [every_sandbox, 'builtins.c', 'listings.c', 'waits.c'],
 }
   shared_module(name, sources, name_prefix: '', include_directories: source_root,
     link_args: '-Wl,-z,noseparate-code', override_options: unsanitized,

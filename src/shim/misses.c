@@ -21,9 +21,13 @@ static bool looks_made_up(mode_t mode)
     return mode == (S_IFDIR | 0111) || mode == (S_IFDIR | 0555);
 }
 
-static bool kernel_answers_alone(void)
+bool kernel_answers_alone(void)
 {
-    return prctl(SHELL_CALL_OPTION, SHELL_CALL_TRAPS_METADATA, 0, 0, 0) < 0 && errno == ENOTSUP;
+    int cause = errno;
+    bool does =
+        prctl(SHELL_CALL_OPTION, SHELL_CALL_TRAPS_METADATA, 0, 0, 0) < 0 && errno == ENOTSUP;
+    errno = cause;
+    return does;
 }
 
 static bool is_in_made_up_directory(int dir, const char *path)
@@ -51,9 +55,7 @@ bool miss_needs_box(int dir, const char *path)
 /* Landlock keeps one command from following another's links in /proc, as `lsof` and `fuser` do. */
 static bool is_refused_in_proc(const char *path)
 {
-    bool is_refused = strncmp(path, "/proc/", strlen("/proc/")) == 0 && kernel_answers_alone();
-    errno = EACCES;
-    return is_refused;
+    return strncmp(path, "/proc/", strlen("/proc/")) == 0 && kernel_answers_alone();
 }
 
 static long call(long number, int dir, const char *path, long third, long fourth, long fifth)

@@ -10,7 +10,8 @@ enum filter_traps {
     FILTER_TRAP_PATHS = 1 << 1,
     /* Hands over exit_group and shell calls too. Needs FILTER_TRAP_PATHS. */
     FILTER_TRAP_SHELL = 1 << 2,
-    /* These two take back part of the above: stat, readlink and most of access; exit_group. */
+    /* These two take back part of the above: stat, readlink, most of access and a marked open of a
+     * directory; exit_group. */
     FILTER_FREE_METADATA = 1 << 3,
     FILTER_FREE_EXITS = 1 << 4,
     /* Lets `ss` list the sockets of the sandbox's own network. */

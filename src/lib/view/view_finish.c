@@ -126,12 +126,16 @@ static void nest(struct view *view, const struct view *unique)
     }
 }
 
-static unsigned own_floor(const struct region *region)
+static unsigned own_floor(const struct view *view, const struct region *region)
 {
     if (!region->decided)
         return region->access;
+    /* For FILTER_FREE_METADATA. The right would pass down to a directory that Box has made up. */
+    bool lists =
+        view->profile == PROFILE_ENVIRONMENT && !view_has_region_beneath(view, region->path);
     /* The kernel must read a file to run it, and exec cannot be performed for the caller. */
-    return ACCESS_STAT | (region->access & ACCESS_EXEC ? ACCESS_EXEC | ACCESS_READ : 0);
+    return ACCESS_STAT | (lists ? region->access & ACCESS_LIST : 0) |
+           (region->access & ACCESS_EXEC ? ACCESS_EXEC | ACCESS_READ : 0);
 }
 
 /* What Landlock would allow in `region` if the rights of `outer` passed down, as they do. */
@@ -179,7 +183,7 @@ static void plan_enforcement(struct view *view, int landlock_abi)
     view->mediates_connect = landlock_abi < LANDLOCK_ABI_UNIX;
     for (size_t i = 0; i < view->count; i++) {
         struct region *region = &view->regions[i];
-        region->floor = own_floor(region);
+        region->floor = own_floor(view, region);
         view->mediates_paths |=
             region->decided || region->kind == REGION_DENIED || region->follows_name;
         if (region->decided && (region->floor & ACCESS_READ))

@@ -32,4 +32,8 @@ struct meant_exec {
 enum {
     MARK_FOR_BOX = SHELL_CALL_OPTION,
     MARK_FOR_KEEPER, /* the same for an exec, which the keeper refuses unless Box has made it */
+    MARK_FOR_KERNEL, /* offers the open of a directory to the kernel, if metadata is free */
 };
+
+/* An open whose flags have only O_DIRECTORY of these can do no more than list. */
+#define LISTING_FLAGS_MASK (O_ACCMODE | O_CREAT | O_TRUNC | O_TMPFILE)

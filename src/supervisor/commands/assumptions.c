@@ -10,6 +10,7 @@
 enum {
     CREATION = FS_OPERATION_BIT(FS_WRITE_CONTENT) | FS_OPERATION_BIT(FS_CREATE_DIR) |
                FS_OPERATION_BIT(FS_SYMLINK) | FS_OPERATION_BIT(FS_RENAME),
+    LOOKING = FS_METADATA_OPERATIONS | FS_OPERATION_BIT(FS_ENUMERATE),
 };
 
 static bool is_canonical_directory(const char *path)
@@ -68,14 +69,16 @@ static void list_decided_trees(const struct runtime *runtime, const struct polic
     add_permitted(shown, policy, home, &paths, EXTENT_PATH);
 }
 
-/* Whether the policy would permit every stat and readlink in the view, and see none. */
+/* Whether the policy would permit every stat, readlink and listing in the view, and see none. */
 static bool metadata_is_settled(const struct runtime *runtime, const struct policy *policy,
                                 const struct strings *trees)
 {
     for (size_t i = 0; i < trees->count; i++) {
         const char *tree = trees->items[i];
         bool needs_no_permit = path_is_within(runtime->processes->agent.workspace, tree);
-        if (policy_observes_files(policy, FS_METADATA_OPERATIONS, tree, EXTENT_TREE) ||
+        if (policy_observes_files(policy, LOOKING, tree, EXTENT_TREE) ||
+            policy_outlook(policy, FS_OPERATION_BIT(FS_ENUMERATE), tree, EXTENT_TREE) !=
+                OUTLOOK_ALWAYS_PERMITTED ||
             policy_outlook(policy, FS_METADATA_OPERATIONS, tree,
                            needs_no_permit ? EXTENT_BENEATH : EXTENT_TREE) !=
                 OUTLOOK_ALWAYS_PERMITTED)

@@ -133,6 +133,7 @@ static void refuses_other_abis(void **state)
     }
 }
 
+#define FREE (SHELL | FILTER_FREE_METADATA)
 #define HIGH_BITS 0xabcd00000000
 
 static void guards_look_at_arguments(void **state)
@@ -191,10 +192,16 @@ static void guards_look_at_arguments(void **state)
         { 0, SYS_prctl, { SHELL_CALL_OPTION, SHELL_CALL_TRAPS_METADATA }, FAIL(ENOTSUP) },
         { SHELL, SYS_prctl, { SHELL_CALL_OPTION, SHELL_CALL_TRAPS_METADATA }, FAIL(0) },
         { 0, SYS_newfstatat, { [5] = MARK_FOR_BOX }, TRAP },
-        { SHELL | FILTER_FREE_METADATA, SYS_statx, { [5] = MARK_FOR_BOX }, TRAP },
-        { SHELL | FILTER_FREE_METADATA, SYS_faccessat, { 0, 0, R_OK }, ALLOW },
-        { SHELL | FILTER_FREE_METADATA, SYS_faccessat, { 0, 0, R_OK | W_OK }, TRAP },
-        { SHELL | FILTER_FREE_METADATA, SYS_faccessat, { 0, 0, X_OK }, TRAP },
+        { SHELL, SYS_openat, { [2] = O_DIRECTORY, [5] = MARK_FOR_KERNEL }, TRAP },
+        { FREE, SYS_openat, { [2] = O_DIRECTORY, [5] = MARK_FOR_KERNEL }, ALLOW },
+        { FREE, SYS_openat, { [2] = O_DIRECTORY }, TRAP },
+        { FREE, SYS_openat, { [2] = O_RDONLY, [5] = MARK_FOR_KERNEL }, TRAP },
+        { FREE, SYS_openat, { [2] = O_TMPFILE, [5] = MARK_FOR_KERNEL }, TRAP },
+        { FREE, SYS_openat, { [2] = O_DIRECTORY | O_CREAT, [5] = MARK_FOR_KERNEL }, TRAP },
+        { FREE, SYS_statx, { [5] = MARK_FOR_BOX }, TRAP },
+        { FREE, SYS_faccessat, { 0, 0, R_OK }, ALLOW },
+        { FREE, SYS_faccessat, { 0, 0, R_OK | W_OK }, TRAP },
+        { FREE, SYS_faccessat, { 0, 0, X_OK }, TRAP },
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         struct seccomp_data data = native_call(cases[i].number);
