@@ -111,11 +111,11 @@ static bool is_link(const FTSENT *entry)
 
 /* A policy sees a path with its links resolved, so the name of a link protects nothing. The whole
  * route is closed, or one run could hide the link's end from the next. */
-static void add_linked_secret(struct surveyor *surveyor, const char *link)
+static void add_linked_secret(struct surveyor *surveyor, const char *link, enum role role)
 {
     struct stat status;
     if (stat(link, &status) < 0 || !S_ISDIR(status.st_mode))
-        free(named_add_route(surveyor, "/", link, ROLE_TOKEN));
+        free(named_add_route(surveyor, "/", link, role));
 }
 
 /* An entry's number is its depth in a folder of settings, and its pointer is the bare repository
@@ -145,8 +145,9 @@ static void visit(struct surveyor *surveyor, FTS *walk, FTSENT *entry)
     }
     if ((is_file || entry->fts_number > 0) && !word_names_data(name) && is_link(entry))
         free(named_add_tree(surveyor, "/", entry->fts_path, ROLE_HOOK));
-    if (secret_names_match(name) && is_link(entry))
-        add_linked_secret(surveyor, entry->fts_path);
+    enum role role = secret_names_role(name);
+    if (role && is_link(entry))
+        add_linked_secret(surveyor, entry->fts_path, role);
 }
 
 static bool walk_project(struct surveyor *surveyor)

@@ -143,8 +143,9 @@ GUARD(guard_prctl,
 GUARD(guard_marked,
       TRAP_IF(IS(5, MARK_FOR_BOX)));
 
-/* The kernel would answer these by the view's mounts, which are read-only and noexec. */
+/* The kernel knows no policy, and would answer by mounts that are read-only and noexec. */
 #define ACCESS_RULES(mode)                            \
+    TRAP_IN(FILTER_FREE_METADATA, HAS(mode, R_OK)),   \
     TRAP_IN(FILTER_FREE_METADATA, HAS(mode, W_OK)),   \
     TRAP_IN(FILTER_FREE_METADATA, HAS(mode, X_OK))
 

@@ -39,3 +39,8 @@ bool secret_names_match(const char *name)
     }
     return is_secret;
 }
+
+enum role secret_names_role(const char *name)
+{
+    return secret_names_match(name) ? ROLE_TOKEN : !strcmp(name, ".npmrc") ? ROLE_NPMRC : ROLE_NONE;
+}

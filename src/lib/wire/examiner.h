@@ -37,6 +37,7 @@ enum role {
     ROLE_GIT_SETTINGS, /* git takes its configuration from it */
     ROLE_HOOK,         /* a hook, or a file that a hook or a setting names */
     ROLE_TOKEN,        /* it holds a credential among settings, or a secret's name leads to it */
+    ROLE_NPMRC,        /* a link of that name leads to it. A policy reads this as ROLE_TOKEN */
 };
 
 /* A finding is one of these bytes, a role as a digit, a canonical path and a NUL. */

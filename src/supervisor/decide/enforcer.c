@@ -497,12 +497,16 @@ void enforcer_count_changes(struct enforcer *enforcer, _Atomic uint64_t *count)
     pthread_mutex_unlock(&enforcer->lock);
 }
 
-bool enforcer_would_permit(struct enforcer *enforcer, const struct request *request)
+bool enforcer_would_permit(struct enforcer *enforcer, const struct request *request,
+                           struct softening *softening)
 {
     pthread_mutex_lock(&enforcer->lock);
-    bool permits = preview(enforcer, request).cause == CAUSE_PERMITTED;
+    struct decision decision = preview(enforcer, request);
     pthread_mutex_unlock(&enforcer->lock);
-    return permits;
+    if (!softening || decision.cause != CAUSE_FORBIDDEN)
+        return decision.cause == CAUSE_PERMITTED;
+    softening->may_mask = decision.marks & MARK_MASK;
+    return (decision.marks & MARK_UNLESS_TRACKED) && softening->is_known(softening);
 }
 
 enum verdict enforcer_review(struct enforcer *enforcer, const struct question *question,

@@ -159,8 +159,10 @@ void enforcer_discount_denial(struct enforcer *enforcer);
 /* From now on, adds to *count whenever a verdict may have changed, before any other is given. */
 void enforcer_count_changes(struct enforcer *enforcer, _Atomic uint64_t *count);
 
-/* Whether a rule permits it now. This makes no event and no record, and never waits. */
-bool enforcer_would_permit(struct enforcer *enforcer, const struct request *request);
+/* Whether a rule permits it now. This makes no event and no record, and never waits.
+ * `softening` may be NULL. */
+bool enforcer_would_permit(struct enforcer *enforcer, const struct request *request,
+                           struct softening *softening);
 
 enum review_kind {
     REVIEW_OF_FORBIDS, /* only a forbid or a fault ends it */

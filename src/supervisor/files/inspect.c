@@ -8,6 +8,7 @@
 #include "supervisor/files/absence.h"
 #include "supervisor/files/caller.h"
 #include "supervisor/files/calls.h"
+#include "supervisor/files/judge.h"
 #include "supervisor/files/mounts.h"
 #include "supervisor/files/own_fd.h"
 
@@ -26,25 +27,24 @@ int inspect_file(struct caller *caller, struct path_argument path, enum fs_opera
 }
 
 /* As inspect_file(), for what a descriptor shows with no decision, and so with no name. */
-static int inspect_status(struct caller *caller, struct path_argument path,
+static int inspect_status(struct caller *caller, struct path_argument path, struct target *target,
                           int (*inspect)(struct operation *operation), const void *arguments)
 {
-    AUTO_TARGET struct target target = TARGET_INIT;
-    int r = target_read_typed(caller, path, &target);
+    int r = target_read_typed(caller, path, target);
     bool is_descriptor = r > 0;
     if (is_descriptor) {
-        target.fd = caller_file(caller, path.dir, NULL);
-        r = target.fd < 0 ? target.fd : or_errno(fstat(target.fd, &target.status));
+        target->fd = caller_file(caller, path.dir, NULL);
+        r = target->fd < 0 ? target->fd : or_errno(fstat(target->fd, &target->status));
     } else if (r == 0) {
-        r = target_find_typed(caller, path, &target);
+        r = target_find_typed(caller, path, target);
     }
     if (r < 0)
         return r;
-    absence_reach_file(caller, &target, REACHING_TO_LOOK);
-    enum effect_check check = is_descriptor || target.held ? CHECK_NOTHING : CHECK_ALL;
+    absence_reach_file(caller, target, REACHING_TO_LOOK);
+    enum effect_check check = is_descriptor || target->held ? CHECK_NOTHING : CHECK_ALL;
     return operation_run(&(struct operation){ .caller = caller,
-                                              .target = &target,
-                                              .effects = { { &target, FS_READ_METADATA, check } },
+                                              .target = target,
+                                              .effects = { { target, FS_READ_METADATA, check } },
                                               .act = inspect,
                                               .arguments = arguments });
 }
@@ -58,7 +58,8 @@ static int give_stat(struct operation *operation)
 
 int call_stat(struct caller *caller, struct path_argument path, uint64_t result)
 {
-    return inspect_status(caller, path, give_stat, &result);
+    AUTO_TARGET struct target target = TARGET_INIT;
+    return inspect_status(caller, path, &target, give_stat, &result);
 }
 
 struct statx_call {
@@ -78,7 +79,8 @@ static int give_statx(struct operation *operation)
 
 int call_statx(struct caller *caller, struct path_argument path, unsigned mask, uint64_t result)
 {
-    return inspect_status(caller, path, give_statx,
+    AUTO_TARGET struct target target = TARGET_INIT;
+    return inspect_status(caller, path, &target, give_statx,
                           &(struct statx_call){ path.flags & AT_STATX_SYNC_TYPE, mask, result });
 }
 
@@ -94,10 +96,11 @@ static int give_statfs(struct operation *operation)
 
 int call_statfs(struct caller *caller, struct path_argument path, uint64_t result)
 {
-    return inspect_status(caller, path, give_statfs, &result);
+    AUTO_TARGET struct target target = TARGET_INIT;
+    return inspect_status(caller, path, &target, give_statfs, &result);
 }
 
-/* The answer comes from the lists and the file's mode, not from what the policy would say. */
+/* By the lists and the file's mode. */
 static int check_access(struct operation *operation)
 {
     struct target *target = operation->target;
@@ -112,7 +115,8 @@ static int check_access(struct operation *operation)
     bool asks_to_start = (mode & X_OK) && serves_commands(operation->caller->mediator);
     bool asks_host = ((mode & W_OK) && mounts_need_host(region)) ||
                      (asks_to_start && target_is_in(target, REGION_HOST));
-    AUTO_CLOSE int fd = asks_host ? mounts_open_on_host(target) : take_fd(&target->fd);
+    AUTO_CLOSE int on_host = asks_host ? mounts_open_on_host(target) : -1;
+    int fd = asks_host ? on_host : target->fd;
     if (fd < 0)
         return fd;
     if (asks_to_start && region && region_is_private_tree(region) &&
@@ -123,8 +127,18 @@ static int check_access(struct operation *operation)
 
 int call_access(struct caller *caller, struct path_argument path, int mode)
 {
-    return mode & ~(R_OK | W_OK | X_OK) ? -EINVAL
-                                        : inspect_status(caller, path, check_access, &mode);
+    if (mode & ~(R_OK | W_OK | X_OK))
+        return -EINVAL;
+    AUTO_TARGET struct target target = TARGET_INIT;
+    int r = inspect_status(caller, path, &target, check_access, &mode);
+    if (r < 0 || !target_is(&target, S_IFREG) || !judge_is_decided(caller->mediator, &target))
+        return r;
+    struct operation forecast = { .caller = caller, .target = &target, .is_forecast = true };
+    if ((mode & R_OK) && !(target.held & ACCESS_READ))
+        operation_add(&forecast, &target, FS_READ_CONTENT, CHECK_ALL);
+    if ((mode & W_OK) && !(target.held & ACCESS_WRITE))
+        operation_add(&forecast, &target, FS_WRITE_CONTENT, CHECK_ALL);
+    return operation_run(&forecast);
 }
 
 struct readlink_call {

@@ -173,8 +173,10 @@ static int judge_fully(const struct operation *operation, const struct effect *e
                        is_misspelled(mediator, target, effect->kind)
                    ? -EACCES
                    : 0;
-    return needs_no_permit(mediator, target, effect->kind) ? 0
-                                                           : ask_about_target(operation, effect);
+    return needs_no_permit(mediator, target, effect->kind) ||
+                   (operation->is_forecast && is_program_lookup(mediator, target))
+               ? 0
+               : ask_about_target(operation, effect);
 }
 
 static int judge_effect(const struct operation *operation, const struct effect *effect)

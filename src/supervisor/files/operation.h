@@ -40,6 +40,7 @@ struct operation {
     int (*act)(struct operation *operation);
     const void *arguments; /* for those two */
     bool takes_umask;
+    bool is_forecast; /* the caller only asks whether it could, so only a denial leaves a trace */
     struct shield *shield; /* set by operation_run() */
 };
 

@@ -109,12 +109,15 @@ int permits_ask(const struct path_question *asked)
     AUTO_FREE char *spelling = path_abbreviate(asked->path, mediator->rules->operator_home);
     struct shield *shield = asked->operation->shield;
     const char *role = shield_ask(asked);
-    if (!asked->refusal && reuse_permit(caller, asked->kind, spelling, role))
+    struct request request = request_for(asked->kind, spelling, role);
+    if (!asked->refusal &&
+        (reuse_permit(caller, asked->kind, spelling, role) ||
+         (asked->operation->is_forecast && shield_foresees_success(shield, &request))))
         return 0;
 
     struct file_asker asker = { { describe_caller }, caller, asked->path };
     struct question question = {
-        .request = request_for(asked->kind, spelling, role),
+        .request = request,
         .details = { .traceparent = mediator->traceparent,
                      .read_count = &caller->mediator->read_count },
         .overturn = { .gate = asked->refusal ? "reach-floor" : NULL, .reason = asked->refusal },
@@ -140,6 +143,14 @@ int permits_ask(const struct path_question *asked)
                              .is_used = true };
     caller->has_waited = waited && held_names;
     return caller->has_waited ? CHANGED_MEANWHILE : 0;
+}
+
+enum forbidding permits_foresee(const struct mediator_rules *rules, const char *path,
+                                enum fs_operation kind)
+{
+    AUTO_FREE char *spelling = path_abbreviate(path, rules->operator_home);
+    struct request request = request_for(kind, spelling, NULL);
+    return enforcer_foresee(rules->enforcer, &request);
 }
 
 bool permits_are_observed(const struct caller *caller)

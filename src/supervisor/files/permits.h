@@ -19,6 +19,10 @@ struct path_question {
 /* Returns 0, -EACCES, or CHANGED_MEANWHILE after a wait. */
 int permits_ask(const struct path_question *asked) MUST_CHECK;
 
+/* Whether a forbid would apply to the path for its name alone. It leaves no event and no record. */
+enum forbidding permits_foresee(const struct mediator_rules *rules, const char *path,
+                                enum fs_operation kind);
+
 /* Whether the history wants to know how the operation ends. */
 bool permits_are_observed(const struct caller *caller);
 

@@ -107,8 +107,7 @@ static bool has_known_content(struct shield *shield, int file)
     if (only_reads && (shield->copy = project_copy(file)) < 0)
         return false;
     int content = only_reads ? shield->copy : file;
-    bool lacks_token =
-        project_is_npmrc(asked->path) && !project_holds_token(project, asked->path, content);
+    bool lacks_token = shield->is_npmrc && !project_npmrc_holds_token(project, content);
     if (!lacks_token && !project_is_known(project, asked->path, file, content))
         return false;
     return !opens_to_read(asked) || only_reads || (asked->operation->open_call->flags & O_TRUNC) ||
@@ -284,28 +283,42 @@ static enum role role_of_change(struct shield *shield)
     return project_role(project, asked->path, change);
 }
 
+static bool has_secret_link(struct shield *shield)
+{
+    const struct path_question *asked = shield->asked;
+    const struct target *target = asked->target;
+    struct project_watch *project = project_of(asked->operation);
+    enum role followed = target && !target_is(target, S_IFDIR) ? target->link_role : ROLE_NONE;
+    enum role role = sets_times_of_directory(asked)
+                         ? ROLE_NONE
+                         : project_linked_role(project, asked->path, followed);
+    /* A link must not loosen what closes the file under its own name. */
+    shield->is_npmrc =
+        role != ROLE_TOKEN && (text_equal(path_last_name(asked->path), ".npmrc") ||
+                               (role && !permits_foresee(asked->operation->caller->mediator->rules,
+                                                         asked->path, FS_READ_CONTENT)));
+    return role != ROLE_NONE;
+}
+
 static bool holds_token(struct shield *shield)
 {
     const struct path_question *asked = shield->asked;
-    if (!sets_times_of_directory(asked) &&
-        project_is_linked_secret(project_of(asked->operation), asked->path))
+    struct project_watch *project = project_of(asked->operation);
+    /* `npm login` would add one in place, so that is a secret's name whatever the file holds. */
+    if (has_secret_link(shield) || shield->is_npmrc)
         return true;
-    if (!project_may_hold_token(asked->path))
+    if (!project_is_git_config(project, asked->path))
         return false;
-    /* `npm login` would add one in place, so this is a secret's name whatever the file holds. */
-    if (project_is_npmrc(asked->path))
-        return true;
     int file = file_in_question(shield);
     /* An editor may add one in place. */
     if (opens_only_to_read(asked) && !strstr(path_last_name(asked->path), ".lock") &&
-        target_is(asked->target, S_IFREG) &&
-        project_is_git_config(project_of(asked->operation), asked->path)) {
+        target_is(asked->target, S_IFREG)) {
         file = shield->copy = project_copy(file);
         if (file < 0)
             return true;
     }
     return file < 0 ? !asked->target && !is_missing(file)
-                    : project_holds_token(project_of(asked->operation), asked->path, file);
+                    : project_config_holds_token(project, asked->path, file);
 }
 
 /* A new link changes nothing where it points. Nor does removing what is missing, or a directory,
@@ -321,7 +334,7 @@ const char *shield_ask(const struct path_question *asked)
 {
     struct shield *shield = asked->operation->shield;
     shield->asked = asked;
-    shield->softening.was_waived = shield->softening.may_mask = false;
+    shield->softening.was_waived = shield->softening.may_mask = shield->is_npmrc = false;
     fd_close(&shield->implied);
     shield->implied = NOT_LOOKED_AT;
 
@@ -358,23 +371,33 @@ void shield_note_permit(struct shield *shield)
 }
 
 /* Git would store the copy in place of the file. It needs its configuration, though. */
-static bool wants_mask(const struct path_question *asked)
+static int open_mask(const struct shield *shield)
 {
-    const struct operation *operation = asked->operation;
-    const struct open_call *call = operation->open_call;
+    const struct path_question *asked = shield->asked;
+    struct project_watch *project = project_of(asked->operation);
     char program[PATH_MAX];
-    return call && asked->kind == FS_READ_CONTENT &&
-           (call->flags & (O_ACCMODE | O_TRUNC | O_CREAT)) == O_RDONLY &&
-           caller_link(operation->caller, "exe", program) >= 0 &&
-           (!text_equal(path_last_name(program), "git") ||
-            project_is_git_config(project_of(operation), asked->path));
+    if (!shield->softening.may_mask || asked->kind != FS_READ_CONTENT ||
+        caller_link(asked->operation->caller, "exe", program) < 0 ||
+        (text_equal(path_last_name(program), "git") &&
+         !project_is_git_config(project, asked->path)))
+        return -1;
+    return project_mask(project, asked->path, shield->is_npmrc, asked->target->fd);
+}
+
+bool shield_foresees_success(struct shield *shield, const struct request *request)
+{
+    if (enforcer_would_permit(shield->operation->caller->mediator->rules->enforcer, request,
+                              &shield->softening))
+        return true;
+    AUTO_CLOSE int mask = open_mask(shield);
+    return mask >= 0;
 }
 
 void shield_note_denial(struct shield *shield, struct buffer *text)
 {
-    const struct path_question *asked = shield->asked;
-    if (shield->softening.may_mask && wants_mask(asked))
-        shield->mask = project_mask(project_of(asked->operation), asked->path, asked->target->fd);
+    const struct open_call *call = shield->operation->open_call;
+    if (call && (call->flags & (O_ACCMODE | O_TRUNC | O_CREAT)) == O_RDONLY)
+        shield->mask = open_mask(shield);
     if (shield->mask >= 0)
         buffer_append_string(text, " The program was given a masked copy.");
     if (shield->objection)

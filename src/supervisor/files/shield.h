@@ -12,6 +12,7 @@ struct shield {
     int implied;       /* what is at its path, if the call does not name that */
     int moved;         /* the entry of a moving directory that was last let through, or -1 */
     bool notes_writer; /* a forbid gave way, and the file is opened to write */
+    bool is_npmrc;     /* it is a secret only for its tokens */
     bool makes_lock;
     struct buffer repository; /* the findings for one that is being made */
     int mask;                 /* the answer to a denied open, or negative */
@@ -36,6 +37,8 @@ void shield_done(struct shield *shield);
 
 /* Comes before each question. Gives the path's role, or NULL. */
 const char *shield_ask(const struct path_question *asked);
+/* Whether the call would get the file or a masked copy. It leaves no event and no record. */
+bool shield_foresees_success(struct shield *shield, const struct request *request);
 /* One of these follows its answer. The second may add to the denial's text. */
 void shield_note_permit(struct shield *shield);
 void shield_note_denial(struct shield *shield, struct buffer *text);

@@ -107,15 +107,6 @@ static bool parent_may_fold(const struct mediator *mediator, const struct target
            (dir < 0 || fstat(dir, &status) < 0 || may_fold(dir, status.st_dev));
 }
 
-static enum forbidding foresee(const struct mediator_rules *rules, const char *path,
-                               enum fs_operation kind)
-{
-    AUTO_FREE char *spelling = path_abbreviate(path, rules->operator_home);
-    return enforcer_foresee(rules->enforcer,
-                            &(struct request){ .action = action_of(kind),
-                                               .fs = { .path = spelling, .operation = kind } });
-}
-
 /* The directories on the way exist, and so are spelled as the survey found them. */
 static bool evades_role(const struct mediator_rules *rules, const char *path)
 {
@@ -140,5 +131,6 @@ bool spelling_evades_rule(const struct mediator *mediator, const struct target *
     if ((text_equal(lowered, path) && !text_equal(path_last_name(path), "head")) ||
         !parent_may_fold(mediator, target))
         return false;
-    return foresee(rules, lowered, kind) > foresee(rules, path, kind) || evades_role(rules, path);
+    return permits_foresee(rules, lowered, kind) > permits_foresee(rules, path, kind) ||
+           evades_role(rules, path);
 }

@@ -17,6 +17,7 @@
 #include "supervisor/files/names.h"
 #include "supervisor/files/own_fd.h"
 #include "supervisor/files/proc.h"
+#include "supervisor/project/project.h"
 
 enum {
     LINKS_MAX = 40,     /* as in the kernel */
@@ -357,6 +358,9 @@ static int follow_link(struct walk *walk)
         return r < 0 ? r : leave_open_file(walk);
     }
 
+    if (!has_more_names(walk) && target->link_role != ROLE_TOKEN)
+        target->link_role =
+            project_role_of_link(walk->mediator->rules->project, target->path) ?: target->link_role;
     char text[PATH_MAX];
     int r = target_read_link(walk->caller, target, text);
     if (r < 0)

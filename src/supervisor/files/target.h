@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <sys/stat.h>
 
+#include "lib/wire/examiner.h"
 #include "supervisor/files/state.h"
 
 /* A path as a system call takes it. */
@@ -35,6 +36,8 @@ struct target {
     /* Set by entry_open(). The name keeps the slash that was typed, which the kernel checks. */
     int parent;
     char entry_name[NAME_MAX + sizeof("/")];
+
+    enum role link_role; /* that the links which led here give it */
 
     bool is_moving; /* the source of a rename */
     bool ends_in_slash;

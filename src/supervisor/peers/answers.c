@@ -168,10 +168,10 @@ static bool answer_tcp_is_open(struct turn *turn)
     if (!accept_traffic(turn))
         return false;
     struct request request = question_of(turn, ACTION_TCP_CONNECT).request;
-    struct gateway_verdict verdict = { .kind =
-                                           enforcer_would_permit(turn->answerer->enforcer, &request)
-                                               ? GATEWAY_PASS
-                                               : refusal_of(turn, ACTION_TCP_CONNECT) };
+    struct gateway_verdict verdict = { .kind = enforcer_would_permit(turn->answerer->enforcer,
+                                                                     &request, NULL)
+                                                   ? GATEWAY_PASS
+                                                   : refusal_of(turn, ACTION_TCP_CONNECT) };
     gateway_verdict_put(turn->answer, &verdict);
     return true;
 }

@@ -93,11 +93,6 @@ static int ask_for_mask(struct project_watch *project, const char *format, int f
     return r;
 }
 
-bool project_is_npmrc(const char *path)
-{
-    return text_equal(path_last_name(path), ".npmrc");
-}
-
 /* The usual place is told by its name, so that merely looking at a repository costs no survey. */
 static bool is_usual_git_config(const char *path)
 {
@@ -111,11 +106,6 @@ static bool has_name_of_config(const char *path)
     const char *name = path_last_name(path);
     return text_equal(name, "config") || text_equal(name, "config.lock") ||
            text_equal(name, "config.worktree") || text_equal(name, "config.worktree.lock");
-}
-
-bool project_may_hold_token(const char *path)
-{
-    return project_is_npmrc(path) || is_usual_git_config(path) || has_name_of_config(path);
 }
 
 bool project_is_git_config(struct project_watch *project, const char *path)
@@ -133,24 +123,29 @@ static bool is_lock(const char *path)
     return strstr(path_last_name(path), ".lock");
 }
 
-bool project_holds_token(struct project_watch *project, const char *path, int file)
+static bool holds_token(struct project_watch *project, const char *format, int file)
 {
-    struct stat status;
-    if (!project_may_hold_token(path) || file < 0 ||
-        (fstat(file, &status) == 0 && !S_ISREG(status.st_mode)) ||
-        (!project_is_npmrc(path) && !project_is_git_config(project, path)))
-        return false;
-    if (is_lock(path))
-        return !project_owns_lock(project, file);
     AUTO_BUFFER struct buffer copy = buffer_with_limit(EXAMINER_OUTPUT_BYTES_MAX);
-    return ask_for_mask(project, project_is_npmrc(path) ? "npm" : "git", file, &copy) !=
-           EXAMINER_NO;
+    return ask_for_mask(project, format, file, &copy) != EXAMINER_NO;
 }
 
-int project_mask(struct project_watch *project, const char *path, int file)
+bool project_npmrc_holds_token(struct project_watch *project, int file)
+{
+    return holds_token(project, "npm", file);
+}
+
+bool project_config_holds_token(struct project_watch *project, const char *path, int file)
+{
+    struct stat status;
+    if (fstat(file, &status) == 0 && !S_ISREG(status.st_mode))
+        return false;
+    return is_lock(path) ? !project_owns_lock(project, file) : holds_token(project, "git", file);
+}
+
+int project_mask(struct project_watch *project, const char *path, bool is_npmrc, int file)
 {
     bool is_of_git = project_is_git_config(project, path);
-    const char *format = is_of_git ? "git" : project_is_npmrc(path) ? "npm" : "values";
+    const char *format = is_of_git ? "git" : is_npmrc ? "npm" : "values";
     AUTO_BUFFER struct buffer copy = buffer_with_limit(EXAMINER_OUTPUT_BYTES_MAX);
     if ((is_of_git && is_lock(path)) || ask_for_mask(project, format, file, &copy) != EXAMINER_YES)
         return -EINVAL;

@@ -7,6 +7,7 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/git/repository.h"
+#include "lib/git/secret_names.h"
 #include "lib/sys/helper.h"
 #include "lib/sys/spawn.h"
 #include "supervisor/project/state.h"
@@ -157,16 +158,29 @@ enum role project_role(struct project_watch *project, const char *path, enum cha
     return role;
 }
 
-bool project_is_linked_secret(struct project_watch *project, const char *path)
+/* Packages bring files with such names, which are nobody's secrets. */
+enum role project_role_of_link(const struct project_watch *project, const char *path)
+{
+    bool counts = project && path_is_beneath(path, project->root) &&
+                  !strstr(&path[strlen(project->root)], "/node_modules/");
+    return counts ? secret_names_role(path_last_name(path)) : ROLE_NONE;
+}
+
+enum role project_linked_role(struct project_watch *project, const char *path, enum role followed)
 {
     if (!path_is_beneath(path, project->root))
-        return false;
+        return ROLE_NONE;
     if (!project_survey(project))
-        return true;
+        return ROLE_TOKEN;
     pthread_mutex_lock(&project->survey_lock);
-    bool is_secret = roles_is_linked_secret(&project->roles, path);
+    enum role role = roles_linked(&project->roles, path);
+    if (followed && followed != role && role != ROLE_TOKEN) {
+        role = followed;
+        if (project->followed_link_count++ < FOLLOWED_LINKS_MAX)
+            roles_note_linked(&project->roles, slice_of_string(path), role);
+    }
     pthread_mutex_unlock(&project->survey_lock);
-    return is_secret;
+    return role;
 }
 
 enum git_directory project_git_directory_of(struct project_watch *project, const char *path)

@@ -22,8 +22,11 @@ void project_watch_free(struct project_watch *project);
 bool project_contains(const struct project_watch *project, const char *path);
 /* The project is surveyed once, before the first read or change is judged. */
 enum role project_role(struct project_watch *project, const char *path, enum change change);
-/* Whether a link with a secret's name leads to or through `path`. True if that cannot be told. */
-bool project_is_linked_secret(struct project_watch *project, const char *path);
+/* The role that the link at `path` gives to what it leads to. */
+enum role project_role_of_link(const struct project_watch *project, const char *path);
+/* As roles_linked(), and ROLE_TOKEN if that cannot be told. `followed` is the role of a link that
+ * has just led to `path`. It may be newer than the survey, and counts for the rest of the run. */
+enum role project_linked_role(struct project_watch *project, const char *path, enum role followed);
 /* Of a link with this text at `path`. Nothing is guarded in the box's home. */
 bool project_link_may_reach_box_home(const struct project_watch *project, const char *path,
                                      const char *text);
@@ -38,13 +41,13 @@ void project_note_repository(struct project_watch *project, struct slice finding
 
 /* ---- masks.c */
 
-bool project_is_npmrc(const char *path);
-bool project_may_hold_token(const char *path);
-/* True also if that cannot be told. */
-bool project_holds_token(struct project_watch *project, const char *path, int file);
+/* These two are true also if that cannot be told. */
+bool project_npmrc_holds_token(struct project_watch *project, int file);
+bool project_config_holds_token(struct project_watch *project, const char *path, int file);
 bool project_is_git_config(struct project_watch *project, const char *path);
 /* Opens a copy of `file` without its secrets. Gives a negative errno if there can be none. */
-int project_mask(struct project_watch *project, const char *path, int file) MUST_CHECK;
+int project_mask(struct project_watch *project, const char *path, bool is_npmrc, int file)
+    MUST_CHECK;
 /* Opens a copy of what the regular `file` holds now. */
 int project_copy(int file) MUST_CHECK;
 

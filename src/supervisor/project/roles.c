@@ -11,7 +11,7 @@ struct role_place {
     enum role of_tree;
     enum role of_contents;
     enum git_directory git_directory;
-    bool is_linked_secret;
+    enum role of_link;
 };
 
 /* What git takes orders from in its directory (gitrepository-layout(5)). */
@@ -52,20 +52,28 @@ static struct role_place *place_at(struct roles *roles, struct slice path)
     return place;
 }
 
+void roles_note_linked(struct roles *roles, struct slice path, enum role role)
+{
+    struct role_place *place = place_at(roles, path);
+    if (place->of_link != ROLE_TOKEN)
+        place->of_link = role;
+}
+
 bool roles_load(struct roles *roles, struct slice findings)
 {
     for (struct slice path, head; slice_take_until(&findings, '\0', &path);) {
-        if (!slice_take(&path, 2, &head) || head.ptr[1] < '0' || head.ptr[1] > '0' + ROLE_TOKEN)
+        if (!slice_take(&path, 2, &head) || head.ptr[1] < '0' || head.ptr[1] > '0' + ROLE_NPMRC)
             return false;
-        struct role_place *place = place_at(roles, path);
-        if (head.ptr[1] == '0' + ROLE_TOKEN) {
-            place->is_linked_secret = true;
+        enum role role = (enum role)(head.ptr[1] - '0');
+        if (role >= ROLE_TOKEN) {
+            roles_note_linked(roles, path, role);
             continue;
         }
+        struct role_place *place = place_at(roles, path);
         enum role *slot = head.ptr[0] == FINDING_NAME   ? &place->of_name
                           : head.ptr[0] == FINDING_TREE ? &place->of_tree
                                                         : &place->of_contents;
-        *slot = *slot ?: (enum role)(head.ptr[1] - '0');
+        *slot = *slot ?: role;
         bool is_new = head.ptr[0] == FINDING_NEW_GIT_DIRECTORY;
         if ((is_new || head.ptr[0] == FINDING_GIT_DIRECTORY) && !place->git_directory) {
             place->git_directory = is_new ? GIT_DIRECTORY_NEW : GIT_DIRECTORY_FOUND;
@@ -81,10 +89,10 @@ enum git_directory roles_git_directory(const struct roles *roles, const char *pa
     return place ? place->git_directory : GIT_DIRECTORY_NONE;
 }
 
-bool roles_is_linked_secret(const struct roles *roles, const char *path)
+enum role roles_linked(const struct roles *roles, const char *path)
 {
     const struct role_place *place = map_find(&roles->places, slice_of_string(path));
-    return place && place->is_linked_secret;
+    return place ? place->of_link : ROLE_NONE;
 }
 
 static bool matches(const char *pattern, const char *inner)

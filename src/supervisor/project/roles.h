@@ -28,7 +28,9 @@ enum git_directory {
 };
 enum git_directory roles_git_directory(const struct roles *roles, const char *path);
 
-bool roles_is_linked_secret(const struct roles *roles, const char *path);
+/* ROLE_TOKEN or ROLE_NPMRC, if a link with a secret's name leads to or through `path`. */
+enum role roles_linked(const struct roles *roles, const char *path);
+void roles_note_linked(struct roles *roles, struct slice path, enum role role);
 
 /* What a change would leave at a path. */
 enum change {

@@ -12,6 +12,7 @@ enum {
     CONFIG_LOCKS_MAX = 32,
     WRITTEN_FILES_MAX = 4096,
     NEW_REPOSITORIES_MAX = 10000,
+    FOLLOWED_LINKS_MAX = 10000,
     /* Each id that the workload puts in git's index is a guess at a file's whole content. */
     WRONG_IDS_MAX = 256,
 };
@@ -37,9 +38,10 @@ struct project_watch {
     atomic_bool has_new_address;
     atomic_uint new_repository_count;
 
-    pthread_mutex_t survey_lock; /* guards these three */
+    pthread_mutex_t survey_lock; /* guards these four */
     bool is_surveyed, is_whole;
     struct roles roles;
+    size_t followed_link_count;
 
     pthread_mutex_t lock; /* guards the rest, and is never held across a wait or another lock */
     struct kept_mask masks[MASKS_KEPT_MAX];

@@ -48,6 +48,57 @@ def test_a_link_that_is_made_after_init_closes_its_target(box):
     assert successes(box, allowed + refused) == allowed
 
 
+def test_a_link_that_is_made_during_a_run_closes_its_target(box):
+    for name in "real", "signing", "plain", "node_modules/a/fixture":
+        put(box.project / name, "KEY=hunter2\n")
+    start(box)
+    with live_shell(box) as running:
+        assert running.do("cat plain") == (0, "KEY=hunter2")
+        for link, text in [(".env", "current"), ("current", "real"), ("a.key", "signing"),
+                           ("notes", "plain"), ("node_modules/a/test.key", "fixture")]:
+            (box.project / link).symlink_to(text)
+        output = running.do("cat .env a.key real signing")[1]
+        assert output.count("KEY=masked") == 4 and "hunter2" not in output
+        assert running.do("cat notes node_modules/a/test.key")[1].split() == ["KEY=hunter2"] * 2
+
+
+def test_a_link_named_npmrc_hides_the_tokens_of_its_target_and_opens_nothing(box):
+    put(box.project / "conf/early", "fund=false\n_auth=hunter2\n")
+    put(box.project / "conf/late", "audit=false\n_auth=hunter2\n")
+    put(box.project / "conf/plain", "# Kept.\n")
+    put(box.project / ".env", "KEY=hunter2\n")
+    start(box)
+    for folder, text in ("a", "conf/early"), ("b", "conf/plain"), ("c", ".env"):
+        (box.project / folder).mkdir()
+        (box.project / folder / ".npmrc").symlink_to(f"../{text}")
+    with live_shell(box) as running:
+        output = running.do("cat conf/early a/.npmrc b/.npmrc c/.npmrc .env")[1]
+        (box.project / ".npmrc").symlink_to("conf/late")
+        output += running.do("cat .npmrc conf/late")[1]
+        assert "hunter2" not in output and "# Kept." in output
+        assert [output.count(text) for text in ("fund=", "audit=", "KEY=masked")] == [2, 2, 2]
+        assert running.do("echo a=1 >>b/.npmrc")[0] == 0
+        assert running.do("rm a/.npmrc || mv conf/early other || mv conf other")[0] != 0
+
+
+def test_access_foretells_what_an_open_gives(box):
+    make_repository(box)
+    track(box, "test.key")
+    for name in "plain", ".env", "a.key", ".mcp.json":
+        put(box.project / name, "KEY=hunter2\n")
+    put(box.project / ".envrc", "use nix\n")
+    start(box)
+    names = "plain test.key .env .envrc a.key .mcp.json .git/config"
+    result = shell(box, f"""for name in {names}; do
+        test -r $name && printf r; test -w $name && printf w; printf ,; done""")
+    assert result.stdout == "rw,rw,r,,,r,r,"
+    assert "'~/project/a.key' [policy: no_keys]" in result.stderr
+    assert "changed" not in result.stderr
+    result = shell(box, f"""for name in {names}; do
+        true <$name && printf r; true >>$name && printf w; printf ,; done""")
+    assert result.stdout == "rw,rw,r,,,r,r,"
+
+
 def test_a_masked_read_is_announced_and_recorded_as_a_denial(box):
     put(box.project / ".env", "\ufeff# the key was hunter2\r\nexport A = 'hunter2'\r\n"
                               'PEM="-----BEGIN\nHUNTER=2\n-----END"\nEMPTY=\nB=x # hunter2\n')

@@ -199,8 +199,8 @@ static void guards_look_at_arguments(void **state)
         { FREE, SYS_openat, { [2] = O_TMPFILE, [5] = MARK_FOR_KERNEL }, TRAP },
         { FREE, SYS_openat, { [2] = O_DIRECTORY | O_CREAT, [5] = MARK_FOR_KERNEL }, TRAP },
         { FREE, SYS_statx, { [5] = MARK_FOR_BOX }, TRAP },
-        { FREE, SYS_faccessat, { 0, 0, R_OK }, ALLOW },
-        { FREE, SYS_faccessat, { 0, 0, R_OK | W_OK }, TRAP },
+        { FREE, SYS_faccessat, { 0, 0, F_OK }, ALLOW },
+        { FREE, SYS_faccessat, { 0, 0, R_OK }, TRAP },
         { FREE, SYS_faccessat, { 0, 0, X_OK }, TRAP },
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
