@@ -25,8 +25,13 @@ spec:
           # The volume itself belongs to root, so the user's own folders go inside it.
           args:
             - |
-              mkdir -p "$HOME/agent-home"
-              [ -d "$HOME/project" ] || git clone --quiet "$REPOSITORY" "$HOME/project"
+              [ -d project ] || git clone --quiet -c user.name=Agent -c user.email=agent@example.com \
+                  "$REPOSITORY" project
+              cd project
+              # This only tells Box which variable will hold the key.
+              ANTHROPIC_API_KEY=later box init claude --offline --renew --dir ~/box
+              cat /etc/box/box.toml >>~/box/box.toml
+              cat /etc/box/policy.dw >>~/box/policy.dw
           env:
             - { name: REPOSITORY, value: "https://git.example.com/team/app.git" }
           workingDir: /home/box
@@ -35,11 +40,12 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: { drop: [ALL] }
           volumeMounts:
+            - { name: config, mountPath: /etc/box, readOnly: true }
             - { name: home, mountPath: /home/box }
       containers:
         - name: box
           image: box-claude
-          args: [run, --config, /etc/box/box.toml, --, -p, "Find out why the tests fail."]
+          args: [run, --config, /home/box/box/box.toml, --, -p, "Find out why the tests fail."]
           env:
             - name: ANTHROPIC_API_KEY
               valueFrom:
@@ -51,7 +57,6 @@ spec:
             requests: { cpu: 500m, memory: 1Gi }
             limits: { cpu: "2", memory: 4Gi }
           volumeMounts:
-            - { name: config, mountPath: /etc/box, readOnly: true }
             - { name: home, mountPath: /home/box }
             - { name: tmp, mountPath: /tmp }
       volumes:

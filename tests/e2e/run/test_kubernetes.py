@@ -1,12 +1,11 @@
 """examples/kubernetes, and what a pod does to a box's files."""
 
 import base64
-import re
 
 import yaml
 
 from support import otlp
-from support.agents import KEY, git, init, install, make_repository, scripted_model
+from support.agents import KEY, git, make_repository, scripted_model
 from support.harness import PERMIT_ALL, REPOSITORY, assert_sanitizers_are_quiet
 from support.live_box import live
 from support.pod import Pod, publish_config_map
@@ -19,16 +18,20 @@ def test_the_job_runs_claude_code_and_its_records_reach_the_collector(box, netwo
     pod = Pod(box.root, specification, network)
     pod.add_file("etc/hosts", "127.0.0.1 localhost api.test otel-collector\n")
     publish_config_map(pod.volumes / "config", {
-        name: (EXAMPLE / name).read_text().replace("api.anthropic.com", "api.test")
-        for name in ("box.toml", "policy.dw")}, 1)
+        name: (EXAMPLE / name).read_text() for name in ("box.toml", "policy.dw")}, 1)
     make_repository(box)
     git(box, "bundle", "create", pod.root / "app.bundle", "HEAD", "main")
-    prepared = pod.run(*specification["initContainers"], {"REPOSITORY": "/app.bundle"})
-    assert prepared.returncode == 0, prepared.stderr
+    [prepare] = specification["initContainers"]
+    prepare["env"].append({"name": "ANTHROPIC_BASE_URL"})
+    # The second time is as in a later pod with the same volume.
+    for _ in range(2):
+        prepared = pod.run(prepare, {"REPOSITORY": "/app.bundle",
+                                     "ANTHROPIC_BASE_URL": "https://api.test"})
+        assert prepared.returncode == 0, prepared.stderr
 
     collector = network.serve(port=4318, tls=False)
     lines = ["echo more >>a.txt && git commit -qam Second && git log --format=%s",
-             "cat /etc/box/* /proc/[0-9]*/environ; echo 'echo no' >.git/hooks/pre-commit"]
+             "cat /home/box/box/*.* /proc/[0-9]*/environ; mkdir deploy; : >.git/hooks/pre-commit"]
     steps = [*({"tool": "Bash", "input": {"command": line}} for line in lines), {"text": "DONE"}]
     with scripted_model(box, network, steps) as model:
         result = pod.run(*specification["containers"], {"ANTHROPIC_API_KEY": KEY})
@@ -37,6 +40,7 @@ def test_the_job_runs_claude_code_and_its_records_reach_the_collector(box, netwo
     assert "traced back end" in result.stderr and "warning" not in result.stderr
     answers = {request.get("step"): request.get("result") for request in model.requests()}
     assert "Second\nFirst" in answers[1] and "[policy: hooks]" in answers[2]
+    assert "[policy: no_deployments]" in answers[2]
     assert KEY not in model.all_text() and "otel-collector" not in model.all_text()
 
     posts = otlp.reference(("decode", "logs", base64.b64encode(seen.body).decode())
@@ -44,16 +48,6 @@ def test_the_job_runs_claude_code_and_its_records_reach_the_collector(box, netwo
     records = [item.attributes for item in otlp.items(posts, "logs", "box")]
     assert "hooks" in {record.get("strands.box.policy.rule") for record in records}
     assert records[-1]["strands.box.control.operation"] == "box_stopped"
-
-
-def test_the_job_has_every_rule_that_init_writes(box):
-    install(box, "bin/claude")
-    make_repository(box)
-    box.environment["ANTHROPIC_API_KEY"] = KEY
-    init(box, "claude", "--offline")
-    example, written = (re.findall(r'@id\("(\w+)"\)', path.read_text())
-                        for path in (EXAMPLE / "policy.dw", box.policy_file))
-    assert example == written
 
 
 def test_a_run_outlasts_an_update_of_its_config_map(box):
