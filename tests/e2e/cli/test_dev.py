@@ -39,6 +39,6 @@ def test_servers_are_unpacked_once_and_never_installed(scratch):
     assert "curl" in installed
     assert {name for name in installed if "nginx" in name or "squid" in name} == {
         "libofnginx", "libofsquid-openssl", "squid-common"}
-    servers = ["nginx", "squid-openssl"]
+    servers = ["golang-github-docker-docker-dev", "nginx", "squid-openssl"]
     assert [words[-1] for words in asked if words[0] == "download"] == servers
     assert sorted(path.name for path in scratch.glob("build/unpacked/usr/sbin/*")) == servers
