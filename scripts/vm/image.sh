@@ -26,7 +26,7 @@ unpack_root() {
     read -ra packages -d '' < <(grep -v '^#' "$here/packages.txt") || true
     rm -rf "$root" "$dir"/apt/archives/*.deb
     guest_apt apt-get install -y --download-only --no-install-recommends '?essential' "${packages[@]}"
-    # Only for Docker's seccomp profile, so without what it depends on.
+    # Only for Docker's seccomp and AppArmor profiles, so without what it depends on.
     (cd "$dir/apt/archives" && guest_apt apt-get download golang-github-docker-docker-dev)
     for name in bin sbin lib lib64; do
         mkdir -p "$root/usr/$name"

@@ -10,7 +10,10 @@ Usage: ./dev vm [OPTION...] [ARG...]
 Runs the demo in a virtual machine, and then pytest if there are ARGs for it.
   --arch ARCH       amd64 or arm64; by default this machine's
   --kernel PACKAGE  by default linux-image-cloud-ARCH
-  --container       use the traced back end under crun, with Docker's default profile and Yama 1
+  --container       use the traced back end under crun, with Docker's default seccomp and AppArmor
+                    profiles
+  --cap-drop        give that container no capability, instead of Docker's default ones
+  --restricted      have AppArmor refuse every capability and mount, much as Ubuntu 24.04 does
   --root            run as root, not as an ordinary user
   --command LINE    run this line of bash instead
 END
@@ -22,12 +25,15 @@ if ! grep -qx ID=debian /etc/os-release; then
     exit 1
 fi
 arch=$(dpkg --print-architecture) kernel='' user=1000 place=machine command=''
+capabilities=default
 while (($#)); do
     case $1 in
     --arch) arch=${2:-} && shift ;;
     --kernel) kernel=${2:-} && shift ;;
     --command) command=${2:-} && shift ;;
     --container) place=container ;;
+    --restricted) place=restricted ;;
+    --cap-drop) capabilities=none ;;
     --root) user=0 ;;
     --help | -h) usage ;;
     *) break ;;
@@ -82,7 +88,7 @@ pack_disk() {
     # What `./dev test` has fetched, less the agents, which are large and for one architecture.
     tar --ignore-failed-read --exclude={@anthropic-ai,@openai} -c build/unpacked tests/node/node_modules |
         tar -x -C "$work/disk/box"
-    declare -p user place command | sed 's/^declare -- //' >"$work/disk/job"
+    declare -p user capabilities place command | sed 's/^declare -- //' >"$work/disk/job"
     unshare --map-root-user mke2fs -q -t ext4 -d "$work/disk" "$work/disk.img" 2G >/dev/null
 }
 

@@ -31,5 +31,6 @@ def test_each_promise_names_tests_that_exist():
 
 
 def test_every_containment_test_is_named():
-    twins = {("test_containment_calls.py", "test_without_box_every_call_would_pass")}
+    twins = {("test_containment_calls.py", "test_without_box_every_call_would_pass"),
+             ("test_containment_network.py", "test_without_box_a_user_can_get_a_raw_socket")}
     assert defined("test_containment_*.py") - named(PAGE) == twins

@@ -26,6 +26,9 @@ from support.harness import program, assert_sanitizers_are_quiet
 PERMIT_NETWORK = """permit(principal,
     action in [Box::Action::"net:connect", Box::Action::"http:request"], resource);\n"""
 TIMEOUT = 60
+# In a container no namespace can be made. `./dev vm --container` gives it such a network instead,
+# and names the folder whose files it has mounted in /etc.
+CONTAINER_ETC = os.environ.get("BOX_TEST_CONTAINER_ETC")
 NAMES = ["api.test", "sub.api.test", "other.test", "mcp.test", "proxy.test", "localhost",
          "bedrock-runtime.us-west-2.amazonaws.com", "s3.eu-west-1.amazonaws.com",
          "my.bucket.s3.eu-west-1.amazonaws.com"]
@@ -147,41 +150,55 @@ class Network:
     def __init__(self, folder, certificates):
         self.certificates = certificates
         self.sockets = []
-        etc = self.etc = folder / "etc"
-        etc.mkdir()
+        etc = self.etc = Path(CONTAINER_ETC or folder / "etc")
+        etc.mkdir(exist_ok=True)
         (etc / "hosts").write_text(HOSTS)
         (etc / "host.conf").write_text("multi on\n")
         (etc / "resolv.conf").write_text("nameserver 127.0.0.1\n")
         (etc / "nsswitch.conf").write_text("passwd: files\ngroup: files\nhosts: files dns\n")
+        self.holder, self.enter = None, ["env", f"--chdir={folder}"]
+        if CONTAINER_ETC:
+            assert socket.if_nameindex() == [(1, "lo")], "the container has a way out"
+        else:
+            self.make_namespaces()
+
+    def make_namespaces(self):
         is_root = os.geteuid() == 0
         self.channel, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with theirs:
             self.holder = subprocess.Popen(
                 ["unshare", "--net", "--mount",
                  *([] if is_root else ["--map-current-user", "--keep-caps"]),
-                 sys.executable, "-IS", Path(__file__).with_name("network_holder.py"), etc],
+                 sys.executable, "-IS", Path(__file__).with_name("network_holder.py"), self.etc],
                 stdin=theirs)
         # The first socket also shows that the namespaces are ready.
         self.bind(0)
         self.enter = ["nsenter", f"--target={self.holder.pid}", "--net", "--mount",
-                      *([] if is_root else ["--user", "--preserve-credentials"]),
-                      "env", f"--chdir={folder}"]
+                      *([] if is_root else ["--user", "--preserve-credentials"]), *self.enter]
 
     def close(self):
         for bound in self.sockets:
             with contextlib.suppress(OSError), bound:
                 bound.shutdown(socket.SHUT_RDWR)
-        self.channel.close()
-        self.holder.wait(TIMEOUT)
+        if self.holder:
+            self.channel.close()
+            self.holder.wait(TIMEOUT)
 
     def attach(self, box):
         box.launcher = self.enter
         box.environment["SSL_CERT_FILE"] = str(self.certificates.ca)
 
     def bind(self, port, address="127.0.0.1", kind=socket.SOCK_STREAM):
-        self.channel.send(json.dumps([kind, address, port]).encode())
-        self.sockets.append(socket.socket(fileno=socket.recv_fds(self.channel, 1, 1)[1][0]))
-        return self.sockets[-1]
+        family = socket.AF_INET6 if ":" in address else socket.AF_INET
+        if self.holder:
+            self.channel.send(json.dumps([family, kind]).encode())
+            made = socket.socket(fileno=socket.recv_fds(self.channel, 1, 1)[1][0])
+        else:
+            made = socket.socket(family, kind)
+        self.sockets.append(made)
+        made.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        made.bind((address, port))
+        return made
 
     def serve(self, handler=say_hello, port=443, tls=True, address="127.0.0.1"):
         """Calls `handler` with an Exchange for each request."""

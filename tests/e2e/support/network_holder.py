@@ -1,4 +1,4 @@
-"""Runs inside new namespaces: sets them up, then sends a bound socket for each request on stdin."""
+"""Runs inside new namespaces: sets them up, then sends a socket for each request on stdin."""
 
 import fcntl
 import json
@@ -26,8 +26,5 @@ if os.path.isdir("/run/nscd"):
 
 channel = socket.socket(fileno=0)
 while request := channel.recv(4096):
-    kind, address, port = json.loads(request)
-    with socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET, kind) as made:
-        made.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        made.bind((address, port))
+    with socket.socket(*json.loads(request)) as made:
         socket.send_fds(channel, [b"."], [made.fileno()])

@@ -5,6 +5,7 @@ its error. Text, paths and bytes are passed by address.
 """
 
 import contextlib
+import ctypes
 import errno
 import functools
 import os
@@ -15,13 +16,14 @@ import time
 
 import pytest
 
-from support.harness import PERMIT_ALL, program, assert_sanitizers_are_quiet
+from support.harness import PATIENCE, PERMIT_ALL, program, assert_sanitizers_are_quiet
 from support.mcp_support import StdioClient, declare_program
 
 AT_FDCWD, AT_EMPTY_PATH, AT_SYMLINK_FOLLOW = -100, 0x1000, 0x400
 ARENA_START = 0x10000000
 PROBE = program("probe")
 SECRET, PUBLIC = b"made-up secret\n", b"public\n"
+NEWEST_LANDLOCK = ctypes.CDLL(None).syscall(444, None, 0, 1)  # landlock_create_ruleset's version
 # "deny" and "native" are the agent again, with a `deny` list and with native file policy.
 # "built" is a program that a command has made in the project, with `programs = "any"`.
 ROLES = ["agent", "shell", "built", "tool", "server", "deny", "native"]
@@ -126,7 +128,7 @@ class Probe(StdioClient):
     def race(self, steps, attempt, rounds=150):
         """The results of `attempt` while another thread repeats `steps`. It goes on until it has
         seen both a success and a failure, so the race was really run."""
-        seen, deadline = set(), time.monotonic() + 60
+        seen, deadline = set(), time.monotonic() + 60 * PATIENCE
         self.perform("repeat " + ";".join(steps))
         while rounds > 0 or len(set(map(failed, seen))) < 2:
             assert time.monotonic() < deadline, seen
@@ -143,7 +145,7 @@ def driving(process):
             probe = Probe(process)
             probe.getpid()
             yield probe
-            errors = process.communicate(timeout=60)[1] or ""
+            errors = process.communicate(timeout=60 * PATIENCE)[1] or ""
         finally:
             process.kill()
     assert_sanitizers_are_quiet(errors)
@@ -213,7 +215,7 @@ def describe(path):
 def in_roles(*roles):
     """Runs a test in each role, with this kernel's Landlock and with that of Linux 6.1."""
     cases = [pytest.param((role, abi), id=f"{role}-{'6.1' if abi else 'newest'}")
-             for role in roles for abi in (None, "2")]
+             for role in roles for abi in (None, "2") if abi or NEWEST_LANDLOCK > 2]
     return pytest.mark.parametrize("site", cases, indirect=True)
 
 
