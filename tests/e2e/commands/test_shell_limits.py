@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.harness import PATIENCE, PERMIT_ALL
+from support.harness import PERMIT_ALL
 
 
 @pytest.fixture(autouse=True, params=[[], "any"], ids=["listed", "any"])
@@ -12,10 +12,14 @@ def permitted(request, box):
 
 
 def test_a_command_that_takes_too_long_is_stopped_whole(box):
-    box.config["limits"] = {"shell": {"timeout": 2 * PATIENCE}}
-    result = box.run("""bash -c 'trap "" TERM; echo begun; sleep 600 | cat'; echo $?""")
+    # On a slow machine, the time can run out before the command has begun.
+    for seconds in 2, 8, 32:
+        box.config["limits"] = {"shell": {"timeout": seconds}}
+        result = box.run("""bash -c 'trap "" TERM; echo begun; sleep 600 | cat'; echo $?""")
+        if result.stdout != "124\n":
+            break
     assert result.stdout == "begun\n124\n"
-    assert f"it passed `[limits.shell] timeout`, {2 * PATIENCE} seconds" in result.stderr
+    assert f"it passed `[limits.shell] timeout`, {seconds} seconds" in result.stderr
 
 
 def test_each_size_holds_up_to_its_limit_and_no_further(box):

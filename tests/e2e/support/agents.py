@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import BOX, CONDA, NODE_MODULES, SYSTEM_PATH, wait_until
+from support.harness import BOX, CONDA, NODE_MODULES, PATIENCE, SYSTEM_PATH, wait_until
 
 KEY = "made-up-key-7c1f0b9e"
 
@@ -352,7 +352,7 @@ class Screen:
         return self.send("capture-pane", "-p")
 
     def expect(self, pattern, seconds=60):
-        deadline = time.monotonic() + seconds
+        deadline = time.monotonic() + seconds * PATIENCE
         while not (found := re.search(pattern, text := self.text(), re.MULTILINE)):
             assert time.monotonic() < deadline, f"no {pattern!r} in:\n{text}"
             time.sleep(0.1)

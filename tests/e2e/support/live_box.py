@@ -6,7 +6,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from support.harness import assert_sanitizers_are_quiet, wait_until
+from support.harness import PATIENCE, assert_sanitizers_are_quiet, wait_until
 
 KERNEL = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
 OBEY = 'echo ready; while read -r line; do eval "$line" 2>&1; echo "status $?"; done'
@@ -95,7 +95,7 @@ def live(box, **options):
         try:
             running = LiveBox(process)
             yield running
-            running.stderr = process.communicate(timeout=120)[1]
+            running.stderr = process.communicate(timeout=120 * PATIENCE)[1]
         finally:
             process.kill()
     assert_sanitizers_are_quiet(running.stderr)

@@ -7,7 +7,8 @@ import subprocess
 from pathlib import Path
 
 from support import mcp_server
-from support.harness import NODE_MODULES, SYSTEM_PATH, wait_until, assert_sanitizers_are_quiet
+from support.harness import (NODE_MODULES, PATIENCE, SYSTEM_PATH, wait_until,
+                             assert_sanitizers_are_quiet)
 from support.network import PERMIT_NETWORK
 
 PERMIT_SPAWN = 'permit(principal, action == Box::Action::"shell:spawn", resource);\n'
@@ -162,7 +163,7 @@ def stdio(box, script="exec s-mcp"):
         client = StdioClient(process)
         try:
             yield client
-            client.rest, client.stderr = process.communicate(timeout=60)
+            client.rest, client.stderr = process.communicate(timeout=60 * PATIENCE)
             client.status = process.returncode
         finally:
             process.kill()

@@ -21,11 +21,11 @@ import threading
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from support.harness import program, assert_sanitizers_are_quiet
+from support.harness import PATIENCE, program, assert_sanitizers_are_quiet
 
 PERMIT_NETWORK = """permit(principal,
     action in [Box::Action::"net:connect", Box::Action::"http:request"], resource);\n"""
-TIMEOUT = 60
+TIMEOUT = 60 * PATIENCE
 # In a container no namespace can be made. `./dev vm --container` gives it such a network instead,
 # and names the folder whose files it has mounted in /etc.
 CONTAINER_ETC = os.environ.get("BOX_TEST_CONTAINER_ETC")

@@ -6,7 +6,7 @@ import queue
 import subprocess
 import threading
 
-from support.harness import assert_sanitizers_are_quiet
+from support.harness import PATIENCE, assert_sanitizers_are_quiet
 
 
 class Watcher:
@@ -46,7 +46,7 @@ class Watcher:
 
     def questions(self):
         """All that it was asked, once it has ended."""
-        while event := self.unread.get(timeout=30):
+        while event := self.unread.get(timeout=30 * PATIENCE):
             self.seen.append(event)
         return [event for event in self.seen if event["event"] == "question"]
 
