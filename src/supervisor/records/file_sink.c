@@ -89,10 +89,12 @@ static int make_room(struct file_sink *file, size_t len)
     int r = file->fd < 0 ? open_file(file) : 0;
     uint64_t size = size_of(file->fd);
     uint64_t allowance = archive_allowance(&file->archive, size);
-    if (r == 0 && size > 0 && size + len > archive_part_size(allowance))
+    if (r == 0 && size > 0 && size + len > archive_part_size(allowance)) {
         r = rotate(file);
+        size = 0;
+    }
     if (r == 0)
-        archive_trim(&file->archive, allowance, size_of(file->fd) + len);
+        archive_trim(&file->archive, allowance, size + len);
     return r;
 }
 
@@ -128,7 +130,12 @@ static int deliver(struct sink *sink, const struct export_line *line, bool is_re
 
 static void settle(struct sink *sink)
 {
-    fdatasync(((struct file_sink *)sink)->fd);
+    /* A delivery may replace `fd` meanwhile. */
+    const struct file_sink *file = (struct file_sink *)sink;
+    AUTO_CLOSE int fd = file_open(file->folder, file->name, O_WRONLY | O_NOCTTY | O_NONBLOCK, 0,
+                                  RESOLVE_NO_SYMLINKS);
+    if (fd >= 0)
+        fdatasync(fd);
 }
 
 static void file_sink_free(struct sink *sink)

@@ -13,7 +13,6 @@
 
 enum {
     SETTLE_DELAY_MS = 1000,
-    FLUSH_WAIT_MS = 5000,
     BATCH_SLACK_BYTES = 8192, /* so that the record which fills a batch rarely moves it */
     FIRST_BACKOFF_MS = 100,
     BACKOFF_MS_MAX = 10000,
@@ -56,6 +55,7 @@ struct record_queue {
     int64_t seal_at_ms, settle_at_ms;
     struct backlog own, relayed;
     struct losses losses;
+    bool is_delivering; /* to a local sink, by a thread that goes on to the rest of `own` */
     bool is_closing;
     int64_t close_at_ms;
     size_t finished_count;
@@ -103,7 +103,8 @@ static void enqueue(struct record_queue *queue, struct batch *batch)
     }
     STAILQ_INSERT_TAIL(&backlog->batches, batch, link);
     backlog->bytes += batch->text.len;
-    pthread_cond_broadcast(&queue->has_work);
+    if (batch->is_relayed || !queue->is_delivering)
+        pthread_cond_broadcast(&queue->has_work);
 }
 
 static void seal(struct record_queue *queue, enum otlp_signal signal)
@@ -120,7 +121,6 @@ static void seal_all(struct record_queue *queue)
     folds_finish(&queue->folds);
     seal(queue, OTLP_LOGS);
     seal(queue, OTLP_TRACES);
-    queue->seal_at_ms = NEVER;
 }
 
 static struct batch *begin_line(struct record_queue *queue, enum otlp_signal signal)
@@ -159,52 +159,6 @@ static void add_record(void *context, const struct record *record)
     add_item(queue, OTLP_LOGS, record, sequence);
     if (record_has_span(record))
         add_item(queue, OTLP_TRACES, record, sequence);
-}
-
-static void lock_for_adding(struct record_queue *queue)
-{
-    pthread_mutex_lock(&queue->lock);
-    while (queue->sink->type->is_local && is_full(queue, &queue->own))
-        pthread_cond_wait(&queue->has_progressed, &queue->lock);
-    if (queue->seal_at_ms == NEVER) {
-        queue->seal_at_ms = clock_monotonic_ms() + queue->sink->type->batch_delay_ms;
-        pthread_cond_broadcast(&queue->has_work);
-    }
-}
-
-void record_queue_add(struct record_queue *queue, const struct record *record)
-{
-    lock_for_adding(queue);
-    /* What was read before a command or a request is listed before it. */
-    if (!record->concerns_a_file)
-        folds_finish(&queue->folds);
-    add_record(queue, record);
-    pthread_mutex_unlock(&queue->lock);
-}
-
-void record_queue_fold(struct record_queue *queue, const struct decision_record *read,
-                       struct trace_ids *ids)
-{
-    lock_for_adding(queue);
-    folds_add(&queue->folds, read, ids);
-    pthread_mutex_unlock(&queue->lock);
-}
-
-void record_queue_relay(struct record_queue *queue, const struct export_line *line)
-{
-    struct batch *batch = batch_new(line->signal);
-    batch->is_relayed = true;
-    batch->count = 1;
-    buffer_append(&batch->text, line->text.ptr, line->text.len);
-
-    pthread_mutex_lock(&queue->lock);
-    /* What Box recorded earlier stays earlier, and box_started first. */
-    if (queue->sink->type->is_local)
-        seal_all(queue);
-    enqueue(queue, batch);
-    while (queue->sink->type->is_local && queue->relayed.bytes > 0)
-        pthread_cond_wait(&queue->has_progressed, &queue->lock);
-    pthread_mutex_unlock(&queue->lock);
 }
 
 static void wait_until(struct record_queue *queue, pthread_cond_t *condition, int64_t deadline_ms)
@@ -265,6 +219,70 @@ static void deliver_first(struct record_queue *queue, struct backlog *backlog, s
     pthread_cond_broadcast(&queue->has_progressed);
 }
 
+/* A local sink has every log record when this returns. A span only repeats one, so it can wait. */
+static void write_through(struct record_queue *queue)
+{
+    struct error err;
+    while (queue->is_delivering)
+        wait_until(queue, &queue->has_progressed, NEVER);
+    queue->is_delivering = true;
+    folds_finish(&queue->folds);
+    seal(queue, OTLP_LOGS);
+    while (!STAILQ_EMPTY(&queue->own.batches))
+        deliver_first(queue, &queue->own, &err);
+    queue->is_delivering = false;
+}
+
+static void lock_for_adding(struct record_queue *queue)
+{
+    pthread_mutex_lock(&queue->lock);
+    while (queue->sink->type->is_local && is_full(queue, &queue->own))
+        pthread_cond_wait(&queue->has_progressed, &queue->lock);
+    if (queue->seal_at_ms == NEVER) {
+        queue->seal_at_ms = clock_monotonic_ms() + queue->sink->type->batch_delay_ms;
+        pthread_cond_broadcast(&queue->has_work);
+    }
+}
+
+void record_queue_add(struct record_queue *queue, const struct record *record)
+{
+    lock_for_adding(queue);
+    /* What was read before a command or a request is listed before it. */
+    if (!record->concerns_a_file)
+        folds_finish(&queue->folds);
+    add_record(queue, record);
+    /* SIGKILL can then lose only what would cost a system call for each file. */
+    if (queue->sink->type->is_local &&
+        !(record->concerns_a_file && record->kind == RECORD_KIND_PERMIT))
+        write_through(queue);
+    pthread_mutex_unlock(&queue->lock);
+}
+
+void record_queue_fold(struct record_queue *queue, const struct decision_record *read,
+                       struct trace_ids *ids)
+{
+    lock_for_adding(queue);
+    folds_add(&queue->folds, read, ids);
+    pthread_mutex_unlock(&queue->lock);
+}
+
+void record_queue_relay(struct record_queue *queue, const struct export_line *line)
+{
+    struct batch *batch = batch_new(line->signal);
+    batch->is_relayed = true;
+    batch->count = 1;
+    buffer_append(&batch->text, line->text.ptr, line->text.len);
+
+    pthread_mutex_lock(&queue->lock);
+    /* What Box recorded earlier stays earlier, and box_started first. */
+    if (queue->sink->type->is_local)
+        seal_all(queue);
+    enqueue(queue, batch);
+    while (queue->sink->type->is_local && queue->relayed.bytes > 0)
+        pthread_cond_wait(&queue->has_progressed, &queue->lock);
+    pthread_mutex_unlock(&queue->lock);
+}
+
 static void settle(struct record_queue *queue)
 {
     queue->settle_at_ms = NEVER;
@@ -287,19 +305,27 @@ static void *run(void *argument)
     struct error err;
     pthread_mutex_lock(&queue->lock);
     for (;;) {
-        if (queue->is_closing || is_due(queue->seal_at_ms))
+        while (queue->is_delivering)
+            wait_until(queue, &queue->has_progressed, NEVER);
+        if (queue->is_closing || is_due(queue->seal_at_ms)) {
             seal_all(queue);
-        if (!STAILQ_EMPTY(&queue->own.batches))
-            deliver_first(queue, &queue->own, &err);
-        else if (queue->sink->type->is_local && !STAILQ_EMPTY(&queue->relayed.batches))
-            deliver_first(queue, &queue->relayed, &err);
-        else if (queue->is_closing)
+            queue->seal_at_ms = NEVER;
+        }
+        bool is_local = queue->sink->type->is_local;
+        struct backlog *backlog =
+            is_local && STAILQ_EMPTY(&queue->own.batches) ? &queue->relayed : &queue->own;
+        if (!STAILQ_EMPTY(&backlog->batches)) {
+            queue->is_delivering = is_local;
+            deliver_first(queue, backlog, &err);
+            queue->is_delivering = false;
+        } else if (queue->is_closing) {
             break;
-        else if (is_due(queue->settle_at_ms))
+        } else if (is_due(queue->settle_at_ms)) {
             settle(queue);
-        else
+        } else {
             wait_until(queue, &queue->has_work,
                        queue->seal_at_ms != NEVER ? queue->seal_at_ms : queue->settle_at_ms);
+        }
     }
     return finish_thread(queue);
 }
@@ -364,11 +390,8 @@ void record_queue_flush(struct record_queue *queue)
 {
     if (!queue->sink->type->is_local)
         return;
-    int64_t deadline_ms = clock_monotonic_ms() + FLUSH_WAIT_MS;
     pthread_mutex_lock(&queue->lock);
-    seal_all(queue);
-    while (queue->own.bytes > 0 && !is_due(deadline_ms))
-        wait_until(queue, &queue->has_progressed, deadline_ms);
+    write_through(queue);
     pthread_mutex_unlock(&queue->lock);
 }
 

@@ -14,7 +14,8 @@ struct record_queue;
 int record_queue_new(struct sink *sink, const char *name, struct slice resource,
                      struct record_queue **ret, struct error *err) MUST_CHECK;
 
-/* Each queue numbers its own decision records, so that a gap always means a loss. */
+/* Each queue numbers its own decision records, so that a gap always means a loss. A local sink has
+ * written the record when this returns, unless it is a permit for a file. */
 void record_queue_add(struct record_queue *queue, const struct record *record);
 /* Adds a permitted read, which must have details, to a record that lists paths. */
 void record_queue_fold(struct record_queue *queue, const struct decision_record *read,
@@ -22,7 +23,7 @@ void record_queue_fold(struct record_queue *queue, const struct decision_record 
 /* Adds a line of the workload's. A local sink has written it when this returns. */
 void record_queue_relay(struct record_queue *queue, const struct export_line *line);
 
-/* Waits a moment for a local sink to write what has been added. */
+/* Has a local sink write the records that have been added. */
 void record_queue_flush(struct record_queue *queue);
 
 /* Starts the last flush, so that several queues can flush at once. A remote sink has until

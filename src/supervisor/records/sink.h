@@ -16,7 +16,7 @@ struct sink_type {
      * one may get a relayed line and one of Box's at once. */
     int (*deliver)(struct sink *sink, const struct export_line *line, bool is_relayed,
                    struct shortfall *shortfall, struct error *err);
-    void (*settle)(struct sink *sink); /* after a quiet second; optional */
+    void (*settle)(struct sink *sink); /* after a quiet second, even beside a delivery; optional */
     /* A remote sink's: makes a delivery in progress, and every later one, fail at once. */
     void (*interrupt)(struct sink *sink);
     void (*free)(struct sink *sink);

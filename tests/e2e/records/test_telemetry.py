@@ -12,6 +12,7 @@ import time
 import pytest
 
 from support import otlp
+from support.attempts import start
 from support.harness import PERMIT_ALL, wait_until
 from support.otlp import Collector, Reply, default_file, items, read_requests
 
@@ -128,7 +129,7 @@ def test_the_official_definitions_accept_what_both_kinds_of_target_emit(box):
         use_collector(box, collector.url.removeprefix("http://") + "/base/")
         box.config["telemetry"]["local"] = {"kind": "file",
                                             "destination": f"~/{path.relative_to(box.home)}"}
-        box.shell(r"cat .env notes; echo >$'\xff\n\e\"'")
+        box.shell(r"cat key.pem notes; echo >$'\xff\n\e\"'")
     in_file = read_requests(path)
     signals = list(map(otlp.signal_of, in_file))
     encoded = otlp.reference(zip(["encode"] * len(signals), signals, in_file))
@@ -316,3 +317,17 @@ def test_the_exporter_ends_when_box_is_killed(box):
             process.kill()
         assert select.select([exporter], [], [], 20)[0]
         os.close(exporter)
+
+
+@pytest.mark.parametrize("last, action, verdict", [
+    ("cat .env", "fs:read", "deny"), ("/bin/true", "shell:exec", "permit"),
+    ("curl -s https://closed.test", "net:connect", "deny")])
+def test_sigkill_loses_no_denial_or_command_and_nothing_before_it(box, last, action, verdict):
+    (box.project / "key.pem").write_text("made-up\n")
+    start(box)
+    with box.start_verb("run", "--config", box.config_file, "--", "-c",
+                        f": > made; {last} >&2; echo done; read", stdin=subprocess.PIPE) as process:
+        assert process.stdout.readline() == "done\n"
+        process.kill()
+    seen = [(each["action"], each["verdict"]) for each in box.decisions()]
+    assert (action, verdict) in seen[seen.index(("fs:write", "permit")):]

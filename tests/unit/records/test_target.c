@@ -13,7 +13,7 @@
 
 enum {
     THREADS = 4,
-    DECISIONS_EACH = 5000,
+    DECISIONS_EACH = 2500,
 };
 
 /* Counts what it is given, but only while its gate is open. */
@@ -59,13 +59,15 @@ static struct telemetry *open_on_probe(bool is_local)
                                .free = do_nothing };
     probe.sink.type = &type;
     probe.decisions = probe.relayed = 0;
-    sem_init(&probe.gate, 0, 0);
+    sem_init(&probe.gate, 0, is_local);
     struct error err;
     struct telemetry *telemetry = telemetry_new("test", false);
     assert_int_equal(telemetry_add_target(telemetry, &probe.sink, "probe",
                                           (struct selection){ true, true, true }, &err),
                      0);
     telemetry_begin(telemetry);
+    if (is_local)
+        sem_wait(&probe.gate);
     return telemetry;
 }
 
@@ -76,10 +78,20 @@ static void deny(struct telemetry *telemetry)
                               &(struct decision_record){ &request, .cause = RECORD_NO_MATCH });
 }
 
+/* Unlike a denial, it waits for its batch. */
+static void permit_change(struct telemetry *telemetry)
+{
+    struct request request = { ACTION_FS_WRITE, .fs = { .path = "/a" } };
+    telemetry_record_decision(telemetry,
+                              &(struct decision_record){ &request, .cause = RECORD_PERMITTED });
+}
+
 static void *deny_many(void *telemetry)
 {
-    for (int i = 0; i < DECISIONS_EACH; i++)
+    for (int i = 0; i < DECISIONS_EACH; i++) {
+        permit_change(telemetry);
         deny(telemetry);
+    }
     return NULL;
 }
 
@@ -97,7 +109,7 @@ static void a_stalled_local_sink_loses_nothing(void **state)
         pthread_join(threads[i], NULL);
     assert_int_equal(telemetry_count_denials(telemetry), THREADS * DECISIONS_EACH);
     telemetry_close(telemetry, NULL);
-    assert_int_equal(probe.decisions, THREADS * DECISIONS_EACH);
+    assert_int_equal(probe.decisions, 2 * THREADS * DECISIONS_EACH);
 }
 
 static void a_stalled_collector_holds_no_decision_up(void **state)
@@ -136,10 +148,13 @@ static void a_lone_record_is_delivered_while_the_run_goes_on(void **state)
     struct telemetry *telemetry = open_on_probe(true);
     sem_post(&probe.gate);
     for (int round = 1; round <= 2; round++) {
-        deny(telemetry);
+        permit_change(telemetry);
         for (int64_t end_ms = clock_monotonic_ms() + 20000; probe.decisions < round; usleep(1000))
             assert_true(clock_monotonic_ms() < end_ms);
     }
+    permit_change(telemetry);
+    deny(telemetry);
+    assert_int_equal(probe.decisions, 4);
     telemetry_close(telemetry, NULL);
 }
 
