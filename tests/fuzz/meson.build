@@ -13,6 +13,7 @@ fuzz_targets = {
   'layout': [supervisor_dep],
   'mcp': [mcp_dep],
   'mcp_requests': [supervisor_dep],
+  'operator': [cli_dep],
   'otlp': [gateway_dep, cli_dep],
   'policy': [policy_dep],
   'presets': [cli_dep],
