@@ -9,6 +9,9 @@ enum {
     WANTS_RECURSION = 0x01,
     OFFERS_RECURSION = 0x80,
     TYPE_A = 1,
+    TYPE_MX = 15,
+    TYPE_TXT = 16,
+    TYPE_SRV = 33,
     CLASS_INTERNET = 1,
     POINTER = 0xc0,
     TIME_TO_LIVE_S = 240,
@@ -60,9 +63,12 @@ bool dns_query_parse(struct slice message, struct dns_query *ret)
     enum dns_code code = take_name(&rest, ret->name);
     if (number_at(ret->header, 4) != 1 || code == DNS_MALFORMED || !slice_take(&rest, 4, &kind))
         return true;
-    ret->code = code;
+    unsigned type = number_at(kind, 0);
+    /* An empty answer would tell a client that the name has no such record. */
+    bool is_refused = type == TYPE_MX || type == TYPE_TXT || type == TYPE_SRV;
+    ret->code = is_refused ? DNS_REFUSED : code;
     ret->question = slice_of(message.ptr, message.len - rest.len);
-    ret->wants_ipv4 = number_at(kind, 0) == TYPE_A && number_at(kind, 2) == CLASS_INTERNET;
+    ret->wants_ipv4 = type == TYPE_A && number_at(kind, 2) == CLASS_INTERNET;
     return true;
 }
 

@@ -15,12 +15,13 @@ enum dns_code {
     DNS_FAILED = 2,
     DNS_NO_SUCH_NAME = 3,
     DNS_NOT_IMPLEMENTED = 4,
+    DNS_REFUSED = 5,
 };
 
 /* The slices point into the message. */
 struct dns_query {
     struct slice header;
-    struct slice question;   /* empty unless `code` is DNS_NO_ERROR or DNS_NO_SUCH_NAME */
+    struct slice question;   /* empty if `code` is DNS_MALFORMED or DNS_NOT_IMPLEMENTED */
     enum dns_code code;      /* what the query alone says of the answer */
     char name[HOST_MAX + 1]; /* in lower case */
     bool wants_ipv4;

@@ -145,6 +145,7 @@ void reply_begin(struct reply *reply)
     if (reply->scrubber.stage_count > 0)
         scrub_head(reply);
 
+    reply->body.trailers = &reply->trailers;
     bool may_change = reply->scrubber.stage_count > 0 || watch_of(reply);
     bool is_small = body->framing == HTTP_BY_LENGTH && body->remaining <= REPLY_HELD_MAX;
     if (body->framing == HTTP_NO_BODY) {
@@ -158,7 +159,6 @@ void reply_begin(struct reply *reply)
     } else {
         http_head_remove(head, "Content-Length");
         reply->is_chunked = !request->head.is_1_0;
-        reply->body.trailers = watch_of(reply) ? NULL : &reply->trailers;
         append_head(reply);
     }
 }
@@ -219,7 +219,9 @@ static int release_held(struct reply *reply, struct error *err)
     int r = reply->is_shown ? show(reply, content, err) : 0;
     if (r < 0)
         return r;
-    http_head_set_length(&reply->head, content.len);
+    reply->is_chunked = reply->trailers.len > strlen("\r\n") && !reply->request->head.is_1_0;
+    if (!reply->is_chunked)
+        http_head_set_length(&reply->head, content.len);
     append_head(reply);
     append_content(reply, content);
     return 0;
@@ -276,7 +278,8 @@ int reply_add(struct reply *reply, struct slice content, enum scrub_moment momen
                          MCP_MESSAGE_MAX / MIB);
     if (r < 0 || moment != SCRUB_ENDED)
         return r;
-    if (reply->is_chunked)
+    r = reply->is_held ? release_held(reply, err) : 0;
+    if (r == 0 && reply->is_chunked)
         append_last_chunk(reply);
-    return reply->is_held ? release_held(reply, err) : 0;
+    return r;
 }

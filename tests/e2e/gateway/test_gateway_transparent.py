@@ -100,7 +100,7 @@ def test_a_malformed_query_or_greeting_loses_only_itself(box, network):
         for unanswered in [b"", header[:5], b"\0\1\x81" + header[3:]]:
             resolver.send(unanswered)
         for name in [b"", b"\xc0\x0c\0\1\0\1", b"\x05ab", 9 * (b"\x3f" + 63 * b"a"),
-                     b"\x03a.b\0\0\1\0\1", b"\x01a\0\0\1\0\1"]:
+                     b"\x03a.b\0\0\1\0\1", b"\x01a\0\0\1\0\1", b"\x01a\0\0\x21\0\1"]:
             resolver.send(header + name)
             print(resolver.recv(512)[3] & 15, end=" ")
         for greeting in [b"\x16\3\1\0\4\1\0\0\0", b"\x16\xff\xff\xff\xff", b"GET / HTTP/1.1\n\n"]:
@@ -109,7 +109,7 @@ def test_a_malformed_query_or_greeting_loses_only_itself(box, network):
             while connection.recv(65536):
                 pass
         print(urllib.request.urlopen("https://api.test/").read().decode())""")
-    assert result.stdout == "1 1 1 1 3 0 hello\n", result.stderr
+    assert result.stdout == "1 1 1 1 3 0 5 hello\n", result.stderr
 
 
 def test_http_reaches_the_hosts_loopback_by_its_name(box, network):

@@ -217,6 +217,26 @@ def test_a_result_is_an_event_however_it_is_written(box, network):
         assert [body for name, body in zip(names, ODD_RESULTS) if is_open_after(name, body)] == []
 
 
+@pytest.mark.parametrize("kind, form", [("application/json", b"%s"),
+                                        ("text/event-stream", b"data: %s\n\n")])
+def test_a_replys_trailers_are_relayed(box, network, kind, form):
+    content = form % b'{"jsonrpc":"2.0","id":7,"result":{}}'
+    body = b"%x\r\n%s\r\n0\r\nSum: 1\r\n\r\n" % (len(content), content)
+
+    def handler(exchange):
+        exchange.read_body()
+        exchange.send_head(headers={"Content-Type": kind, "Transfer-Encoding": "chunked"})
+        exchange.wfile.write(body)
+    network.serve(handler)
+    request = '{"jsonrpc":"2.0","id":7,"method":"prompts/get","params":{"name":"a"}}'
+    with workload(box) as inside:
+        connection = inside.tunnel("mcp.test")
+        connection.send_head("/mcp", "POST", {"Content-Length": len(request)})
+        connection.send(request)
+        assert connection.receive_head().chunked
+        assert connection.input.read(len(body)) == body
+
+
 def test_an_odd_result_on_another_stream_is_blocked_while_a_call_is_open(box, network):
     serve_late_answers(network)
     with workload(box) as inside:
