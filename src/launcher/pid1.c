@@ -124,7 +124,7 @@ static void obey(struct pid1 *self)
     else if (order.type == WIRE_TERMINATE)
         terminate(self);
     else if (order.type == WIRE_FOREGROUND && order.fd_count == 1)
-        tcsetpgrp(order.fds[0], self->program);
+        tcsetpgrp(order.fds[0], self->has_ended ? 0 : self->program); /* its id may be reused */
     else if (!backend->obey(&order))
         finish(self);
 }

@@ -13,7 +13,7 @@
 
 static char top[] = "/tmp/box-fuzz-XXXXXX";
 static struct view view;
-static struct backend_state state = { .keeper = INT_MAX };
+static struct backend_state state = { .keeper = INT_MAX, .network = -1 };
 static struct mediator_rules rules;
 static struct mediator mediator = {
     .rules = &rules, .view = &view, .backend_state = &state, .uncovered_root = -1

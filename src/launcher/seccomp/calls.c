@@ -27,8 +27,7 @@ const struct call_class call_classes[] = {
               "pkey_free mbind set_mempolicy get_mempolicy set_mempolicy_home_node=450 "
               "migrate_pages move_pages map_shadow_stack=453 mseal=462") },
     /* Processes and signals. Landlock keeps those that reach into one to the sandbox's own. */
-    { ALLOWED("exit wait4 waitid pidfd_open "
-              "pidfd_getfd process_vm_readv process_vm_writev process_madvise "
+    { ALLOWED("exit wait4 waitid pidfd_open process_madvise "
               "process_mrelease kcmp rt_sigaction rt_sigprocmask rt_sigreturn rt_sigpending "
               "rt_sigtimedwait rt_sigsuspend sigaltstack getpid "
               "getppid gettid getpgid getpgrp getsid setsid set_tid_address arch_prctl "
@@ -52,9 +51,10 @@ const struct call_class call_classes[] = {
               "msgctl mq_open mq_unlink mq_timedsend mq_timedreceive mq_notify mq_getsetattr "
               "pidfd_send_signal"),
       .guard = &guard_absent_if_traced },
-    { ALLOWED("ptrace"), .guard = &guard_ptrace },
+    { ALLOWED("ptrace pidfd_getfd"), .guard = &guard_ptrace },
     { ALLOWED("fork vfork kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo setpgid setpriority "
-              "ioprio_set sched_setparam sched_setscheduler sched_setaffinity sched_setattr"),
+              "ioprio_set sched_setparam sched_setscheduler sched_setaffinity sched_setattr "
+              "process_vm_readv process_vm_writev"),
       .guard = &guard_for_keeper },
     { ALLOWED("getcwd listen getsockname getpeername"), .trapped_by = FILTER_TRACED },
     { ALLOWED("uname"), .trapped_by = FILTER_DISGUISE },

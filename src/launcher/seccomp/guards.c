@@ -53,6 +53,7 @@ GUARD(guard_ioctl,
       TRAP_IN(FILTER_TRACED, IS(1, TIOCGPTPEER)),      /* an open, which Landlock would refuse */
       FAIL_IN(FILTER_TRACED, EPERM, IS(1, FIOSETOWN)), /* these name a process in memory */
       FAIL_IN(FILTER_TRACED, EPERM, IS(1, SIOCSPGRP)),
+      KEEPER_CHECKS(IS(1, TIOCSPGRP)),
       ALLOW_IF(IOCTL_GROUP('T')),  /* terminals, FIONREAD and its kin */
       ALLOW_IF(IOCTL_GROUP(0x89)), /* sockets */
       ALLOW_IF(IOCTL_GROUP(SECCOMP_IOC_MAGIC)),
@@ -71,6 +72,7 @@ GUARD(guard_fcntl,
       FAIL_IF(EINVAL, IS(1, SET_DELEGATION)),
       FAIL_IN(FILTER_TRACED, EINVAL, IS(1, F_SETOWN_EX)),
       KEEPER_CHECKS(IS(1, F_SETOWN)),
+      TRAP_IF(IS(1, F_SETSIG)),
       TRAP_IF(IS(1, F_SETFL), HAS(2, O_ASYNC)));
 
 /* The same user may set another process's limits. With no descriptors, PID 1 could no longer poll
@@ -131,7 +133,8 @@ GUARD(guard_seccomp,
 
 /* With no capability, the mediator cannot see into a process that has turned off core dumps. */
 GUARD(guard_prctl,
-      FAIL_IN(FILTER_TRACED, 0, IS(0, PR_SET_DUMPABLE)),
+      KEEPER_CHECKS(IS(0, PR_SET_DUMPABLE)),
+      KEEPER_CHECKS(IS(0, PR_GET_DUMPABLE)),
       FAIL_IN(FILTER_FREE_METADATA, ENOTSUP, ASKS_ABOUT_METADATA),
       FAIL_IN(FILTER_TRAP_PATHS, 0, ASKS_ABOUT_METADATA),
       FAIL_IF(ENOTSUP, ASKS_ABOUT_METADATA),

@@ -155,6 +155,7 @@ static void note_exec(pid_t id)
     struct tracee *tracee = find_or_add(id);
     AUTO_FREE struct expected_exec *expected = take_ptr(&tracee->expected);
     errand_end(tracee);
+    privacy_set(id, false);
     if (runs_what_was_judged(id, expected))
         trace(PTRACE_CONT, id, 0, 0);
     else
@@ -167,7 +168,7 @@ static void check_call(struct tracee *tracee)
     long result = -ENOSYS;
     enum call_course course =
         call.op == PTRACE_SYSCALL_INFO_SECCOMP
-            ? targets_check(tracee->id, call.seccomp.nr, call.seccomp.args, &result)
+            ? targets_check(tracee, call.seccomp.nr, call.seccomp.args, &result)
             : COURSE_SKIPPED;
     registers values;
     if (course == COURSE_SKIPPED) {
@@ -201,6 +202,8 @@ static bool note_stop(pid_t id, int event, int signal_number)
         note_child(id);
     struct tracee *tracee = find_or_add(id);
     end_call(tracee);
+    if (tracee->foreground.is_open)
+        foreground_finish(tracee);
     if (tracee->errand && errand_note_stop(tracee, event, signal_number))
         return false;
     bool is_stopped = event == PTRACE_EVENT_STOP && signal_number != SIGTRAP;

@@ -19,6 +19,11 @@ static inline bool registers_get(pid_t thread, registers *ret)
     return registers_move(PTRACE_GETREGSET, thread, NT_PRSTATUS, ret, sizeof(*ret));
 }
 
+static inline bool registers_set_in_call(pid_t thread, registers values)
+{
+    return registers_move(PTRACE_SETREGSET, thread, NT_PRSTATUS, &values, sizeof(values));
+}
+
 /* Afterwards the kernel takes the thread to be in no call, so it neither makes nor restarts one. */
 static inline bool registers_set(pid_t thread, registers values)
 {
@@ -28,7 +33,7 @@ static inline bool registers_set(pid_t thread, registers values)
     if (!registers_move(PTRACE_SETREGSET, thread, NT_ARM_SYSTEM_CALL, &(int){ -1 }, sizeof(int)))
         return false;
 #endif
-    return registers_move(PTRACE_SETREGSET, thread, NT_PRSTATUS, &values, sizeof(values));
+    return registers_set_in_call(thread, values);
 }
 
 /* clang-format off */

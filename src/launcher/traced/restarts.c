@@ -38,7 +38,7 @@ void restart_trapped_call(pid_t thread)
     values.rax = (unsigned long long)RESTART_ALWAYS;
     for (size_t i = 0; i < ARRAY_LEN(trapped_calls); i++)
         if ((long long)values.orig_rax == trapped_calls[i])
-            registers_move(PTRACE_SETREGSET, thread, NT_PRSTATUS, &values, sizeof(values));
+            registers_set_in_call(thread, values);
 }
 #else
 /* On arm64 the kernel has taken the call's result before a tracer can change it. */

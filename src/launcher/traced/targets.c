@@ -5,6 +5,8 @@
 #include <fcntl.h>
 #include <linux/ioprio.h>
 #include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -114,19 +116,25 @@ static enum call_course check_priority(pid_t caller, int kind, pid_t id, long *r
                                 : COURSE_SKIPPED;
 }
 
-/* The kernel lets a process move only itself or its child. A shell puts a pipeline in the group of
- * its first process, which may have ended already. */
-static enum call_course check_joining(pid_t group, long *ret_result)
+/* A shell puts a pipeline in the group of its first process, which may have ended already. */
+bool targets_may_lead(pid_t group)
 {
-    if (group <= 0 || targets_is_member(group) || is_members_group(group) || was_member(group))
-        return COURSE_WATCHED;
-    *ret_result = -EPERM;
-    return COURSE_SKIPPED;
+    return targets_is_member(group) || is_members_group(group) || was_member(group);
 }
 
-enum call_course targets_check(pid_t caller, uint64_t number, const uint64_t *arguments,
+static long answer_prctl(pid_t caller, int option, uint64_t value)
+{
+    if (option == PR_GET_DUMPABLE)
+        return !privacy_is_closed(caller);
+    return option != PR_SET_DUMPABLE ? -ENOSYS : value > 1 ? -EINVAL : privacy_set(caller, !value);
+}
+
+enum call_course targets_check(struct tracee *tracee, uint64_t number, const uint64_t *arguments,
                                long *ret_result)
 {
+    pid_t caller = tracee->id;
+    /* A filter of the workload's own can send any call here. This is its result with no tracer. */
+    *ret_result = -ENOSYS;
     int first = (int)arguments[0], second = (int)arguments[1], third = (int)arguments[2];
     switch (number) {
 #ifdef SYS_fork
@@ -156,16 +164,24 @@ enum call_course targets_check(pid_t caller, uint64_t number, const uint64_t *ar
     case SYS_ioprio_set:
         return check_priority(caller, (int)((unsigned)first - IOPRIO_WHO_PROCESS + PRIO_PROCESS),
                               second, ret_result);
-    case SYS_setpgid:
-        return check_joining(second, ret_result);
+    case SYS_setpgid: /* the kernel lets a process move only itself or its child */
+        *ret_result = -EPERM;
+        return second <= 0 || targets_may_lead(second) ? COURSE_WATCHED : COURSE_SKIPPED;
+    case SYS_process_vm_readv:
+    case SYS_process_vm_writev:
+        *ret_result = -EPERM;
+        return is_thread_of(first, caller) || !privacy_is_closed(first) ? COURSE_FREE
+                                                                        : COURSE_SKIPPED;
+    case SYS_prctl:
+        *ret_result = answer_prctl(caller, first, arguments[1]);
+        return COURSE_SKIPPED;
+    case SYS_ioctl:
+        return second == TIOCSPGRP ? foreground_begin(tracee, arguments) : COURSE_SKIPPED;
     case SYS_fcntl:
-        if (second == F_SETOWN)
-            return third == 0 ? COURSE_FREE : check(is_members(third), ret_result);
-        break;
+        if (second != F_SETOWN)
+            return COURSE_SKIPPED;
+        return third == 0 ? COURSE_FREE : check(is_members(third), ret_result);
     default:
-        break;
+        return COURSE_SKIPPED;
     }
-    /* A filter of the workload's own can send any call here. This is its result with no tracer. */
-    *ret_result = -ENOSYS;
-    return COURSE_SKIPPED;
 }

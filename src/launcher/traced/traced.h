@@ -25,6 +25,11 @@ struct tracee {
     bool is_in_call; /* one that names a process, whose id must not pass to another meanwhile */
     struct held_thread *errand;
     struct expected_exec *expected;
+    struct foreground_request {
+        bool is_open;
+        int fd;
+        uint64_t address;
+    } foreground;
 };
 
 /* In the launcher. */
@@ -45,11 +50,21 @@ enum call_course {
     COURSE_FREE,
     COURSE_WATCHED,
 };
-enum call_course targets_check(pid_t caller, uint64_t number, const uint64_t *arguments,
+enum call_course targets_check(struct tracee *tracee, uint64_t number, const uint64_t *arguments,
                                long *ret_result);
 int targets_kill(pid_t target, int number);
 bool targets_is_member(pid_t id);
+/* Whether a group with that id is, or could only be, one of members. */
+bool targets_may_lead(pid_t group);
 bool targets_is_zombie(pid_t id, pid_t *ret_parent);
+
+/* foreground.c: at the start of a TIOCSPGRP, and at the end of one that has left a request. */
+enum call_course foreground_begin(struct tracee *tracee, const uint64_t *arguments);
+void foreground_finish(struct tracee *tracee);
+
+/* privacy.c: whether a process has closed its memory. */
+bool privacy_is_closed(pid_t id);
+int privacy_set(pid_t id, bool is_closed);
 
 /* errands.c: has a thread make calls for the mediator. */
 void errand_obey(struct tracee *tracee, uint64_t call_id, struct message *order);

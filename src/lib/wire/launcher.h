@@ -17,8 +17,13 @@ enum {
 };
 
 /* The back ends, as BOX_BACKEND and the launcher's last argument name them. */
+#define BACKEND_AUTO "auto"
 #define BACKEND_NAMESPACES "namespaces"
 #define BACKEND_TRACED "traced"
+
+/* The coredump_filter that a keeper gives a process which has closed its memory. It selects only
+ * shared mappings of persistent memory. */
+#define CLOSED_MEMORY_FILTER "00000100"
 
 /* The launcher's socket to the supervisor. */
 enum {
@@ -71,7 +76,8 @@ enum wire_type {
     WIRE_RESTART, /* the same, with the call's number and first argument after them */
 
     /* Answers. */
-    /* The launcher's, with whether it limits processes; a network's, with the namespace and its
+    /* The launcher's first, with whether it is traced and what was refused of namespaces, and its
+     * second, with whether it limits processes; a network's, with the namespace and its
      * listeners; a cover's; WIRE_CONNECT's, with the connection. */
     WIRE_READY,
     WIRE_CONFINED, /* its parent's id; root, seccomp listener and a shell's uncovered root */

@@ -1,7 +1,9 @@
 #include "lib/wire/loopback.h"
 
 #include <arpa/inet.h>
+#include <dirent.h>
 #include <fcntl.h>
+#include <netinet/tcp.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -65,6 +67,14 @@ bool loopback_parse_name(const struct sockaddr_un *name, union loopback_address 
     *ret = loopback_address_of(is_v4 ? AF_INET : AF_INET6, (uint16_t)strtoul(port, NULL, 10));
     return inet_pton(ret->any.sa_family, host,
                      is_v4 ? (void *)&ret->v4.sin_addr : &ret->v6.sin6_addr) == 1;
+}
+
+bool loopback_is_disguise(int socket)
+{
+    struct sockaddr_un name = { 0 };
+    union loopback_address address;
+    getsockname(socket, (struct sockaddr *)&name, &(socklen_t){ sizeof(name) });
+    return name.sun_family == AF_UNIX && loopback_parse_name(&name, &address);
 }
 
 int loopback_connect_entry(int network, int socket, const char *entry)
@@ -151,6 +161,26 @@ int loopback_connect(int network, int socket, sa_family_t family, uint16_t port)
         r = loopback_connect_entry(network, socket, entry);
     }
     return r;
+}
+
+int loopback_list(int network, sa_family_t family, struct buffer *table)
+{
+    DIR *entries = fdopendir(openat(network, ".", O_RDONLY | O_CLOEXEC));
+    if (!entries)
+        return or_errno(-1);
+    const char *zeros = family == AF_INET ? "" : "000000000000000000000000";
+    buffer_append_string(table, "  sl  local_address rem_address st\n");
+    for (const struct dirent *entry; (entry = readdir(entries));) {
+        char kind = entry->d_name[0];
+        if (!strchr(family == AF_INET ? "4" : KINDS_FOR_V6, kind) ||
+            is_free(network, entry->d_name))
+            continue;
+        uint32_t last_word = htonl(kind == '4' ? INADDR_LOOPBACK : kind == '6');
+        buffer_printf(table, "   0: %s%08X:%04lX %s00000000:0000 %02X 0:0 00:0 0 %u 0 0 1 0\n",
+                      zeros, last_word, strtoul(&entry->d_name[1], NULL, 10), zeros, TCP_LISTEN,
+                      getuid());
+    }
+    return closedir(entries);
 }
 
 bool loopback_is_taken(int network, uint16_t port)

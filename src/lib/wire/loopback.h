@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <sys/un.h>
 
-#include "lib/base/macros.h"
+#include "lib/base/buffer.h"
 
 /* The port is at the same place in both. */
 union loopback_address {
@@ -33,5 +33,9 @@ void loopback_name_client(int socket, sa_family_t family);
 int loopback_connect(int network, int socket, sa_family_t family, uint16_t port) MUST_CHECK;
 bool loopback_is_taken(int network, uint16_t port);
 
+/* Appends the network's listeners in the form of /proc/net/tcp, or of tcp6. */
+int loopback_list(int network, sa_family_t family, struct buffer *table) MUST_CHECK;
+
+bool loopback_is_disguise(int socket);
 /* The address that a socket's name spells, if it does. */
 bool loopback_parse_name(const struct sockaddr_un *name, union loopback_address *ret);

@@ -13,7 +13,7 @@ int open_give(struct caller *caller, int fd, int flags) MUST_CHECK;
 int reopen_target(struct caller *caller, const struct target *target, int flags) MUST_CHECK;
 
 /* async.c */
-int call_set_flags(struct caller *caller, int fd, int flags);
+int call_fcntl(struct caller *caller, int fd, int command, int value);
 int call_set_async(struct caller *caller, int fd, uint64_t is_on);
 
 /* inspect.c */

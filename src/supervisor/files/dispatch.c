@@ -141,7 +141,7 @@ static int64_t handle(struct caller *c, int number, const __u64 *a)
     case SYS_bind:         return call_bind(c, (int)a[0], a[1], (int)a[2]);
     case SYS_connect:      return call_connect(c, (int)a[0], a[1], (int)a[2]);
     case SYS_execve:       return call_exec(c, followed(a[0]), a[1]);
-    case SYS_fcntl:        return call_set_flags(c, (int)a[0], (int)a[2]);
+    case SYS_fcntl:        return call_fcntl(c, (int)a[0], (int)a[1], (int)a[2]);
     case SYS_ioctl:        return call_set_async(c, (int)a[0], a[2]);
     case SYS_exit_group:   return call_exit(c, (int)a[0]);
     case SYS_prctl:        return call_hook(c, a[1], a[2]);

@@ -2,6 +2,7 @@
 #include <linux/magic.h>
 #include <linux/openat2.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/statfs.h>
 #include <sys/xattr.h>
 
@@ -9,6 +10,8 @@
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/wire/launcher.h"
+#include "lib/wire/loopback.h"
 #include "supervisor/files/caller.h"
 #include "supervisor/files/own_fd.h"
 #include "supervisor/files/proc.h"
@@ -53,14 +56,23 @@ static struct slice take_name(const char **rest)
     return slice_of(start, (size_t)(*rest - start));
 }
 
-static bool shows_network(const char *rest)
+/* Which entry of a process, or of one of its threads. */
+static struct slice entry_of(const char *rest)
 {
     struct slice name = take_name(&rest);
-    if (slice_is(name, "task")) {
-        take_name(&rest);
-        name = take_name(&rest);
-    }
-    return slice_is(name, "net");
+    if (!slice_is(name, "task"))
+        return name;
+    take_name(&rest);
+    return take_name(&rest);
+}
+
+/* See launcher/traced/privacy.c. */
+static bool is_closed(int process, struct slice entry)
+{
+    char filter[HEAD_BYTES];
+    return (slice_is(entry, "mem") || slice_is(entry, "environ")) &&
+           (read_head(process, "coredump_filter", filter) <= 0 ||
+            text_starts_with(filter, CLOSED_MEMORY_FILTER));
 }
 
 /* The directory stays with its process, so the check and the open concern the same one. */
@@ -72,11 +84,29 @@ static int open_of_process(const struct backend_state *state, int id, const char
     int r = process < 0 ? process : read_head(process, "status", status);
     if (r == -EMFILE || r == -ENFILE || r == -ENOMEM)
         return r;
-    if (r < 0 || field_of(status, "\nTracerPid:", 10) != state->keeper || shows_network(rest))
+    struct slice entry = entry_of(rest);
+    if (r < 0 || field_of(status, "\nTracerPid:", 10) != state->keeper || slice_is(entry, "net"))
         return -ENOENT;
+    if (is_closed(process, entry))
+        return -EACCES;
     r = file_open(process, *rest ? &rest[1] : ".", flags | O_NOFOLLOW, 0,
                   RESOLVE_NO_SYMLINKS | RESOLVE_BENEATH);
     return r == -ESRCH ? -ENOENT : r;
+}
+
+/* /proc/net is made up, for ss and netstat. An empty directory stands for it. */
+static int open_of_network(const struct backend_state *state, const char *rest, int flags)
+{
+    if (!*rest)
+        return layout_open(&state->layout, NULL, "/proc", flags);
+    if (!text_equal(rest, "/tcp") && !text_equal(rest, "/tcp6"))
+        return -ENOENT;
+    AUTO_BUFFER struct buffer table = buffer_with_limit(16 * MIB);
+    AUTO_CLOSE int fd = or_errno(memfd_create("tcp", MFD_CLOEXEC));
+    int r = loopback_list(state->network, text_equal(rest, "/tcp") ? AF_INET : AF_INET6, &table);
+    if (r == 0)
+        r = fd < 0 ? fd : file_write_all(fd, buffer_slice(&table));
+    return r < 0 ? r : own_fd_reopen(fd, flags);
 }
 
 int traced_open(const struct mediator *mediator, const char *path, int flags)
@@ -92,6 +122,8 @@ int traced_open(const struct mediator *mediator, const char *path, int flags)
         int id;
         if (proc_parse_number(name, &id))
             return open_of_process(state, id, rest, flags);
+        if (slice_is(name, "net") && state->network >= 0)
+            return open_of_network(state, rest, flags);
         /* Among the network's settings are keys, which root can read with no capability. */
         if (!is_public(name) || (slice_is(name, "sys") && slice_is(take_name(&rest), "net")))
             return -ENOENT;

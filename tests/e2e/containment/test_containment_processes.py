@@ -6,6 +6,7 @@ import os
 import resource
 import signal
 import socket
+import socket
 import stat
 import struct
 import termios
@@ -184,6 +185,18 @@ def test_the_terminal_carries_no_signal_out(site):
         fcntl.fcntl(slave, fcntl.F_SETFL, 0)
         with unconfined(pass_fds=[slave]) as twin:
             assert is_signalled(twin, slave)
+
+
+@in_roles("agent", "shell")
+def test_a_standard_stream_carries_no_signal_to_its_owner(site):
+    """Whoever shares the stream could choose the signal that an outside owner gets."""
+    ours, theirs = socket.socketpair()
+    with ours, theirs, site.probe(stderr=theirs) as probe:
+        pipe, _ = probe.pair("pipe2", ..., 0)
+        for fd, result in (2, "EPERM"), (pipe, 0):
+            assert probe.fcntl(fd, fcntl.F_SETSIG, signal.SIGURG) == result
+            assert probe.fcntl(fd, fcntl.F_SETFL, os.O_ASYNC) == result
+            assert probe.ioctl(fd, termios.FIOASYNC, struct.pack("i", 1)) == result
 
 
 @in_roles("shell", "tool")

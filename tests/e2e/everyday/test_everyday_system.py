@@ -3,7 +3,6 @@
 import shlex
 
 from support.everyday import needs, write_files
-from support.harness import IS_TRACED
 
 
 def test_the_system_s_own_tools(everyday):
@@ -13,7 +12,7 @@ def test_the_system_s_own_tools(everyday):
     everyday.environment["TZ"] = "Asia/Kolkata"
     output = everyday.same(
         "ps aux | grep -c '[p]s aux$'", "pgrep -l bash | grep -o -m1 bash",
-        *([] if IS_TRACED else ["ss -ltn | head -c5"]),
+        "ss -ltn 2>&- | head -c5",
         "free -m | awk '{ print $1, $2 }'", "openssl rand -hex 4 | wc -c", "tput cols", "! tty",
         "script -qec tty /dev/null | tr -d '0-9\\r'", "flock /tmp/l true", "greet you",
         "date -d @0 +%H:%M", "locale charmap", "id -un", "nproc",
@@ -27,7 +26,7 @@ def test_a_server_lasts_from_one_command_to_the_next(everyday):
     commands = [
         "nohup python3 -m http.server -b 127.0.0.1 8123 >/dev/null 2>&1 & echo $! >/tmp/pid",
         "until curl -sf localhost:8123/page; do kill -0 $(cat /tmp/pid) || exit; sleep 0.1; done",
-        "pgrep -cf 'http[.]server -b'" if IS_TRACED else "ss -ltn | grep -c :8123",
+        "ss -ltn | grep -c 127.0.0.1:8123",
         "kill $(cat /tmp/pid); while pgrep -f 'http[.]server -b' >/dev/null; do sleep 0.1; done",
         "curl -s localhost:8123/page; echo $?"]
     everyday.write({"steps": "".join(f"bash -c {shlex.quote(each)}\n" for each in commands)})

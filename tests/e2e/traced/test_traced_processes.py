@@ -93,7 +93,7 @@ def test_what_the_keeper_could_not_check_is_refused(site):
                                         MARK_FOR_KEEPER)) == ["ENOSYS"]
         # Box can still see the calls of a process that has turned off core dumps.
         assert probe.prctl(4, 0) == 0 and not failed(probe.open(site.open / "file"))
-        for path in "/proc/net/tcp", "/proc/self/net/tcp", "/proc/thread-self/net", "/proc/keys":
+        for path in "/proc/net/unix", "/proc/self/net/tcp", "/proc/thread-self/net", "/proc/keys":
             assert probe.open(path) == "ENOENT", path
 
 
@@ -105,6 +105,79 @@ def test_the_settings_of_the_host_s_network_are_not_shown(site):
             assert probe.open(f"/proc/sys/{path}") == "ENOENT", path
             assert probe.openat(settings, path, os.O_PATH) == "ENOENT", path
         assert probe.read_file("/proc/sys/kernel/ostype") == b"Linux\n"
+
+
+# The operator's shell, with another job. It tells that job's id, and in the end its pending signals.
+TERMINAL_SESSION = """
+import fcntl, os, re, subprocess, sys, termios
+os.setsid()
+fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+job = subprocess.Popen(["env", "--block-signal", "sleep", "600"], process_group=0)
+subprocess.run([*sys.argv[1:], str(job.pid)])
+print(re.search(r"ShdPnd:\\s*(.*)", open(f"/proc/{job.pid}/status").read())[1].strip("0") or None)
+"""
+FOREGROUND = """
+import errno, fcntl, os, signal, struct, sys, termios
+def give(group, fd=0):
+    try:
+        fcntl.ioctl(fd, termios.TIOCSPGRP, struct.pack("i", group))
+    except OSError as error:
+        return errno.errorcode[error.errno]
+    return os.tcgetpgrp(0) == group
+if not (child := os.fork()):
+    signal.pause()
+os.setpgid(child, child)
+print(give(child), flush=True)
+signal.signal(signal.SIGTTOU, lambda *_: print("SIGTTOU", flush=True))
+print(give(os.getpgrp()), os.tcgetpgrp(0) == child)
+signal.signal(signal.SIGTTOU, signal.SIG_IGN)
+print(give(os.getpgrp(), os.open("/dev/tty", os.O_RDWR)), give(child, os.openpty()[1]),
+      give(child, 1), give(-1), give(0), give(int(sys.argv[1])))
+fcntl.ioctl(0, termios.TIOCSWINSZ, struct.pack("4H", 1, 3, 0, 0))
+os.kill(child, signal.SIGKILL)
+"""
+
+
+@pytest.mark.parametrize("backend", ["namespaces", "traced"])
+def test_the_terminal_is_given_only_to_the_sandbox_s_own_jobs(box, backend):
+    box.use_backend(backend)
+    box.launcher = [*box.launcher, "/usr/bin/python3", "-c", TERMINAL_SESSION]
+    box.agent.update(command=["/usr/bin/python3", "-c", FOREGROUND],
+                     filesystem={"read": ["/usr/lib"]})
+    master, slave = os.openpty()
+    with open(master), open(slave):
+        result = box.run(stdin=slave)
+    assert result.stdout.splitlines() == [
+        "True", "SIGTTOU", "EINTR True", "True ENOTTY ENOTTY EINVAL ESRCH ESRCH", "None"
+    ], result.stderr
+
+
+def test_a_process_can_close_its_memory_until_it_runs_another_program(any_box):
+    result = any_box.run('exec python3 -c "$0"', """if True:
+        import ctypes, os, struct
+        libc = ctypes.CDLL(None)
+        byte = ctypes.create_string_buffer(1)
+        place = struct.pack("QQ", ctypes.addressof(byte), 1)
+        def opens(path):
+            try:
+                return open(path).close() or True
+            except PermissionError:
+                return False
+        for dumpable in 0, 1, 0:
+            libc.prctl(4, dumpable, 0, 0, 0)
+            if not os.fork():
+                parent = os.getppid()
+                print(libc.prctl(3), *(call(pid, place, 1, place, 1, 0) for call, pid in [
+                          (libc.process_vm_readv, os.getpid()), (libc.process_vm_readv, parent),
+                          (libc.process_vm_writev, parent)]),
+                      *(opens(f"/proc/{parent}/{name}") for name in
+                        ["mem", f"task/{parent}/mem", "environ", "status"]), flush=True)
+                os._exit(0)
+            os.wait()
+        os.execv("/usr/bin/grep", ["grep", "-q", "", "/proc/self/environ"])""")
+    closed = "0 1 -1 -1 False False False True\n"
+    assert (result.returncode, result.stdout) == (
+        0, f"{closed}1 1 1 1 True True True True\n{closed}"), result.stderr
 
 
 def test_a_signal_to_all_reaches_the_sandbox_s_own_processes(any_box):
