@@ -23,6 +23,7 @@ const struct call_class call_classes[] = {
     { ALLOWED("read write readv writev pread64 lseek close dup3 eventfd2 poll ppoll "
               "recvfrom sendto recvmsg sendmsg sendmmsg accept4 connect bind shutdown "
               "getsockname getpeername getsockopt setsockopt "
+              "epoll_create1 epoll_ctl epoll_wait epoll_pwait "
               "stat fstat newfstatat statx access faccessat readlink readlinkat getdents64 "
               "mmap munmap mremap mprotect madvise brk "
               "futex set_robust_list rseq sched_yield sched_getaffinity "

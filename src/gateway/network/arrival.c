@@ -46,7 +46,7 @@ static bool answer_and_take_over(struct stream *client, int code)
     int ignored = message_send(client->fd, (uint32_t)-code, NULL, NULL, 0);
     (void)ignored;
     if (message_receive(client->fd, 0, &message) < 0 || message.fd_count != 1 ||
-        stream_replace_socket(client, message.fds[0]) < 0)
+        stream_replace_socket(client, message.fds[0]) < 0 || stream_meet_client(client) < 0)
         return false;
     if (code < 0)
         stream_break_off(client);

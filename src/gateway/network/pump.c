@@ -65,7 +65,7 @@ static int wait_for_peers(const struct pump *pump, struct direction ways[2], str
     for (size_t i = 0; i < 2; i++)
         ways[i].to_wait->fd = ways[i].to_wait->events || !ways[i].is_over ? ways[i].to->fd : -1;
     waits[2] = (struct pollfd){ .fd = stop_signal, .events = POLLIN };
-    if (poll(waits, 3, pump->idle_timeout_ms) == 0)
+    if (stream_poll(pump->client, waits, 3, pump->idle_timeout_ms) == 0)
         return -ETIMEDOUT;
     if (waits[2].revents)
         return -ECANCELED;

@@ -89,8 +89,10 @@ static void *serve_connection(void *argument)
 {
     AUTO_FREE struct accepted *connection = argument;
     AUTO_STREAM struct stream client = stream_of(connection->fd);
-    connection->service->serve(&client, connection->listener_id);
-    stream_finish(&client);
+    if (stream_meet_client(&client) == 0) {
+        connection->service->serve(&client, connection->listener_id);
+        stream_finish(&client);
+    }
     dismiss(connection);
     return NULL;
 }

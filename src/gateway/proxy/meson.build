@@ -5,6 +5,7 @@ gateway_sources += files(
   'dial.c',
   'exchange.c',
   'http_body.c',
+  'holdback.c',
   'listener.c',
   'locate.c',
   'mcp_message.c',

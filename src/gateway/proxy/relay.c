@@ -283,7 +283,7 @@ static int wait_for_peers(struct http_relay *relay)
     int timeout_ms = relay->client_has_closed ? HALF_CLOSED_TIMEOUT_MS
                      : relay->upload_is_over  ? -1
                                               : IDLE_TIMEOUT_MS;
-    if (poll(waits, ARRAY_LEN(waits), timeout_ms) == 0)
+    if (stream_poll(relay->client, waits, ARRAY_LEN(waits), timeout_ms) == 0)
         return error_set(relay->err, -ETIMEDOUT, "the exchange stalled for %d seconds",
                          timeout_ms / 1000);
     relay->client_has_closed |= (waits[0].revents & POLLRDHUP) != 0;

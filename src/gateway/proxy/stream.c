@@ -8,15 +8,19 @@
 #include <poll.h>
 #include <sys/socket.h>
 
+#include "gateway/proxy/holdback.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
+#include "lib/wire/loopback.h"
 
 enum {
     STORAGE_SIZE = HTTP_HEAD_MAX,
     LINGER_QUIET_MS = 2000,
     LINGER_TOTAL_MS = 30000,
     KEEPALIVE_AFTER_S = 60,
+    OPENING_TIMEOUT_MS = 30000,
+    POLLED_MAX = 3,
 };
 
 /* Whatever we write is ready to go, and an event should not wait for an acknowledgement. */
@@ -36,9 +40,51 @@ struct stream stream_of(int fd)
                             .write_waits_for = POLLOUT };
 }
 
+int stream_poll(const struct stream *stream, struct pollfd *waits, size_t count, int timeout_ms)
+{
+    if (!stream->holdback || !(waits[0].events & POLLIN))
+        return poll(waits, count, timeout_ms);
+    struct pollfd all[1 + POLLED_MAX] = { { holdback_news(stream->holdback), POLLIN, 0 } };
+    waits[0].events &= ~POLLIN;
+    memcpy(&all[1], waits, count * sizeof(*waits));
+    int ready = poll(all, 1 + count, timeout_ms);
+    memcpy(waits, &all[1], count * sizeof(*waits));
+    return ready;
+}
+
+static int wait_for(const struct stream *stream, short events, int64_t deadline_ms)
+{
+    for (;;) {
+        int64_t left_ms = deadline_ms - clock_monotonic_ms();
+        if (left_ms <= 0)
+            return -ETIMEDOUT;
+        struct pollfd watched = { .fd = stream->fd, .events = events };
+        int ready =
+            or_errno(stream_poll(stream, &watched, 1, left_ms < INT_MAX ? (int)left_ms : INT_MAX));
+        if (ready != 0 && ready != -EINTR)
+            return ready < 0 ? ready : 0;
+    }
+}
+
+static int receive(const struct stream *stream, uint8_t *room, size_t len)
+{
+    return stream->holdback ? holdback_receive(stream->holdback, room, len)
+                            : or_errno(recv(stream->fd, room, len, 0));
+}
+
+int stream_meet_client(struct stream *stream)
+{
+    if (!loopback_is_disguise(stream->fd))
+        return 0;
+    if (wait_for(stream, POLLIN, clock_monotonic_ms() + OPENING_TIMEOUT_MS) == 0)
+        stream->holdback = holdback_new(stream->fd);
+    return stream->holdback ? 0 : -EPROTO;
+}
+
 void stream_close(struct stream *stream)
 {
     SSL_free(stream->tls);
+    holdback_free(stream->holdback, stream->is_broken_off);
     free(stream->storage);
     fd_close(&stream->fd);
     *stream = (struct stream){ .fd = -1 };
@@ -58,7 +104,7 @@ void stream_keep_alive(int fd)
 
 void stream_break_off(struct stream *stream)
 {
-    stream->closes_at_once = true;
+    stream->closes_at_once = stream->is_broken_off = true;
     setsockopt(stream->fd, SOL_SOCKET, SO_LINGER, &(struct linger){ .l_onoff = 1 },
                sizeof(struct linger));
 }
@@ -76,10 +122,10 @@ void stream_finish(struct stream *stream)
         return;
     stream_end_output(stream);
     int64_t deadline_ms = clock_monotonic_ms() + LINGER_TOTAL_MS;
-    bool is_open = true;
-    while (is_open && clock_monotonic_ms() < deadline_ms)
-        is_open = stream_wait(stream->fd, POLLIN, clock_monotonic_ms() + LINGER_QUIET_MS) == 0 &&
-                  recv(stream->fd, stream->storage, STORAGE_SIZE, 0) > 0;
+    int got = -EAGAIN;
+    while ((got > 0 || got == -EAGAIN) && clock_monotonic_ms() < deadline_ms)
+        got = wait_for(stream, POLLIN, clock_monotonic_ms() + LINGER_QUIET_MS)
+                  ?: receive(stream, stream->storage, STORAGE_SIZE);
 }
 
 /* Translates the result of an OpenSSL call that did not succeed. */
@@ -118,7 +164,7 @@ int stream_try_read(struct stream *stream)
         memmove(stream->storage, stream->input.ptr, kept);
     uint8_t *room = stream->storage + kept;
     int got = stream->tls ? read_tls(stream, room, STORAGE_SIZE - kept)
-                          : or_errno(recv(stream->fd, room, STORAGE_SIZE - kept, 0));
+                          : receive(stream, room, STORAGE_SIZE - kept);
     stream->input = slice_of(stream->storage, kept + (got > 0 ? (size_t)got : 0));
     return got;
 }
@@ -146,24 +192,11 @@ int stream_try_write(struct stream *stream, struct slice *data)
     return 0;
 }
 
-int stream_wait(int fd, short events, int64_t deadline_ms)
-{
-    for (;;) {
-        int64_t left_ms = deadline_ms - clock_monotonic_ms();
-        if (left_ms <= 0)
-            return -ETIMEDOUT;
-        struct pollfd watched = { .fd = fd, .events = events };
-        int ready = or_errno(poll(&watched, 1, left_ms < INT_MAX ? (int)left_ms : INT_MAX));
-        if (ready != 0 && ready != -EINTR)
-            return ready < 0 ? ready : 0;
-    }
-}
-
 int stream_read(struct stream *stream, int64_t deadline_ms)
 {
     int r;
     while ((r = stream_try_read(stream)) == -EAGAIN)
-        if ((r = stream_wait(stream->fd, stream->read_waits_for, deadline_ms)) < 0)
+        if ((r = wait_for(stream, stream->read_waits_for, deadline_ms)) < 0)
             break;
     return r;
 }
@@ -172,7 +205,7 @@ int stream_write(struct stream *stream, struct slice data, int64_t deadline_ms)
 {
     int r;
     while ((r = stream_try_write(stream, &data)) == -EAGAIN)
-        if ((r = stream_wait(stream->fd, stream->write_waits_for, deadline_ms)) < 0)
+        if ((r = wait_for(stream, stream->write_waits_for, deadline_ms)) < 0)
             break;
     return r;
 }
@@ -199,13 +232,22 @@ static int describe_handshake_failure(const struct stream *stream, int code, str
     return error_set(err, code, "%s", reason ? reason : strerror(-code));
 }
 
+static bool read_from_socket(struct stream *stream)
+{
+    if (!stream->holdback)
+        return SSL_set_rfd(stream->tls, stream->fd);
+    BIO *bio = holdback_new_bio(stream->holdback);
+    SSL_set0_rbio(stream->tls, bio);
+    return bio;
+}
+
 /* OpenSSL reads from memory until that runs dry, and then from the socket. */
 static bool attach_socket(struct stream *stream)
 {
     if (!SSL_set_fd(stream->tls, stream->fd))
         return false;
     if (stream->input.len == 0)
-        return true;
+        return read_from_socket(stream);
     BIO *early = BIO_new_mem_buf(stream->input.ptr, (int)stream->input.len);
     if (!early)
         return false;
@@ -229,9 +271,9 @@ int stream_start_tls(struct stream *stream, struct ssl_st *tls, int64_t deadline
         int r = tls_failure(stream, &events);
         if (r == -EAGAIN && events == POLLIN && stream->input.len > 0) {
             stream->input.len = 0;
-            r = SSL_set_rfd(tls, stream->fd) ? 0 : -ENOMEM;
+            r = read_from_socket(stream) ? 0 : -ENOMEM;
         } else if (r == -EAGAIN) {
-            r = stream_wait(stream->fd, events, deadline_ms);
+            r = wait_for(stream, events, deadline_ms);
         } else if (r == 0) {
             r = -ECONNRESET;
         }

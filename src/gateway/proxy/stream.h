@@ -5,20 +5,26 @@
 #include "lib/base/error.h"
 #include "lib/http/head.h"
 
+struct holdback;
+struct pollfd;
 struct ssl_st;
 
 struct stream {
     int fd; /* non-blocking */
     struct ssl_st *tls;
-    struct slice input; /* read but not yet consumed; the user takes from its front */
+    struct holdback *holdback; /* for a client in disguise */
+    struct slice input;        /* read but not yet consumed; the user takes from its front */
     uint8_t *storage;
     short read_waits_for; /* the poll event that the last -EAGAIN waits for */
     short write_waits_for;
     bool closes_at_once; /* stream_finish() then does nothing */
+    bool is_broken_off;
 };
 
 /* Takes ownership of a non-blocking socket. */
 struct stream stream_of(int fd);
+/* Call it before anything is read from a connection that the workload has made. */
+int stream_meet_client(struct stream *stream) MUST_CHECK;
 /* Closes at once. A closed stream has an `fd` of -1. */
 void stream_close(struct stream *stream);
 #define AUTO_STREAM AUTO(stream_close)
@@ -40,7 +46,8 @@ void stream_keep_alive(int fd);
 int stream_try_read(struct stream *stream) MUST_CHECK;
 int stream_try_write(struct stream *stream, struct slice *data) MUST_CHECK;
 
-int stream_wait(int fd, short events, int64_t deadline_ms) MUST_CHECK;
+/* poll(2) on at most three descriptors, of which the first is the stream's. */
+int stream_poll(const struct stream *stream, struct pollfd *waits, size_t count, int timeout_ms);
 int stream_read(struct stream *stream, int64_t deadline_ms) MUST_CHECK;
 int stream_write(struct stream *stream, struct slice data, int64_t deadline_ms) MUST_CHECK;
 

@@ -5,6 +5,7 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sys/epoll.h>
 #include <sys/param.h>
 
 #include "lib/base/clock.h"
@@ -113,13 +114,31 @@ bool departure_is_new_tcp(const struct departure *departure)
            destination_of(departure).sin6_port != 0;
 }
 
+/* Every other listener was set up by this process. The gateway gets what it needs for a reset
+ * (gateway/proxy/holdback.h). An epoll does not keep the socket open. */
+static int connect_in_disguise(const struct departure *departure, sa_family_t family,
+                               in_port_t port)
+{
+    int socket = departure->socket;
+    struct ucred peer = { 0 };
+    AUTO_CLOSE int room = or_errno(epoll_create1(EPOLL_CLOEXEC));
+    int r = room < 0 ? room : loopback_connect(departure->network, socket, family, ntohs(port));
+    getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) });
+    if (r < 0 || peer.pid == getpid())
+        return r;
+    r = or_errno(epoll_ctl(room, EPOLL_CTL_ADD, socket, &(struct epoll_event){ EPOLLOUT, {} }));
+    if (r == 0)
+        r = message_send(socket, 0, NULL, &room, 1) ?: or_errno(send(socket, "", 1, MSG_NOSIGNAL));
+    /* A gateway that has no room has answered and closed by now. */
+    return r > 0 || r == -EPIPE ? 0 : r;
+}
+
 static int connect_as_asked(const struct departure *departure)
 {
     struct sockaddr_in6 to = destination_of(departure);
     if (departure->is_disguised)
-        return loopback_connect(departure->network, departure->socket,
-                                IN6_IS_ADDR_V4MAPPED(&to.sin6_addr) ? AF_INET : AF_INET6,
-                                ntohs(to.sin6_port));
+        return connect_in_disguise(
+            departure, IN6_IS_ADDR_V4MAPPED(&to.sin6_addr) ? AF_INET : AF_INET6, to.sin6_port);
     return or_errno(connect(departure->socket, departure->address, departure->address_len));
 }
 
@@ -234,7 +253,7 @@ static int pass_through_in_disguise(const struct departure *departure)
 {
     struct doorway *doorway = departure->doorway;
     pthread_mutex_lock(&doorway->lock);
-    int r = loopback_connect(departure->network, departure->socket, AF_INET, ntohs(doorway->port));
+    int r = connect_in_disguise(departure, AF_INET, doorway->port);
     AUTO_CLOSE int other_end = r < 0 ? r : accept_disguised(doorway);
     pthread_mutex_unlock(&doorway->lock);
     return other_end < 0 ? other_end : message_send(departure->channel, 0, NULL, &other_end, 1);

@@ -6,7 +6,9 @@ import subprocess
 
 import pytest
 
+from support.network import run_python
 from support.probe import failed, in_roles, is_waiting
+from support.rules import permit_tcp
 
 
 @pytest.fixture(autouse=True)
@@ -46,6 +48,31 @@ def test_nothing_reaches_the_host_s_loopback_and_the_host_reaches_nothing(site, 
                                                         text=True)
         assert probe.connect(named, abstract, len(abstract)) == 0
     assert not is_waiting(host)
+
+
+def test_a_cut_stream_is_reset_and_what_allows_that_stalls_no_upload(any_box, network):
+    def count_and_end(connection):
+        data = connection.makefile("rb").read()
+        connection.sendall(b"%d" % len(data))
+        if data == b"cut":
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            connection.close()
+    any_box.policy += permit_tcp("api.test", 7)
+    network.serve_tcp(count_and_end, 7)
+    (any_box.project / "big").write_bytes(bytes(1 << 20))
+    result = run_python(any_box, """
+        def upload(send, room=None):
+            connection = socket.create_connection(("api.test", 7), timeout=60)
+            if room:
+                connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, room)
+            send(connection)
+            connection.shutdown(socket.SHUT_WR)
+            print(result_of(connection.makefile().read))
+        upload(lambda connection: connection.sendall(b"cut"))
+        upload(lambda connection: None)
+        upload(lambda connection: connection.sendall(bytes(1 << 20)), room=1)
+        upload(lambda connection: connection.sendfile(open("big", "rb")))""")
+    assert result.stdout.split() == ["ECONNRESET", "0", "1048576", "1048576"], result.stderr
 
 
 SERVERS_AND_CLIENTS = """
