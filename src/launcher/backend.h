@@ -30,5 +30,7 @@ struct launcher_backend {
 };
 
 extern const struct launcher_backend namespaces_backend, traced_backend;
+/* What the machine refuses of that back end's needs, as a heap string; NULL if nothing. */
+char *namespaces_find_refusal(void);
 /* The one in use. */
 extern const struct launcher_backend *backend;

@@ -43,6 +43,8 @@ noreturn void network_main(struct message_reader *ports);
 noreturn void network_connect_main(struct message_reader *order);
 
 /* mounts.c */
+/* A new /proc, for this PID namespace. `old` is where the host's is. */
+int mounts_make_proc(const char *old);
 void mounts_build_stage(int64_t scratch_bytes);
 /* Builds the view and makes it the root. For commands, returns a copy of it that later mounts do
  * not reach; otherwise -1. */

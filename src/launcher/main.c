@@ -131,13 +131,25 @@ static void serve_until_dismissed(void)
     }
 }
 
+static bool choose_backend(const char *asked)
+{
+    AUTO_FREE char *refusal = text_equal(asked, BACKEND_AUTO) ? namespaces_find_refusal() : NULL;
+    bool is_traced = refusal || text_equal(asked, BACKEND_TRACED);
+    backend = is_traced ? &traced_backend : &namespaces_backend;
+    AUTO_BUFFER struct buffer body = buffer_with_limit(2 * (size_t)ERROR_TEXT_MAX);
+    message_put_number(&body, is_traced);
+    message_put_string(&body, refusal ?: "");
+    return message_send(LAUNCHER_FD, WIRE_READY, &body, NULL, 0) == 0;
+}
+
 int main(int argc, char **argv)
 {
     if (argc != 4)
         return 2;
     limits = (struct run_limits){ strtoll(argv[1], NULL, 10), strtoll(argv[2], NULL, 10) };
     umask(0);
-    backend = text_equal(argv[3], BACKEND_TRACED) ? &traced_backend : &namespaces_backend;
+    if (!choose_backend(argv[3]))
+        return 1;
     bool limits_processes = backend->start(&limits);
     if (wire_send_number(LAUNCHER_FD, WIRE_READY, limits_processes) < 0)
         return 1;

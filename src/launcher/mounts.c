@@ -144,15 +144,17 @@ static int fill_later(struct builder *builder, int tree)
     return tree;
 }
 
-/* In a user namespace, the kernel mounts /proc only with the host's settings for access times. */
-static unsigned host_proc_atime(void)
+/* It is read-only, since uid 0 needs no capability to write /proc/sys. In a user namespace, the
+ * kernel mounts it only with the host's settings for access times. */
+int mounts_make_proc(const char *old)
 {
     struct statvfs host;
-    must(statvfs(STAGE_HOST "/proc", &host), "cannot examine /proc");
-    return (host.f_flag & ST_NODIRATIME ? MOUNT_ATTR_NODIRATIME : 0) |
-           (host.f_flag & ST_NOATIME    ? MOUNT_ATTR_NOATIME
-            : host.f_flag & ST_RELATIME ? MOUNT_ATTR_RELATIME
-                                        : MOUNT_ATTR_STRICTATIME);
+    must(statvfs(old, &host), "cannot examine /proc");
+    unsigned atime = (host.f_flag & ST_NODIRATIME ? MOUNT_ATTR_NODIRATIME : 0) |
+                     (host.f_flag & ST_NOATIME    ? MOUNT_ATTR_NOATIME
+                      : host.f_flag & ST_RELATIME ? MOUNT_ATTR_RELATIME
+                                                  : MOUNT_ATTR_STRICTATIME);
+    return new_file_system("proc", NULL, INERT | MOUNT_ATTR_RDONLY | atime);
 }
 
 static int new_terminals(void)
@@ -179,8 +181,7 @@ static int make_mount(struct builder *builder, const struct region *region)
     case REGION_SHARED:
         return copy_from_stage(STAGE_SHARED, INERT);
     case REGION_PROC:
-        /* Read-only, since uid 0 needs no capability to write /proc/sys. */
-        return new_file_system("proc", NULL, INERT | MOUNT_ATTR_RDONLY | host_proc_atime());
+        return mounts_make_proc(STAGE_HOST "/proc");
     case REGION_TERMINALS:
         return region->source && region->source[0] ? copy_from_stage(STAGE_TERMINALS, 0)
                                                    : new_terminals();

@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
@@ -30,6 +31,46 @@ static void enter_user_namespace(void)
     write_setting("/proc/self/setgroups", "deny");
     write_setting("/proc/self/uid_map", user_map);
     write_setting("/proc/self/gid_map", group_map);
+}
+
+/* Ubuntu lets the namespace be made, and then denies every capability in it. A container covers
+ * parts of /proc, and so forbids a new one. */
+static noreturn void try_namespaces(void)
+{
+    enter_user_namespace();
+    if (must(syscall(SYS_clone, CLONE_NEWPID | SIGCHLD, 0, 0, 0, 0),
+             "cannot create a PID namespace") == 0) {
+        mounts_make_proc("/proc");
+        wire_send_number(control_socket, WIRE_READY, 0);
+    }
+    wait(NULL);
+    _exit(0);
+}
+
+char *namespaces_find_refusal(void)
+{
+    int pair[2];
+    must(socketpair(AF_UNIX, SOCK_STREAM, 0, pair), "cannot open a socket");
+    pid_t child = must(fork(), "%s", fork_failure("cannot fork"));
+    if (child == 0) {
+        close(LAUNCHER_FD);
+        control_socket = pair[1];
+        try_namespaces();
+    }
+    close(pair[1]);
+    waitpid(child, NULL, 0);
+    AUTO_CLOSE int ours = pair[0];
+    AUTO_MESSAGE struct message answer = { 0 };
+    /* Some filters kill a process for such a call. */
+    if (message_receive(ours, WIRE_MESSAGE_MAX, &answer) < 0)
+        return string_copy("the attempt was killed");
+    message_get_number(&answer.reader);
+    int cause = (int)message_get_number(&answer.reader);
+    /* A shortage passes, and is no reason for a box that is less tight. */
+    if (answer.type == WIRE_READY || cause == EAGAIN || cause == ENOMEM || cause == EMFILE ||
+        cause == ENFILE)
+        return NULL;
+    return string_format("%s: %s", message_get_string(&answer.reader), strerror(cause));
 }
 
 /* With no capability to gain, exec as root grants none. */

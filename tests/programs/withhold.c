@@ -20,6 +20,7 @@ static const struct {
 } calls[] = {
     { "PIDFD_GET_INFO", SYS_ioctl, _IOWR(0xFF, 11, char[64]) },
     { "acct", SYS_acct, 0 },
+    { "fsopen", SYS_fsopen, 0 },
     { "landlock_create_ruleset", SYS_landlock_create_ruleset, 0 },
     { "pidfd_getfd", SYS_pidfd_getfd, 0 },
     { "pivot_root", SYS_pivot_root, 0 },

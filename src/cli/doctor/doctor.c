@@ -5,11 +5,10 @@
 #include "cli/doctor/probes.h"
 #include "cli/doctor/remedies.h"
 #include "lib/base/text.h"
-#include "supervisor/sandbox/sandbox.h"
 
 enum need {
-    NEED_BACKEND,
     NEED_HELPERS,
+    NEED_BACKEND,
     NEED_LANDLOCK,
     NEED_SECCOMP,
     NEED_CALLS,
@@ -34,28 +33,28 @@ static const struct check {
     bool is_optional;
     const char *backend; /* if only one needs it */
 } checks[NEED_COUNT] = {
-    [NEED_BACKEND] = { "back end", probe_backend, advise_on_backend, 0, false, NULL },
     [NEED_HELPERS] = { "helper programs", probe_helpers, advise_on_helpers, 0, false, NULL },
+    [NEED_BACKEND] = { "back end", probe_backend, advise_on_backend, AFTER(NEED_HELPERS), false,
+                       NULL },
     [NEED_LANDLOCK] = { "Landlock", probe_landlock, advise_on_landlock, 0, false, NULL },
     [NEED_SECCOMP] = { "seccomp", probe_seccomp, advise_on_seccomp, 0, false, NULL },
     [NEED_CALLS] = { "system calls", probe_calls, advise_on_calls, 0, false, NULL },
     [NEED_USER_NAMESPACE] = { "user namespaces", probe_user_namespace, advise_on_namespaces,
-                              AFTER(NEED_HELPERS) | AFTER(NEED_LANDLOCK), false,
-                              BACKEND_NAMESPACES },
+                              AFTER(NEED_HELPERS) | AFTER(NEED_BACKEND) | AFTER(NEED_LANDLOCK),
+                              false, BACKEND_NAMESPACES },
     [NEED_NETWORK] = { "network namespaces", probe_network, advise_on_namespaces,
                        AFTER(NEED_USER_NAMESPACE), false, BACKEND_NAMESPACES },
     [NEED_MOUNTS] = { "mounts", probe_mounts, advise_on_mounts,
                       AFTER(NEED_USER_NAMESPACE) | AFTER(NEED_SECCOMP), false, BACKEND_NAMESPACES },
     [NEED_TRACING] = { "tracing", probe_tracing, advise_on_tracing,
-                       AFTER(NEED_HELPERS) | AFTER(NEED_LANDLOCK) | AFTER(NEED_SECCOMP), false,
-                       BACKEND_TRACED },
+                       AFTER(NEED_LANDLOCK) | AFTER(NEED_SECCOMP), false, BACKEND_TRACED },
     [NEED_BASH] = { "bash", probe_bash, advise_on_bash, 0, false, NULL },
     [NEED_PYTHON] = { "python3", probe_python, advise_on_python, 0, true, NULL },
     [NEED_AUTHORITIES] = { "CA certificates", probe_authorities, advise_on_authorities, 0, true,
                            NULL },
     [NEED_TRIAL] = { "a trial box", probe_trial_box, advise_on_trial,
                      AFTER(NEED_CALLS) | AFTER(NEED_NETWORK) | AFTER(NEED_MOUNTS) |
-                         AFTER(NEED_BASH) | AFTER(NEED_TRACING) | AFTER(NEED_BACKEND),
+                         AFTER(NEED_BASH) | AFTER(NEED_TRACING),
                      false, NULL },
 };
 
@@ -66,10 +65,10 @@ static void print_finding(const char *state, const struct check *check, const ch
     printf("%-9s%-20s%s\n", state, check->name, buffer_string(&escaped));
 }
 
-static void print_remedy(const struct check *check)
+static void print_remedy(void (*advise)(struct buffer *out))
 {
     AUTO_BUFFER struct buffer remedy = buffer_with_limit(MIB);
-    check->advise(&remedy);
+    advise(&remedy);
     for (struct slice rest = buffer_slice(&remedy), line; slice_take_until(&rest, '\n', &line);) {
         AUTO_BUFFER struct buffer escaped = buffer_with_limit(MIB);
         text_append_escaped(&escaped, line);
@@ -93,26 +92,32 @@ static bool is_met(const struct check *check, unsigned unmet)
         return true;
     }
     print_finding(check->is_optional ? "warning" : "FAILED", check, finding.text);
-    print_remedy(check);
+    print_remedy(check->advise);
     return check->is_optional;
+}
+
+static void print_differences(void)
+{
+    printf("\nThe %s back end differs: %s.\nSystem V IPC does not work, and a workload learns more "
+           "about the machine.\ndocs/back-ends.md has the whole list. To use namespaces%s\n",
+           probed_backend.name, probed_backend.shortfalls,
+           probed_backend.is_fallback ? ":" : ", unset BOX_BACKEND.");
+    if (probed_backend.is_fallback)
+        print_remedy(advise_on_getting_namespaces);
 }
 
 bool doctor_examine(void)
 {
     unsigned unmet = 0;
     for (size_t i = 0; i < NEED_COUNT; i++) {
-        if (checks[i].backend && !text_equal(checks[i].backend, sandbox_backend_name() ?: ""))
+        if (checks[i].backend && !text_equal(checks[i].backend, probed_backend.name))
             continue;
         if (!is_met(&checks[i], unmet))
             unmet |= AFTER(i);
         fflush(stdout);
     }
-    if (text_equal(sandbox_backend_name() ?: "", BACKEND_TRACED))
-        puts("\nUnder the traced back end, gdb and strace, System V IPC and UDP do not work, /tmp "
-             "lies "
-             "in\nbox_dir, a workload sees real process ids, and file calls are slower. "
-             "docs/back-ends.md has\nthe whole list. To use namespaces, unset BOX_BACKEND and run "
-             "`box doctor` again.");
+    if (probed_backend.shortfalls)
+        print_differences();
     puts(unmet ? "\nBox cannot run here yet." : "\nBox can run here.");
     return unmet == 0;
 }

@@ -15,19 +15,24 @@
 #include "lib/base/text.h"
 #include "lib/sys/helper.h"
 #include "supervisor/commands/shell_programs.h"
-#include "supervisor/sandbox/sandbox.h"
 #include "supervisor/sandbox/system_view.h"
 
 #define found(finding, ...) (error_describe(finding, __VA_ARGS__), 0)
 
+struct backend_choice probed_backend = { .name = BACKEND_NAMESPACES };
+
 int probe_backend(struct error *finding)
 {
-    const char *name = sandbox_backend_name(), *asked = getenv("BOX_BACKEND");
-    if (!name)
-        return error_set(finding, -EINVAL, "BOX_BACKEND names none");
-    return found(finding, "%s, %s", name,
-                 asked && text_equal(asked, name) ? "because BOX_BACKEND asks for it"
-                                                  : "the default");
+    struct launcher *launcher = NULL;
+    const struct backend_choice *choice = NULL;
+    int r = launcher_start(&launcher, finding);
+    if (r == 0 && (r = launcher_wait_choice(launcher, &choice, finding)) == 0) {
+        error_describe(finding, "%s, %s", choice->name, choice->reason);
+        probed_backend = *choice;
+        probed_backend.reason = NULL;
+    }
+    launcher_stop(launcher);
+    return r;
 }
 
 int probe_helpers(struct error *finding)
@@ -106,7 +111,7 @@ int probe_calls(struct error *finding)
     struct iovec here = { &bytes[0], 1 }, there = { &bytes[1], 1 };
     if (process_vm_readv(getpid(), &here, 1, &there, 1, 0) < 0)
         return error_system(finding, -errno, "process_vm_readv");
-    if (text_equal(sandbox_backend_name() ?: "", BACKEND_TRACED))
+    if (text_equal(probed_backend.name, BACKEND_TRACED))
         return found(finding, "openat2, pidfd_open, process_vm_readv");
     AUTO_CLOSE int copy = or_errno(syscall(SYS_pidfd_getfd, self, root, 0));
     if (copy < 0)

@@ -1,7 +1,10 @@
 /* Each probe returns a negative errno if its need is unmet, and says what it found either way. */
 #pragma once
 
-#include "lib/base/error.h"
+#include "supervisor/sandbox/sandbox.h"
+
+/* What probe_backend() has found, without the reason. */
+extern struct backend_choice probed_backend;
 
 /* Makes a temporary directory, and gives its canonical heap path. */
 int probe_make_directory(char **ret, struct error *finding);

@@ -102,7 +102,7 @@ static void offer_traced_backend(struct buffer *out)
                               "needs no namespace.\n");
 }
 
-static void advise_on_getting_namespaces(struct buffer *out)
+void advise_on_getting_namespaces(struct buffer *out)
 {
     if (advise_if_limited(out))
         return;
@@ -115,7 +115,8 @@ static void advise_on_getting_namespaces(struct buffer *out)
     advise_if_contained(out);
     if (out->len == 0)
         buffer_append_string(out, "Box needs a kernel with CONFIG_USER_NS and CONFIG_NET_NS, and "
-                                  "cannot run in a chroot. Root needs CAP_SETFCAP.\n");
+                                  "cannot run in a chroot.\nNo part of /proc may be covered, and "
+                                  "root needs CAP_SETFCAP.\n");
 }
 
 void advise_on_namespaces(struct buffer *out)

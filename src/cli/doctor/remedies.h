@@ -9,6 +9,7 @@ void advise_on_helpers(struct buffer *out);
 void advise_on_landlock(struct buffer *out);
 void advise_on_seccomp(struct buffer *out);
 void advise_on_calls(struct buffer *out);
+void advise_on_getting_namespaces(struct buffer *out);
 void advise_on_namespaces(struct buffer *out);
 void advise_on_mounts(struct buffer *out);
 void advise_on_bash(struct buffer *out);

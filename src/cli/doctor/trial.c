@@ -9,7 +9,6 @@
 #include "lib/base/text.h"
 #include "lib/sys/spawn.h"
 #include "supervisor/commands/shell_programs.h"
-#include "supervisor/sandbox/sandbox.h"
 
 #define OPEN_TEXT "the open file's content"
 #define CLOSED_TEXT "the closed file's content"
@@ -60,7 +59,7 @@ static int run_box(const char *root, struct buffer *output)
 {
     AUTO_FREE char *config = path_join(root, "box.toml");
     AUTO_FREE char *home = string_format("HOME=%s/home", root);
-    AUTO_FREE char *backend = string_format("BOX_BACKEND=%s", sandbox_backend_name());
+    AUTO_FREE char *backend = string_format("BOX_BACKEND=%s", probed_backend.name);
     struct spawn box = { .path = "/proc/self/exe",
                          .argv = (char *[]){ "box", "run", "--config", config, NULL },
                          .environment = (char *[]){ home, backend, "PATH=/usr/bin:/bin", NULL } };

@@ -125,8 +125,7 @@ static void disclose(const struct runtime *runtime)
 {
     AUTO_STRINGS struct strings lines = { 0 };
     log_notice("starting workload");
-    if (text_equal(sandbox_backend_name(), BACKEND_TRACED))
-        log_notice("using the traced back end; `box doctor` tells what differs");
+    launcher_disclose(runtime->launcher);
     egress_add_disclosures(runtime->egress, &lines);
     for (size_t i = 0; i < lines.count; i++)
         log_notice("%s", lines.items[i]);

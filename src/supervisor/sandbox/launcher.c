@@ -15,20 +15,16 @@
 #include "lib/wire/run_limits.h"
 #include "supervisor/traced/backend.h"
 
-static const struct sandbox_backend *chosen_backend(void)
-{
-    static const struct sandbox_backend namespaces = { BACKEND_NAMESPACES, NULL, true };
-    static const struct sandbox_backend traced = { BACKEND_TRACED, &traced_mediator_backend,
-                                                   false };
-    const char *asked = getenv("BOX_BACKEND");
-    if (!asked || !*asked || text_equal(asked, "auto") || text_equal(asked, namespaces.name))
-        return &namespaces;
-    return text_equal(asked, traced.name) ? &traced : NULL;
-}
+static const struct sandbox_backend namespaces = { BACKEND_NAMESPACES, NULL, NULL, true };
+static const struct sandbox_backend traced = {
+    BACKEND_TRACED, "it is slower, and has no UDP, no debuggers and no limit on /tmp",
+    &traced_mediator_backend, false
+};
 
-const char *sandbox_backend_name(void)
+static const char *asked_backend(void)
 {
-    return chosen_backend() ? chosen_backend()->name : NULL;
+    const char *asked = getenv("BOX_BACKEND");
+    return asked && *asked ? asked : BACKEND_AUTO;
 }
 
 int sandbox_landlock_abi(void)
@@ -101,7 +97,7 @@ static int spawn_launcher(const char *path, struct run_limits limits, int socket
 {
     AUTO_FREE char *processes = string_format("%lld", (long long)limits.processes);
     AUTO_FREE char *tmp_bytes = string_format("%lld", (long long)limits.tmp_bytes);
-    char *argv[] = { "box-launcher", processes, tmp_bytes, (char *)sandbox_backend_name(), NULL };
+    char *argv[] = { "box-launcher", processes, tmp_bytes, (char *)asked_backend(), NULL };
     struct spawn spawn = { .path = path, .argv = argv, .has_own_group = true };
     int fds[] = { SPAWN_DEV_NULL, SPAWN_DEV_NULL, SPAWN_DEV_NULL, [LAUNCHER_FD] = socket };
     pid_t pid = spawn_start(&spawn, fds, ARRAY_LEN(fds));
@@ -112,18 +108,14 @@ static int spawn_launcher(const char *path, struct run_limits limits, int socket
 
 int launcher_start(struct launcher **ret, struct error *err)
 {
-    const struct sandbox_backend *backend = chosen_backend();
-    if (!backend)
+    const char *asked = asked_backend();
+    if (!text_equal(asked, BACKEND_AUTO) && !text_equal(asked, namespaces.name) &&
+        !text_equal(asked, traced.name))
         return error_set(err, -EINVAL, "BOX_BACKEND must be auto, namespaces or traced");
     struct run_limits limits;
     int r = run_limits_read(&limits, err);
     if (r < 0)
         return r;
-    if (!backend->has_mounts && *(getenv("BOX_MAX_TMP_MIB") ?: ""))
-        return error_set(err, -ENOTSUP,
-                         "the %s back end cannot enforce BOX_MAX_TMP_MIB; limit the file system "
-                         "that holds box_dir",
-                         backend->name);
     AUTO_FREE char *path = NULL;
     r = helper_locate("launcher", "box-launcher", &path, err);
     if (r < 0)
@@ -139,9 +131,42 @@ int launcher_start(struct launcher **ret, struct error *err)
         return error_system(err, r, "cannot start %s", path);
 
     *ret = NEW(struct launcher);
-    **ret =
-        (struct launcher){ backend, pid, take_fd(&ours), PTHREAD_MUTEX_INITIALIZER, SPARES_NONE };
+    **ret = (struct launcher){ .pid = pid,
+                               .socket = take_fd(&ours),
+                               .send_lock = PTHREAD_MUTEX_INITIALIZER,
+                               .spares = SPARES_NONE };
     return 0;
+}
+
+int launcher_wait_choice(struct launcher *launcher, const struct backend_choice **ret,
+                         struct error *err)
+{
+    AUTO_MESSAGE struct message answer = { 0 };
+    int r = link_expect(launcher->socket, WIRE_READY, &answer, err);
+    if (r < 0)
+        return r;
+    const struct sandbox_backend *backend = launcher->backend =
+        message_get_number(&answer.reader) ? &traced : &namespaces;
+    const char *refusal = message_get_string(&answer.reader);
+    launcher->choice = (struct backend_choice){
+        backend->name, backend->shortfalls,
+        *refusal ? string_format("because namespaces are refused here (%s)", refusal)
+                 : string_copy(text_equal(asked_backend(), backend->name)
+                                   ? "because BOX_BACKEND asks for it"
+                                   : "the default"),
+        *refusal
+    };
+    *ret = &launcher->choice;
+    return 0;
+}
+
+void launcher_disclose(const struct launcher *launcher)
+{
+    const struct backend_choice *choice = &launcher->choice;
+    if (!choice->shortfalls)
+        return;
+    log_notice("using the %s back end, %s", choice->name, choice->reason);
+    log_notice("%s; `box doctor` tells more", choice->shortfalls);
 }
 
 int launcher_wait_ready(struct launcher *launcher, const char *directory, struct error *err)
@@ -152,6 +177,15 @@ int launcher_wait_ready(struct launcher *launcher, const char *directory, struct
             error_set(err, -ENOSYS,
                       SETUP_FAILED ": this kernel has no Landlock, or one older than version %d",
                       LANDLOCK_ABI_REFER));
+    const struct backend_choice *choice;
+    int r = launcher_wait_choice(launcher, &choice, err);
+    if (r < 0)
+        return r;
+    if (!launcher->backend->has_mounts && *(getenv("BOX_MAX_TMP_MIB") ?: ""))
+        return error_set(err, -ENOTSUP,
+                         "the %s back end, which is in use %s, cannot enforce BOX_MAX_TMP_MIB; "
+                         "limit the file system that holds box_dir",
+                         choice->name, choice->reason);
     AUTO_BUFFER struct buffer stage = buffer_with_limit(PATH_MAX);
     buffer_printf(&stage, "%s/sandboxes%c", directory, '\0');
     /* If the launcher has gone, its answer says why. */
@@ -159,7 +193,7 @@ int launcher_wait_ready(struct launcher *launcher, const char *directory, struct
         message_send(launcher->socket, WIRE_STAGE, &stage, NULL, 0) < 0)
         shutdown(launcher->socket, SHUT_WR);
     AUTO_MESSAGE struct message answer = { 0 };
-    int r = link_expect(launcher->socket, WIRE_READY, &answer, err);
+    r = link_expect(launcher->socket, WIRE_READY, &answer, err);
     if (r == 0 && !message_get_number(&answer.reader))
         log_warning("the number of processes is not limited: for root, that needs Linux 6.14");
     return r;
@@ -184,6 +218,7 @@ void launcher_stop(struct launcher *launcher)
         return;
     launcher_dismiss(launcher);
     TEMP_FAILURE_RETRY(waitpid(launcher->pid, NULL, 0));
+    free(launcher->choice.reason);
     free(launcher);
 }
 

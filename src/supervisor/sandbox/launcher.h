@@ -7,13 +7,14 @@
 #define SETUP_FAILED "containment setup failed during containment apply"
 
 struct sandbox_backend {
-    const char *name;
+    const char *name, *shortfalls;
     const struct mediator_backend *mediator;
     bool has_mounts;
 };
 
 struct launcher {
-    const struct sandbox_backend *backend;
+    const struct sandbox_backend *backend; /* NULL until it has chosen */
+    struct backend_choice choice;
     pid_t pid;
     int socket;
     pthread_mutex_t send_lock;

@@ -14,12 +14,22 @@
 struct doorway;
 struct launcher;
 
-/* The back end that BOX_BACKEND chooses, as one of the BACKEND_ names; NULL if it names none. */
-const char *sandbox_backend_name(void);
-
 /* Returns at once. Call it from the thread that lives longest, while the process still has its
  * capabilities: root needs CAP_SETFCAP to map itself into a user namespace. */
 int launcher_start(struct launcher **ret, struct error *err) MUST_CHECK;
+
+struct backend_choice {
+    const char *name;       /* one of the BACKEND_ names */
+    const char *shortfalls; /* in a few words; NULL if it has none */
+    char *reason;
+    bool is_fallback;
+};
+
+/* Which back end the launcher has chosen. It lasts as long as the launcher. */
+int launcher_wait_choice(struct launcher *launcher, const struct backend_choice **ret,
+                         struct error *err) MUST_CHECK;
+/* Tells the user of a back end that has shortfalls. Call it once the launcher is ready. */
+void launcher_disclose(const struct launcher *launcher);
 /* Fails if the kernel lacks something that a sandbox needs. Call it before anything below. The
  * launcher may keep files in canonical `directory`, which no view shows. */
 int launcher_wait_ready(struct launcher *launcher, const char *directory, struct error *err)

@@ -12,6 +12,13 @@ from support.harness import BOX, BUILD, program, assert_sanitizers_are_quiet
 DOCKER_OPTIONS = "--security-opt seccomp=unconfined"
 
 
+@pytest.fixture
+def box(box):
+    """Box would otherwise make do without namespaces."""
+    box.environment["BOX_BACKEND"] = "namespaces"
+    return box
+
+
 def without_call(call):
     return [program("withhold"), call]
 

@@ -6,7 +6,6 @@ import os
 import resource
 import signal
 import socket
-import socket
 import stat
 import struct
 import termios

@@ -15,14 +15,7 @@ DIFFERENCES = {
     "The network's details": """
         test_a_descriptor_that_is_slow_to_close_does_not_make_box_deaf
         test_a_client_that_ignores_the_proxy_fails_at_once""",
-    "Resets": """
-        test_only_a_permit_that_names_the_action_opens_it
-        test_a_client_that_waits_for_a_greeting_is_refused_too
-        test_a_new_forbid_or_a_lapsed_permit_closes_a_websocket
-        test_a_reply_without_a_length_is_whole_only_after_close_notify
-        test_a_permit_that_lapses_while_the_stream_is_being_opened_closes_it
-        test_a_forbid_on_the_connection_or_its_address_holds""",
-    "Signals by descriptor": "test_the_broker_s_socket_gives_no_hold_on_box",
+    "Processes by descriptor": "test_the_broker_s_socket_gives_no_hold_on_box",
     "Files without a name": "test_a_granted_file_takes_changes_whatever_has_become_of_its_name",
     "No second layer": "test_a_program_that_has_run_is_still_read_from_a_read_only_mount",
     "Temporary files": """

@@ -132,21 +132,51 @@ os.setxattr("dir", "system.posix_acl_default", acl)'
 
 
 def test_the_start_and_the_doctor_say_which_back_end_is_in_use(box):
-    assert "using the traced back end" in box.run("true").stderr
+    assert "using the traced back end, because BOX_BACKEND" in box.run("true").stderr
     report = box.verb("doctor")
     assert report.returncode == 0 and "traced, because BOX_BACKEND" in report.stdout, report.stdout
 
-    del box.environment["BOX_BACKEND"]
+    box.environment["BOX_BACKEND"] = "namespaces"
     assert box.run("echo ran").stdout == ""
     assert "set BOX_BACKEND=traced" in box.verb("doctor").stdout
     box.environment["BOX_BACKEND"] = "tracing"
     assert "BOX_BACKEND must be" in box.run("true").stderr and box.verb("doctor").returncode == 1
 
 
+def after(script):
+    return ["unshare", "--map-root-user", "--mount", "sh", "-ec", script + '\nexec "$@"', "sh"]
+
+
+@pytest.mark.parametrize("wrapper, cause, remedy", [
+    ([program("contained")], "cannot create a user namespace", "seccomp=unconfined"),
+    # As on Ubuntu, where the namespace is made and nothing can be done in it.
+    ([program("withhold"), "fsopen"], "cannot open a proc", "seccomp=unconfined"),
+    (after("mount --bind /dev/null /proc/uptime"), "cannot mount a proc", "To use namespaces:"),
+    (after("echo 0 >/proc/sys/user/max_user_namespaces"), "cannot create a user namespace",
+     "sysctl user.max_user_namespaces="),
+], ids=["container", "no mounts", "covered proc", "switched off"])
+def test_it_is_chosen_where_namespaces_are_refused(box, wrapper, cause, remedy):
+    del box.environment["BOX_BACKEND"]
+    box.wrapper = wrapper
+    reason = f"because namespaces are refused here ({cause}: "
+    result = box.run("echo ran")
+    assert result.stdout == "ran\n" and f"traced back end, {reason}" in result.stderr, result.stderr
+    report = box.verb("doctor")
+    assert report.returncode == 0 and f"traced, {reason}" in report.stdout, report.stdout
+    assert remedy in report.stdout
+
+
+def test_it_is_not_chosen_where_namespaces_work(box):
+    box.environment["BOX_BACKEND"], box.wrapper = "auto", []
+    result = box.run("echo $PPID")
+    assert result.stdout == "1\n" and "back end" not in result.stderr
+
+
 @pytest.mark.parametrize("call, cause", [
     ("ptrace", "cannot trace"), ("process_vm_readv", "process_vm_readv"),
     ("landlock_create_ruleset", "Landlock"), ("seccomp", "seccomp")])
 def test_it_does_not_start_without_what_it_needs(box, call, cause):
+    del box.environment["BOX_BACKEND"]
     box.wrapper += [program("withhold"), call]
     if call == "ptrace":
         box.environment["ASAN_OPTIONS"] = "detect_leaks=0"  # which needs that call too

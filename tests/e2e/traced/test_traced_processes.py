@@ -107,7 +107,7 @@ def test_the_settings_of_the_host_s_network_are_not_shown(site):
         assert probe.read_file("/proc/sys/kernel/ostype") == b"Linux\n"
 
 
-# The operator's shell, with another job. It tells that job's id, and in the end its pending signals.
+# The operator's shell, with another job. It passes on that job's id, and prints its signals.
 TERMINAL_SESSION = """
 import fcntl, os, re, subprocess, sys, termios
 os.setsid()
