@@ -26,6 +26,7 @@ supervisor_sources += files(
   'reach.c',
   'rename.c',
   'shield.c',
+  'socket_file.c',
   'sockets.c',
   'spelling.c',
   'target.c',

@@ -6,12 +6,14 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
+#include "lib/base/memory.h"
 #include "supervisor/files/caller.h"
 #include "supervisor/files/calls.h"
+#include "supervisor/files/denials.h"
 #include "supervisor/files/entries.h"
-#include "supervisor/files/judge.h"
 #include "supervisor/files/mounts.h"
 #include "supervisor/files/own_fd.h"
+#include "supervisor/files/socket_file.h"
 #include "supervisor/files/workers.h"
 #include "supervisor/peers/doorway.h"
 
@@ -54,30 +56,14 @@ static int find_named(struct caller *caller, const struct address *address, bool
     return target_find_typed(caller, path, target);
 }
 
-static int name_address(const char *path, struct address *address)
-{
-    *address = (struct address){ .local.sun_family = AF_UNIX, .len = sizeof(address->local) };
-    size_t len = strlen(path);
-    if (len > sizeof(address->local.sun_path))
-        return -ENAMETOOLONG;
-    memcpy(address->local.sun_path, path, len);
-    return 0;
-}
-
 /* Where it continues, a race can at most make a socket where the floor allows one. */
 static int make_socket_file(struct operation *operation)
 {
-    const struct target *target = operation->target;
-    if (!mounts_need_host(target->region))
+    if (!mounts_need_host(operation->target->region))
         return operation_continue(operation);
 
-    /* bind takes no directory, so this thread enters it. The socket's own name is then relative. */
     AUTO_CLOSE int fd = caller_descriptor(operation->caller, *(const int *)operation->arguments);
-    struct address name;
-    int r = fd < 0 ? fd : name_address(target->entry_name, &name);
-    if (r == 0)
-        r = or_errno(fchdir(target->parent));
-    return r < 0 ? r : or_errno(bind(fd, &name.any, name.len));
+    return fd < 0 ? fd : socket_file_make(fd, operation->target);
 }
 
 int call_bind(struct caller *caller, int socket, uint64_t address, int len)
@@ -132,19 +118,42 @@ static int64_t send_deadline_ms(int socket)
 static int connect_to_target(struct operation *operation)
 {
     struct connect_call connection = *(const struct connect_call *)operation->arguments;
-    int r = name_address(own_fd_path(operation->target->fd).text, &connection.address);
-    return r < 0 ? r : workers_wait_for(operation->caller, attempt_connection, &connection);
+    connection.address = (struct address){ .local = socket_file_address(operation->target),
+                                           .len = sizeof(struct sockaddr_un) };
+    return workers_wait_for(operation->caller, attempt_connection, &connection);
+}
+
+static bool performs_every_connect(const struct mediator *mediator)
+{
+    return mediator->view->mediates_connect || mediator->backend.performs_all;
+}
+
+static int refuse_socket_of_host(struct caller *caller, const struct target *peer)
+{
+    /* Servers find out in this way whether they may remove what an earlier run has left. */
+    if (socket_file_is_abandoned(peer))
+        return -ECONNREFUSED;
+    AUTO_FREE char *text = string_format("%s is not a socket that Box knows to be the box's own, "
+                                         "so it needs an entry in `sockets`",
+                                         peer->typed);
+    denials_note(caller, peer->path, text);
+    return -EACCES;
 }
 
 static int connect_to_named(struct caller *caller, const struct connect_call *connection)
 {
     AUTO_TARGET struct target peer = TARGET_INIT;
     int r = find_named(caller, &connection->address, false, &peer);
-    if (r < 0)
-        return r;
-    if (!peer.region || !(peer.region->access & ACCESS_CONNECT) ||
-        target_is_in(&peer, REGION_DENIED))
-        return peer.fd < 0 && !judge_is_decided(caller->mediator, &peer) ? peer.fd : -EACCES;
+    unsigned access =
+        r == 0 && peer.region && !target_is_in(&peer, REGION_DENIED) ? peer.region->access : 0;
+    if ((access & (ACCESS_WRITE | ACCESS_CONNECT)) == ACCESS_WRITE && target_is(&peer, S_IFSOCK)) {
+        if (!socket_file_is_own(&peer))
+            return refuse_socket_of_host(caller, &peer);
+    } else if (!performs_every_connect(caller->mediator)) {
+        return caller_continue(caller);
+    } else if (r < 0 || peer.fd < 0 || !(access & ACCESS_CONNECT)) {
+        return r < 0 ? r : peer.fd < 0 ? peer.fd : -EACCES;
+    }
     return operation_run(
         &(struct operation){ .caller = caller,
                              .target = &peer,
@@ -174,7 +183,8 @@ int call_connect(struct caller *caller, int socket, uint64_t address, int len)
                                    .channel = -1 };
     if (r == 0 && departure.doorway && departure_is_new_tcp(&departure))
         connection.departure = &departure;
-    else if (!caller->mediator->view->mediates_connect && !backend->performs_all)
+    else if (!performs_every_connect(caller->mediator) &&
+             !(r == 0 && is_named(name) && mediates_paths(caller->mediator)))
         return caller_continue(caller);
     if (r < 0)
         return r;
