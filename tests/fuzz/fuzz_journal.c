@@ -1,4 +1,4 @@
-/* A run's journal. No path that is read from it leads out of the workspace, each can be found
+/* A run's journal. No path that is read from it leads out of what it covers, each can be found
  * again, and a journal that is cut off anywhere after its head still opens. */
 #include "cli/changes/past_run.h"
 #include "fuzz.h"
@@ -14,8 +14,9 @@ static bool parses(struct slice input, struct past_run *run)
 
 static void check_entry(const struct past_run *run, const struct past_path *entry)
 {
-    AUTO_FREE char *framed = string_format("/%s/", entry->path);
-    REQUIRE(!strstr(framed, "//") && !strstr(framed, "/../"));
+    AUTO_FREE char *framed = string_format("/%s/", entry->path + (entry->path[0] == '/'));
+    REQUIRE(entry->path[0] != '/' || path_is_within(entry->path, run->repository));
+    REQUIRE(text_equal(entry->path, "/") || (!strstr(framed, "//") && !strstr(framed, "/../")));
     REQUIRE(text_equal(past_run_find(run, entry->path)->path, entry->path));
     REQUIRE(entry->command && (entry->link || !S_ISLNK(entry->before.mode)));
     bool is_given_up = false;

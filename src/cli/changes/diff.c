@@ -98,6 +98,8 @@ static void comment_on_the_rest(const struct outline_item *item, struct patch_st
         comment_on(item, style, mode);
     if (has_other_group(item->entry))
         comment_on(item, style, group);
+    if (item->entry->attributes_differ)
+        comment_on(item, style, "its extended attributes or its ACL have changed");
     if (is_special(before->mode) || is_special(now->mode))
         comment_on(item, style, "it is, or was, a FIFO or a socket");
 }

@@ -44,7 +44,8 @@ bool shelf_is_in_use(const struct shelf *shelf)
 
 struct record_parser {
     struct past_run *run;
-    const char *command, *link;
+    const char *command, *link, *owner, *extended;
+    uid_t user;
 };
 
 static bool take_numbers(struct slice *in, int64_t *numbers, size_t count)
@@ -67,15 +68,22 @@ static bool parse_before(struct record_parser *parser, struct slice rest)
     if (!take_numbers(&rest, n, ARRAY_LEN(n)) || rest.len == 0)
         return false;
     const char *path = (const char *)rest.ptr;
-    if (!(is_beneath_workspace(path) || text_equal(path, ".")) || (S_ISLNK(n[0]) && !parser->link))
-        return false;
     struct past_run *run = parser->run;
+    bool is_covered =
+        is_beneath_workspace(path) || text_equal(path, ".") ||
+        (run->repository && path_is_canonical(path) && path_is_within(path, run->repository));
+    if (!is_covered || (S_ISLNK(n[0]) && !parser->link))
+        return false;
+    const char *owner = take_ptr(&parser->owner);
     *ARRAY_APPEND(run->paths, run->path_count) =
         (struct past_path){ .path = path,
                             .link = take_ptr(&parser->link),
+                            .extended = take_ptr(&parser->extended) ?: "",
                             .command = parser->command,
                             .before = { .mode = (mode_t)n[0],
                                         .links = (uint32_t)n[1],
+                                        .owner =
+                                            owner ? (uid_t)strtoul(owner, NULL, 10) : parser->user,
                                         .group = (gid_t)n[2],
                                         .inode = (uint64_t)n[3],
                                         .size = (uint64_t)n[4],
@@ -96,6 +104,10 @@ static bool parse_after(struct past_run *run, struct slice rest)
     entry->after = (struct file_state){ .mode = (mode_t)n[2],
                                         .size = (uint64_t)n[3],
                                         .modified = { n[4], n[5] } };
+    if (take_numbers(&rest, n, 2)) {
+        entry->after.inode = (uint64_t)n[0];
+        entry->has_new_attributes = n[1];
+    }
     return true;
 }
 
@@ -114,12 +126,15 @@ static bool parse_record(struct record_parser *parser, struct slice record)
         strings_add(&run->given_up, text);
         return is_beneath_workspace(text);
     }
-    const char **place = slice_is(word, RECORD_COMMAND)     ? &parser->command
-                         : slice_is(word, RECORD_LINK)      ? &parser->link
-                         : slice_is(word, RECORD_WORKSPACE) ? &run->workspace
-                         : slice_is(word, RECORD_TITLE)     ? &run->title
-                         : slice_is(word, RECORD_PARTIAL)   ? &run->unseen_writer
-                                                            : NULL;
+    const char **place = slice_is(word, RECORD_COMMAND)                          ? &parser->command
+                         : slice_is(word, RECORD_LINK)                           ? &parser->link
+                         : slice_is(word, RECORD_OWNER)                          ? &parser->owner
+                         : slice_is(word, RECORD_EXTENDED)                       ? &parser->extended
+                         : slice_is(word, RECORD_REPOSITORY) && !run->repository ? &run->repository
+                         : slice_is(word, RECORD_WORKSPACE)                      ? &run->workspace
+                         : slice_is(word, RECORD_TITLE)                          ? &run->title
+                         : slice_is(word, RECORD_PARTIAL) ? &run->unseen_writer
+                                                          : NULL;
     if (place)
         *place = text;
     return place;
@@ -162,7 +177,7 @@ int past_run_parse(struct past_run *run, struct error *err)
     run->undone_run = n[2];
     run->run_id = end - record.len;
 
-    struct record_parser parser = { .run = run, .command = "" };
+    struct record_parser parser = { .run = run, .command = "", .user = geteuid() };
     while (slice_take_until(&rest, '\0', &record))
         if (!parse_record(&parser, record))
             return error_set(err, -EBADMSG, "its journal is damaged");

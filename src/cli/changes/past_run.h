@@ -19,27 +19,28 @@ void shelf_done(struct shelf *shelf);
 bool shelf_is_in_use(const struct shelf *shelf);
 
 struct past_path {
-    const char *path; /* relative, with no name that is empty, `.` or `..`; or just "." */
-    const char *link, *command;
+    const char *path; /* with no name that is empty, `.` or `..`; or just "." */
+    const char *link, *extended, *command;
     struct file_state before;
-    struct file_state after; /* only its mode, size and time of change */
-    bool has_after, is_from_outside, is_given_up;
+    struct file_state after; /* only its inode, mode, size and time of change */
+    bool has_after, is_from_outside, has_new_attributes, is_given_up;
 
     /* Set by survey_take(). */
     struct file_state now;
     bool is_chosen;
     bool differs;         /* `now` from `before` */
     bool content_differs; /* or the type, or the link's text */
-    bool is_newer;        /* than what the run left */
-    bool is_hidden;       /* by a directory that cannot be entered */
-    bool is_lost;         /* the content from before, which was changed outside after a move */
-    bool is_remnant;      /* of a lost file, or perhaps */
+    bool attributes_differ;
+    bool is_newer;   /* than what the run left */
+    bool is_hidden;  /* by a directory that cannot be entered */
+    bool is_lost;    /* the content from before, which was changed outside after a move */
+    bool is_remnant; /* of a lost file, or perhaps */
 };
 
 struct past_run {
     int64_t number, start_ns, undone_run;
     const char *run_id, *workspace, *title;
-    const char *unseen_writer; /* or NULL */
+    const char *repository, *unseen_writer; /* or NULL */
     bool has_ended;
     struct run_end end; /* if it has not ended, `time_ns` is a little past its last sign of life */
     struct past_path *paths; /* each directory is followed by what it holds */

@@ -7,9 +7,11 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
-/* The outermost `.git` that holds `path` or is it, or NULL. */
-static char *git_folder_of(const char *path)
+/* The outermost git directory that holds `path` or is it, or NULL. */
+static char *git_folder_of(const struct past_run *run, const char *path)
 {
+    if (path[0] == '/')
+        return string_copy(run->repository);
     for (const char *name = path;; name++) {
         const char *end = strchrnul(name, '/');
         if (slice_is(slice_of(name, (size_t)(end - name)), ".git"))
@@ -35,7 +37,7 @@ static bool is_since_start(const struct past_run *run, struct timespec time)
 /* Whether a file that was written since the run began will outlast the undo. */
 static bool keeps_later_file(const struct past_run *run, const char *git_folder, bool is_forced)
 {
-    AUTO_FREE char *root = path_join(run->workspace, git_folder);
+    AUTO_FREE char *root = entry_path_absolute(run->workspace, git_folder);
     FTS *walk = fts_open((char *[]){ root, NULL }, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
     bool keeps = !walk;
     for (FTSENT *found; !keeps && (found = fts_read(walk));) {
@@ -79,7 +81,7 @@ void repositories_spare_objects(struct survey *survey, bool is_forced)
     const struct past_run *run = &survey->run;
     for (size_t i = 0; i < run->path_count;) {
         struct past_path *first = &run->paths[i++];
-        AUTO_FREE char *git_folder = git_folder_of(first->path);
+        AUTO_FREE char *git_folder = git_folder_of(run, first->path);
         while (git_folder && i < run->path_count && path_is_within(run->paths[i].path, git_folder))
             i++;
         if (git_folder)

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fts.h>
-#include <linux/openat2.h>
 #include <search.h>
 #include <stdio.h>
 
@@ -15,6 +14,7 @@
 #include "lib/base/path.h"
 #include "supervisor/files/own_fd.h"
 #include "supervisor/journal/content.h"
+#include "supervisor/journal/extended.h"
 #include "supervisor/journal/journal.h"
 
 struct restoration {
@@ -22,7 +22,7 @@ struct restoration {
     struct journal *journal;
     struct restore_result *result;
     bool *is_due; /* for each entry */
-    void *shared; /* a tree of search.h: for a file with several names, the first to come back */
+    void *shared; /* a tree of search.h: for a file with several names, one that is back */
     bool has_searched;
 };
 
@@ -48,9 +48,8 @@ static void spot_look(struct spot *spot)
 static struct spot spot_find(const struct survey *survey, const char *path)
 {
     struct spot spot = { .file = -1, .name = path_last_name(path) };
-    AUTO_FREE char *parent = string_format("./%.*s", (int)(spot.name - path), path);
-    spot.parent = file_open(survey->workspace, parent, O_PATH | O_DIRECTORY, 0,
-                            RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
+    AUTO_FREE char *parent = string_format("%.*s.", (int)(spot.name - path), path);
+    spot.parent = file_state_find(survey->workspace, parent, &(struct file_state){ 0 });
     if (spot.parent >= 0)
         spot_look(&spot);
     return spot;
@@ -59,8 +58,7 @@ static struct spot spot_find(const struct survey *survey, const char *path)
 static int announce(const struct restoration *job, enum journal_effect effect, const char *path,
                     int file)
 {
-    const char *top = job->survey->run.workspace;
-    AUTO_FREE char *absolute = strcmp(path, ".") ? path_join(top, path) : string_copy(top);
+    AUTO_FREE char *absolute = entry_path_absolute(job->survey->run.workspace, path);
     struct journal_change change = { .effect = effect, .subject = { absolute, file } };
     struct error ignored;
     return journal_before(job->journal, &change, &ignored);
@@ -195,15 +193,25 @@ static int make(struct restoration *job, const struct past_path *entry, const st
                                       : mknodat(spot->parent, spot->name, type | 0600, 0));
 }
 
-static int set_attributes(int file, const struct file_state *now, const struct file_state *old)
+static const char *extended_to_restore(const struct past_path *entry)
 {
-    /* The user may not be in that group any more, and the rest still counts. */
-    if (now->group != old->group && fchownat(file, "", (uid_t)-1, old->group, AT_EMPTY_PATH) < 0 &&
-        errno != EPERM)
+    return entry->attributes_differ || !can_stay(entry) ? entry->extended : EXTENDED_UNKNOWN;
+}
+
+static int set_attributes(int file, const struct file_state *now, const struct file_state *old,
+                          const char *extended)
+{
+    /* Only root can give a file away, the user may have left that group, and the rest still counts.
+     */
+    if ((now->group != old->group && fchownat(file, "", (uid_t)-1, old->group, AT_EMPTY_PATH) < 0 &&
+         errno != EPERM) ||
+        (now->owner != old->owner && fchownat(file, "", old->owner, (gid_t)-1, AT_EMPTY_PATH) < 0 &&
+         errno != EPERM))
         return -errno;
+    int of_extended = extended_restore(file, extended);
     int r = S_ISLNK(old->mode) ? 0 : or_errno(chmod(own_fd_path(file).text, old->mode & 07777));
     const struct timespec times[] = { old->accessed, old->modified };
-    return r < 0 ? r : or_errno(utimensat(file, "", times, AT_EMPTY_PATH));
+    return r < 0 ? r : or_errno(utimensat(file, "", times, AT_EMPTY_PATH)) ?: of_extended;
 }
 
 /* A name that has just been made cannot stand for the file's present state, which other names still
@@ -243,14 +251,18 @@ static int bring_back(struct restoration *job, const struct past_path *entry)
     if (S_ISDIR(spot.state.mode))
         return 0;
     bool is_itself = S_ISREG(spot.state.mode) && is_same_object(&spot.state, &entry->before);
-    if (is_itself)
+    if (is_itself) {
         unlinkat(survey->folders[0].fd, content_name(&entry->before, "held").text, 0);
+        if (entry->before.links > 1)
+            *(const struct past_path **)tsearch(entry, &job->shared, compare_old_files) = entry;
+    }
     bool needs_content = is_itself && old_content_source(survey, entry) == CONTENT_COPIED &&
                          !old_content_equals(survey, entry, spot.file, &spot.state);
     /* Content is known by its time, so it must be kept even if only that changes. */
     bool changes_stamp = needs_content || !has_same_stamp(&spot.state, &entry->before);
     if (is_itself && !can_stay(entry) && spot.state.links > 1 &&
-        (changes_stamp || spot.state.mode != entry->before.mode))
+        (changes_stamp || spot.state.mode != entry->before.mode ||
+         !extended_are(spot.file, entry->extended)))
         r = announce_other_names(job);
     if (r == 0 && changes_stamp)
         r = announce(job, JOURNAL_WRITES, entry->path, spot.file);
@@ -258,7 +270,9 @@ static int bring_back(struct restoration *job, const struct past_path *entry)
         AUTO_CLOSE int fd = content_open(spot.file, O_WRONLY);
         r = fill(survey, entry, fd);
     }
-    return r < 0 ? r : set_attributes(spot.file, &spot.state, &entry->before);
+    return r < 0
+               ? r
+               : set_attributes(spot.file, &spot.state, &entry->before, extended_to_restore(entry));
 }
 
 static int close_directory(const struct restoration *job, const struct past_path *entry,
@@ -270,7 +284,8 @@ static int close_directory(const struct restoration *job, const struct past_path
     AUTO(spot_done) struct spot spot = spot_find(job->survey, entry->path);
     if (!S_ISDIR(spot.state.mode))
         return 0;
-    return set_attributes(spot.file, &spot.state, is_restored ? &entry->before : &entry->now);
+    return set_attributes(spot.file, &spot.state, is_restored ? &entry->before : &entry->now,
+                          is_restored ? extended_to_restore(entry) : EXTENDED_UNKNOWN);
 }
 
 static void restore_all(struct restoration *job)
@@ -308,6 +323,7 @@ int restore_run(struct survey *survey, bool is_forced, struct restore_result *re
     struct restoration job = { .survey = survey, .result = result };
     int r = journal_open(&(struct journal_setup){ .box_dir = survey->config->box_dir,
                                                   .workspace = run->workspace,
+                                                  .repository = run->repository,
                                                   .settings = &unlimited,
                                                   .run_id = "",
                                                   .title = title,

@@ -66,6 +66,8 @@ static bool is_summed(const struct summed_trees *trees, const char *directory)
     for (size_t i = 0; i < survey->chosen.count; i++)
         if (path_is_within(survey->chosen.items[i], directory))
             return false;
+    if (directory[0] == '/' || !directory[0])
+        return text_equal(directory, survey->run.repository);
     return text_equal(path_last_name(directory), ".git") ||
            is_rebuildable_tree(survey->workspace, directory, strlen(directory)) ||
            is_ignored(trees, directory);

@@ -12,6 +12,7 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "supervisor/files/own_fd.h"
+#include "supervisor/journal/extended.h"
 
 /* By its text alone, since the path may be gone, or lead through a link that the run made. */
 static char *make_absolute(const char *typed)
@@ -39,10 +40,11 @@ static int choose(struct survey *survey, const char *typed, struct error *err)
 {
     const struct past_run *run = &survey->run;
     AUTO_FREE char *path = make_absolute(typed);
-    if (!path_is_within(path, run->workspace))
+    bool is_inside = path_is_within(path, run->workspace);
+    if (!is_inside && !(run->repository && path_is_within(path, run->repository)))
         return error_set(err, -EINVAL, "%s is outside the workspace, %s", typed, run->workspace);
-    const char *rest = &path[strlen(run->workspace)];
-    rest = !*rest ? "." : rest + (*rest == '/');
+    const char *rest = &path[is_inside ? strlen(run->workspace) : 0];
+    rest = !is_inside ? path : !*rest ? "." : rest + (*rest == '/');
     strings_add(&survey->chosen, rest);
     bool is_found = false;
     for (size_t i = 0; i < run->path_count; i++)
@@ -168,10 +170,29 @@ static bool content_differs(const struct survey *survey, const struct past_path 
     return !old_content_equals(survey, entry, fd, &state);
 }
 
+/* Those that you have changed since are not the run's. */
+static bool attributes_differ(const struct survey *survey, const struct past_path *entry)
+{
+    if (!entry->before.mode || (entry->has_after && !entry->has_new_attributes))
+        return false;
+    struct file_state state;
+    AUTO_CLOSE int fd = file_state_find(survey->workspace, entry->path, &state);
+    return fd >= 0 && !extended_are(fd, entry->extended);
+}
+
+/* The run put another file there, and one of the two has more names. */
+static bool is_relinked(const struct past_path *entry)
+{
+    const struct file_state *before = &entry->before, *now = &entry->now;
+    return S_ISREG(before->mode) && S_ISREG(now->mode) && !is_same_object(before, now) &&
+           (before->links > 1 || now->links > 1) &&
+           (!entry->has_after || entry->after.inode == now->inode);
+}
+
 static bool was_left_as_found(const struct past_path *entry)
 {
     const struct file_state *before = &entry->before;
-    return entry->has_after && entry->after.mode == before->mode &&
+    return entry->has_after && entry->after.mode == before->mode && !entry->has_new_attributes &&
            (!before->mode || S_ISDIR(before->mode) || has_same_stamp(before, &entry->after));
 }
 
@@ -224,12 +245,14 @@ void survey_take(struct survey *survey, survey_visitor *visit, void *context)
     choose_parents(run);
     for (size_t i = 0; i < run->path_count; i++) {
         struct past_path *entry = &run->paths[i];
-        entry->differs = entry->content_differs = entry->is_lost = entry->is_remnant = false;
+        entry->differs = entry->content_differs = entry->is_lost = entry->is_remnant =
+            entry->attributes_differ = false;
         if (!entry->is_chosen || entry->is_given_up ||
             (entry->is_newer && was_left_as_found(entry)))
             continue;
         entry->content_differs = content_differs(survey, entry);
-        entry->differs = is_more_than_touched(entry) || entry->is_hidden ||
+        entry->attributes_differ = attributes_differ(survey, entry);
+        entry->differs = is_more_than_touched(entry) || is_relinked(entry) || entry->is_hidden ||
                          (S_ISREG(entry->now.mode) && !has_same_stamp(&entry->before, &entry->now));
         entry->is_lost = entry->content_differs && S_ISREG(entry->before.mode) &&
                          old_content_source(survey, entry) == CONTENT_LOST;

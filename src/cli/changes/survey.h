@@ -51,7 +51,7 @@ static inline bool has_other_group(const struct past_path *entry)
 static inline bool is_more_than_touched(const struct past_path *entry)
 {
     return entry->content_differs || entry->before.mode != entry->now.mode ||
-           has_other_group(entry);
+           has_other_group(entry) || entry->attributes_differ;
 }
 
 static inline bool is_changed(const struct past_path *entry)

@@ -4,10 +4,10 @@
 
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
-#include "lib/base/text.h"
 #include "supervisor/files/caller.h"
 #include "supervisor/files/calls.h"
 #include "supervisor/files/own_fd.h"
+#include "supervisor/journal/extended.h"
 
 struct attribute_name {
     char text[XATTR_NAME_MAX + 1];
@@ -19,17 +19,12 @@ static int read_name(const struct caller *caller, uint64_t address, struct attri
     return len == 0 || len == -ENAMETOOLONG ? -ERANGE : len < 0 ? len : 0;
 }
 
-/* The rest hold security labels and capabilities. To hear that they are unsupported makes `cp -a`
- * and its kin carry on. */
+/* To hear that the rest are unsupported makes `cp -a` and its kin carry on. */
 static int read_writable_name(const struct caller *caller, uint64_t address,
                               struct attribute_name *name)
 {
     int r = read_name(caller, address, name);
-    if (r < 0 || text_starts_with(name->text, "user.") ||
-        text_equal(name->text, "system.posix_acl_access") ||
-        text_equal(name->text, "system.posix_acl_default"))
-        return r;
-    return -EOPNOTSUPP;
+    return r < 0 || extended_is_changeable(name->text) ? r : -EOPNOTSUPP;
 }
 
 struct fetch {

@@ -24,6 +24,7 @@ int file_state_of(int fd, struct file_state *ret)
         return or_errno(-1);
     *ret = (struct file_state){ .mode = s.stx_mode,
                                 .links = s.stx_nlink,
+                                .owner = s.stx_uid,
                                 .group = s.stx_gid,
                                 .inode = s.stx_ino,
                                 .size = s.stx_size,
@@ -37,12 +38,19 @@ int file_state_of(int fd, struct file_state *ret)
 int file_state_find(int workspace, const char *path, struct file_state *ret)
 {
     *ret = (struct file_state){ 0 };
-    AUTO_CLOSE int fd =
-        file_open(workspace, path, O_PATH | O_NOFOLLOW, 0, RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
+    AUTO_CLOSE int fd = file_open(workspace, path, O_PATH | O_NOFOLLOW, 0,
+                                  (path[0] == '/' ? 0 : RESOLVE_BENEATH) | RESOLVE_NO_SYMLINKS);
     if (fd < 0)
         return fd == -ENOTDIR || fd == -ELOOP ? -ENOENT : fd;
     int r = file_state_of(fd, ret);
     return r < 0 ? r : take_fd(&fd);
+}
+
+char *entry_path_absolute(const char *workspace, const char *path)
+{
+    return path[0] == '/'          ? string_copy(path)
+           : text_equal(path, ".") ? string_copy(workspace)
+                                   : path_join(workspace, path);
 }
 
 void file_state_write(struct buffer *out, const struct file_state *s)

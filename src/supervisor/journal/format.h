@@ -6,7 +6,9 @@
  *   ID.copy     the content of one that was about to be written to, or that could not be linked
  *
  * ID says which file, with which content. A file that was only moved has neither: it is still in
- * the workspace, under the path of another entry. */
+ * the workspace, under the path of another entry.
+ *
+ * An entry's path is relative to the workspace, or absolute if it lies in the repository. */
 #pragma once
 
 #include <inttypes.h>
@@ -25,13 +27,18 @@
     "box-journal" /* version, start in ns, the run that it undoes or 0; run id \
                    */
 #define RECORD_WORKSPACE "workspace"
+#define RECORD_REPOSITORY "repository" /* the git directory, if it is outside the workspace */
 #define RECORD_TITLE "title"
-#define RECORD_PARTIAL "partial" /* who can write unseen */
-#define RECORD_COMMAND "command" /* of the entries that follow */
-#define RECORD_LINK "link"       /* the text of the next entry, a symbolic link */
-#define RECORD_BEFORE "before"   /* an entry: a file_state, and a path in the workspace */
+#define RECORD_PARTIAL "partial"   /* who can write unseen */
+#define RECORD_COMMAND "command"   /* of the entries that follow */
+#define RECORD_LINK "link"         /* the text of the next entry, a symbolic link */
+#define RECORD_OWNER "owner"       /* of the next entry, if that is another user */
+#define RECORD_EXTENDED "extended" /* the attributes of the next entry; see extended.h */
+#define RECORD_BEFORE "before"     /* an entry: a file_state and a path */
 #define RECORD_GIVEN_UP "given-up"
-#define RECORD_AFTER "after" /* entry's index, whether changed from outside, mode, size, mtime */
+/* An entry's index, whether it was changed from outside, its mode, size and mtime; and optionally
+ * its inode, and whether its attributes were changed. */
+#define RECORD_AFTER "after"
 
 enum {
     JOURNAL_VERSION = 1,
@@ -43,6 +50,7 @@ enum {
 struct file_state {
     mode_t mode;
     uint32_t links;
+    uid_t owner;
     gid_t group;
     uint64_t inode, size;
     int64_t born_ns; /* tells a file from an earlier one with its inode number; 0 if unknown */
@@ -52,9 +60,10 @@ struct file_state {
 
 /* `fd` may be O_PATH. */
 int file_state_of(int fd, struct file_state *ret) MUST_CHECK;
-/* An O_PATH of what is at `path` beneath `workspace`, through no link. If nothing is, that gives
- * -ENOENT and a zeroed state. */
+/* An O_PATH of what is at an entry's path, through no link. If nothing is, that gives -ENOENT and a
+ * zeroed state. */
 int file_state_find(int workspace, const char *path, struct file_state *ret) MUST_CHECK;
+char *entry_path_absolute(const char *workspace, const char *path) MUST_CHECK;
 void file_state_write(struct buffer *out, const struct file_state *state);
 
 /* Orders files by inode. */

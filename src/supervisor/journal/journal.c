@@ -9,6 +9,8 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/sys/thread.h"
+#include "policy/map.h"
+#include "supervisor/journal/extended.h"
 #include "supervisor/journal/state.h"
 
 enum {
@@ -64,6 +66,7 @@ static void journal_release(struct journal **address)
     free(journal->older.numbers);
     free(journal->folder_path);
     free(journal->workspace_path);
+    free(journal->repository_path);
     fd_close(&journal->records);
     fd_close(&journal->workspace);
     fd_close(&journal->run);
@@ -79,6 +82,8 @@ static int write_head(struct journal *journal, const struct journal_setup *setup
                                            JOURNAL_VERSION, clock_wall_ns(), setup->undone_run);
     record_add(&head, format, setup->run_id);
     record_add(&head, RECORD_WORKSPACE, setup->workspace);
+    if (setup->repository)
+        record_add(&head, RECORD_REPOSITORY, setup->repository);
     record_add(&head, RECORD_TITLE, setup->title);
     if (setup->unseen_writer)
         record_add(&head, RECORD_PARTIAL, setup->unseen_writer);
@@ -125,6 +130,9 @@ int journal_open(const struct journal_setup *setup, struct journal **ret, struct
     *journal = (struct journal){ .settings = setup->settings,
                                  .folder_path = path_join(setup->box_dir, JOURNAL_FOLDER),
                                  .workspace_path = string_copy(setup->workspace),
+                                 .repository_path =
+                                     setup->repository ? string_copy(setup->repository) : NULL,
+                                 .user = geteuid(),
                                  .folder = -1,
                                  .lock_file = -1,
                                  .run = -1,
@@ -150,15 +158,16 @@ int64_t journal_number(const struct journal *journal)
 }
 
 static void count(const struct kept_path *entry, const struct file_state *now,
-                  struct journal_totals *totals)
+                  bool has_new_attributes, struct journal_totals *totals)
 {
     const struct file_state *before = &entry->before;
     bool has_file = (before->mode && !S_ISDIR(before->mode)) || (now->mode && !S_ISDIR(now->mode));
     if (!has_file ||
-        (is_same_object(before, now) && before->mode == now->mode &&
+        (is_same_object(before, now) && before->mode == now->mode && !has_new_attributes &&
          (before->changed_ns == now->changed_ns || !entry->first || !entry->first->is_copied)))
         return;
-    if (text_starts_with(entry->path, ".git/") || strstr(entry->path, "/.git/"))
+    if (entry->path[0] == '/' || text_starts_with(entry->path, ".git/") ||
+        strstr(entry->path, "/.git/"))
         totals->changed_git |= !text_equal(path_last_name(entry->path), "index");
     else
         totals->changed_count++;
@@ -185,9 +194,13 @@ static void note_end_of(struct journal *journal, size_t index, struct buffer *re
         return;
     bool is_from_outside = entry->is_left_known && !S_ISDIR(now.mode) &&
                            (now.inode != entry->left_inode || now.born_ns != entry->left_born_ns);
-    buffer_printf(records, RECORD_AFTER " %zu %d %u %" PRId64 " %ld %ld%c", index, is_from_outside,
-                  now.mode, (int64_t)now.size, now.modified.tv_sec, now.modified.tv_nsec, '\0');
-    count(entry, &now, totals);
+    AUTO_FREE char *extended = entry->before.mode && now.mode ? extended_describe(fd) : NULL;
+    bool has_new_attributes =
+        extended && hash_bytes(0, slice_of_string(extended)) != entry->extended_hash;
+    buffer_printf(records, RECORD_AFTER " %zu %d %u %" PRId64 " %ld %ld %" PRId64 " %d%c", index,
+                  is_from_outside, now.mode, (int64_t)now.size, now.modified.tv_sec,
+                  now.modified.tv_nsec, (int64_t)now.inode, has_new_attributes, '\0');
+    count(entry, &now, has_new_attributes, totals);
     let_go(journal, &now);
 }
 

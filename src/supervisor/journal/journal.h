@@ -9,6 +9,7 @@ struct kept_path;
 
 struct journal_setup {
     const char *box_dir, *workspace;
+    const char *repository; /* a git directory outside the workspace, covered too; or NULL */
     const struct journal_settings *settings;
     const char *run_id; /* of the records; "" if there are none */
     const char *title;

@@ -8,8 +8,10 @@
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
+#include "policy/map.h"
 #include "supervisor/files/own_fd.h"
 #include "supervisor/journal/content.h"
+#include "supervisor/journal/extended.h"
 #include "supervisor/journal/state.h"
 #include "supervisor/state/directory.h"
 
@@ -39,12 +41,18 @@ static struct kept_path *find_entry(struct journal *journal, const char *path)
     return node ? *(struct kept_path **)node : NULL;
 }
 
-/* NULL for a path that the journal does not cover. */
+static bool is_near(const struct journal *journal, const char *path)
+{
+    return path && (path_is_within(path, journal->workspace_path) ||
+                    (journal->repository_path && path_is_within(path, journal->repository_path)));
+}
+
+/* As an entry spells it. NULL for a path that the journal does not cover. */
 static const char *relative(struct journal *journal, const char *path)
 {
     const char *top = journal->workspace_path;
     if (!path || !path_is_within(path, top))
-        return NULL;
+        return is_near(journal, path) ? path : NULL;
     const char *rest = &path[strlen(top)];
     rest += *rest == '/';
     return !*rest ? "." : room_is_given_up(journal, rest) ? NULL : rest;
@@ -62,17 +70,22 @@ static void add_command(struct buffer *records, pid_t author)
 }
 
 static int store_entry(struct journal *journal, pid_t author, const char *path, int file,
-                       const struct file_state *state)
+                       const struct file_state *state, const char *extended)
 {
     if (journal->entry_count >= JOURNAL_PATHS_MAX)
         return -EFBIG;
-    AUTO_BUFFER struct buffer records = buffer_with_limit(JOURNAL_RECORD_BYTES_MAX);
+    AUTO_BUFFER struct buffer records =
+        buffer_with_limit(JOURNAL_RECORD_BYTES_MAX + EXTENDED_TEXT_BYTES_MAX);
     if (author != journal->author)
         add_command(&records, author);
     char link[PATH_MAX];
     int r = S_ISLNK(state->mode) ? link_read(file, "", link) : 0;
     if (r > 0)
         record_add(&records, RECORD_LINK, link);
+    if (state->mode && state->owner != journal->user)
+        buffer_printf(&records, RECORD_OWNER " %u%c", state->owner, '\0');
+    if (*extended)
+        buffer_printf(&records, RECORD_EXTENDED " %s%c", extended, '\0');
     buffer_append_string(&records, RECORD_BEFORE " ");
     file_state_write(&records, state);
     buffer_append(&records, path, strlen(path) + 1);
@@ -97,13 +110,21 @@ static int add_entry(struct journal *journal, pid_t author, const char *path, in
         first = NULL;
     }
     const struct file_state *before = first ? &first->before : now;
-    int r = store_entry(journal, author, path, file, before);
+    AUTO_FREE char *extended = first       ? string_copy(first->extended)
+                               : now->mode ? extended_describe(file)
+                                           : string_copy("");
+    int r = store_entry(journal, author, path, file, before, extended);
     if (r < 0)
         return r;
 
-    size_t size = strlen(path) + 1;
-    struct kept_path *entry = memory_zeroed(1, sizeof(*entry) + size);
-    *entry = (struct kept_path){ .path = memcpy(entry + 1, path, size), .before = *before };
+    size_t size = strlen(path) + 1,
+           shared_len = S_ISREG(now->mode) && before->links > 1 ? strlen(extended) : 0;
+    struct kept_path *entry = memory_zeroed(1, sizeof(*entry) + size + shared_len + 1);
+    char *texts = (char *)(entry + 1);
+    *entry = (struct kept_path){ .path = memcpy(texts, path, size),
+                                 .before = *before,
+                                 .extended_hash = hash_bytes(0, slice_of_string(extended)),
+                                 .extended = memcpy(&texts[size], extended, shared_len) };
     *ARRAY_APPEND(journal->entries, journal->entry_count) = entry;
     tsearch(entry, &journal->by_path, compare_leading_strings);
     if (first)
@@ -163,11 +184,6 @@ static int hold(struct journal *journal, struct journal_name name, const struct 
         return 0;
     journal->bytes -= original->before.size;
     return copy(journal, name.file, now);
-}
-
-static bool is_near(const struct journal *journal, const char *path)
-{
-    return path && path_is_within(path, journal->workspace_path);
 }
 
 static void carry(struct journal *journal, struct journal_change *change, const char *path)
@@ -249,12 +265,13 @@ static int keep(struct journal *journal, struct journal_change *change)
         return keep_transfer(journal, change, change->subject, change->new_name, 0);
     struct file_state now;
     int r = note(journal, change, change->subject, &now);
-    if (r < 0 || change->effect == JOURNAL_SETS)
+    /* A mode comes back through any name that has an entry. */
+    if (r < 0 || (change->effect == JOURNAL_SETS && relative(journal, change->subject.path)))
         return r;
     if (change->effect == JOURNAL_REMOVES)
         return hold(journal, change->subject, &now);
     r = note_other_names(journal, change, &now);
-    return r < 0 ? r : copy(journal, change->subject.file, &now);
+    return r < 0 || change->effect == JOURNAL_SETS ? r : copy(journal, change->subject.file, &now);
 }
 
 static bool lacks_room(int r)
@@ -262,19 +279,19 @@ static bool lacks_room(int r)
     return r == -EFBIG || r == -ENOSPC || r == -EDQUOT;
 }
 
-static bool may_write_through_link(const struct journal *journal,
-                                   const struct journal_change *change)
+static bool may_change_through_link(const struct journal *journal,
+                                    const struct journal_change *change)
 {
     struct stat file, workspace;
-    return change->effect == JOURNAL_WRITES && change->has_hard_links &&
-           fstat(change->subject.file, &file) == 0 && fstat(journal->workspace, &workspace) == 0 &&
-           file.st_dev == workspace.st_dev;
+    return (change->effect == JOURNAL_WRITES || change->effect == JOURNAL_SETS) &&
+           change->has_hard_links && fstat(change->subject.file, &file) == 0 &&
+           fstat(journal->workspace, &workspace) == 0 && file.st_dev == workspace.st_dev;
 }
 
 int journal_before(struct journal *journal, struct journal_change *change, struct error *err)
 {
     if (!is_near(journal, change->subject.path) && !is_near(journal, change->new_name.path) &&
-        !may_write_through_link(journal, change))
+        !may_change_through_link(journal, change))
         return 0;
     pthread_mutex_lock(&journal->lock);
     change->turn = ++journal->turn;

@@ -1,5 +1,6 @@
 supervisor_sources += files(
   'content.c',
+  'extended.c',
   'format.c',
   'journal.c',
   'keep.c',

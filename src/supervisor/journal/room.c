@@ -69,7 +69,7 @@ bool room_is_given_up(struct journal *journal, const char *path)
 
 static void give_up_tree_of(struct journal *journal, const char *path)
 {
-    if (!path || room_is_given_up(journal, path))
+    if (!path || path[0] == '/' || room_is_given_up(journal, path))
         return;
     for (const char *slash = path; (slash = strchr(slash, '/')); slash++) {
         size_t len = (size_t)(slash - path);

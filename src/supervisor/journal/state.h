@@ -14,8 +14,10 @@ enum {
 
 /* A path, and what was there before. */
 struct kept_path {
-    const char *path; /* relative to the workspace; first, as the key of `by_path` */
+    const char *path; /* first, as the key of `by_path` */
     struct file_state before;
+    uint64_t extended_hash;
+    const char *extended; /* the text itself, if another name may come to need it */
     /* For a regular file: the first entry of its inode, which stands for the content. */
     struct kept_path *first;
     bool is_held, is_copied, has_other_entries;
@@ -28,9 +30,10 @@ struct kept_path {
 
 struct journal {
     const struct journal_settings *settings;
-    char *folder_path, *workspace_path;
+    char *folder_path, *workspace_path, *repository_path;
     int folder, lock_file, run, workspace, records;
     int64_t number;
+    uid_t user;
 
     pthread_mutex_t lock;
     struct kept_path **entries; /* in the order of their records */

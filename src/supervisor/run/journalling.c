@@ -5,6 +5,7 @@
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
+#include "lib/git/repository.h"
 #include "supervisor/journal/journal.h"
 #include "supervisor/records/assemble.h"
 
@@ -50,8 +51,10 @@ int journalling_start(struct runtime *runtime, const struct run_request *request
     strings_add(&words, has_name ? request->choice_words : config->agent->command.items[0]);
     strings_extend(&words, request->arguments, 0);
     AUTO_FREE char *title = strings_join(&words, " ");
+    AUTO_FREE char *repository = repository_outer_directory(workspace);
     return journal_open(&(struct journal_setup){ .box_dir = runtime->box_dir->root.path,
                                                  .workspace = workspace,
+                                                 .repository = repository,
                                                  .settings = &config->journal,
                                                  .run_id = telemetry_run_id(runtime->telemetry),
                                                  .title = title,

@@ -15,7 +15,7 @@ MODES = [0o644, 0o644, 0o755, 0o700, 0o500, 0o444, 0o200, 0]
 
 
 def describe(top):
-    """Each path's mode, content and time, and the names that it shares its file with."""
+    """Each path's mode, attributes, content and time, and the other names of its file."""
     found, names = {}, {}
 
     def visit(path):
@@ -26,6 +26,8 @@ def describe(top):
             return
         found[relative] = (mode,)
         with opened_up(path, mode):
+            attributes = {name: os.getxattr(path, name) for name in os.listxattr(path)}
+            found[relative] += (attributes,)
             if stat.S_ISDIR(mode):
                 for name in os.listdir(path):
                     visit(os.path.join(path, name))
@@ -33,7 +35,7 @@ def describe(top):
                 shared = names.setdefault(status.st_ino, set())
                 shared.add(relative)
                 with open(path, "rb") as file:
-                    found[relative] = (mode, file.read(), status.st_mtime_ns, shared)
+                    found[relative] = (mode, attributes, file.read(), status.st_mtime_ns, shared)
 
     visit(os.fspath(top))
     return found
@@ -109,10 +111,13 @@ class Changer:
         if os.path.isfile(path):
             os.link(path, self.new())
 
+    def tag(self, path):
+        os.setxattr(path, self.random.choice(["user.a", "user.b=&%"]), self.random.randbytes(3))
+
     def additions(self):
         return [*[lambda: self.write(self.new(), os.O_CREAT | os.O_TRUNC)] * 4,
                 *[lambda: os.mkdir(self.new())] * 2,
-                lambda: self.on_no_link(self.link),
+                lambda: self.on_no_link(self.link), lambda: self.on_no_link(self.tag),
                 lambda: os.symlink(self.random.choice(NAMES), self.new()),
                 lambda: self.random.random() < 0.2 and os.mkfifo(self.new())]
 
@@ -126,6 +131,7 @@ class Changer:
                 lambda: self.on_no_link(lambda path: os.truncate(path, 2)),
                 lambda: self.on_no_link(lambda path: os.chmod(path, self.random.choice(MODES))),
                 lambda: self.on_no_link(lambda path: os.utime(path, (1, 2))),
+                lambda: self.on_no_link(lambda path: os.removexattr(path, "user.a")),
                 self.write_through_mapping, self.write_and_keep_the_time, self.change_type]
 
     def apply(self, acts, count):

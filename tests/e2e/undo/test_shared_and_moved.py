@@ -110,3 +110,46 @@ def test_a_sparse_file_stays_sparse(project):
     project.undo()
     assert describe(project.path) == before
     assert path.stat().st_blocks * 512 < MIB
+
+
+def test_each_name_gets_its_own_file_back_through_an_undo_of_the_undo(project):
+    scripts = ["mv a c; echo 1 > a; echo 2 >> c", "cp -p a c; ln -f c b",
+               "cp -p a c; ln -f a d; mv c b", "mv b d; echo 3 >> a", "ln a ~/a; chmod 700 ~/a"]
+    for number in range(len(scripts)):
+        first = project.write(f"{number}/a", "shared")
+        os.link(first, first.with_name("b"))
+    subprocess.run("cp -p a d", shell=True, cwd=project.path / "2", check=True)
+    states = [describe(project.path)]
+    project.run("".join(f"(cd {number}; {script})\n" for number, script in enumerate(scripts)))
+    states.append(describe(project.path))
+    for number in range(3):
+        project.undo("--run", str(number + 1))
+        assert describe(project.path) == states[number % 2]
+
+
+def test_a_change_of_mode_through_a_name_outside_is_undone(project):
+    project.run("ln a.txt ~/other")
+    before = describe(project.path)
+    project.run("chmod 777 ~/other")
+    assert rows(project) == [["modified", "a.txt"]]
+    project.undo()
+    assert describe(project.path) == before
+
+
+@pytest.mark.parametrize("commits_later", [False, True])
+def test_the_main_repository_of_a_linked_worktree_is_undone_too(project, commits_later):
+    box, main = project.box, project.path
+    git(box, "branch", "spare")
+    project.path = box.home / "linked"
+    git(box, "worktree", "add", project.path)
+    project.verb("init", "shell", "--offline")
+    before = describe(main), describe(project.path)
+    project.run("echo new > a.txt && git commit -qam New && git branch -D spare")
+    assert rows(project) == [["modified", "a.txt"], ["tree", f"{main}/.git/"]]
+    if commits_later:
+        git(box, "merge", "linked")
+    project.undo()
+    assert describe(project.path) == before[1]
+    assert (describe(main) == before[0]) != commits_later
+    assert git(box, "rev-parse", "linked") == git(box, "rev-parse", "spare")
+    git(box, "fsck")

@@ -1,5 +1,6 @@
 import os
 import re
+import struct
 import subprocess
 
 import pytest
@@ -29,7 +30,7 @@ def test_a_wrecked_repository_comes_back_and_the_users_own_work_stays(project):
 
     project.undo()
     after = describe(project.path)
-    assert after.pop("saved")[1] == b"meanwhile"
+    assert b"meanwhile" in after.pop("saved")
     assert after == before
     git(project.box, "fsck")
 
@@ -209,3 +210,24 @@ def test_a_change_of_group_is_shown_and_undone(project):
     assert "# a.txt: its group was" in project.verb("diff").stdout
     project.undo()
     assert (project.path / "a.txt").stat().st_gid == other
+
+
+def test_attributes_acls_and_owners_come_back(project):
+    paths = [project.write(name, "old") for name in ("gone/file", "tagged", "opened", "written")]
+    for path in *paths, paths[0].parent:
+        os.setxattr(path, "user.tag", b"\0mine")
+    if os.geteuid() == 0:
+        paths[0].parent.chmod(0o777)
+        os.chown(paths[0].parent, 1, 1)
+    before, owner = describe(project.path), paths[0].parent.stat().st_uid
+    # The entries are the owner's, one for this user, the group's, the mask and everyone's.
+    acl = struct.pack("<I" + "HHI" * 5, 2, 1, 6, 0, 2, 6, os.geteuid(), 4, 4, 0, 16, 4, 0, 32, 4, 0)
+    project.run(f"""rm -r gone; echo new > written; python3 -c 'import os
+os.removexattr("tagged", "user.tag")
+os.setxattr("opened", "system.posix_acl_access", bytes.fromhex("{acl.hex()}"))'""")
+    diff = project.verb("diff").stdout
+    assert "# tagged: its extended" in diff and "# opened: its extended" in diff
+    os.setxattr(paths[3], "user.later", b"mine")
+    project.undo()
+    os.removexattr(paths[3], "user.later")
+    assert (describe(project.path), paths[0].parent.stat().st_uid) == (before, owner)
