@@ -49,10 +49,10 @@ static bool is_dots(const char *name)
 }
 
 /* The launcher may have no capability, and a directory any mode. A failure shows in what follows.
- */
+ * A rename that the mediator is still finishing may have put a link in the directory's place. */
 static void open_up(int parent, const char *name)
 {
-    int ignored = fchmodat(parent, name, S_IRWXU, 0);
+    int ignored = fchmodat(parent, name, S_IRWXU, AT_SYMLINK_NOFOLLOW);
     (void)ignored;
 }
 
