@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from support.harness import IS_TRACED, write_script
+from support.harness import write_script
 from support.rules import DENIED, forbid
 
 HELLO = '#include <stdio.h>\nint main() { puts("hello"); return 3; }\n'
@@ -135,6 +135,6 @@ def test_the_agent_starts_any_program_on_its_path_as_a_command(any_box):
 
 
 def test_etc_holds_what_programs_need_and_nothing_private(any_box):
-    result = any_box.shell("""ss -ltn 2>&1 | head -c5; tput -T xterm cols
+    result = any_box.shell("""ss -ltn | head -c5; tput -T xterm cols
         find /etc ! -type l ! -type d ! -perm -004 2>&-; cat /etc/shadow /etc/environment""")
-    assert result.stdout == ("Canno" if IS_TRACED else "State") + "80\n", result.stderr
+    assert result.stdout == "State80\n", result.stderr

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from support.harness import PERMIT_ALL, is_sanitized, wait_until
+from support.harness import IS_TRACED, PERMIT_ALL, is_sanitized, wait_until
 from support.live_box import children, descendants, live, name_of, read_proc, status_of
 
 COMMANDS = int(os.environ.get("BOX_TEST_COMMANDS", 1000))
@@ -58,7 +58,11 @@ def memory_kib(running):
     return sum(int(status_of(pid).get("RssAnon", [0])[0]) for pid in own)
 
 
-def files_in_tmp(running):
+def files_in_tmp(box, running):
+    if IS_TRACED:
+        # A sandbox's directory 0 holds what its view makes up.
+        return len(list(box.box_dir.glob("run/sandboxes/*"))) + len(
+            list(box.box_dir.glob("run/sandboxes/*/[1-9]/*")))
     total, free = running.do("bash -c 'stat -f -c \"%c %d\" /tmp'")[1].split()
     return int(total) - int(free)
 
@@ -84,4 +88,4 @@ def test_commands_leak_no_descriptor_thread_process_mount_or_memory(box, network
         # ASan keeps freed memory aside, and looks for leaks itself at exit.
         if not is_sanitized():
             assert memory_kib(running) - memory < GROWTH_MAX_KIB
-        assert files_in_tmp(running) < 30
+        assert files_in_tmp(box, running) < 30

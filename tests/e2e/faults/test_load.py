@@ -194,10 +194,12 @@ def test_a_tools_trees_go_with_it_and_take_nothing_of_the_hosts(box_anywhere, en
         space, files = free_in_tmp(running)
         assert running.do(f"bash -c 'perl litter.pl {box.project}' 2>/dev/null &",
                           lines=1) == (0, "made")
-        assert free_in_tmp(running)[1] < files - 1800
+        staged = list(box.box_dir.glob("run/sandboxes/*/*/project"))
+        assert len(staged) == 2 if IS_TRACED else free_in_tmp(running)[1] < files - 1800
         [tool] = running.named("litter")
         os.kill(tool if ending == "exit" else int(status_of(tool)["PPid"][0]), signal.SIGKILL)
-        wait_until(lambda: (now := free_in_tmp(running))[0] == space and now[1] > files - 30)
+        wait_until(lambda: not staged[0].parents[1].exists() if IS_TRACED else
+                   (now := free_in_tmp(running))[0] == space and now[1] > files - 30)
     assert os.listdir(box.project) == ["litter.pl"]
 
 

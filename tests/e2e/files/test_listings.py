@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import IS_TRACED, wait_until
+from support.harness import wait_until
 from support.live_box import status_of
 from support.rules import forbid
 
@@ -23,7 +23,6 @@ def forbid_operation(operation):
                   f'context.input.operation == Box::FsReadOperation::"{operation}"')
 
 
-@pytest.mark.skipif(IS_TRACED, reason="the traced back end performs every path call")
 def test_a_listing_does_not_wait_for_the_supervisor(any_box):
     (any_box.project / "folder").mkdir()
     (any_box.project / "folder/file").touch()

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from support.harness import IS_TRACED, PERMIT_ALL, program, wait_until
+from support.harness import PERMIT_ALL, program, wait_until
 from support.live_box import children, descendants, name_of, status_of
 from support.probe import AT_FDCWD, in_roles
 
@@ -48,7 +48,6 @@ FORKS = """if 1:
             os._exit(0)"""
 
 
-@pytest.mark.skipif(IS_TRACED, reason="a keeper reaps nothing while its call is answered")
 @pytest.mark.parametrize("step", ["open", "write"])
 def test_a_result_does_not_reach_the_next_process_with_its_callers_id(box, step):
     """Box is held at that step while its caller dies and another process is given the id."""

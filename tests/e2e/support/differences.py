@@ -17,16 +17,13 @@ DIFFERENCES = {
         test_a_client_that_ignores_the_proxy_fails_at_once""",
     "Processes by descriptor": "test_the_broker_s_socket_gives_no_hold_on_box",
     "Files without a name": "test_a_granted_file_takes_changes_whatever_has_become_of_its_name",
-    "No second layer": "test_a_program_that_has_run_is_still_read_from_a_read_only_mount",
+    "No second layer": """
+        test_a_program_that_has_run_is_still_read_from_a_read_only_mount
+        test_a_listing_does_not_wait_for_the_supervisor""",
     "Temporary files": """
-        test_commands_leak_no_descriptor_thread_process_mount_or_memory
         test_tmp_is_a_quarter_of_memory_by_default test_every_private_tree_draws_on_one_total
         test_commands_still_start_when_tmp_has_no_file_left
-        test_a_tools_trees_go_with_it_and_take_nothing_of_the_hosts
-        test_a_full_disk_refuses_what_cannot_be_rebuilt
-        test_a_body_that_cannot_be_spooled_is_not_sent
-        test_a_first_start_on_a_full_disk_says_so_and_the_next_one_works
-        test_a_disk_that_fills_denies_from_then_on_and_loses_no_permit""",
+        test_a_first_start_on_a_full_disk_says_so_and_the_next_one_works""",
     "Descriptors in flight": "test_descriptors_in_flight_elsewhere_stall_no_command",
     "Undo": "test_the_start_says_when_a_process_can_write_unseen",
     "Process ids": """

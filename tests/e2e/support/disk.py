@@ -4,9 +4,10 @@ import os
 import subprocess
 from pathlib import Path
 
-from support.harness import wait_until
+from support.harness import IS_TRACED, wait_until
 
 PAGE = os.sysconf("SC_PAGESIZE")
+FILES = 8192 if IS_TRACED else 64  # that back end lays each view out in `box_dir`
 
 
 class Disk:
@@ -19,7 +20,8 @@ class Disk:
         self.holder = subprocess.Popen(
             [*box.launcher, "unshare", "--mount",
              *([] if is_root else ["--map-current-user", "--keep-caps"]), "sh", "-c",
-             'mount -t tmpfs -o size=8m,nr_inodes=64 tmpfs "$0" && echo up && read _', folder],
+             f'mount -t tmpfs -o size=8m,nr_inodes={FILES} tmpfs "$0" && echo up && read _',
+             folder],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         assert self.holder.stdout.readline() == b"up\n"
         self.path = Path(f"/proc/{self.holder.pid}/root{folder}")

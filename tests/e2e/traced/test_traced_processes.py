@@ -237,7 +237,8 @@ RUNAWAY = """exec bash -c 'perl -MPOSIX -e "$0" & sleep 600' \
 @pytest.mark.parametrize("victim", ["box", "box-gateway", "launcher", "keepers", "all"])
 def test_a_kill_leaves_no_process_and_signals_no_other(box, victim):
     box.policy, box.config["shell"] = PERMIT_ALL, {"programs": "any"}
-    box.environment["AFTERWARDS"] = "read line"
+    # A newer Landlock would hide a keeper's mistake.
+    box.environment.update(AFTERWARDS="read line", BOX_LANDLOCK_ABI="2")
     stage = box.box_dir / "run" / "sandboxes"
     with box.start(RUNAWAY, stdin=subprocess.PIPE) as process:
         wait_until((stage / "shared" / "running").exists)
