@@ -7,7 +7,8 @@ executable('box-shim', 'main.c', 'meter.c', 'relay.c', 'terminal.c',
   link_args: '-static-pie', override_options: unsanitized, install: true, install_dir: helper_dir)
 
 # Every program maps one of these, so they have as few segments as they can.
-every_sandbox = files('fstat.c', 'interruption.c', 'misses.c', 'realpath.c', 'signals.c')
+every_sandbox = files('fstat.c', 'interruption.c', 'misses.c', 'realpath.c', 'signals.c',
+  'socket_pairs.c')
 foreach name, sources : {
   'box-preload': [every_sandbox, 'missed_opens.c'],
   'box-builtins': [every_sandbox, 'builtins.c', 'listings.c', 'waits.c'],

@@ -58,3 +58,13 @@ def test_a_socket_of_the_hosts_stays_closed_under_the_name_of_one_of_the_boxs(bo
     assert result.stdout.split() == ["connected", "EACCES", "ECONNREFUSED", "ENOENT", "connected",
                                      "EACCES"], result.stderr
     assert "host is not a socket that Box knows to be the box's own" in result.stderr
+
+
+def test_a_pair_of_datagram_sockets_keeps_its_messages_apart(box):
+    start(box)
+    result = shell(box, """python3 -c 'if 1:
+        import socket
+        left, right = socket.socketpair(type=socket.SOCK_DGRAM)
+        left.send(b"one"), left.send(b"two")
+        print(right.recv(9), right.recv(9))'""")
+    assert result.stdout == "b'one' b'two'\n", result.stderr
