@@ -1,6 +1,7 @@
 /* Before Linux 6.15 only its parent can learn which signal ended a process, so the parent passes
  * that on to the broker. */
 #include <errno.h>
+#include <pthread.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -43,4 +44,17 @@ pid_t wait4(pid_t pid, int *stat_loc, int options, struct rusage *usage)
 pid_t wait3(int *stat_loc, int options, struct rusage *usage)
 {
     return wait4(-1, stat_loc, options, usage);
+}
+
+int waitid(idtype_t idtype, id_t id, siginfo_t *infop, int options)
+{
+    siginfo_t own, *info = infop ?: &own;
+    /* The C library has no other name for it, and a thread can be cancelled in it. */
+    int manner;
+    pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, &manner); /* NOLINT(cert-pos47-c) */
+    int r = (int)syscall(SYS_waitid, idtype, id, info, options, NULL);
+    pthread_setcanceltype(manner, NULL);
+    if (r == 0 && (info->si_code == CLD_KILLED || info->si_code == CLD_DUMPED))
+        pass_on(info->si_pid, &info->si_status);
+    return r;
 }

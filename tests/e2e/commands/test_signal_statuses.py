@@ -11,6 +11,8 @@ PARENTS = {
     "a pipeline": "env bash die $0 | cat",
     "timeout": "timeout 60 env bash die $0",
     "Python": "python3 -c 'import subprocess, sys; subprocess.run(sys.argv[1:])' env bash die $0",
+    "waitid": "python3 -c 'import os, sys; os.waitid(os.P_PID, os.posix_spawnp(sys.argv[1], "
+              "sys.argv[1:], os.environ), os.WEXITED)' env bash die $0",
 }
 
 
@@ -21,7 +23,7 @@ def test_a_rule_sees_the_signal(box, programs, kernel):
         box.launcher = [program("withhold"), "PIDFD_GET_INFO"]
     box.config["shell"] = {"programs": programs}
     (box.project / "die").write_text("kill -$1 $$")
-    signals = dict(zip(PARENTS, (9, 15, 10, 12, 14)))
+    signals = dict(zip(PARENTS, (9, 15, 10, 12, 14, 26)))
     box.policy = PERMIT_ALL
     for status in (-1, 129, *(128 + number for number in signals.values())):
         box.policy += f"""
