@@ -2,6 +2,7 @@
 #include <limits.h>
 
 #include "config/reader.h"
+#include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -92,8 +93,14 @@ int config_choose_server(const struct config *config, const char *alias, const s
     if (titles.count == 0)
         return error_set(err, -ENOENT, "no MCP server declares the program \"%s\" in box.toml",
                          alias);
-    if (chosen >= 0 || (titles.count == 1 && !config->servers[last].has_wildcards))
-        return chosen >= 0 ? chosen : last;
+    if (chosen >= 0)
+        return chosen;
+    if (titles.count == 1 && !config->servers[last].has_wildcards) {
+        if (argv->count > 1)
+            log_warning("`%s` starts with the arguments in box.toml, not those that the agent gave",
+                        titles.items[0]);
+        return last;
+    }
     AUTO_FREE char *list = strings_join(&titles, "`, `");
     return error_set(err, -EINVAL, "these arguments of \"%s\" fit no `command` of `%s` in box.toml",
                      alias, list);

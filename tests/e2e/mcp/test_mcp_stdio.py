@@ -66,6 +66,12 @@ def test_arguments_choose_among_servers_that_share_a_program(box):
     assert "fit no `command` of `[mcp.any]`, `[mcp.one]`, `[mcp.star]`" in client.stderr
 
 
+def test_arguments_that_a_lone_server_does_not_get_are_warned_of(box):
+    declare_scripted(box)
+    assert [box.run(line).stderr.count("`[mcp.s]` starts with the arguments in box.toml")
+            for line in ["s-mcp; s-mcp {}", "s-mcp other"]] == [0, 1]
+
+
 def test_a_server_starts_only_under_a_permit(box):
     declare_scripted(box)
     declare_scripted(box, "t")
