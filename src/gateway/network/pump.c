@@ -65,8 +65,16 @@ static int wait_for_peers(const struct pump *pump, struct direction ways[2], str
     for (size_t i = 0; i < 2; i++)
         ways[i].to_wait->fd = ways[i].to_wait->events || !ways[i].is_over ? ways[i].to->fd : -1;
     waits[2] = (struct pollfd){ .fd = stop_signal, .events = POLLIN };
-    if (stream_poll(pump->client, waits, 3, pump->idle_timeout_ms) == 0)
-        return -ETIMEDOUT;
+    int step_ms = pump->may_pass ? PUMP_REVIEW_INTERVAL_MS : pump->idle_timeout_ms;
+    short events = waits[0].events; /* which stream_poll() changes */
+    for (int idle_ms = step_ms; stream_poll(pump->client, waits, 3, step_ms) == 0;
+         idle_ms += step_ms) {
+        if (idle_ms >= pump->idle_timeout_ms)
+            return -ETIMEDOUT;
+        if (!pump->may_pass(pump->context))
+            return -EPERM;
+        waits[0].events = events;
+    }
     if (waits[2].revents)
         return -ECANCELED;
     for (size_t i = 0; i < 2; i++)

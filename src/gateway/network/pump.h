@@ -4,13 +4,15 @@
 #include "gateway/proxy/stream.h"
 
 enum {
-    TCP_IDLE_TIMEOUT_MS = 24 * 3600 * 1000
+    TCP_IDLE_TIMEOUT_MS = 24 * 3600 * 1000,
+    PUMP_REVIEW_INTERVAL_MS = 1000,
 };
 
 struct pump {
     struct stream *client, *server;
     int idle_timeout_ms;
-    /* Optional. It is asked after bytes were read and before they are written. */
+    /* Optional. It is asked after bytes were read and before they are written, and at each interval
+     * of silence. */
     bool (*may_pass)(void *context);
     void *context;
     int64_t bytes_sent, bytes_received; /* by the client */

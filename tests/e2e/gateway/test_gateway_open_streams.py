@@ -1,5 +1,6 @@
 """How a plain stream ends: when its permit lapses, and when its server stops listening."""
 
+import contextlib
 import socket
 import struct
 
@@ -87,7 +88,8 @@ def test_a_slow_address_keeps_its_own_permit_when_the_next_is_forbidden(box, net
             connection.send("one")
             assert server.recv(3) == b"one"
             inside.connect().request("http://api.test/")
-            connection.send("two")
+            with contextlib.suppress(ConnectionError):
+                connection.send("two")
             with pytest.raises(ConnectionResetError):
                 server.recv(3)
 

@@ -132,8 +132,9 @@ def test_a_new_forbid_or_a_lapsed_permit_closes_a_websocket(box, network, action
         connection.send("one")
         assert connection.input.read(8) == b"firstone"
         inside.tunnel().request()
-        connection.send("two")
         with pytest.raises(OSError):
+            connection.send("two")
             connection.stream.suppress_ragged_eofs = False
             connection.input.read(3)
-    assert (box.decisions()[-1]["action"], box.decisions()[-1]["rule"]) == (action, rule)
+    assert (action, rule) in [(record["action"], record["rule"]) for record in box.decisions()
+                              if record["verdict"] == "deny"]

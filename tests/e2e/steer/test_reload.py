@@ -1,5 +1,6 @@
 """`box reload`, and log-only mode."""
 
+import contextlib
 import os
 import re
 
@@ -119,7 +120,8 @@ def test_a_servers_tools_carry_over_and_are_checked(box):
         assert "[policy: no]" in error_of(client.call("echo", text="a"))[1]
 
 
-def test_an_open_stream_follows_the_new_policy(box, network):
+@pytest.mark.parametrize("is_silent", [False, True])
+def test_an_open_stream_follows_the_new_policy(box, network, is_silent):
     network.attach(box)
     box.policy = PERMIT_ALL + 'permit (action == Box::Action::"tcp:connect");'
     listener = network.bind(5432)
@@ -132,7 +134,8 @@ def test_an_open_stream_follows_the_new_policy(box, network):
             server.send(b"first\n")
             wait_until((box.project / "first").exists)
             assert reload(box, PERMIT_ALL).returncode == 0
-            server.send(b"second\n")
+            with contextlib.suppress(ConnectionError):
+                server.sendall(b"" if is_silent else b"second\n")
             assert "denied this operation on 'api.test:5432'" in finish()[1]
     assert not (box.project / "got-second").exists()
 
