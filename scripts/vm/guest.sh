@@ -55,15 +55,15 @@ cd /mnt/box
 job=(env -i PATH=/usr/bin:/bin:/usr/sbin "HOME=$(getent passwd "$user" | cut -d: -f6)"
     PYTHONDONTWRITEBYTECODE=1 BOX_TEST_PATIENCE=5)
 if [[ $place == container ]]; then
-    job+=(BOX_BACKEND=traced BOX_TEST_BACKEND=traced-bare BOX_TEST_CONTAINER_ETC=/run/bundle/etc)
+    job+=(BOX_TEST_BACKEND=traced-bare BOX_TEST_CONTAINER_ETC=/run/bundle/etc)
     prepare_container
     python3 scripts/vm/container.py "$user" "$capabilities" "${job[@]}" bash -c "$command" \
         >/run/bundle/config.json
     job=(crun run --bundle /run/bundle job)
 else
     if [[ $place == restricted ]]; then
-        apparmor_parser --skip-cache --add scripts/vm/no-capabilities.profile
-        job=(aa-exec --profile no-capabilities -- "${job[@]}")
+        apparmor_parser --skip-cache --add scripts/vm/no-mounts.profile
+        job=(aa-exec --profile no-mounts -- "${job[@]}")
     fi
     job=(setpriv --reuid="$user" --regid="$user" --clear-groups "${job[@]}" bash -c "$command")
 fi

@@ -13,7 +13,7 @@ Runs the demo in a virtual machine, and then pytest if there are ARGs for it.
   --container       use the traced back end under crun, with Docker's default seccomp and AppArmor
                     profiles
   --cap-drop        give that container no capability, instead of Docker's default ones
-  --restricted      have AppArmor refuse every capability and mount, much as Ubuntu 24.04 does
+  --restricted      have AppArmor allow a user namespace and refuse its mounts, as Ubuntu 24.04 does
   --root            run as root, not as an ordinary user
   --command LINE    run this line of bash instead
 END

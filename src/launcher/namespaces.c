@@ -5,6 +5,7 @@
 #include <linux/openat2.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -33,11 +34,12 @@ static void enter_user_namespace(void)
     write_setting("/proc/self/gid_map", group_map);
 }
 
-/* Ubuntu lets the namespace be made, and then denies every capability in it. A container covers
- * parts of /proc, and so forbids a new one. */
+/* Ubuntu lets the namespace be made, and then denies every capability in it. Another AppArmor
+ * profile may refuse only mount(). A container covers parts of /proc, and so forbids a new one. */
 static noreturn void try_namespaces(void)
 {
     enter_user_namespace();
+    must(mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL), "cannot mount in a user namespace");
     if (must(syscall(SYS_clone, CLONE_NEWPID | SIGCHLD, 0, 0, 0, 0),
              "cannot create a PID namespace") == 0) {
         mounts_make_proc("/proc");

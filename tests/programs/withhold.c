@@ -22,6 +22,7 @@ static const struct {
     { "acct", SYS_acct, 0 },
     { "fsopen", SYS_fsopen, 0 },
     { "landlock_create_ruleset", SYS_landlock_create_ruleset, 0 },
+    { "mount", SYS_mount, 0 },
     { "pidfd_getfd", SYS_pidfd_getfd, 0 },
     { "pivot_root", SYS_pivot_root, 0 },
     { "process_vm_readv", SYS_process_vm_readv, 0 },
