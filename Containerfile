@@ -24,8 +24,6 @@ RUN if [ -n "$AGENTS" ]; then npm install --global $AGENTS && npm cache clean --
 RUN if ! getent passwd 1000; then useradd --uid 1000 --home-dir /home/box box; fi && \
     install -d -m 1777 /home/box && mkdir /project
 ENV HOME=/home/box
-# A container has no user namespaces.
-ENV BOX_BACKEND=traced
 # Kubernetes can tell that a user is not root only by its number.
 USER 1000:1000
 WORKDIR /project

@@ -12,8 +12,7 @@ from pathlib import Path
 from support.harness import BUILD, NODE_MODULES
 
 IS_ROOT = os.geteuid() == 0
-IMAGE_VARIABLES = {"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": "/home/box",
-                   "BOX_BACKEND": "traced"}
+IMAGE_VARIABLES = {"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": "/home/box"}
 
 
 def publish_config_map(volume, files, generation):
