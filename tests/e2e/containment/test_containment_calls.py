@@ -12,14 +12,13 @@ import termios
 
 import pytest
 
-from support.network import CONTAINER_ETC
+from support.network import needs_namespaces
 from support.probe import AT_FDCWD, call_table, in_every_role, in_roles, unconfined
 
 # No address, descriptor, process or set of flags. To `kill` and its kin, -1 would mean "all".
 INVALID = [0x7EAD_0000_7FFF_FFF7] * 6
 # With no ids and no other process in sight, not even root can do harm.
 APART = ["unshare", "--user", "--pid", "--fork", "--kill-child", "--net", "--ipc"]
-without_box = pytest.mark.skipif(bool(CONTAINER_ETC), reason="it asks the kernel, with no filter")
 NUMBERS = range(600)
 X32 = 0x40000000
 # The kernel keeps these two from seccomp. They work only from its own trampoline.
@@ -48,7 +47,7 @@ def walk(probe, verb, numbers, arguments=INVALID):
                                              for number in numbers))))
 
 
-@without_box
+@needs_namespaces
 def test_every_call_of_this_kernel_is_classified():
     known = {number for number, _ in call_table().values()}
     assert len(known) == len(call_table())
@@ -59,7 +58,7 @@ def test_every_call_of_this_kernel_is_classified():
     assert {number: answer for number, answer in answers.items() if answer != "ENOSYS"} == {}
 
 
-@without_box
+@needs_namespaces
 def test_without_box_every_call_would_pass():
     numbers = [call_table()[name][0] for name in NEVER]
     with unconfined(*APART, start_new_session=True) as probe:

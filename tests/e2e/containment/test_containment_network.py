@@ -9,7 +9,7 @@ from socket import AF_INET, AF_INET6, AF_UNIX, SOCK_DGRAM, SOCK_RAW, SOCK_SEQPAC
 
 import pytest
 
-from support.network import CONTAINER_ETC, run_python
+from support.network import needs_namespaces, run_python
 from support.probe import AT_FDCWD, failed, in_every_role, in_roles, is_waiting, unconfined
 from support.rules import permit
 
@@ -106,7 +106,7 @@ def test_there_is_no_raw_socket(site):
         assert refuses_raw_sockets(probe)
 
 
-@pytest.mark.skipif(bool(CONTAINER_ETC), reason="the twin needs a user namespace")
+@needs_namespaces
 def test_without_box_a_user_can_get_a_raw_socket():
     with unconfined("unshare", "--map-root-user", "--net") as twin:
         assert not failed(twin.socket(AF_INET, SOCK_RAW, socket.IPPROTO_ICMP))

@@ -21,6 +21,8 @@ import threading
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import pytest
+
 from support.harness import PATIENCE, program, assert_sanitizers_are_quiet
 
 PERMIT_NETWORK = """permit(principal,
@@ -29,6 +31,7 @@ TIMEOUT = 60 * PATIENCE
 # In a container no namespace can be made. `./dev vm --container` gives it such a network instead,
 # and names the folder whose files it has mounted in /etc.
 CONTAINER_ETC = os.environ.get("BOX_TEST_CONTAINER_ETC")
+needs_namespaces = pytest.mark.skipif(bool(CONTAINER_ETC), reason="the test makes namespaces")
 NAMES = ["api.test", "sub.api.test", "other.test", "mcp.test", "proxy.test", "localhost",
          "bedrock-runtime.us-west-2.amazonaws.com", "s3.eu-west-1.amazonaws.com",
          "my.bucket.s3.eu-west-1.amazonaws.com"]

@@ -8,6 +8,7 @@ import pytest
 
 from support.differences import DIFFERENCES
 from support.harness import PERMIT_ALL, REPOSITORY, program, write_script
+from support.network import needs_namespaces
 
 LOADER = re.search(r"/\S*/ld-\S*", subprocess.check_output(["ldd", "/usr/bin/true"], text=True))[0]
 # Paths that cross every kind of region. Only what lies in the tests' own trees can be changed.
@@ -74,6 +75,7 @@ def fill(box):
 
 @pytest.mark.parametrize("seed", [1, 2])
 @pytest.mark.parametrize("role", ["tool", "shell", "environment"])
+@needs_namespaces
 def test_both_back_ends_give_the_same_answers(box, role, seed):
     box.policy = PERMIT_ALL + """forbid(principal, action, resource) when {
         context has input && context.input has path && context.input.path like "*/closed*" };"""
@@ -151,10 +153,12 @@ def after(script):
     ([program("contained")], "cannot create a user namespace", "seccomp=unconfined"),
     # As on Ubuntu, where the namespace is made and nothing can be done in it.
     ([program("withhold"), "fsopen"], "cannot open a proc", "seccomp=unconfined"),
+    ([program("withhold"), "mount"], "cannot mount in a user namespace", "apparmor=unconfined"),
     (after("mount --bind /dev/null /proc/uptime"), "cannot mount a proc", "To use namespaces:"),
     (after("echo 0 >/proc/sys/user/max_user_namespaces"), "cannot create a user namespace",
      "sysctl user.max_user_namespaces="),
-], ids=["container", "no mounts", "covered proc", "switched off"])
+], ids=["container", "no capabilities", "no mounts", "covered proc", "switched off"])
+@needs_namespaces
 def test_it_is_chosen_where_namespaces_are_refused(box, wrapper, cause, remedy):
     del box.environment["BOX_BACKEND"]
     box.wrapper = wrapper
@@ -166,6 +170,7 @@ def test_it_is_chosen_where_namespaces_are_refused(box, wrapper, cause, remedy):
     assert remedy in report.stdout
 
 
+@needs_namespaces
 def test_it_is_not_chosen_where_namespaces_work(box):
     box.environment["BOX_BACKEND"], box.wrapper = "auto", []
     result = box.run("echo $PPID")
@@ -190,6 +195,7 @@ def test_it_does_not_start_with_a_limit_that_it_cannot_enforce(box):
     assert result.stdout == "" and "cannot enforce BOX_MAX_TMP_MIB" in result.stderr
 
 
+@needs_namespaces
 def test_programs_run_from_a_layered_file_system_as_in_a_container(any_box):
     for name in "upper", "work":
         (any_box.root / name).mkdir()
@@ -205,6 +211,7 @@ def test_programs_run_from_a_layered_file_system_as_in_a_container(any_box):
     assert result.stdout == "7\n7\n7 700\n", result.stderr
 
 
+@needs_namespaces
 def test_it_does_not_start_with_another_namespace_s_proc(box):
     box.launcher = [word for word in box.launcher if word != "--mount-proc"]
     result = box.run("echo ran")

@@ -13,10 +13,10 @@ import subprocess
 import pytest
 
 from support.harness import PERMIT_ALL, program, wait_until
-from support.live_box import descendants, is_running, name_of, status_of
+from support.live_box import descendants, is_running, name_of, read_proc, status_of
+from support.network import needs_namespaces
 from support.probe import call_table, failed, in_roles
 
-BYSTANDER = 2
 CLONE_UNTRACED, F_SETOWN_EX, FIOSETOWN, SO_PEERPIDFD = 0x800000, 15, 0x8901, 77
 MARK_FOR_KEEPER = 0x426F7822
 
@@ -26,7 +26,8 @@ def inner_id(pid):
 
 
 def find_bystander(process):
-    [pid] = [pid for pid in descendants(process.pid) if inner_id(pid) == BYSTANDER]
+    [pid] = wait_until(lambda: [pid for pid in descendants(process.pid)
+                                if read_proc(pid, "cmdline") == "sleep\x00601\x00"])
     return pid
 
 
@@ -55,7 +56,7 @@ def test_no_other_process_can_be_signalled_changed_or_read(site):
     with site.probe() as probe:
         own, bystander = probe.getpid(), find_bystander(probe.process)
         others = {1, *map(inner_id, descendants(probe.process.pid))} - {own}
-        assert {BYSTANDER, probe.getppid()} < others
+        assert {inner_id(bystander), probe.getppid()} < others
         byte = struct.pack("QQ", probe.room(8), 1)
         for pid in others:
             assert set(reach(probe, pid)) == {"ESRCH"}, pid
@@ -81,12 +82,13 @@ def test_no_other_process_can_be_signalled_changed_or_read(site):
 @in_roles("agent")
 def test_what_the_keeper_could_not_check_is_refused(site):
     with site.probe() as probe:
+        bystander = inner_id(find_bystander(probe.process))
         fd = probe.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0)
-        assert probe.fcntl(fd, F_SETOWN_EX, struct.pack("ii", 1, BYSTANDER)) == "EINVAL"
-        assert probe.ioctl(fd, FIOSETOWN, struct.pack("i", BYSTANDER)) == "EPERM"
-        assert probe.pidfd_send_signal(probe.pidfd_open(BYSTANDER, 0), 0, 0, 0) == "ENOSYS"
+        assert probe.fcntl(fd, F_SETOWN_EX, struct.pack("ii", 1, bystander)) == "EINVAL"
+        assert probe.ioctl(fd, FIOSETOWN, struct.pack("i", bystander)) == "EPERM"
+        assert probe.pidfd_send_signal(probe.pidfd_open(bystander, 0), 0, 0, 0) == "ENOSYS"
         assert probe.clone(CLONE_UNTRACED | signal.SIGCHLD, 0, 0, 0, 0) == "EPERM"
-        assert probe.ptrace(0x4206, BYSTANDER, 0, 0) == "EPERM"
+        assert probe.ptrace(0x4206, bystander, 0, 0) == "EPERM"
         assert probe.shmget(1, 0, 0) == "ENOSYS"
         own = os.fsdecode(probe.read_file("/proc/self/cmdline").split(b"\0")[0])
         assert probe.results(probe.step("call", call_table()["execve"][0], own, 0, 0, 0, 0,
@@ -138,7 +140,7 @@ os.kill(child, signal.SIGKILL)
 """
 
 
-@pytest.mark.parametrize("backend", ["namespaces", "traced"])
+@pytest.mark.parametrize("backend", [pytest.param("namespaces", marks=needs_namespaces), "traced"])
 def test_the_terminal_is_given_only_to_the_sandbox_s_own_jobs(box, backend):
     box.use_backend(backend)
     box.launcher = [*box.launcher, "/usr/bin/python3", "-c", TERMINAL_SESSION]
@@ -202,14 +204,16 @@ def test_a_process_that_has_ended_is_still_its_parent_s(any_box):
 
 def test_calls_that_the_caller_makes_for_box_outlast_a_storm_of_signals(any_box):
     result = any_box.run('exec python3 -c "$0"', """if True:
-        import os, signal, socket, time
+        import mmap, os, signal, socket, time
         signal.signal(signal.SIGUSR1, lambda *_: None)
+        is_over = mmap.mmap(-1, 1)
         parent, before = os.getpid(), os.listdir("/proc/self/fd")
         if not (child := os.fork()):
-            while True:
+            while not is_over[0]:
                 for number in signal.SIGUSR1, signal.SIGSTOP, signal.SIGCONT, signal.SIGURG:
                     os.kill(parent, number)
                 time.sleep(0.001)
+            os._exit(0)
         for turn in range(150):
             os.chdir(folder := ["/tmp", "/usr"][turn % 2])
             assert os.getcwd() == folder
@@ -217,7 +221,9 @@ def test_calls_that_the_caller_makes_for_box_outlast_a_storm_of_signals(any_box)
             os.close(fd)
             with socket.socket() as unbound:
                 assert unbound.getsockname() == ("0.0.0.0", 0)
-        os.kill(child, signal.SIGKILL)
+        # A kill could come between the child's SIGSTOP and its SIGCONT.
+        is_over[0] = 1
+        os.waitpid(child, 0)
         print(os.listdir("/proc/self/fd") == before,
               signal.pthread_sigmask(signal.SIG_BLOCK, []))""")
     assert result.stdout == "True set()\n", result.stderr

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from support.network import run_python
+from support.network import needs_namespaces, run_python
 from support.probe import failed, in_roles, is_waiting
 from support.rules import permit_tcp
 
@@ -108,6 +108,7 @@ print(socket.gethostname(), socket.gethostbyname("api.test"))
 """
 
 
+@needs_namespaces
 def test_both_back_ends_give_the_same_addresses(any_box):
     outputs = []
     for backend in "namespaces", "traced":
