@@ -15,7 +15,8 @@
 /* Any other session was started by a member, and holds only members. Nobody can come back. */
 enum call_course foreground_begin(struct tracee *tracee, const uint64_t *arguments)
 {
-    if (getsid(tracee->id) != getsid(0))
+    pid_t session = getsid(tracee->id);
+    if (session > 0 && session != getsid(0))
         return COURSE_FREE;
     registers values;
     if (!registers_get(tracee->id, &values))

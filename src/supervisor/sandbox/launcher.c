@@ -194,6 +194,8 @@ int launcher_wait_ready(struct launcher *launcher, const char *directory, struct
         shutdown(launcher->socket, SHUT_WR);
     AUTO_MESSAGE struct message answer = { 0 };
     r = link_expect(launcher->socket, WIRE_READY, &answer, err);
+    if (r < 0 && choice->is_fallback)
+        return error_wrap(err, r, "Box needs the %s back end %s", choice->name, choice->reason);
     if (r == 0 && !message_get_number(&answer.reader))
         log_warning("the number of processes is not limited: for root, that needs Linux 6.14");
     return r;
