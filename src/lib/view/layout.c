@@ -64,6 +64,7 @@ static bool is_still_itself(const struct region *region, int fd)
 {
     struct stat status;
     return fstat(fd, &status) == 0 && !S_ISDIR(status.st_mode) &&
+           S_ISLNK(status.st_mode) == (region->kind == REGION_LINK) &&
            (!region->inode || (status.st_dev == region->device && status.st_ino == region->inode));
 }
 

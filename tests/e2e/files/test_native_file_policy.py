@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import PERMIT_ALL, Box, program, wait_until
+from support.harness import IS_TRACED, PERMIT_ALL, Box, program, wait_until
 from support.rules import FORBID_ENV
 
 SECRET = "KEY=made-up-value"
@@ -135,6 +135,7 @@ def test_the_lists_mean_the_same_everywhere_and_no_permit_widens_them(box_in_sys
     lists = {key: [box.project / name for name in names] for key, names in lists.items()}
     if is_native:
         turn_on_native_policy(box)
+    if is_native or IS_TRACED:
         # The kernel alone moves nothing between two grants, even of equal access.
         expected["read/out"] = expected["both"]
     source = textwrap.dedent(TRY_EVERYTHING).replace("NAMES", repr(list(expected)))

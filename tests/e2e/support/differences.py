@@ -19,6 +19,7 @@ DIFFERENCES = {
     "Files without a name": "test_a_granted_file_takes_changes_whatever_has_become_of_its_name",
     "No second layer": """
         test_a_program_that_has_run_is_still_read_from_a_read_only_mount
+        test_metadata_is_trapped_only_where_the_policy_can_tell_files_apart
         test_a_listing_does_not_wait_for_the_supervisor""",
     "Temporary files": """
         test_tmp_is_a_quarter_of_memory_by_default test_every_private_tree_draws_on_one_total

@@ -187,6 +187,7 @@ def test_it_does_not_start_without_what_it_needs(box, call, cause):
         box.environment["ASAN_OPTIONS"] = "detect_leaks=0"  # which needs that call too
     result = box.run("echo ran")
     assert (result.returncode, result.stdout) == (1, "") and cause in result.stderr, result.stderr
+    assert call != "ptrace" or "namespaces are refused" in result.stderr
 
 
 def test_it_does_not_start_with_a_limit_that_it_cannot_enforce(box):
