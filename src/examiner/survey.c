@@ -1,13 +1,17 @@
 #include "examiner/survey.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <fts.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "examiner/named.h"
 #include "examiner/words.h"
+#include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -150,14 +154,31 @@ static void visit(struct surveyor *surveyor, FTS *walk, FTSENT *entry)
         add_linked_secret(surveyor, entry->fts_path, role);
 }
 
+/* `next` follows the directory in the walk. If it is no entry with a letter, only the flag of
+ * Linux's own file systems can tell. */
+static bool ignores_case(const FTSENT *directory, const FTSENT *next)
+{
+    AUTO_FREE char *flipped = string_copy(next->fts_path);
+    if (next != directory && text_flip_case(&flipped[next->fts_pathlen - next->fts_namelen]))
+        return lstat(flipped, &(struct stat){ 0 }) == 0;
+    flipped[directory->fts_pathlen] = '\0';
+    AUTO_CLOSE int fd = open(flipped, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int flags;
+    return ioctl(fd, FS_IOC_GETFLAGS, &flags) == 0 && (flags & FS_CASEFOLD_FL);
+}
+
 static bool walk_project(struct surveyor *surveyor)
 {
     char *roots[] = { (char *)surveyor->scope->root, NULL };
     FTS *walk = fts_open(roots, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT, NULL);
     if (!walk)
         return false;
+    const FTSENT *entered = NULL;
     errno = 0;
     for (FTSENT *entry; --surveyor->steps_left > 0 && (entry = fts_read(walk)); errno = 0) {
+        if (entered && ignores_case(entered, entry))
+            named_add(surveyor, FINDING_IGNORES_CASE, ROLE_NONE, surveyor->scope->root);
+        entered = entry->fts_info == FTS_D ? entry : NULL;
         /* An earlier run may have closed it, to hide what it holds. */
         if (entry->fts_info == FTS_DNR ||
             (entry->fts_info == FTS_D && access(entry->fts_path, X_OK) < 0))

@@ -143,3 +143,15 @@ void text_append_shell_word(struct buffer *out, const char *text)
     }
     buffer_append_byte(out, '\'');
 }
+
+bool text_flip_case(char *text)
+{
+    bool has_letter = false;
+    for (char *c = text; *c; c++) {
+        if (isascii(*c) && isalpha(*c)) {
+            *c ^= 'a' ^ 'A';
+            has_letter = true;
+        }
+    }
+    return has_letter;
+}

@@ -32,6 +32,9 @@ void text_append_shell_word(struct buffer *out, const char *text);
  * that Unicode folds to one: U+017F and U+212A. */
 bool text_equal_folded(struct slice a, struct slice b);
 
+/* Of its ASCII letters. Returns whether it has any. */
+bool text_flip_case(char *text);
+
 /* `digit` must be a hex digit. */
 static inline uint8_t hex_digit_value(uint8_t digit)
 {

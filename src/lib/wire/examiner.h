@@ -47,4 +47,5 @@ enum finding {
     FINDING_TREE = 't',     /* both */
     FINDING_GIT_DIRECTORY = 'g',
     FINDING_NEW_GIT_DIRECTORY = 'm', /* one that the workload makes */
+    FINDING_IGNORES_CASE = 'i',      /* some directory beneath it does */
 };

@@ -121,7 +121,7 @@ static bool is_misspelled(const struct mediator *mediator, const struct target *
                           enum fs_operation operation)
 {
     return (target->fd >= 0 || action_of(operation) != ACTION_FS_READ) &&
-           spelling_is_alias(mediator, target);
+           spelling_is_alias(mediator, target, operation);
 }
 
 static const char EVADES_RULE[] =

@@ -38,13 +38,21 @@ static bool may_fold(int fd, dev_t device)
     return false;
 }
 
+/* On other file systems it is the choice of a directory, a volume or a server. To find that out for
+ * each open would take more system calls, so the project's survey tells. */
+static bool is_known_to_fold(const struct mediator *mediator, const struct target *target,
+                             enum fs_operation kind)
+{
+    return (kind == FS_READ_CONTENT || action_of(kind) != ACTION_FS_READ) &&
+           enforcer_reads_roles(mediator->rules->enforcer) &&
+           project_ignores_case(mediator->rules->project, target->path);
+}
+
 /* One lookup can show that a directory minds case, which spares reading it. */
 static bool minds_case(int dir, const char *name)
 {
     AUTO_FREE char *flipped = string_copy(name);
-    for (char *c = flipped; *c; c++)
-        if (isascii(*c) && isalpha(*c))
-            *c ^= 'a' ^ 'A';
+    text_flip_case(flipped);
     struct stat status;
     return or_errno(fstatat(dir, flipped, &status, AT_SYMLINK_NOFOLLOW)) == -ENOENT;
 }
@@ -64,10 +72,13 @@ static bool is_listed(int dir, const char *name)
     return entry != NULL;
 }
 
-bool spelling_is_alias(const struct mediator *mediator, const struct target *target)
+bool spelling_is_alias(const struct mediator *mediator, const struct target *target,
+                       enum fs_operation kind)
 {
-    if (!target_is_in(target, REGION_HOST) ||
-        (target->fd >= 0 && !may_fold(target->fd, target->status.st_dev)))
+    if (!target_is_in(target, REGION_HOST))
+        return false;
+    bool folds = is_known_to_fold(mediator, target, kind);
+    if (!folds && target->fd >= 0 && !may_fold(target->fd, target->status.st_dev))
         return false;
 
     AUTO_FREE char *path = string_copy(target->path);
@@ -80,7 +91,7 @@ bool spelling_is_alias(const struct mediator *mediator, const struct target *tar
             continue;
         if (dir < 0 || fstat(dir, &status) < 0)
             return true;
-        if (!may_fold(dir, status.st_dev))
+        if (!folds && !may_fold(dir, status.st_dev))
             return false;
         const char *name = &slash[1];
         bool is_there = fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
@@ -90,11 +101,25 @@ bool spelling_is_alias(const struct mediator *mediator, const struct target *tar
     return false;
 }
 
+/* Unicode folds a few characters to ASCII letters. It ignores some others, as this does all. */
 static char *lower_from(const char *path, size_t start)
 {
-    char *lowered = string_copy(path);
-    for (char *c = &lowered[start]; *c; c++)
-        *c = (char)tolower((unsigned char)*c);
+    static const struct {
+        const char *character, *letters;
+    } folds[] = {
+        { "\u017f", "s" },   { "\u212a", "k" },  { "\u00df", "ss" }, { "\u1e9e", "ss" },
+        { "\ufb00", "ff" },  { "\ufb01", "fi" }, { "\ufb02", "fl" }, { "\ufb03", "ffi" },
+        { "\ufb04", "ffl" }, { "\ufb05", "st" }, { "\ufb06", "st" },
+    };
+    char *lowered = string_copy(path), *end = &lowered[start];
+    for (const char *c = &path[start]; *c; c++) {
+        if (isascii(*c))
+            *end++ = (char)tolower(*c);
+        for (size_t i = 0; !isascii(*c) && i < ARRAY_LEN(folds); i++)
+            if (text_starts_with(c, folds[i].character))
+                end = stpcpy(end, folds[i].letters);
+    }
+    *end = '\0';
     return lowered;
 }
 
@@ -112,7 +137,7 @@ static bool evades_role(const struct mediator_rules *rules, const char *path)
 {
     const char *name = path_last_name(path);
     AUTO_FREE char *usual = lower_from(path, (size_t)(name - path));
-    if (strcasecmp(name, "HEAD") == 0)
+    if (text_equal(&usual[name - path], "head"))
         memcpy(&usual[name - path], "HEAD", sizeof("HEAD"));
     return enforcer_reads_roles(rules->enforcer) &&
            project_role(rules->project, usual, CHANGE_ANY) &&
@@ -129,7 +154,7 @@ bool spelling_evades_rule(const struct mediator *mediator, const struct target *
         path_is_within(path, rules->workspace) ? rules->workspace : target->region->path;
     AUTO_FREE char *lowered = lower_from(path, strlen(top));
     if ((text_equal(lowered, path) && !text_equal(path_last_name(path), "head")) ||
-        !parent_may_fold(mediator, target))
+        !(is_known_to_fold(mediator, target, kind) || parent_may_fold(mediator, target)))
         return false;
     return permits_foresee(rules, lowered, kind) > permits_foresee(rules, path, kind) ||
            evades_role(rules, path);

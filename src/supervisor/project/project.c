@@ -158,6 +158,18 @@ enum role project_role(struct project_watch *project, const char *path, enum cha
     return role;
 }
 
+bool project_ignores_case(struct project_watch *project, const char *path)
+{
+    if (!project_contains(project, path))
+        return false;
+    if (!project_survey(project))
+        return true;
+    pthread_mutex_lock(&project->survey_lock);
+    bool ignores_case = project->roles.ignores_case;
+    pthread_mutex_unlock(&project->survey_lock);
+    return ignores_case;
+}
+
 /* Packages bring files with such names, which are nobody's secrets. */
 enum role project_role_of_link(const struct project_watch *project, const char *path)
 {

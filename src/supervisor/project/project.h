@@ -22,6 +22,8 @@ void project_watch_free(struct project_watch *project);
 bool project_contains(const struct project_watch *project, const char *path);
 /* The project is surveyed once, before the first read or change is judged. */
 enum role project_role(struct project_watch *project, const char *path, enum change change);
+/* Whether `path` is in the project, and some directory there does. */
+bool project_ignores_case(struct project_watch *project, const char *path);
 /* The role that the link at `path` gives to what it leads to. */
 enum role project_role_of_link(const struct project_watch *project, const char *path);
 /* As roles_linked(), and ROLE_TOKEN if that cannot be told. `followed` is the role of a link that

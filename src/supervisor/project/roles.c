@@ -69,6 +69,7 @@ bool roles_load(struct roles *roles, struct slice findings)
             roles_note_linked(roles, path, role);
             continue;
         }
+        roles->ignores_case |= head.ptr[0] == FINDING_IGNORES_CASE;
         struct role_place *place = place_at(roles, path);
         enum role *slot = head.ptr[0] == FINDING_NAME   ? &place->of_name
                           : head.ptr[0] == FINDING_TREE ? &place->of_tree

@@ -15,6 +15,7 @@ struct roles {
     struct arena arena;
     struct map places;
     struct strings git_directories;
+    bool ignores_case; /* somewhere */
 };
 void roles_done(struct roles *roles);
 
