@@ -39,8 +39,7 @@ struct awaited *awaited_add(struct awaited_list *list, const char *session,
     struct awaited *awaited = make_room(list);
     *awaited = (struct awaited){
         .session = string_copy(session),
-        .id = request->id_key ? string_copy_n((const char *)request->id.ptr, request->id.len)
-                              : string_copy(""),
+        .id = request->id_key ? slice_copy(request->id) : string_copy(""),
         .id_key = string_copy(request->id_key ?: ""),
         .method = string_copy(request->method),
     };
@@ -55,9 +54,8 @@ struct awaited *awaited_add_from_client(struct awaited_list *list, const char *s
     awaited->prompt = copy_optional(request->prompt);
     awaited->uri = copy_optional(request->uri.decided);
     awaited->cursor = copy_optional(request->cursor);
-    struct slice arguments = request->arguments_text;
-    if (arguments.len <= AWAITED_ARGUMENTS_MAX)
-        awaited->arguments = string_copy_n((const char *)arguments.ptr, arguments.len);
+    if (request->arguments_text.len <= AWAITED_ARGUMENTS_MAX)
+        awaited->arguments = slice_copy(request->arguments_text);
     return awaited;
 }
 

@@ -124,8 +124,7 @@ static int check_deadline(struct dialogue *dialogue)
 /* The exchange that carried Box's own message is over, and `session` is the one to go on with. */
 static int resume(struct dialogue *dialogue, const char *session)
 {
-    free(dialogue->session);
-    dialogue->session = string_copy(session);
+    string_replace(&dialogue->session, string_copy(session));
     if (dialogue->inquiry.awaits_reply) {
         error_describe(&dialogue->inquiry_failure, "its answer holds no reply");
         inquiry_take_page(&dialogue->inquiry, NULL);

@@ -2,6 +2,7 @@
 
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
+#include "lib/otlp/emit.h"
 
 enum envelope_member {
     MEMBER_VERSION,
@@ -50,7 +51,7 @@ char *frame_key_of_id(struct slice id)
     if (id.ptr[0] != '-' && !isdigit(id.ptr[0]))
         return NULL;
     /* A server may hold the number as a double, and answer 1.0 with 1, or -0 with 0. */
-    AUTO_FREE char *digits = string_copy_n((const char *)id.ptr, id.len);
+    AUTO_FREE char *digits = slice_copy(id);
     return string_format("%.17g", strtod(digits, NULL) + 0.0);
 }
 
@@ -89,7 +90,7 @@ bool frame_may_hold_result(struct slice text)
 {
     /* Some readers also take the key in another case, with a long s, or in UTF-16. */
     static const char *const marks[] = { "result", "\\u", "\xc5\xbf" };
-    AUTO_FREE char *copy = string_copy_n((const char *)text.ptr, text.len);
+    AUTO_FREE char *copy = slice_copy(text);
     bool may = strlen(copy) < text.len;
     for (size_t i = 0; i < ARRAY_LEN(marks); i++)
         may = may || strcasestr(copy, marks[i]);
@@ -136,7 +137,7 @@ void frame_append_error(struct buffer *out, struct slice id, int code, const cha
 {
     append_reply_head(out, id);
     buffer_printf(out, ",\"error\":{\"code\":%d,\"message\":", code);
-    json_text_append_string(out, message);
+    emit_string(out, slice_of_string(message));
     buffer_append_string(out, "}}");
 }
 
@@ -203,7 +204,7 @@ static int read_resource(struct client_frame *client, json_t *params, struct err
         return error_set(err, -EBADMSG, "`params.uri` is not a valid URI");
     if (!text_equal(client->uri.sent, uri)) {
         client->replaced = json_text_member(client->frame.params, "uri");
-        json_text_append_string(&client->replacement, client->uri.sent);
+        emit_string(&client->replacement, slice_of_string(client->uri.sent));
     }
     return 0;
 }

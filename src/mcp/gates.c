@@ -15,8 +15,7 @@ static bool is_decided(const struct frame *request, bool is_remote)
         return request->id.len > 0;
     if (frame_calls(request, "initialize"))
         return is_remote;
-    return !frame_calls(request, "ping") && !frame_calls(request, "server/discover") &&
-           !frame_calls(request, "subscriptions/listen");
+    return !text_is_one_of(request->method, "ping server/discover subscriptions/listen");
 }
 
 static void add(struct hearing *hearing, struct mcp_question question)
@@ -49,8 +48,7 @@ enum mcp_verdict gates_ask(const struct hearing *hearing, const struct discovery
 {
     const struct frame *frame = &hearing->client.frame;
     struct mcp_question question = hearing->questions[hearing->permitted_count];
-    AUTO_FREE char *as_written =
-        frame->id_key ? string_copy_n((const char *)frame->id.ptr, frame->id.len) : NULL;
+    AUTO_FREE char *as_written = frame->id_key ? slice_copy(frame->id) : NULL;
     question.id = as_written && as_written[0] == '"' ? frame->id_key + 1 : as_written;
     question.traceparent = hearing->client.traceparent;
     question.ticket = hearing->ticket;
@@ -77,9 +75,7 @@ static char *show(const char *name, int characters_max)
     uint32_t character;
     for (int i = 0; i < characters_max && rest.len > 0; i++)
         text_take_character(&rest, &character);
-    struct buffer shown = buffer_with_limit(FRAME_FIELD_MAX);
-    text_append_escaped(&shown, slice_of(whole.ptr, whole.len - rest.len));
-    return buffer_take_string(&shown);
+    return text_escaped(slice_of(whole.ptr, whole.len - rest.len));
 }
 
 char *gates_describe_denial(const struct hearing *hearing, const struct discovery *discovery,

@@ -1,6 +1,7 @@
 #include "mcp/inquiry.h"
 
 #include "lib/base/memory.h"
+#include "lib/otlp/emit.h"
 #include "mcp/listing.h"
 
 #define CLIENT_INFO "{\"name\":\"strands-box\",\"version\":\"" BOX_VERSION "\"}"
@@ -50,7 +51,7 @@ char *inquiry_compose(struct inquiry *inquiry, bool is_remote)
         buffer_printf(&text, "\"_meta\":%s%s", inquiry->meta, inquiry->cursor ? "," : "");
     if (inquiry->cursor) {
         buffer_append_string(&text, "\"cursor\":");
-        json_text_append_string(&text, inquiry->cursor);
+        emit_string(&text, slice_of_string(inquiry->cursor));
     }
     buffer_append_string(&text, "}}");
     return buffer_take_string(&text);
@@ -79,8 +80,7 @@ int inquiry_take_handshake(struct inquiry *inquiry, const struct frame *reply, s
 
 void inquiry_take_page(struct inquiry *inquiry, const char *next_cursor)
 {
-    free(inquiry->cursor);
-    inquiry->cursor = next_cursor ? string_copy(next_cursor) : NULL;
+    string_replace(&inquiry->cursor, next_cursor ? string_copy(next_cursor) : NULL);
     inquiry->step = next_cursor ? INQUIRY_LIST : INQUIRY_OVER;
     inquiry->awaits_reply = false;
 }

@@ -36,7 +36,7 @@ int json_text_check(struct slice text, struct error *err)
 
 static json_t *build_number(struct slice text)
 {
-    AUTO_FREE char *number = string_copy_n((const char *)text.ptr, text.len);
+    AUTO_FREE char *number = slice_copy(text);
     size_t mantissa_len = strcspn(number, "eE");
     const char *point = strchr(number, '.'), *exponent = number + mantissa_len;
     errno = 0;
@@ -141,23 +141,6 @@ char *json_text_string(struct slice value)
 bool json_text_string_is(struct slice value, const char *text)
 {
     return json_text_key_is(scan_string(&(struct scanner){ .rest = value }), text);
-}
-
-void json_text_append_string(struct buffer *out, const char *text)
-{
-    buffer_append_byte(out, '"');
-    for (struct slice rest = slice_of_string(text); rest.len > 0;) {
-        uint32_t character;
-        if (!text_take_character(&rest, &character))
-            text_append_character(out, 0xfffd);
-        else if (character == '"' || character == '\\')
-            buffer_printf(out, "\\%c", character);
-        else if (character < ' ')
-            buffer_printf(out, "\\u%04x", character);
-        else
-            text_append_character(out, character);
-    }
-    buffer_append_byte(out, '"');
 }
 
 const char *json_plain_string(const json_t *json)

@@ -39,8 +39,5 @@ struct slice json_text_member(struct slice object, const char *name);
 /* A string's content on the heap. NULL for any other value, and for one with a NUL in it. */
 char *json_text_string(struct slice value) MUST_CHECK;
 
-/* Appends `text` as a JSON string. A byte that is not UTF-8 becomes U+FFFD. */
-void json_text_append_string(struct buffer *out, const char *text);
-
 /* The content of a parsed string; NULL for any other value, and for one with a NUL in it. */
 const char *json_plain_string(const json_t *json);

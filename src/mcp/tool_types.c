@@ -188,7 +188,6 @@ static int64_t input_type(struct type_builder *builder, const json_t *schema)
     struct shape shape = json_object_get(schema, "$ref") ? shape_of(builder, schema, 0)
                                                          : shape_of_object(builder, schema, 0);
     map_done(&builder->used);
-    builder->used = (struct map){ 0 };
     return shape.is_object ? shape.type : add_type(builder, CATALOG_RECORD, slice_of("", 0));
 }
 
@@ -213,7 +212,6 @@ int tool_types_build(const struct listing *listing, struct buffer *out, struct e
         json_object_set_new(taken, cedar, json_string(name));
         catalog_put_member(&tools, name, input_type(&builder, schema), false, false);
         arena_done(&builder.arena);
-        builder.arena = (struct arena){ 0 };
     }
     add_type(&builder, CATALOG_TOOLS, buffer_slice(&tools));
     if (builder.steps_left < 0 || out->overflowed)

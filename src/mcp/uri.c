@@ -7,6 +7,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
 #include "lib/url/percent.h"
+#include "lib/url/request_target.h"
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
@@ -35,25 +36,6 @@ static void append_normal(struct buffer *out, struct slice text, bool is_lowered
             buffer_append_byte(out, is_lowered ? (uint8_t)tolower(byte) : byte);
         else
             percent_append_escape(out, byte);
-    }
-}
-
-/* `path` is empty or starts with a slash. */
-static void append_without_dots(struct buffer *out, struct slice path, const char *slashes,
-                                bool merges_slashes)
-{
-    size_t root = out->len;
-    while (skip_slash(&path)) {
-        struct slice segment = slice_take_before_any(&path, slashes);
-        if (slice_is(segment, "..") && out->len > root)
-            buffer_truncate(out,
-                            (size_t)((uint8_t *)memrchr(out->data, '/', out->len) - out->data));
-        bool is_dropped = slice_is(segment, ".") || slice_is(segment, "..") ||
-                          (merges_slashes && segment.len == 0);
-        if (!is_dropped || path.len == 0)
-            buffer_append_byte(out, '/');
-        if (!is_dropped)
-            buffer_append(out, segment.ptr, segment.len);
     }
 }
 
@@ -88,7 +70,7 @@ static bool append_file(struct buffer *out, struct slice rest, bool keeps_escape
             percent_encode(&path, slice_of(&byte, 1),
                            keeps_escapes && is_escaped ? "" : "!$&'()*+,;=:@[]");
     }
-    append_without_dots(out, buffer_slice(&path), "/", true);
+    url_path_remove_dots(out, buffer_slice(&path), true);
     return true;
 }
 
@@ -134,11 +116,11 @@ static bool append_other(struct buffer *out, struct slice rest)
 
     AUTO_BUFFER struct buffer path = buffer_with_limit(out->max_len);
     append_normal(&path, slice_take_before_any(&rest, "?#"), false);
-    if (web && path.len == 0)
-        buffer_append_byte(&path, '/');
+    for (size_t i = 0; web && i < path.len; i++)
+        path.data[i] = path.data[i] == '\\' ? '/' : path.data[i];
     /* With no authority, a path that came to start with two slashes would be read as one. */
-    if (has_authority || buffer_string(&path)[0] == '/')
-        append_without_dots(out, buffer_slice(&path), web ? "/\\" : "/", !has_authority);
+    if (web || buffer_string(&path)[0] == '/')
+        url_path_remove_dots(out, buffer_slice(&path), !has_authority);
     else
         buffer_append(out, path.data, path.len);
     append_normal(out, rest, false);

@@ -54,6 +54,17 @@ struct slice arena_copy(struct arena *arena, struct slice bytes)
     return slice_of(copy, bytes.len);
 }
 
+const char *arena_string(struct arena *arena, struct slice text)
+{
+    return (const char *)arena_copy(arena, text).ptr;
+}
+
+const char *arena_take(struct arena *arena, char *text)
+{
+    AUTO_FREE char *owned = text;
+    return arena_string(arena, slice_of_string(owned));
+}
+
 void *arena_append(struct arena *arena, void *array_address, size_t *count, size_t size)
 {
     char **array = array_address;

@@ -21,6 +21,10 @@ NEVER_NULL void *arena_zeroed(struct arena *arena, size_t count, size_t size);
 /* The copy is followed by a NUL. */
 struct slice arena_copy(struct arena *arena, struct slice bytes);
 
+const char *arena_string(struct arena *arena, struct slice text);
+/* Moves a heap string into the arena. */
+const char *arena_take(struct arena *arena, char *text);
+
 /* As ARRAY_APPEND, for an array that lives in an arena. */
 #define ARENA_APPEND(arena, array, count)                               \
     ((__typeof__(array))arena_append(arena, (void *)&(array), &(count), \

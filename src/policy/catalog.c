@@ -28,14 +28,6 @@ char *catalog_namespace(const char *server)
     return string_copy(buffer_string(&space));
 }
 
-static struct catalog *catalog_new(const char *server)
-{
-    struct catalog *catalog = NEW(struct catalog);
-    AUTO_FREE char *space = catalog_namespace(server);
-    catalog->space = (const char *)arena_copy(&catalog->arena, slice_of_string(space)).ptr;
-    return catalog;
-}
-
 void catalog_free(struct catalog *catalog)
 {
     if (!catalog)
@@ -104,12 +96,8 @@ static bool read_entries(struct catalog *catalog, struct message_reader *reader)
     AUTO_FREE struct numbered_type *types = NULL;
     size_t count = 0;
     for (enum value_kind kind = VALUE_NONE; kind < (int)CATALOG_FIRST_TYPE; kind++)
-        *ARRAY_APPEND(types, count) =
-            (struct numbered_type){ kind == VALUE_ENTITY
-                                        ? type_of_entity(arena, slice_of_string(unknown))
-                                    : kind ? type_of_kind(kind)
-                                           : NULL,
-                                    1 };
+        *ARRAY_APPEND(types, count) = (struct numbered_type){ kind ? type_of_kind(kind) : NULL, 1 };
+    types[VALUE_ENTITY].type = type_of_entity(arena, slice_of_string(unknown));
     for (;;) {
         int64_t entry = message_get_number(reader);
         struct numbered_type read = read_members(message_get_bytes(reader), types, count, arena);
@@ -135,7 +123,8 @@ static bool read_entries(struct catalog *catalog, struct message_reader *reader)
 
 struct catalog *catalog_read(const char *server, struct slice bytes)
 {
-    struct catalog *catalog = catalog_new(server);
+    struct catalog *catalog = NEW(struct catalog);
+    catalog->space = arena_take(&catalog->arena, catalog_namespace(server));
     if (bytes.len > 0 && !read_entries(catalog, &(struct message_reader){ .rest = bytes }))
         catalog_free(take_ptr(&catalog));
     return catalog;
@@ -171,17 +160,16 @@ struct value catalog_read_arguments(const struct action_schema *tool, struct sli
 
 int catalog_check_namespaces(const struct strings *servers, struct error *err)
 {
-    AUTO_STRINGS struct strings reserved = { 0 }, spaces = { 0 };
-    strings_split(&reserved, "Box __cedar true false if then else in is like has", ' ');
+    AUTO_STRINGS struct strings spaces = { 0 };
     for (size_t i = 0; i < servers->count; i++) {
-        strings_add_owned(&spaces, catalog_namespace(servers->items[i]));
-        if (strings_contain(&reserved, spaces.items[i]))
+        const char *space = strings_add_owned(&spaces, catalog_namespace(servers->items[i]));
+        if (text_is_one_of(space, "Box __cedar true false if then else in is like has"))
             return error_set(err, -EINVAL,
                              "invalid MCP server \"%s\": `%s` is reserved, so it cannot be the "
                              "Cedar namespace of its tools",
-                             servers->items[i], spaces.items[i]);
+                             servers->items[i], space);
         for (size_t j = 0; j < i; j++)
-            if (text_equal(spaces.items[j], spaces.items[i]))
+            if (text_equal(spaces.items[j], space))
                 return error_set(
                     err, -EEXIST,
                     "the MCP servers \"%s\" and \"%s\" normalize to the same Cedar name",
@@ -193,7 +181,7 @@ int catalog_check_namespaces(const struct strings *servers, struct error *err)
 static void append_tool(struct buffer *out, const struct action_schema *tool)
 {
     struct slice name = entity_id(tool->entity);
-    AUTO_FREE char *text = string_copy_n((const char *)name.ptr, name.len);
+    AUTO_FREE char *text = slice_copy(name);
     AUTO_FREE char *cedar = catalog_namespace(text);
     buffer_printf(out, "\n  type %sInput = ", cedar);
     type_append(out, tool->context->attributes[0].type);

@@ -1,8 +1,9 @@
 #include "policy/codec.h"
 
+#include "lib/base/varint.h"
+
 enum {
-    DEPTH_MAX = 1024,
-    VARINT_BYTES_MAX = 10
+    DEPTH_MAX = 1024
 };
 
 static bool holds_number(struct value value)
@@ -13,11 +14,7 @@ static bool holds_number(struct value value)
 static void encode_head(struct buffer *out, enum value_kind kind, uint64_t number)
 {
     uint8_t bytes[1 + VARINT_BYTES_MAX] = { (uint8_t)kind };
-    size_t len = 1;
-    for (; number >= 0x80; number >>= 7)
-        bytes[len++] = (uint8_t)(number | 0x80);
-    bytes[len++] = (uint8_t)number;
-    buffer_append(out, bytes, len);
+    buffer_append(out, bytes, 1 + varint_encode(number, &bytes[1]));
 }
 
 void value_encode(struct buffer *out, struct value value)
@@ -31,18 +28,6 @@ void value_encode(struct buffer *out, struct value value)
         value_encode(out, value_of_bytes(VALUE_STRING, value.fields[i].name));
         value_encode(out, value.fields[i].value);
     }
-}
-
-static bool decode_varint(struct slice *in, uint64_t *ret)
-{
-    struct slice byte;
-    *ret = 0;
-    for (int i = 0; i < VARINT_BYTES_MAX && slice_take(in, 1, &byte); i++) {
-        *ret |= (uint64_t)(*byte.ptr & 0x7f) << (7 * i);
-        if (*byte.ptr < 0x80)
-            return true;
-    }
-    return false;
 }
 
 static struct value decode(struct slice *in, struct arena *arena, int depth);
@@ -78,7 +63,7 @@ static struct value decode(struct slice *in, struct arena *arena, int depth)
 {
     struct slice bytes;
     uint64_t number;
-    if (depth > DEPTH_MAX || !slice_take(in, 1, &bytes) || !decode_varint(in, &number))
+    if (depth > DEPTH_MAX || !slice_take(in, 1, &bytes) || !varint_take(in, &number))
         return NO_VALUE;
     struct value value = { .kind = *bytes.ptr };
     if (holds_number(value))

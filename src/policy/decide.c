@@ -1,4 +1,3 @@
-#include <errno.h>
 
 #include "lib/base/text.h"
 #include "lib/url/request_target.h"
@@ -17,21 +16,15 @@ struct rule_tally {
     struct buffer errors;
 };
 
-static bool is_moved_by_traffic(const struct node *node)
+static bool is_event_of(const struct node *node, enum action action)
 {
-    static const enum action actions[] = { ACTION_NET_CONNECT, ACTION_HTTP_REQUEST };
-    for (size_t i = 0; node->kind == NODE_PREDICATE && i < ARRAY_LEN(actions); i++)
-        if (value_equal(node->value, schema_actions[actions[i]].entity))
-            return true;
-    return node->kind == NODE_PREVIOUS;
+    return node->kind == NODE_PREDICATE && value_equal(node->value, schema_actions[action].entity);
 }
 
-static bool watches_traffic(const struct rule *rule)
+static bool is_moved_by_traffic(const struct node *node)
 {
-    for (size_t i = 0; i < rule->block_count; i++)
-        if (node_contains(rule->blocks[i], is_moved_by_traffic))
-            return true;
-    return false;
+    return is_event_of(node, ACTION_NET_CONNECT) || is_event_of(node, ACTION_HTTP_REQUEST) ||
+           node->kind == NODE_PREVIOUS;
 }
 
 /* A permit waits for the catalogs that it names. A forbid does not, or it would lapse at each start
@@ -42,7 +35,8 @@ static void try_rule(struct policy *policy, const struct rule *rule, struct eval
     if (!rule->is_forbid &&
         (tally->counts_only_forbids || policy->awaited_catalogs[rule->index] > 0))
         return;
-    if (tally->is_under_way && watches_traffic(rule)) {
+    if (tally->is_under_way &&
+        nodes_contain(rule->blocks, rule->block_count, is_moved_by_traffic)) {
         if (!rule->is_forbid)
             policy->permits[tally->permit_count++] = rule;
         return;
@@ -144,9 +138,7 @@ static bool names_any(const struct node *node, const struct strings *paths)
 
 static bool is_of_url(const struct node *node)
 {
-    return node->kind == NODE_PREDICATE &&
-           (value_equal(node->value, schema_actions[ACTION_HTTP_REQUEST].entity) ||
-            value_equal(node->value, schema_actions[ACTION_WEBSOCKET_CONNECT].entity));
+    return is_event_of(node, ACTION_HTTP_REQUEST) || is_event_of(node, ACTION_WEBSOCKET_CONNECT);
 }
 
 /* The history holds one path for a request. So a rule that looks for a path there refuses its other
@@ -195,9 +187,7 @@ static void apply_rules(struct policy *policy, const struct event *event,
         try_other_readings(policy, request, &tally);
     strings_done(&tally.other_paths);
     if (tally.errors.len > 0) {
-        decision->fault =
-            (const char *)arena_copy(&policy->scratch, buffer_slice(&tally.errors)).ptr;
-        buffer_done(&tally.errors);
+        decision->fault = arena_take(&policy->scratch, buffer_take_string(&tally.errors));
     } else if (tally.forbid_count > 0) {
         decision->cause = CAUSE_FORBIDDEN;
         decision->rules = policy->forbids;

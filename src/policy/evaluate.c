@@ -1,6 +1,5 @@
 #include "policy/evaluate.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 
 #include "policy/temporal/monitor.h"
@@ -8,24 +7,15 @@
 
 #define UNTYPED_ERROR "a rule needs an argument that does not fit its declared type"
 
-/* Inlined, each would make evaluate() set up its stack frame for every node. */
+/* Inlined, each would make expression_evaluate() set up its stack frame for every node. */
 #define OUT_OF_LINE __attribute__((noinline))
 
-static struct value evaluate(const struct node *node, struct evaluation *evaluation);
-
-__attribute__((cold)) PRINTF_LIKE(2) static struct value
-    fail(struct evaluation *evaluation, const char *format, ...)
+__attribute__((cold)) static struct value fail_with(struct evaluation *evaluation, char *text)
 {
-    AUTO_FREE char *text = NULL;
-    va_list arguments;
-    va_start(arguments, format);
-    bool is_formatted = vasprintf(&text, format, arguments) >= 0;
-    va_end(arguments);
-    evaluation->error =
-        is_formatted ? (const char *)arena_copy(evaluation->scratch, slice_of_string(text)).ptr
-                     : "";
+    evaluation->error = arena_take(evaluation->scratch, text);
     return NO_VALUE;
 }
+#define fail(evaluation, ...) fail_with(evaluation, string_format(__VA_ARGS__))
 
 static const char *kind_name(enum value_kind kind)
 {
@@ -51,7 +41,7 @@ static inline struct value value_of(const struct node *node, struct evaluation *
     if (node->value.kind)
         return node->value;
     struct value known = evaluation->paths[node->slot];
-    return known.kind ? known : evaluate(node, evaluation);
+    return known.kind ? known : expression_evaluate(node, evaluation);
 }
 
 static inline struct value evaluate_as(enum value_kind kind, const struct node *node,
@@ -121,7 +111,7 @@ OUT_OF_LINE static struct value evaluate_arithmetic(const struct node *node,
 static struct value evaluate_in(struct value entity, const struct node *container,
                                 struct evaluation *evaluation)
 {
-    struct value group = evaluate(container, evaluation);
+    struct value group = expression_evaluate(container, evaluation);
     if (group.kind == VALUE_ENTITY)
         return value_of_bool(value_equal(entity, group));
     if (group.kind != VALUE_SET)
@@ -220,7 +210,8 @@ OUT_OF_LINE static struct value evaluate_record(const struct node *node,
     struct field *fields = ARENA_ARRAY(evaluation->scratch, struct field, node->count);
     for (size_t i = 0; i < node->count; i++) {
         fields[i].name = node->children[i]->name;
-        if (!(fields[i].value = evaluate(node->children[i]->children[0], evaluation)).kind)
+        if (!(fields[i].value = expression_evaluate(node->children[i]->children[0], evaluation))
+                 .kind)
             return NO_VALUE;
     }
     return value_of_record(fields, node->count);
@@ -242,7 +233,7 @@ OUT_OF_LINE static struct value evaluate_function(const struct node *node,
     return result.kind ? result : fail(evaluation, "`%s` has no result here", function->name);
 }
 
-static struct value evaluate(const struct node *node, struct evaluation *evaluation)
+struct value expression_evaluate(const struct node *node, struct evaluation *evaluation)
 {
     if (node->value.kind)
         return node->value;
@@ -258,7 +249,8 @@ static struct value evaluate(const struct node *node, struct evaluation *evaluat
         return evaluation->request->context;
     case NODE_IF:
         test = evaluate_as(VALUE_BOOL, node->children[0], evaluation);
-        return test.kind ? evaluate(node->children[test.number ? 1 : 2], evaluation) : test;
+        return test.kind ? expression_evaluate(node->children[test.number ? 1 : 2], evaluation)
+                         : test;
     case NODE_AND:
     case NODE_OR:
         return evaluate_chain(node, evaluation);
@@ -299,17 +291,10 @@ static inline bool constraint_admits(const struct constraint *constraint, struct
            (constraint->op == SCOPE_ANY || value_equal(constraint->entities[0]->value, entity));
 }
 
-struct value expression_evaluate(const struct node *node, struct evaluation *evaluation)
-{
-    return evaluate(node, evaluation);
-}
-
 bool rule_scope_admits(const struct rule *rule, const struct event *request)
 {
-    bool admits = rule->action.op == SCOPE_ANY;
-    for (size_t i = 0; i < rule->action.count; i++)
-        admits |= value_equal(rule->action.entities[i]->value, request->action);
-    return admits && constraint_admits(&rule->principal, request->principal) &&
+    return (rule->action.op == SCOPE_ANY || rule_names_action(rule, request->action)) &&
+           constraint_admits(&rule->principal, request->principal) &&
            constraint_admits(&rule->resource, request->resource);
 }
 
@@ -366,6 +351,6 @@ void expression_prepare(struct node *node, struct request_paths *paths, struct a
         assign_path_slot(node, paths);
     else if (is_constant &&
              (node->kind == NODE_SET || node->kind == NODE_RECORD || node->kind == NODE_FUNCTION))
-        node->value =
-            evaluate(node, &(struct evaluation){ .request = &no_request, .scratch = arena });
+        node->value = expression_evaluate(
+            node, &(struct evaluation){ .request = &no_request, .scratch = arena });
 }

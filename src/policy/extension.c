@@ -28,14 +28,15 @@ static struct value number_if_fits(enum value_kind kind, __int128 magnitude, boo
     return value_of_number(kind, (int64_t)number);
 }
 
-static struct value parse_decimal(struct slice in)
+static struct value parse_decimal(struct slice in, bool needs_point)
 {
     bool is_negative = slice_skip_prefix(&in, "-");
     __int128 whole, fraction;
-    if (!take_digits(&in, &whole) || !slice_skip_prefix(&in, "."))
+    if (!take_digits(&in, &whole))
         return NO_VALUE;
+    bool has_point = slice_skip_prefix(&in, ".");
     size_t places = take_digits(&in, &fraction);
-    if (places == 0 || places > DECIMAL_PLACES || in.len > 0)
+    if ((places == 0 && (has_point || needs_point)) || places > DECIMAL_PLACES || in.len > 0)
         return NO_VALUE;
     for (; places < DECIMAL_PLACES; places++)
         fraction *= 10;
@@ -89,18 +90,31 @@ static bool take_date(struct slice *in, int64_t *ret_ms)
     return date.tm_mon == month - 1 && date.tm_mday == day;
 }
 
-static bool take_zone(struct slice *in, int *ret_ms)
+/* Takes what follows a decimal point. */
+static bool take_milliseconds(struct slice *in, int *ret)
+{
+    struct slice digits = *in;
+    __int128 ignored;
+    digits.len = take_digits(in, &ignored);
+    *ret = 0;
+    for (size_t i = 0; i < 3; i++)
+        *ret = *ret * 10 + (i < digits.len ? digits.ptr[i] - '0' : 0);
+    return digits.len > 0;
+}
+
+static bool take_zone(struct slice *in, bool is_rfc3339, int *ret_ms)
 {
     int hours = 0, minutes = 0;
-    bool is_behind = slice_skip_prefix(in, "-");
-    if ((is_behind || !slice_skip_prefix(in, "Z")) &&
-        !(take_part(in, is_behind ? "" : "+", 2, 23, &hours) && take_part(in, "", 2, 59, &minutes)))
+    bool is_behind = in->len > 0 && in->ptr[0] == '-';
+    if (!slice_skip_prefix(in, "Z") && !(is_rfc3339 && slice_skip_prefix(in, "z")) &&
+        !(take_part(in, is_behind ? "-" : "+", 2, 23, &hours) &&
+          take_part(in, is_rfc3339 ? ":" : "", 2, 59, &minutes)))
         return false;
     *ret_ms = (hours * HOUR_MS + minutes * MINUTE_MS) * (is_behind ? -1 : 1);
     return true;
 }
 
-static struct value parse_datetime(struct slice in)
+static struct value parse_datetime(struct slice in, bool is_rfc3339)
 {
     int64_t date_ms;
     if (!take_date(&in, &date_ms))
@@ -109,10 +123,11 @@ static struct value parse_datetime(struct slice in)
         return value_of_number(VALUE_DATETIME, date_ms);
 
     int hour, minute, second, ms = 0, zone_ms;
-    if (!take_part(&in, "T", 2, 23, &hour) || !take_part(&in, ":", 2, 59, &minute) ||
-        !take_part(&in, ":", 2, 59, &second) ||
-        (slice_skip_prefix(&in, ".") && !take_part(&in, "", 3, 999, &ms)) ||
-        !take_zone(&in, &zone_ms) || in.len > 0)
+    if (!take_part(&in, is_rfc3339 && in.ptr[0] == 't' ? "t" : "T", 2, 23, &hour) ||
+        !take_part(&in, ":", 2, 59, &minute) || !take_part(&in, ":", 2, 59, &second) ||
+        (slice_skip_prefix(&in, ".") &&
+         !(is_rfc3339 ? take_milliseconds(&in, &ms) : take_part(&in, "", 3, 999, &ms))) ||
+        !take_zone(&in, is_rfc3339, &zone_ms) || in.len > 0)
         return NO_VALUE;
     ms += hour * HOUR_MS + minute * MINUTE_MS + second * SECOND_MS - zone_ms;
     return value_of_number(VALUE_DATETIME, date_ms + ms);
@@ -145,9 +160,9 @@ struct value extension_parse(enum value_kind kind, struct slice text, struct are
 {
     switch (kind) {
     case VALUE_DECIMAL:
-        return parse_decimal(text);
+        return parse_decimal(text, true);
     case VALUE_DATETIME:
-        return parse_datetime(text);
+        return parse_datetime(text, false);
     case VALUE_DURATION:
         return parse_duration(text);
     case VALUE_IP:
@@ -155,38 +170,6 @@ struct value extension_parse(enum value_kind kind, struct slice text, struct are
     default:
         return NO_VALUE;
     }
-}
-
-/* Takes what follows a decimal point. */
-static bool take_milliseconds(struct slice *in, int *ret)
-{
-    struct slice digits = *in;
-    __int128 ignored;
-    digits.len = take_digits(in, &ignored);
-    *ret = 0;
-    for (size_t i = 0; i < 3; i++)
-        *ret = *ret * 10 + (i < digits.len ? digits.ptr[i] - '0' : 0);
-    return digits.len > 0;
-}
-
-static struct value parse_rfc3339(struct slice in)
-{
-    int64_t date_ms;
-    int hour, minute, second, ms = 0, zone_hours = 0, zone_minutes = 0;
-    if (!take_date(&in, &date_ms) ||
-        !(slice_skip_prefix(&in, "T") || slice_skip_prefix(&in, "t")) ||
-        !take_part(&in, "", 2, 23, &hour) || !take_part(&in, ":", 2, 59, &minute) ||
-        !take_part(&in, ":", 2, 59, &second) ||
-        (slice_skip_prefix(&in, ".") && !take_milliseconds(&in, &ms)))
-        return NO_VALUE;
-    bool is_behind = in.len > 0 && in.ptr[0] == '-';
-    if (!slice_is_in_any_case(in, "Z") &&
-        !(take_part(&in, is_behind ? "-" : "+", 2, 23, &zone_hours) &&
-          take_part(&in, ":", 2, 59, &zone_minutes) && in.len == 0))
-        return NO_VALUE;
-    int zone_ms = (zone_hours * HOUR_MS + zone_minutes * MINUTE_MS) * (is_behind ? -1 : 1);
-    ms += hour * HOUR_MS + minute * MINUTE_MS + second * SECOND_MS - zone_ms;
-    return value_of_number(VALUE_DATETIME, date_ms + ms);
 }
 
 /* Adds an amount of `unit` to `total`, if that comes next. */
@@ -218,21 +201,12 @@ static struct value parse_iso_duration(struct slice in)
     return in.len > 0 ? NO_VALUE : number_if_fits(VALUE_DURATION, total, false);
 }
 
-static struct value parse_whole_decimal(struct slice in)
-{
-    bool is_negative = slice_skip_prefix(&in, "-");
-    __int128 whole;
-    if (!take_digits(&in, &whole) || in.len > 0)
-        return NO_VALUE;
-    return number_if_fits(VALUE_DECIMAL, whole * DECIMAL_SCALE, is_negative);
-}
-
 struct value extension_parse_argument(enum value_kind kind, struct slice text, struct arena *arena)
 {
     struct value value = extension_parse(kind, text, arena);
     return value.kind               ? value
-           : kind == VALUE_DATETIME ? parse_rfc3339(text)
+           : kind == VALUE_DATETIME ? parse_datetime(text, true)
            : kind == VALUE_DURATION ? parse_iso_duration(text)
-           : kind == VALUE_DECIMAL  ? parse_whole_decimal(text)
+           : kind == VALUE_DECIMAL  ? parse_decimal(text, false)
                                     : NO_VALUE;
 }

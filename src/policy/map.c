@@ -115,6 +115,14 @@ void map_insert(struct map *map, struct map_entry *entry, struct slice key)
     map->count++;
 }
 
+bool map_add_key(struct map *map, struct arena *arena, struct slice key)
+{
+    bool is_new = !map_find(map, key);
+    if (is_new)
+        map_insert(map, ARENA_NEW(arena, struct map_entry), arena_copy(arena, key));
+    return is_new;
+}
+
 void map_remove(struct map *map, struct map_entry *entry)
 {
     struct map_entry **link = slot_of(map, entry->hash);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lib/base/slice.h"
+#include "policy/arena.h"
 
 struct map_entry {
     struct map_entry *next;
@@ -23,6 +24,9 @@ void map_done(struct map *map);
 void *map_find(const struct map *map, struct slice key);
 /* `key` must be absent, and must stay valid while the entry is in the map. */
 void map_insert(struct map *map, struct map_entry *entry, struct slice key);
+/* For a map that serves as a set: adds a copy of `key`, and returns whether it is new. */
+bool map_add_key(struct map *map, struct arena *arena, struct slice key);
+
 void map_remove(struct map *map, struct map_entry *entry);
 
 /* SipHash-1-3 under the key (`key`, 0). */

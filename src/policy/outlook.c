@@ -300,11 +300,9 @@ static void add_place(struct permitted_places *places, struct value literal, boo
     char *slash = strrchr(path, '/');
     if (is_tree && slash && !text_equal(text, "~"))
         slash[slash == path] = '\0';
-    if (!path_is_canonical(path) || map_find(&places->listed[is_tree], slice_of_string(path)))
-        return;
-    map_insert(&places->listed[is_tree], ARENA_NEW(&places->arena, struct map_entry),
-               arena_copy(&places->arena, slice_of_string(path)));
-    strings_add(is_tree ? places->trees : places->paths, path);
+    if (path_is_canonical(path) &&
+        map_add_key(&places->listed[is_tree], &places->arena, slice_of_string(path)))
+        strings_add(is_tree ? places->trees : places->paths, path);
 }
 
 static bool names_places(struct permitted_places *places, const struct node *node, bool adds);

@@ -1,4 +1,3 @@
-#include <errno.h>
 
 #include "policy/check/check.h"
 #include "policy/check/field_test.h"
@@ -10,12 +9,8 @@
 int policy_refuse(const struct policy *policy, const struct report *report, const char *lead,
                   const char *tail, struct error *err)
 {
-    AUTO_BUFFER struct buffer text = buffer_with_limit(MIB);
-    buffer_append_string(&text, lead);
-    report_append_findings(report, &text);
-    buffer_append_string(&text, tail);
-    report_append_places(report, policy->path, policy->source, &text);
-    return error_set(err, -EINVAL, "%s", buffer_string(&text));
+    AUTO_FREE char *text = report_describe(report, tail, policy->path, policy->source);
+    return error_set(err, -EINVAL, "%s%s", lead, text);
 }
 
 static int parse(struct policy *policy, struct slice text, struct error *err)
@@ -56,11 +51,9 @@ static bool list_add(struct arena *arena, struct rule_list *list, const struct r
 static void declare_servers(struct policy *policy, const struct strings *names)
 {
     for (size_t i = 0; names && i < names->count; i++) {
-        AUTO_FREE char *space = catalog_namespace(names->items[i]);
         struct server *server = ARENA_APPEND(&policy->arena, policy->servers, policy->server_count);
-        server->name =
-            (const char *)arena_copy(&policy->arena, slice_of_string(names->items[i])).ptr;
-        server->space = (const char *)arena_copy(&policy->arena, slice_of_string(space)).ptr;
+        server->name = arena_string(&policy->arena, slice_of_string(names->items[i]));
+        server->space = arena_take(&policy->arena, catalog_namespace(server->name));
     }
 }
 
@@ -166,10 +159,8 @@ int policy_load(const struct policy_source *source, struct strings *warnings,
 {
     AUTO_POLICY struct policy *policy = NEW(struct policy);
     policy->holders = 1;
-    struct slice path = slice_of_string(source->path ? source->path : "");
-    policy->path = (const char *)arena_copy(&policy->arena, path).ptr;
-    struct slice home = slice_of_string(source->canonical_home ? source->canonical_home : "/");
-    policy->home = (const char *)arena_copy(&policy->arena, home).ptr;
+    policy->path = arena_string(&policy->arena, slice_of_string(source->path ?: ""));
+    policy->home = arena_string(&policy->arena, slice_of_string(source->canonical_home ?: "/"));
     declare_servers(policy, source->mcp_servers);
 
     int r = parse(policy, source->text, err);

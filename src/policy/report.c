@@ -2,9 +2,9 @@
 
 #include <ctype.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "lib/base/text.h"
-#include "policy/value.h"
 
 enum {
     FINDING_MAX = 2048,
@@ -58,11 +58,6 @@ void report_hint(struct report *report, const char *format, ...)
     report->takes_hint = false;
 }
 
-static size_t smaller(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
 /* Edits between two short names, where case is free and swapping neighbours is one edit. */
 static size_t edit_distance(struct slice a, struct slice b)
 {
@@ -75,9 +70,9 @@ static size_t edit_distance(struct slice a, struct slice b)
                 continue;
             }
             bool differs = tolower(a.ptr[i - 1]) != tolower(b.ptr[j - 1]);
-            row[j] = smaller(smaller(above[j], row[j - 1]) + 1, above[j - 1] + differs);
+            row[j] = MIN(MIN(above[j], row[j - 1]) + 1, above[j - 1] + differs);
             if (i > 1 && j > 1 && a.ptr[i - 1] == b.ptr[j - 2] && a.ptr[i - 2] == b.ptr[j - 1])
-                row[j] = smaller(row[j], two_above[j - 2] + 1);
+                row[j] = MIN(row[j], two_above[j - 2] + 1);
         }
     }
     return rows[a.len % 3][b.len];
@@ -102,13 +97,6 @@ void report_suggest(struct report *report, const struct suggestion *suggestion)
 {
     if (suggestion->best.ptr)
         report_hint(report, "did you mean `%.*s`?", SLICE_FORMAT(suggestion->best));
-}
-
-void report_append_findings(const struct report *report, struct buffer *out)
-{
-    text_append_escaped(out, slice_of_string(report->text));
-    if (report->omitted > 0)
-        buffer_append_string(out, "; and more");
 }
 
 static bool continues_character(uint8_t byte)
@@ -140,7 +128,7 @@ static void append_place(const struct place *place, const char *path, struct sli
                          struct buffer *out)
 {
     struct slice before = source, after = source, skipped;
-    slice_take(&after, smaller(place->offset, source.len), &before);
+    slice_take(&after, MIN(place->offset, source.len), &before);
     size_t line = 1;
     while (slice_take_until(&before, '\n', &skipped))
         line++;
@@ -161,9 +149,13 @@ static void append_place(const struct place *place, const char *path, struct sli
     text_append_escaped(out, slice_of_string(place->hint));
 }
 
-void report_append_places(const struct report *report, const char *path, struct slice source,
-                          struct buffer *out)
+char *report_describe(const struct report *report, const char *tail, const char *path,
+                      struct slice source)
 {
+    struct buffer text = buffer_with_limit(MIB);
+    text_append_escaped(&text, slice_of_string(report->text));
+    buffer_printf(&text, "%s%s", report->omitted > 0 ? "; and more" : "", tail);
     for (size_t i = 0; i < report->place_count; i++)
-        append_place(&report->places[i], path, source, out);
+        append_place(&report->places[i], path, source, &text);
+    return buffer_take_string(&text);
 }

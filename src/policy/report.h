@@ -26,6 +26,8 @@ struct report {
 
 /* Adds a finding about the source text at `offset`, unless the report already has it. */
 void report_add(struct report *report, size_t offset, const char *format, ...) PRINTF_LIKE(3);
+/* The same, and yields NULL. */
+#define report_refusal(...) (report_add(__VA_ARGS__), NULL)
 void report_add_list(struct report *report, size_t offset, const char *format, va_list arguments)
     __attribute__((format(printf, 3, 0)));
 /* Adds advice to the place of the latest finding. */
@@ -43,7 +45,7 @@ bool suggestion_offer(struct suggestion *suggestion, struct slice candidate);
 /* Hints "did you mean" if some candidate was close. */
 void report_suggest(struct report *report, const struct suggestion *suggestion);
 
-void report_append_findings(const struct report *report, struct buffer *out);
-/* Appends, on new lines, each place as path:line:column, its source line and a caret. */
-void report_append_places(const struct report *report, const char *path, struct slice source,
-                          struct buffer *out);
+/* A heap string of the findings, `tail`, and then, on new lines, each place as path:line:column,
+ * its source line and a caret. */
+char *report_describe(const struct report *report, const char *tail, const char *path,
+                      struct slice source) MUST_CHECK;

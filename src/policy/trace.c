@@ -1,7 +1,5 @@
 #include "policy/trace.h"
 
-#include <errno.h>
-
 #include "lib/base/text.h"
 #include "policy/decide.h"
 #include "policy/syntax/lexer.h"
@@ -46,7 +44,7 @@ static struct value parse_named(struct lexer *lexer)
 {
     uint32_t offset = lexer->token.offset;
     struct slice name = lexer_path(lexer, "::");
-    if (slice_is(name, "true") || slice_is(name, "false"))
+    if (slice_is_one_of(name, "true false"))
         return value_of_bool(slice_is(name, "true"));
     const struct function *function = function_find(name);
     if (!function || function->method || !lexer_accept(lexer, "("))
@@ -207,9 +205,6 @@ int trace_replay(struct policy *policy, const struct replay *replay, struct buff
                          out->max_len / MIB);
     if (report.count == 0)
         return 0;
-    AUTO_BUFFER struct buffer text = buffer_with_limit(MIB);
-    report_append_findings(&report, &text);
-    report_append_places(&report, replay->path, lexer.source, &text);
-    return error_set(err, -EINVAL, "trace file %s is refused: %s", replay->path,
-                     buffer_string(&text));
+    AUTO_FREE char *text = report_describe(&report, "", replay->path, lexer.source);
+    return error_set(err, -EINVAL, "trace file %s is refused: %s", replay->path, text);
 }

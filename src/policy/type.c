@@ -45,8 +45,7 @@ struct type *type_of_set(struct arena *arena, const struct type *element)
 struct type *type_of_entity(struct arena *arena, struct slice name)
 {
     struct type *type = ARENA_NEW(arena, struct type);
-    *type =
-        (struct type){ .kind = VALUE_ENTITY, .name = (const char *)arena_copy(arena, name).ptr };
+    *type = (struct type){ .kind = VALUE_ENTITY, .name = arena_string(arena, name) };
     return type;
 }
 

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "lib/base/varint.h"
 #include "lib/otlp/codec.h"
 #include "lib/otlp/emit.h"
 #include "lib/otlp/schema.h"
@@ -32,18 +33,6 @@ struct occurrences {
 static int convert_message(struct json_output *conversion, const struct message_type *type,
                            struct slice in);
 
-static bool take_varint(struct slice *in, uint64_t *ret)
-{
-    struct slice byte;
-    *ret = 0;
-    for (unsigned shift = 0; shift < 64 && slice_take(in, 1, &byte); shift += 7) {
-        *ret |= (uint64_t)(byte.ptr[0] & 0x7f) << shift;
-        if (byte.ptr[0] < 0x80)
-            return true;
-    }
-    return false;
-}
-
 static bool take_little_endian(struct slice *in, size_t len, uint64_t *ret)
 {
     struct slice bytes;
@@ -58,13 +47,13 @@ static bool take_value(struct slice *in, struct item *item)
 {
     switch (item->wire_type) {
     case WIRE_VARINT:
-        return take_varint(in, &item->bits);
+        return varint_take(in, &item->bits);
     case WIRE_64_BITS:
         return take_little_endian(in, 8, &item->bits);
     case WIRE_32_BITS:
         return take_little_endian(in, 4, &item->bits);
     case WIRE_BYTES:
-        return take_varint(in, &item->bits) && slice_take(in, item->bits, &item->bytes);
+        return varint_take(in, &item->bits) && slice_take(in, item->bits, &item->bytes);
     }
     return false;
 }
@@ -72,7 +61,7 @@ static bool take_value(struct slice *in, struct item *item)
 static bool take_item(struct slice *in, struct item *ret)
 {
     uint64_t tag;
-    if (!take_varint(in, &tag))
+    if (!varint_take(in, &tag))
         return false;
     *ret = (struct item){ .number = tag >> 3, .wire_type = (enum protobuf_encoding)(tag & 7) };
     return ret->number > 0 && take_value(in, ret);

@@ -4,12 +4,12 @@
 
 #include "lib/base/base64.h"
 #include "lib/base/text.h"
+#include "lib/base/varint.h"
 #include "lib/json/scan.h"
 #include "lib/otlp/codec.h"
 #include "lib/otlp/schema.h"
 
 enum {
-    VARINT_BYTES_MAX = 10,
     NUMBER_TEXT_MAX = 400, /* the largest double, written out in full, has 309 digits */
     KEY_BYTES_MAX = 64,
 };
@@ -22,21 +22,12 @@ struct json_input {
 
 static int convert_message(struct json_input *conversion, const struct message_type *type);
 
-static size_t encode_varint(uint64_t number, uint8_t bytes[static VARINT_BYTES_MAX])
-{
-    size_t len = 0;
-    for (; number >= 0x80; number >>= 7)
-        bytes[len++] = (uint8_t)(number | 0x80);
-    bytes[len++] = (uint8_t)number;
-    return len;
-}
-
 static void put_bits(struct buffer *out, enum protobuf_encoding wire_type, uint64_t bits)
 {
     uint8_t bytes[VARINT_BYTES_MAX];
     size_t len = wire_type == WIRE_32_BITS ? 4 : 8;
     if (wire_type == WIRE_VARINT)
-        len = encode_varint(bits, bytes);
+        len = varint_encode(bits, bytes);
     else
         for (size_t i = 0; i < len; i++)
             bytes[i] = (uint8_t)(bits >> 8 * i);
@@ -52,7 +43,7 @@ static void put_tag(struct buffer *out, size_t number, enum protobuf_encoding wi
 static void insert_length(struct buffer *out, size_t start)
 {
     uint8_t prefix[VARINT_BYTES_MAX];
-    size_t len = out->len - start, prefix_len = encode_varint(len, prefix);
+    size_t len = out->len - start, prefix_len = varint_encode(len, prefix);
     if (!buffer_append(out, prefix, prefix_len))
         return;
     memmove(&out->data[start + prefix_len], &out->data[start], len);

@@ -35,11 +35,9 @@ static const struct type *declared_type(const struct block_checker *checker,
     struct slice name = declaration->name;
     if (slice_is(name, timepoint.name))
         return &timepoint;
-    for (enum value_kind kind = VALUE_BOOL; kind <= VALUE_IP; kind++) {
-        if (kind == VALUE_ENTITY || !slice_is(name, type_of_kind(kind)->name))
-            continue;
-        return type_of_kind(kind);
-    }
+    for (enum value_kind kind = VALUE_BOOL; kind <= VALUE_IP; kind++)
+        if (kind != VALUE_ENTITY && slice_is(name, type_of_kind(kind)->name))
+            return type_of_kind(kind);
     const struct validation *validation = checker->validation;
     check_entity_type(validation, name, declaration->offset, true);
     if (entity_type_is_known(validation->policy, name))
@@ -224,12 +222,9 @@ static void check_pattern(struct block_checker *checker, const struct node *pred
 
 static void check_predicate(struct block_checker *checker, const struct node *node)
 {
-    static const char *const kinds[] = { "request", "response", "error" };
     const struct validation *validation = checker->validation;
     const struct action_schema *action = action_find(validation->policy, node->value);
-    bool has_kind = false;
-    for (size_t i = 0; i < ARRAY_LEN(kinds); i++)
-        has_kind |= slice_is(node->name, kinds[i]);
+    bool has_kind = slice_is_one_of(node->name, "request response error");
 
     if (!has_kind || (!action && !type_is_awaited(validation->policy, entity_type(node->value)))) {
         struct slice id = entity_id(node->value);

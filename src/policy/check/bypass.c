@@ -28,29 +28,16 @@ static void note_test(void *context, const struct field_test *test)
             test->parts[0]->value.number;
 }
 
-static void note_tests(struct rule_places *places, const struct node *node)
-{
-    if (node->kind == NODE_AND || node->kind == NODE_OR)
-        for (size_t i = 0; i < node->count; i++)
-            note_tests(places, node->children[i]);
-    else if (node->kind != NODE_NOT_EQUAL)
-        field_tests_of(node, note_test, places);
-}
-
 static struct rule_places places_of(const struct rule *rule, struct arena *arena)
 {
     struct rule_places places = { .rule = rule, .arena = arena };
-    for (size_t i = 0; i < rule->condition_count; i++)
-        note_tests(&places, rule->conditions[i]);
+    field_tests_affirmed(rule, note_test, &places);
     return places;
 }
 
 static bool names(const struct rule *rule, enum action action)
 {
-    for (size_t i = 0; i < rule->action.count; i++)
-        if (value_equal(rule->action.entities[i]->value, schema_actions[action].entity))
-            return true;
-    return false;
+    return rule_names_action(rule, schema_actions[action].entity);
 }
 
 /* A rule on HTTP that names no port is taken to be about the web's. Returns zero for none. */

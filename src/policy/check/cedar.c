@@ -1,22 +1,11 @@
 /* Cedar's strict validation. A rule is typed once for each action in its scope. A Bool whose value
  * is certain for that action hides the branch that cannot run, and a `has` that must have been true
- * makes its optional attribute safe to read. */
+ * makes its optional attribute safe to read. A type is NULL after a finding. */
 #include <stdio.h>
 
 #include "lib/base/text.h"
 #include "policy/check/guards.h"
 #include "policy/check/names.h"
-
-enum certainty {
-    UNCERTAIN,
-    ALWAYS_TRUE,
-    ALWAYS_FALSE
-};
-
-struct typed {
-    const struct type *type; /* NULL after a finding */
-    enum certainty certainty;
-};
 
 /* Typing an expression leaves on `guards` those that hold when it is true. */
 struct checker {
@@ -25,91 +14,65 @@ struct checker {
     struct guards guards;
 };
 
-#define FAILED ((struct typed){ NULL, UNCERTAIN })
+#define ANY_BOOL type_of_kind(VALUE_BOOL)
+#define refuse(checker, at, ...) validation_refuse((checker)->validation, (at)->offset, __VA_ARGS__)
 
-static struct typed check(struct checker *checker, const struct node *node);
-
-PRINTF_LIKE(3)
-static struct typed refuse(const struct checker *checker, const struct node *at, const char *format,
-                           ...)
-{
-    char text[REPORT_TEXT_MAX / 2];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof(text), format, arguments);
-    va_end(arguments);
-    report_add(checker->validation->report, at->offset, "for policy `policy_%zu`, %s",
-               checker->validation->rule->index, text);
-    return FAILED;
-}
+static const struct type *check(struct checker *checker, const struct node *node);
 
 /* Cedar's singleton types, which carry a certainty through a record. */
 static const struct type true_type = { .kind = VALUE_BOOL }, false_type = { .kind = VALUE_BOOL };
 
-static struct typed of_type(const struct type *type)
+static const struct type *certainly(bool truth)
 {
-    return (struct typed){ type, type == &true_type    ? ALWAYS_TRUE
-                                 : type == &false_type ? ALWAYS_FALSE
-                                                       : UNCERTAIN };
+    return truth ? &true_type : &false_type;
 }
 
-static struct typed boolean(enum certainty certainty)
+static const struct type *negated(const struct type *operand)
 {
-    return of_type(!certainty                 ? type_of_kind(VALUE_BOOL)
-                   : certainty == ALWAYS_TRUE ? &true_type
-                                              : &false_type);
+    return operand == &true_type ? &false_type : operand == &false_type ? &true_type : operand;
 }
 
-static struct typed certainly(bool truth)
+static const struct type *refuse_type(const struct checker *checker, const struct node *at,
+                                      const char *expected, const struct type *got)
 {
-    return boolean(truth ? ALWAYS_TRUE : ALWAYS_FALSE);
+    if (got)
+        refuse(checker, at, "unexpected type: expected %s but saw %s", expected,
+               show_type(checker->validation, got));
+    return NULL;
 }
 
-static struct typed negated(struct typed operand)
+static bool has_kind(const struct type *type, enum value_kind kind)
 {
-    return operand.certainty ? certainly(operand.certainty == ALWAYS_FALSE) : operand;
+    return type && type->kind == kind;
 }
 
-static struct typed refuse_type(const struct checker *checker, const struct node *at,
-                                const char *expected, struct typed got)
-{
-    if (!got.type)
-        return FAILED;
-    return refuse(checker, at, "unexpected type: expected %s but saw %s", expected,
-                  show_type(checker->validation, got.type));
-}
-
-static bool has_kind(struct typed typed, enum value_kind kind)
-{
-    return typed.type && typed.type->kind == kind;
-}
-
-static struct typed check_value(struct checker *checker, const struct node *node)
+static const struct type *check_value(struct checker *checker, const struct node *node)
 {
     size_t held = checker->guards.count;
-    struct typed typed = check(checker, node);
+    const struct type *type = check(checker, node);
     checker->guards.count = held;
-    return typed;
+    return type;
 }
 
-static struct typed require(const struct checker *checker, const struct node *node,
-                            struct typed typed, enum value_kind kind)
+static const struct type *require(const struct checker *checker, const struct node *node,
+                                  const struct type *type, enum value_kind kind)
 {
-    if (has_kind(typed, kind) || kind == VALUE_NONE)
-        return typed;
+    if (has_kind(type, kind) || kind == VALUE_NONE)
+        return type;
     return refuse_type(checker, node,
                        kind == VALUE_SET      ? "a set"
                        : kind == VALUE_ENTITY ? "an entity"
                                               : type_of_kind(kind)->name,
-                       typed);
+                       type);
 }
 
-static struct typed check_as(struct checker *checker, const struct node *node, enum value_kind kind)
+static const struct type *check_as(struct checker *checker, const struct node *node,
+                                   enum value_kind kind)
 {
     return require(checker, node, check_value(checker, node), kind);
 }
 
-static struct typed check_condition(struct checker *checker, const struct node *node)
+static const struct type *check_condition(struct checker *checker, const struct node *node)
 {
     return require(checker, node, check(checker, node), VALUE_BOOL);
 }
@@ -127,95 +90,96 @@ static const struct type *widen(struct arena *arena, const struct type *a, const
     return type_of_record(arena, attributes, a->attribute_count);
 }
 
-static struct typed unify(const struct checker *checker, const struct node *at, struct typed a,
-                          struct typed b)
+static const struct type *unify(const struct checker *checker, const struct node *at,
+                                const struct type *a, const struct type *b)
 {
-    if (!a.type || !b.type)
-        return FAILED;
-    if (type_equal(a.type, b.type))
-        return of_type(widen(checker->validation->arena, a.type, b.type));
+    if (!a || !b)
+        return NULL;
+    if (type_equal(a, b))
+        return widen(checker->validation->arena, a, b);
     const struct validation *validation = checker->validation;
     report_add(validation->report, at->offset, "the types %s and %s are not compatible",
-               show_type(validation, a.type), show_type(validation, b.type));
-    return FAILED;
+               show_type(validation, a), show_type(validation, b));
+    return NULL;
 }
 
-static struct typed check_all(struct checker *checker, struct node *const *conditions, size_t count)
+static const struct type *check_all(struct checker *checker, struct node *const *conditions,
+                                    size_t count)
 {
     size_t held = checker->guards.count;
-    struct typed result = certainly(true);
+    const struct type *result = certainly(true);
     for (size_t i = 0; i < count; i++) {
-        struct typed next = check_condition(checker, conditions[i]);
-        if (next.certainty == ALWAYS_FALSE) {
+        const struct type *next = check_condition(checker, conditions[i]);
+        if (next == &false_type) {
             checker->guards.count = held;
             return next;
         }
-        if (next.certainty != ALWAYS_TRUE)
-            result = boolean(UNCERTAIN);
+        if (next != &true_type)
+            result = ANY_BOOL;
     }
     return result;
 }
 
-static struct typed check_any(struct checker *checker, const struct node *node)
+static const struct type *check_any(struct checker *checker, const struct node *node)
 {
     size_t held = checker->guards.count;
-    struct typed result = certainly(false);
+    const struct type *result = certainly(false);
     for (size_t i = 0; i < node->count; i++) {
         struct saved_guards earlier = guards_save(&checker->guards, held);
-        struct typed next = check_condition(checker, node->children[i]);
-        if (next.certainty == ALWAYS_TRUE)
+        const struct type *next = check_condition(checker, node->children[i]);
+        if (next == &true_type)
             return next;
-        if (result.certainty != ALWAYS_FALSE)
-            guards_restore(&checker->guards, held, earlier, next.certainty != ALWAYS_FALSE);
-        if (next.certainty != ALWAYS_FALSE)
-            result = boolean(UNCERTAIN);
+        if (result != &false_type)
+            guards_restore(&checker->guards, held, earlier, next != &false_type);
+        if (next != &false_type)
+            result = ANY_BOOL;
     }
     return result;
 }
 
-static struct typed check_if(struct checker *checker, const struct node *node)
+static const struct type *check_if(struct checker *checker, const struct node *node)
 {
     size_t held = checker->guards.count;
-    struct typed test = check_condition(checker, node->children[0]);
-    if (test.certainty == ALWAYS_FALSE) {
+    const struct type *test = check_condition(checker, node->children[0]);
+    if (test == &false_type) {
         checker->guards.count = held;
         return check(checker, node->children[2]);
     }
-    struct typed then = check(checker, node->children[1]);
-    if (test.certainty == ALWAYS_TRUE)
+    const struct type *then = check(checker, node->children[1]);
+    if (test == &true_type)
         return then;
     struct saved_guards saved = guards_save(&checker->guards, held);
-    struct typed otherwise = check(checker, node->children[2]);
+    const struct type *otherwise = check(checker, node->children[2]);
     guards_restore(&checker->guards, held, saved, true);
     return unify(checker, node, then, otherwise);
 }
 
-static struct typed check_holder(const struct checker *checker, const struct node *node,
-                                 struct typed subject)
+static const struct type *check_holder(const struct checker *checker, const struct node *node,
+                                       const struct type *subject)
 {
     if (has_kind(subject, VALUE_RECORD) || has_kind(subject, VALUE_ENTITY))
         return subject;
     return refuse_type(checker, node, "an entity or a record", subject);
 }
 
-static struct typed check_has(struct checker *checker, const struct node *node)
+static const struct type *check_has(struct checker *checker, const struct node *node)
 {
     size_t held = checker->guards.count;
-    struct typed subject = check_value(checker, node->children[0]), result = certainly(true);
+    const struct type *subject = check_value(checker, node->children[0]), *result = certainly(true);
     for (struct has_guard guard = { node, 1 }; guard.depth < node->count; guard.depth++) {
-        if (!check_holder(checker, node->children[0], subject).type)
-            return FAILED;
+        if (!check_holder(checker, node->children[0], subject))
+            return NULL;
         const struct attribute *attribute =
-            type_attribute(subject.type, value_bytes(node->children[guard.depth]->value));
+            type_attribute(subject, value_bytes(node->children[guard.depth]->value));
         if (!attribute) {
             checker->guards.count = held;
             return certainly(false);
         }
         if (attribute->is_optional && !guards_hold(&checker->guards, 0, guard)) {
-            result = boolean(UNCERTAIN);
+            result = ANY_BOOL;
             guards_add(&checker->guards, guard);
         }
-        subject = of_type(attribute->type);
+        subject = attribute->type;
     }
     return result;
 }
@@ -228,27 +192,27 @@ static const char *show_attribute(const struct checker *checker, const struct no
     while (root->kind == NODE_ATTRIBUTE)
         root = root->children[0];
     const char *path = show_path(validation, node);
-    AUTO_FREE char *text =
+    char *text =
         holder->kind == VALUE_ENTITY
             ? string_format("`%.*s` on entity type `%s`", SLICE_FORMAT(node->name), holder->name)
         : root->kind == NODE_CONTEXT
             ? string_format("`%s` in context for %s", path,
                             show_entity(validation, checker->action->entity))
             : string_format("`%s`", path);
-    return (const char *)arena_copy(validation->arena, slice_of_string(text)).ptr;
+    return arena_take(validation->arena, text);
 }
 
-static struct typed check_attribute(struct checker *checker, const struct node *node)
+static const struct type *check_attribute(struct checker *checker, const struct node *node)
 {
     const struct node *subject = node->children[0];
-    const struct type *holder = check_holder(checker, subject, check_value(checker, subject)).type;
+    const struct type *holder = check_holder(checker, subject, check_value(checker, subject));
     if (!holder)
-        return FAILED;
+        return NULL;
     const struct attribute *attribute = type_attribute(holder, node->name);
     if (!attribute) {
         refuse(checker, node, "attribute %s not found", show_attribute(checker, node, holder));
         suggest_attribute(checker->validation, holder, node->name);
-        return FAILED;
+        return NULL;
     }
     if (attribute->is_optional && !guards_cover(&checker->guards, 0, subject, node->name)) {
         refuse(checker, node, "unable to guarantee safety of access to optional attribute %s",
@@ -256,7 +220,7 @@ static struct typed check_attribute(struct checker *checker, const struct node *
         report_hint(checker->validation->report, "test it first, with `has %.*s &&`",
                     SLICE_FORMAT(node->name));
     }
-    return of_type(attribute->type);
+    return attribute->type;
 }
 
 static struct value known_value(const struct checker *checker, const struct node *node)
@@ -271,98 +235,101 @@ static bool are_disjoint(const struct type *a, const struct type *b)
     return a->kind == VALUE_ENTITY && b->kind == VALUE_ENTITY && !text_equal(a->name, b->name);
 }
 
-static struct typed check_equal(struct checker *checker, const struct node *node)
+static const struct type *check_equal(struct checker *checker, const struct node *node)
 {
-    struct typed a = check_value(checker, node->children[0]);
-    struct typed b = check_value(checker, node->children[1]);
-    if (!a.type || !b.type)
-        return FAILED;
+    const struct type *a = check_value(checker, node->children[0]);
+    const struct type *b = check_value(checker, node->children[1]);
+    if (!a || !b)
+        return NULL;
     struct value left = known_value(checker, node->children[0]);
     struct value right = known_value(checker, node->children[1]);
-    if (are_disjoint(a.type, b.type))
+    if (are_disjoint(a, b))
         return certainly(false);
     if (left.kind && right.kind)
         return certainly(value_equal(left, right));
-    return unify(checker, node, a, b).type ? boolean(UNCERTAIN) : FAILED;
+    return unify(checker, node, a, b) ? ANY_BOOL : NULL;
 }
 
-static struct typed check_ordering(struct checker *checker, const struct node *node)
+static const struct type *check_ordering(struct checker *checker, const struct node *node)
 {
-    struct typed left = check_value(checker, node->children[0]);
+    const struct type *left = check_value(checker, node->children[0]);
     bool is_time = has_kind(left, VALUE_DATETIME) || has_kind(left, VALUE_DURATION);
-    if (!is_time && !require(checker, node->children[0], left, VALUE_LONG).type)
+    if (!is_time && !require(checker, node->children[0], left, VALUE_LONG))
         check_value(checker, node->children[1]);
     else
-        check_as(checker, node->children[1], left.type->kind);
-    return boolean(UNCERTAIN);
+        check_as(checker, node->children[1], left->kind);
+    return ANY_BOOL;
 }
 
 /* Whether `value` is among the literal entities of `group`, if that is all that it has. */
-static struct typed known_membership(const struct checker *checker, struct value value,
-                                     const struct node *group)
+static const struct type *known_membership(const struct checker *checker, struct value value,
+                                           const struct node *group)
 {
     if (group->kind != NODE_SET) {
         struct value member = known_value(checker, group);
-        return member.kind ? certainly(value_equal(value, member)) : boolean(UNCERTAIN);
+        return member.kind ? certainly(value_equal(value, member)) : ANY_BOOL;
     }
     bool is_member = false;
     for (size_t i = 0; i < group->count; i++) {
         struct value member = known_value(checker, group->children[i]);
         if (!member.kind)
-            return boolean(UNCERTAIN);
+            return ANY_BOOL;
         is_member |= value_equal(value, member);
     }
     return certainly(is_member);
 }
 
-static struct typed check_in(struct checker *checker, const struct node *node, struct typed entity)
+static const struct type *check_in(struct checker *checker, const struct node *node,
+                                   const struct type *entity)
 {
     const struct node *group = node->children[1];
-    struct typed right = check_value(checker, group);
-    struct typed member = has_kind(right, VALUE_SET) ? of_type(right.type->element) : right;
+    const struct type *right = check_value(checker, group);
+    const struct type *member = has_kind(right, VALUE_SET) ? right->element : right;
     if (!has_kind(member, VALUE_ENTITY))
         return refuse_type(checker, group, "an entity or a set of entities", right);
-    if (!entity.type)
-        return FAILED;
-    if (are_disjoint(entity.type, member.type))
+    if (!entity)
+        return NULL;
+    if (are_disjoint(entity, member))
         return certainly(false);
     struct value value = known_value(checker, node->children[0]);
     if (value.kind == VALUE_ENTITY && type_is_action(entity_type(value)))
         return known_membership(checker, value, group);
-    return boolean(UNCERTAIN);
+    return ANY_BOOL;
 }
 
-static struct typed check_is(struct checker *checker, const struct node *node)
+static const struct type *check_is(struct checker *checker, const struct node *node)
 {
-    struct typed entity = check_as(checker, node->children[0], VALUE_ENTITY);
-    if (!entity.type)
-        return FAILED;
-    bool is_of_type = slice_is(node->name, entity.type->name);
+    const struct type *entity = check_as(checker, node->children[0], VALUE_ENTITY);
+    if (!entity)
+        return NULL;
+    bool is_of_type = slice_is(node->name, entity->name);
     return is_of_type && node->count > 1 ? check_in(checker, node, entity) : certainly(is_of_type);
 }
 
-static struct typed check_set(struct checker *checker, const struct node *node)
+static const struct type *check_set(struct checker *checker, const struct node *node)
 {
-    if (node->count == 0)
-        return refuse(checker, node, "empty set literals are forbidden in policies");
-    struct typed element = check_value(checker, node->children[0]);
+    if (node->count == 0) {
+        refuse(checker, node, "empty set literals are forbidden in policies");
+        return NULL;
+    }
+    const struct type *element = check_value(checker, node->children[0]);
     for (size_t i = 1; i < node->count; i++)
         element =
             unify(checker, node->children[i], element, check_value(checker, node->children[i]));
-    return element.type ? of_type(type_of_set(checker->validation->arena, element.type)) : FAILED;
+    return element ? type_of_set(checker->validation->arena, element) : NULL;
 }
 
-static struct typed check_record(struct checker *checker, const struct node *node)
+static const struct type *check_record(struct checker *checker, const struct node *node)
 {
     struct arena *arena = checker->validation->arena;
     struct attribute *attributes = ARENA_ARRAY(arena, struct attribute, node->count);
     bool is_typed = true;
     for (size_t i = 0; i < node->count; i++) {
         attributes[i].name = node->children[i]->name;
-        attributes[i].type = check_value(checker, node->children[i]->children[0]).type;
+        attributes[i].type = check_value(checker, node->children[i]->children[0]);
         is_typed &= attributes[i].type != NULL;
     }
-    return is_typed ? of_type(type_of_record(arena, attributes, node->count)) : FAILED;
+    return is_typed ? type_of_record(arena, attributes, node->count) : NULL;
 }
 
 static void check_constructor(const struct checker *checker, const struct node *node)
@@ -378,58 +345,58 @@ static void check_constructor(const struct checker *checker, const struct node *
                type_of_kind(node->function->result)->name, SLICE_FORMAT(value_bytes(text->value)));
 }
 
-static struct typed check_function(struct checker *checker, const struct node *node)
+static const struct type *check_function(struct checker *checker, const struct node *node)
 {
     const struct function *function = node->function;
-    struct typed arguments[FUNCTION_ARGUMENTS_MAX] = { FAILED, FAILED };
+    const struct type *arguments[FUNCTION_ARGUMENTS_MAX] = { NULL, NULL };
     bool is_typed = true;
     for (size_t i = 0; i < function->arity; i++) {
         arguments[i] = check_as(checker, node->children[i], function->arguments[i]);
-        is_typed &= arguments[i].type != NULL;
+        is_typed &= arguments[i] != NULL;
     }
     if (!is_typed)
-        return FAILED;
+        return NULL;
     if (!function->method)
         check_constructor(checker, node);
-    if (has_kind(arguments[0], VALUE_ENTITY))
-        return function->result == VALUE_BOOL
-                   ? certainly(false)
-                   : refuse(checker, node,
-                            "unable to guarantee safety of access to tag: no entity has tags");
+    if (has_kind(arguments[0], VALUE_ENTITY) && function->result == VALUE_BOOL)
+        return certainly(false);
+    if (has_kind(arguments[0], VALUE_ENTITY)) {
+        refuse(checker, node, "unable to guarantee safety of access to tag: no entity has tags");
+        return NULL;
+    }
     if (has_kind(arguments[0], VALUE_SET) && function->arity == 2)
-        unify(checker, node,
-              function->arguments[1] ? arguments[0] : of_type(arguments[0].type->element),
+        unify(checker, node, function->arguments[1] ? arguments[0] : arguments[0]->element,
               arguments[1]);
-    return of_type(type_of_kind(function->result));
+    return type_of_kind(function->result);
 }
 
-static struct typed check_literal(const struct checker *checker, struct value value)
+static const struct type *check_literal(const struct checker *checker, struct value value)
 {
     if (value.kind == VALUE_BOOL)
         return certainly(value.number);
     if (value.kind != VALUE_ENTITY)
-        return of_type(type_of_kind(value.kind));
+        return type_of_kind(value.kind);
     const struct policy *policy = checker->validation->policy;
     struct slice type = entity_type(value);
     if (!entity_type_is_known(policy, type) ||
         (type_is_action(type) && !action_find(policy, value) && !type_is_awaited(policy, type)))
-        return FAILED;
-    return of_type(type_of_entity(checker->validation->arena, type));
+        return NULL;
+    return type_of_entity(checker->validation->arena, type);
 }
 
-static struct typed check(struct checker *checker, const struct node *node)
+static const struct type *check(struct checker *checker, const struct node *node)
 {
     switch (node->kind) {
     case NODE_LITERAL:
         return check_literal(checker, node->value);
     case NODE_PRINCIPAL:
-        return of_type(&schema_principal_type);
+        return &schema_principal_type;
     case NODE_ACTION:
         return check_literal(checker, checker->action->entity);
     case NODE_RESOURCE:
-        return of_type(&schema_resource_type);
+        return &schema_resource_type;
     case NODE_CONTEXT:
-        return of_type(checker->action->context);
+        return checker->action->context;
     case NODE_IF:
         return check_if(checker, node);
     case NODE_AND:
@@ -448,14 +415,14 @@ static struct typed check(struct checker *checker, const struct node *node)
     case NODE_MULTIPLY:
         for (size_t i = 0; i < node->count; i++)
             check_as(checker, node->children[i], VALUE_LONG);
-        return of_type(type_of_kind(VALUE_LONG));
+        return type_of_kind(VALUE_LONG);
     case NODE_IN:
         return check_in(checker, node, check_as(checker, node->children[0], VALUE_ENTITY));
     case NODE_HAS:
         return check_has(checker, node);
     case NODE_LIKE:
         check_as(checker, node->children[0], VALUE_STRING);
-        return boolean(UNCERTAIN);
+        return ANY_BOOL;
     case NODE_IS:
         return check_is(checker, node);
     case NODE_ATTRIBUTE:
@@ -467,7 +434,7 @@ static struct typed check(struct checker *checker, const struct node *node)
     case NODE_FUNCTION:
         return check_function(checker, node);
     case NODE_TEMPORAL:
-        return boolean(UNCERTAIN);
+        return ANY_BOOL;
     default:
         return check_ordering(checker, node);
     }
@@ -478,5 +445,5 @@ bool check_conditions(const struct validation *validation, const struct action_s
     AUTO_FREE struct has_guard *guards = memory_resize(NULL, GUARDS_MAX, sizeof(*guards));
     struct checker checker = { validation, action, { guards, 0, validation->arena } };
     const struct rule *rule = validation->rule;
-    return check_all(&checker, rule->conditions, rule->condition_count).certainty != ALWAYS_FALSE;
+    return check_all(&checker, rule->conditions, rule->condition_count) != &false_type;
 }

@@ -48,6 +48,22 @@ void field_tests_in(const struct rule *rule, field_test_visitor *visit, void *co
         visit_tree(rule->conditions[i], visit, context);
 }
 
+static void visit_affirmed(struct node *const *nodes, size_t count, field_test_visitor *visit,
+                           void *context)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (nodes[i]->kind == NODE_AND || nodes[i]->kind == NODE_OR)
+            visit_affirmed(nodes[i]->children, nodes[i]->count, visit, context);
+        else if (nodes[i]->kind != NODE_NOT_EQUAL)
+            field_tests_of(nodes[i], visit, context);
+    }
+}
+
+void field_tests_affirmed(const struct rule *rule, field_test_visitor *visit, void *context)
+{
+    visit_affirmed(rule->conditions, rule->condition_count, visit, context);
+}
+
 static bool ends_agree(struct value a, struct value b, bool at_start)
 {
     size_t len = a.len < b.len ? a.len : b.len;

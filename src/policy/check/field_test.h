@@ -20,5 +20,9 @@ void field_tests_of(const struct node *node, field_test_visitor *visit, void *co
 /* Visits those of every node of the rule. */
 void field_tests_in(const struct rule *rule, field_test_visitor *visit, void *context);
 
+/* Visits those that lie beneath nothing but `&&` and `||`: under a negation, a test is an
+ * exception to the rule. */
+void field_tests_affirmed(const struct rule *rule, field_test_visitor *visit, void *context);
+
 /* Whether some value can pass both tests. It may say so of patterns that share none. */
 bool field_tests_overlap(const struct field_test *a, const struct field_test *b);

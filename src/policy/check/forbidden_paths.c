@@ -1,9 +1,7 @@
 /* The paths that forbids name, for a caller that knows which of them are ever asked about. */
 #include "lib/base/memory.h"
-#include "lib/base/text.h"
 #include "policy/check/field_test.h"
 #include "policy/loaded.h"
-#include "policy/schema.h"
 
 struct search {
     const struct policy *policy;
@@ -35,24 +33,13 @@ static void visit_test(void *context, const struct field_test *test)
     search->visit(search->context, buffer_string(&label), path, test->count > 1);
 }
 
-/* A path under a negation is an exception, which forbids nothing. */
-static void search_node(struct search *search, const struct node *node)
-{
-    if (node->kind == NODE_AND || node->kind == NODE_OR)
-        for (size_t i = 0; i < node->count; i++)
-            search_node(search, node->children[i]);
-    else if (node->kind != NODE_NOT_EQUAL)
-        field_tests_of(node, visit_test, search);
-}
-
 void policy_visit_forbidden_paths(const struct policy *policy, forbidden_path_visitor *visit,
                                   void *context)
 {
     for (size_t i = 0; i < policy->document.rule_count; i++) {
         const struct rule *rule = &policy->document.rules[i];
-        if (!rule->is_forbid || !concerns_only_files(rule))
-            continue;
-        for (size_t j = 0; j < rule->condition_count; j++)
-            search_node(&(struct search){ policy, rule, visit, context }, rule->conditions[j]);
+        if (rule->is_forbid && concerns_only_files(rule))
+            field_tests_affirmed(rule, visit_test,
+                                 &(struct search){ policy, rule, visit, context });
     }
 }

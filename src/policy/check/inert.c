@@ -2,7 +2,6 @@
  * and one that would let less through is a warning. */
 #include <stdio.h>
 
-#include "lib/base/text.h"
 #include "policy/check/field_test.h"
 #include "policy/check/names.h"
 #include "policy/check/spelling.h"
@@ -53,9 +52,8 @@ static struct buffer start_finding(const struct inspection *inspection)
 
 static void warn(struct inspection *inspection, const struct buffer *text)
 {
-    if (inspection->warnings->count < WARNINGS_MAX &&
-        !strings_contain(inspection->warnings, buffer_string(text)))
-        strings_add(inspection->warnings, buffer_string(text));
+    if (inspection->warnings->count < WARNINGS_MAX)
+        strings_add_once(inspection->warnings, buffer_string(text));
 }
 
 static bool fails_open(const struct inspection *inspection)
@@ -75,19 +73,17 @@ static void add_finding(struct inspection *inspection, bool refuses, const char 
     }
 }
 
-PRINTF_LIKE(3)
-static void note_inert(struct inspection *inspection, uint32_t offset, const char *format, ...)
+/* Takes `finding`. */
+static void add_inert(struct inspection *inspection, uint32_t offset, char *finding)
 {
     AUTO_BUFFER struct buffer text = start_finding(inspection);
-    char finding[TEXT_MAX / 2];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(finding, sizeof(finding), format, arguments);
-    va_end(arguments);
-    buffer_printf(&text, " %s", finding);
+    buffer_printf(&text, " %.*s", TEXT_MAX / 2 - 1, finding);
+    free(finding);
     add_finding(inspection, fails_open(inspection), "policy has a test that never holds: ", offset,
                 &text);
 }
+#define note_inert(inspection, offset, ...) \
+    add_inert(inspection, offset, string_format(__VA_ARGS__))
 
 static unsigned action_bit_of(struct value entity)
 {
@@ -197,14 +193,6 @@ static bool is_operation_on_link(const struct node *node)
            value_equal(node->value, schema_operations[FS_READ_LINK]);
 }
 
-static bool concerns_links(const struct rule *rule)
-{
-    for (size_t i = 0; i < rule->condition_count; i++)
-        if (node_contains(rule->conditions[i], is_operation_on_link))
-            return true;
-    return false;
-}
-
 /* Strands Box refuses these two mistakes in any rule. */
 static bool is_always_refused(const struct inspection *inspection, const struct field_test *test,
                               enum misspelling_kind kind)
@@ -233,10 +221,8 @@ static void warn_of_doubt(struct inspection *inspection, const struct field_test
 
 static bool may_spawn(const struct rule *rule)
 {
-    bool admits = rule->action.op == SCOPE_ANY;
-    for (size_t i = 0; i < rule->action.count; i++)
-        admits |= action_bit_of(rule->action.entities[i]->value) == ACTION_BIT(ACTION_SHELL_SPAWN);
-    return admits;
+    return rule->action.op == SCOPE_ANY ||
+           rule_names_action(rule, schema_actions[ACTION_SHELL_SPAWN].entity);
 }
 
 /* It matters if some permit could start the program, and no forbid on shell:spawn names it. */
@@ -297,7 +283,10 @@ static void inspect_spelling(void *context, const struct field_test *test)
     } else if (right) {
         buffer_append_string(&finding, "; a temporal block matches only whole, exact values");
     }
-    must_refuse |= fails_open(inspection) && !(is_link && concerns_links(inspection->rule));
+    const struct rule *rule = inspection->rule;
+    must_refuse |=
+        fails_open(inspection) &&
+        !(is_link && nodes_contain(rule->conditions, rule->condition_count, is_operation_on_link));
     add_finding(inspection, must_refuse,
                 "policy compares an inert literal: ", test->parts[0]->offset, &finding);
 }
@@ -419,9 +408,8 @@ static bool is_false(const struct node *node)
 static bool types_admit_an_action(const struct policy *policy, const struct inspection *inspection)
 {
     const struct rule *rule = inspection->rule;
-    for (size_t i = 0; i < rule->condition_count; i++)
-        if (node_contains(rule->conditions[i], is_false))
-            return true;
+    if (nodes_contain(rule->conditions, rule->condition_count, is_false))
+        return true;
     AUTO_ARENA struct arena arena = { 0 };
     AUTO_FREE struct report *unread = NEW(struct report);
     struct validation validation = { policy, rule, unread, &arena };

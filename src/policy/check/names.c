@@ -77,25 +77,18 @@ size_t actions_in_scope(const struct validation *validation,
     return list.count;
 }
 
-static const char *keep_text(const struct validation *validation, struct buffer *text)
-{
-    const char *kept = (const char *)arena_copy(validation->arena, buffer_slice(text)).ptr;
-    buffer_done(text);
-    return kept;
-}
-
 const char *show_entity(const struct validation *validation, struct value entity)
 {
     struct buffer text = buffer_with_limit(SHOWN_TYPE_MAX);
     literal_append_entity(&text, entity);
-    return keep_text(validation, &text);
+    return arena_take(validation->arena, buffer_take_string(&text));
 }
 
 const char *show_type(const struct validation *validation, const struct type *type)
 {
     struct buffer text = buffer_with_limit(SHOWN_TYPE_MAX);
     type_append(&text, type);
-    return keep_text(validation, &text);
+    return arena_take(validation->arena, buffer_take_string(&text));
 }
 
 static void append_path(struct buffer *out, const struct node *node)
@@ -111,7 +104,7 @@ const char *show_path(const struct validation *validation, const struct node *no
 {
     struct buffer text = buffer_with_limit(SHOWN_TYPE_MAX);
     append_path(&text, node);
-    return keep_text(validation, &text);
+    return arena_take(validation->arena, buffer_take_string(&text));
 }
 
 void suggest_action(const struct validation *validation, struct value given)
@@ -159,9 +152,8 @@ void check_entity_type(const struct validation *validation, struct slice type, u
     if (is_temporal)
         report_add(validation->report, offset, "unknown entity type `%.*s`", SLICE_FORMAT(type));
     else
-        report_add(validation->report, offset,
-                   "for policy `policy_%zu`, unrecognized entity type `%.*s`",
-                   validation->rule->index, SLICE_FORMAT(type));
+        validation_refuse(validation, offset, "unrecognized entity type `%.*s`",
+                          SLICE_FORMAT(type));
     struct suggestion suggestion = { .given = type };
     for (const struct entity_schema *schema = schema_entities; schema->name; schema++)
         suggestion_offer(&suggestion, slice_of_string(schema->name));
@@ -207,9 +199,8 @@ void check_entity(const struct validation *validation, const struct node *litera
         check_entity_type(validation, type, literal->offset, is_temporal);
     } else if (!action_find(validation->policy, literal->value) &&
                !(type_is_awaited(validation->policy, type) && is_in_namespace(type, "Action"))) {
-        report_add(validation->report, literal->offset,
-                   "for policy `policy_%zu`, unrecognized action `%s`", validation->rule->index,
-                   show_entity(validation, literal->value));
+        validation_refuse(validation, literal->offset, "unrecognized action `%s`",
+                          show_entity(validation, literal->value));
         suggest_action(validation, literal->value);
     }
 }

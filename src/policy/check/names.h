@@ -14,6 +14,11 @@ struct validation {
     struct arena *arena;
 };
 
+/* Adds a finding in Cedar's words. */
+#define validation_refuse(validation, offset, format, ...)                       \
+    report_add((validation)->report, offset, "for policy `policy_%zu`, " format, \
+               (validation)->rule->index, ##__VA_ARGS__)
+
 /* NULL if no such action is known, as yet. */
 const struct action_schema *action_find(const struct policy *policy, struct value entity);
 /* Whether the type belongs to a declared server that has no catalog. */

@@ -22,8 +22,7 @@ static void correct_as(struct misspelling *found, enum misspelling_kind kind, co
         found->reason = reason;
         found->kind = kind;
     }
-    free(found->text);
-    found->text = text;
+    string_replace(&found->text, text);
 }
 
 static void correct(struct misspelling *found, const char *reason, char *text)
@@ -290,18 +289,17 @@ static void correct_server(const struct strings *servers, struct misspelling *fo
 struct misspelling misspelling_find(const struct policy_source *source, enum action action,
                                     struct slice field, const char *text, bool is_pattern)
 {
-    static const char *const names[] = { "cwd",     "host",         "ip",     "ip4",
-                                         "ip6",     "method",       "server", "path",
-                                         "program", "program_path", "tool" };
     struct misspelling found = { .text = string_copy(text) };
-    for (size_t i = 0; i < ARRAY_LEN(names) && !is_pattern; i++)
-        if (slice_is(field, names[i]) && !has_real_stars(source, text))
-            correct_bytes(&found, "only `like` reads a star as a wildcard", star_as_wildcard);
+    if (!is_pattern &&
+        slice_is_one_of(field,
+                        "cwd host ip ip4 ip6 method server path program program_path tool") &&
+        !has_real_stars(source, text))
+        correct_bytes(&found, "only `like` reads a star as a wildcard", star_as_wildcard);
 
     struct slice version = field;
     if (slice_is(field, "path") && action_has_url(action))
         correct_url_path(&found);
-    else if (slice_is(field, "path") || slice_is(field, "program_path") || slice_is(field, "cwd"))
+    else if (slice_is_one_of(field, "path program_path cwd"))
         correct_file_path(source, &found, !slice_is(field, "cwd"));
     else if (slice_is(field, "host"))
         correct_host(&found);

@@ -41,14 +41,12 @@ static void check_cedar(const struct validation *validation)
     const struct action_schema **actions;
     size_t count = actions_in_scope(validation, &actions);
     if (!admits_principal || !admits_resource || (count == 0 && !awaits_action)) {
-        report_add(validation->report,
-                   !admits_principal        ? rule->principal.offset
-                   : !admits_resource       ? rule->resource.offset
-                   : rule->action.count > 0 ? rule->action.entities[0]->offset
-                                            : rule->action.offset,
-                   "for policy `policy_%zu`, unable to find an applicable action given the policy "
-                   "scope constraints",
-                   rule->index);
+        validation_refuse(validation,
+                          !admits_principal        ? rule->principal.offset
+                          : !admits_resource       ? rule->resource.offset
+                          : rule->action.count > 0 ? rule->action.entities[0]->offset
+                                                   : rule->action.offset,
+                          "unable to find an applicable action given the policy scope constraints");
         return;
     }
     for (size_t i = 0; i < count; i++)

@@ -78,8 +78,7 @@ static bool look_up(const struct binder *binder, struct node *variable, variable
 static bool declare(struct binder *binder, struct node *variable, variable_set *siblings)
 {
     struct slice name = variable->name;
-    if (slice_is(name, "principal") || slice_is(name, "action") || slice_is(name, "resource") ||
-        slice_is(name, "context"))
+    if (slice_is_one_of(name, "principal action resource context"))
         report_add(binder->report, variable->offset,
                    "`%.*s` is a reserved word and cannot be used as a binder name; pick a "
                    "different name",
@@ -132,11 +131,10 @@ static bool resolve_use(struct binder *binder, struct node *variable, variable_s
 static bool resolve(struct binder *binder, struct node *node, variable_set in_scope,
                     bool is_in_aggregate)
 {
-    if (++binder->node_count > BLOCK_NODES_MAX) {
-        report_add(binder->report, node->offset,
-                   "a temporal block is larger than the limit of %d nodes", BLOCK_NODES_MAX);
-        return false;
-    }
+    if (++binder->node_count > BLOCK_NODES_MAX)
+        return report_refusal(binder->report, node->offset,
+                              "a temporal block is larger than the limit of %d nodes",
+                              BLOCK_NODES_MAX);
     if (node->kind == NODE_VARIABLE)
         return resolve_use(binder, node, in_scope, is_in_aggregate);
     if (declares(node)) {
@@ -149,12 +147,11 @@ static bool resolve(struct binder *binder, struct node *node, variable_set in_sc
                        is_in_aggregate || node_is_aggregate(node));
     }
     for (size_t i = 0; i < node->count; i++) {
-        if (node_is_aggregate(node->children[i]) && !node_is_comparison(node)) {
-            report_add(binder->report, node->children[i]->offset,
-                       "an aggregate (`sum`/`count`) may appear only as the immediate operand of a "
-                       "comparison, not inside another term or a pattern");
-            return false;
-        }
+        if (node_is_aggregate(node->children[i]) && !node_is_comparison(node))
+            return report_refusal(
+                binder->report, node->children[i]->offset,
+                "an aggregate (`sum`/`count`) may appear only as the immediate operand of a "
+                "comparison, not inside another term or a pattern");
         if (!resolve(binder, node->children[i], in_scope, is_in_aggregate))
             return false;
     }

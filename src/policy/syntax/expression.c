@@ -15,12 +15,10 @@ static struct node *binary(struct parser *parser, enum node_kind kind, struct no
 
 static struct slice parse_identifier(struct lexer *lexer)
 {
-    static const char *const reserved[] = { "true", "false", "if",   "then", "else",
-                                            "in",   "is",    "like", "has",  "__cedar" };
-    for (size_t i = 0; i < ARRAY_LEN(reserved); i++)
-        if (lexer_at(lexer, reserved[i]))
-            lexer_fail(lexer, lexer->token.offset,
-                       "this identifier is reserved and cannot be used: %s", reserved[i]);
+    if (slice_is_one_of(lexer->token.text, "true false if then else in is like has __cedar"))
+        lexer_fail(lexer, lexer->token.offset,
+                   "this identifier is reserved and cannot be used: %.*s",
+                   SLICE_FORMAT(lexer->token.text));
     return lexer_name(lexer);
 }
 
@@ -47,11 +45,9 @@ static struct node *parse_record(struct parser *parser, uint32_t offset)
     for (bool more = !lexer_at(lexer, "}"); more; more = lexer_list_continues(lexer, "}")) {
         struct node *field = parser_node(parser, NODE_FIELD, lexer->token.offset);
         field->name = parse_key(lexer);
-        if (map_find(&keys, field->name))
+        if (!map_add_key(&keys, lexer->arena, field->name))
             lexer_fail(lexer, field->offset, "duplicate key `%.*s` in record literal",
                        SLICE_FORMAT(field->name));
-        else
-            map_insert(&keys, ARENA_NEW(lexer->arena, struct map_entry), field->name);
         lexer_expect(lexer, ":");
         parser_attach(parser, record, parser_attach(parser, field, parse_expression(parser)));
     }

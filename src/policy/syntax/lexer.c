@@ -67,15 +67,13 @@ static size_t span(struct slice in, size_t from, bool (*accepts)(uint8_t))
 static struct slice skip_blanks(struct slice in)
 {
     while (in.len > 0) {
-        struct slice rest = in, skipped;
+        struct slice rest = in;
         uint32_t character = in.ptr[0];
-        if (character == '/' && slice_skip_prefix(&rest, "//")) {
-            if (!slice_take_until(&rest, '\n', &skipped))
-                slice_take(&rest, rest.len, &skipped);
-        } else if ((character > ' ' && character < 0x80) ||
-                   !text_take_character(&rest, &character) || !character_is_space(character)) {
+        if (character == '/' && slice_skip_prefix(&rest, "//"))
+            slice_take_field(&rest, '\n');
+        else if ((character > ' ' && character < 0x80) || !text_take_character(&rest, &character) ||
+                 !character_is_space(character))
             break;
-        }
         in = rest;
     }
     return in;
@@ -282,8 +280,7 @@ static size_t take_hex(struct slice *in, size_t max_digits, uint32_t *ret)
     struct slice byte;
     for (*ret = 0; digits < max_digits && in->len > 0 && isxdigit(in->ptr[0]); digits++) {
         slice_take(in, 1, &byte);
-        uint32_t digit = *byte.ptr;
-        *ret = *ret * 16 + (is_digit(*byte.ptr) ? digit - '0' : (digit | 0x20) - 'a' + 10);
+        *ret = *ret * 16 + hex_digit_value(*byte.ptr);
     }
     return digits;
 }

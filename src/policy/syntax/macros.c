@@ -106,18 +106,6 @@ static void check_body(const struct macro *macro, const struct node *node, struc
         check_body(macro, node->children[i], report);
 }
 
-static bool is_reserved(struct slice name)
-{
-    static const char *const reserved[] = { "decimal",  "datetime", "duration", "ip",
-                                            "let",      "in",       "where",    "for",
-                                            "sum",      "count",    "tp",       "formerly",
-                                            "previous", "since",    "true",     "false" };
-    for (size_t i = 0; i < ARRAY_LEN(reserved); i++)
-        if (slice_is(name, reserved[i]))
-            return true;
-    return false;
-}
-
 /* Returns false if the name is taken. */
 static bool define(struct expander *expander, const struct macro *macro)
 {
@@ -134,7 +122,8 @@ static void collect_definitions(struct expander *expander)
     struct report *report = expander->report;
     for (size_t i = 0; i < expander->document->macro_count && report->count == 0; i++) {
         const struct macro *macro = &expander->document->macros[i];
-        if (is_reserved(macro->name))
+        if (slice_is_one_of(macro->name, "decimal datetime duration ip let in where for sum count "
+                                         "tp formerly previous since true false"))
             report_add(report, macro->offset,
                        "macro name `%.*s` is reserved (built-in or keyword); pick a different name",
                        SLICE_FORMAT(macro->name));
@@ -160,11 +149,10 @@ static bool check_height(struct expander *expander, const struct node *node)
 /* A childless copy, or NULL past the limit. */
 static struct node *clone(struct expander *expander, const struct node *node, uint32_t offset)
 {
-    if (++expander->nodes_made > EXPANSION_NODES_MAX) {
-        report_add(expander->report, offset, "macros expand to more than the limit of %d nodes",
-                   EXPANSION_NODES_MAX);
-        return NULL;
-    }
+    if (++expander->nodes_made > EXPANSION_NODES_MAX)
+        return report_refusal(expander->report, offset,
+                              "macros expand to more than the limit of %d nodes",
+                              EXPANSION_NODES_MAX);
     struct node *copy = node_new(expander->arena, node->kind, offset);
     copy->name = node->name;
     copy->value = node->value;
@@ -196,20 +184,18 @@ static struct node *substitute(struct expander *expander, const struct instance 
     const struct node *argument = instance->call->children[parameter_index(instance->macro, name)];
     if (suits(argument, position))
         return copy_tree(expander, argument);
-    report_add(expander->report, argument->offset,
-               "parameter `%.*s` is used in a %s position, so the call-site argument must be %s",
-               SLICE_FORMAT(name), needs[position][0], needs[position][1]);
-    return NULL;
+    return report_refusal(
+        expander->report, argument->offset,
+        "parameter `%.*s` is used in a %s position, so the call-site argument must be %s",
+        SLICE_FORMAT(name), needs[position][0], needs[position][1]);
 }
 
 static struct node *refine(struct expander *expander, const struct node *refinement)
 {
     struct node *predicate = refinement->children[0];
-    if (predicate->kind != NODE_PREDICATE) {
-        report_add(expander->report, predicate->offset,
-                   "field patterns can be added only to a single predicate");
-        return NULL;
-    }
+    if (predicate->kind != NODE_PREDICATE)
+        return report_refusal(expander->report, predicate->offset,
+                              "field patterns can be added only to a single predicate");
     for (size_t i = 1; i < refinement->count; i++)
         node_add(expander->arena, predicate, refinement->children[i]);
     return predicate;
@@ -270,18 +256,15 @@ static const struct macro *find_callee(struct expander *expander, const struct n
         return NULL;
     }
     const struct macro *macro = definition->macro;
-    if (macro->is_temporal == is_cedar) {
-        report_add(expander->report, call->offset,
-                   "macro `%.*s` is a %s macro and cannot be called in a %s position",
-                   SLICE_FORMAT(call->name), is_cedar ? "temporal" : "cedar",
-                   is_cedar ? "cedar expression" : "temporal condition");
-        return NULL;
-    }
-    if (call->count != macro->parameter_count) {
-        report_add(expander->report, call->offset, "macro `%.*s` expects %zu argument(s), got %zu",
-                   SLICE_FORMAT(call->name), macro->parameter_count, call->count);
-        return NULL;
-    }
+    if (macro->is_temporal == is_cedar)
+        return report_refusal(expander->report, call->offset,
+                              "macro `%.*s` is a %s macro and cannot be called in a %s position",
+                              SLICE_FORMAT(call->name), is_cedar ? "temporal" : "cedar",
+                              is_cedar ? "cedar expression" : "temporal condition");
+    if (call->count != macro->parameter_count)
+        return report_refusal(expander->report, call->offset,
+                              "macro `%.*s` expects %zu argument(s), got %zu",
+                              SLICE_FORMAT(call->name), macro->parameter_count, call->count);
     return macro;
 }
 
@@ -293,35 +276,25 @@ static struct node *expand_call(struct expander *expander, const struct macro *m
                                       macro->is_temporal ? POSITION_ARGUMENT : POSITION_CEDAR);
     if (!result || suits(result, position))
         return result;
-    report_add(expander->report, call->offset, "macro `%.*s` is %s", SLICE_FORMAT(call->name),
-               position == POSITION_TERM
-                   ? "a condition macro and cannot be called as a side of a comparison"
-                   : "an aggregation macro and must be called as a side of a comparison");
-    return NULL;
-}
-
-static bool check_outside_body(struct expander *expander, const struct node *node)
-{
-    if (node->kind == NODE_FRESH) {
-        report_add(expander->report, node->offset, "stray macro binder reference `%.*s`",
-                   SLICE_FORMAT(node->name));
-        return false;
-    }
-    if (node->kind == NODE_PARAMETER) {
-        report_add(expander->report, node->offset,
-                   "stray macro parameter reference `%.*s` outside a macro body",
-                   SLICE_FORMAT(node->name));
-        return false;
-    }
-    return true;
+    return report_refusal(
+        expander->report, call->offset, "macro `%.*s` is %s", SLICE_FORMAT(call->name),
+        position == POSITION_TERM
+            ? "a condition macro and cannot be called as a side of a comparison"
+            : "an aggregation macro and must be called as a side of a comparison");
 }
 
 /* Works in place, arguments first. Returns what replaces `node`, or NULL after a mistake. */
 static struct node *expand(struct expander *expander, struct node *node, enum position position)
 {
+    if (node->kind == NODE_FRESH)
+        return report_refusal(expander->report, node->offset, "stray macro binder reference `%.*s`",
+                              SLICE_FORMAT(node->name));
+    if (node->kind == NODE_PARAMETER)
+        return report_refusal(expander->report, node->offset,
+                              "stray macro parameter reference `%.*s` outside a macro body",
+                              SLICE_FORMAT(node->name));
     const struct macro *macro = NULL;
-    if (!check_outside_body(expander, node) ||
-        (node->kind == NODE_CALL && !(macro = find_callee(expander, node, position))))
+    if (node->kind == NODE_CALL && !(macro = find_callee(expander, node, position)))
         return NULL;
     for (size_t i = 0; i < node->count; i++) {
         struct node *child = expand(expander, node->children[i], child_position(node, i, position));

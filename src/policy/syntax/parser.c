@@ -81,10 +81,8 @@ static void parse_annotations(struct lexer *lexer, struct rule *rule)
     while (lexer_accept(lexer, "@")) {
         uint32_t offset = lexer->token.offset;
         struct slice name = lexer_name(lexer), text = slice_of_string("");
-        if (map_find(&seen, name))
+        if (!map_add_key(&seen, lexer->arena, name))
             lexer_fail(lexer, offset, "duplicate annotation: @%.*s", SLICE_FORMAT(name));
-        else
-            map_insert(&seen, ARENA_NEW(lexer->arena, struct map_entry), name);
         if (lexer_accept(lexer, "(")) {
             text = unless_blank(arena_copy(lexer->arena, lexer_string(lexer)));
             lexer_expect(lexer, ")");
@@ -204,11 +202,8 @@ static void parse_rule(struct parser *parser, struct rule *rule)
 {
     struct lexer *lexer = &parser->lexer;
     parse_annotations(lexer, rule);
-    char assigned[sizeof("policy_18446744073709551615")];
-    snprintf(assigned, sizeof(assigned), "policy_%zu", rule->index);
-    struct slice name =
-        rule->id.len ? rule->id : arena_copy(lexer->arena, slice_of_string(assigned));
-    rule->name = (const char *)name.ptr;
+    rule->name = rule->id.len ? (const char *)rule->id.ptr
+                              : arena_take(lexer->arena, string_format("policy_%zu", rule->index));
     rule->offset = lexer->token.offset;
     rule->is_forbid = lexer_accept(lexer, "forbid");
     if (!rule->is_forbid && !lexer_accept(lexer, "permit")) {

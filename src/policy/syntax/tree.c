@@ -46,12 +46,25 @@ bool node_equal(const struct node *a, const struct node *b)
     return true;
 }
 
+bool nodes_contain(struct node *const *nodes, size_t count, bool (*test)(const struct node *))
+{
+    for (size_t i = 0; i < count; i++)
+        if (node_contains(nodes[i], test))
+            return true;
+    return false;
+}
+
 bool node_contains(const struct node *node, bool (*test)(const struct node *))
 {
-    for (size_t i = 0; i < node->count; i++)
-        if (node_contains(node->children[i], test))
+    return test(node) || nodes_contain(node->children, node->count, test);
+}
+
+bool rule_names_action(const struct rule *rule, struct value action)
+{
+    for (size_t i = 0; i < rule->action.count; i++)
+        if (value_equal(rule->action.entities[i]->value, action))
             return true;
-    return test(node);
+    return false;
 }
 
 static void append_canonical(const struct node *node, struct buffer *out)

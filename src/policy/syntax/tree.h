@@ -75,7 +75,7 @@ struct node {
     struct value value; /* of a literal, or of a constant expression once compiled */
     union {
         const struct function *function;
-        const struct block_plan *plan; /* of a compiled NODE_TEMPORAL */
+        const struct step *plan; /* of a compiled NODE_TEMPORAL */
     };
 };
 
@@ -192,6 +192,11 @@ bool node_is_of_role(const struct node *node);
 bool node_equal(const struct node *a, const struct node *b);
 /* Whether `test` accepts `node` or anything beneath it. */
 bool node_contains(const struct node *node, bool (*test)(const struct node *));
+
+bool nodes_contain(struct node *const *nodes, size_t count, bool (*test)(const struct node *));
+
+/* Whether the rule's scope has that entity among its actions. */
+bool rule_names_action(const struct rule *rule, struct value action);
 
 /* Appends a text that is the same for two rules exactly when they differ only in layout, comments,
  * annotations, the order of their scope, or the names of macros and variables. The history stores

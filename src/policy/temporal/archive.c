@@ -101,15 +101,13 @@ static bool fold_bucket(const struct page_writer *fold, const struct source *sou
     return true;
 }
 
-static bool fold_channel(const struct page_writer *fold, const struct channel *channel)
+static bool fold_source(const struct page_writer *fold, const struct source *source)
 {
-    for (size_t i = 0; i < channel->source_count; i++) {
-        struct bucket *bucket = channel->sources[i]->table.newest;
-        for (; bucket && bucket->has_grown; bucket = bucket->older) {
-            if (!fold_bucket(fold, channel->sources[i], bucket))
-                return false;
-            bucket->has_grown = false;
-        }
+    for (struct bucket *bucket = source->table.newest; bucket && bucket->has_grown;
+         bucket = bucket->older) {
+        if (!fold_bucket(fold, source, bucket))
+            return false;
+        bucket->has_grown = false;
     }
     return true;
 }
@@ -119,9 +117,10 @@ bool monitor_fold(struct monitor *monitor, int64_t since_ns,
 {
     struct page_writer fold = { since_ns, write, context };
     for (size_t i = 0; i < monitor->channel_count; i++)
-        if (!fold_channel(&fold, monitor->channels[i]))
-            return false;
-    return fold_channel(&fold, &monitor->every_event);
+        for (size_t j = 0; j < monitor->channels[i]->source_count; j++)
+            if (!fold_source(&fold, monitor->channels[i]->sources[j]))
+                return false;
+    return true;
 }
 
 /* A page to read on from: the next one is the first that still has a row in reach. */

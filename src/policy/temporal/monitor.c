@@ -12,6 +12,8 @@ struct monitor *monitor_new(void)
     monitor->previous_horizon_ns = -1;
     monitor->now.timepoint = -1;
     monitor->key = monitor->columns = monitor->body = buffer_with_limit(UNLIMITED);
+    *ARENA_APPEND(&monitor->arena, monitor->channels, monitor->channel_count) =
+        &monitor->every_event;
     return monitor;
 }
 
@@ -30,7 +32,6 @@ void monitor_free(struct monitor *monitor)
         return;
     for (size_t i = 0; i < monitor->channel_count; i++)
         channel_done(monitor->channels[i]);
-    channel_done(&monitor->every_event);
     map_done(&monitor->channels_by_name);
     buffer_done(&monitor->key);
     buffer_done(&monitor->columns);
@@ -142,7 +143,6 @@ static bool has_room(struct monitor *monitor, int64_t now_ns)
         monitor->last_sweep_ns = now_ns;
         for (size_t i = 0; i < monitor->channel_count; i++)
             sweep(monitor->channels[i], now_ns);
-        sweep(&monitor->every_event, now_ns);
     }
     return monitor->bytes_used <= MEMORY_BYTES_MAX;
 }

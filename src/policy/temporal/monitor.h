@@ -50,5 +50,5 @@ void monitor_resume(struct monitor *monitor, int64_t timepoint);
 
 /* Whether a block holds for the request that was observed last, as a Bool. No value after a fault,
  * which *ret_error describes. */
-struct value monitor_evaluate(struct monitor *monitor, const struct block_plan *plan,
+struct value monitor_evaluate(struct monitor *monitor, const struct step *plan,
                               const struct event *request, const char **ret_error);

@@ -329,11 +329,11 @@ static void compile(struct site *site, const struct node *node)
     }
 }
 
-const struct block_plan *plan_compile(struct monitor *monitor, struct monitored_rule *owner,
-                                      const struct node *block)
+const struct step *plan_compile(struct monitor *monitor, struct monitored_rule *owner,
+                                const struct node *block)
 {
-    struct block_plan *plan = ARENA_NEW(&monitor->arena, struct block_plan);
-    struct site site = { monitor, owner, &monitor->now, 0, 0, &plan->chain };
+    struct step *plan = NULL;
+    struct site site = { monitor, owner, &monitor->now, 0, 0, &plan };
     compile(&site, block->children[0]);
     arena_reset(&monitor->scratch);
     return plan;

@@ -137,10 +137,6 @@ struct step {
     };
 };
 
-struct block_plan {
-    struct step *chain;
-};
-
 struct monitor {
     struct arena arena;
     struct monitored_rule **rules;
@@ -148,7 +144,7 @@ struct monitor {
     struct map channels_by_name;
     struct channel **channels;
     size_t channel_count;
-    struct channel every_event;  /* only its sources are used */
+    struct channel every_event;  /* the first of them; only its sources are used */
     int64_t previous_horizon_ns; /* how long `previous` needs to know of any event, or -1 */
 
     struct point now;
@@ -170,8 +166,8 @@ struct monitor {
 /* Finds or adds the channel of a predicate. */
 struct channel *monitor_channel(struct monitor *monitor, const struct node *predicate);
 
-const struct block_plan *plan_compile(struct monitor *monitor, struct monitored_rule *owner,
-                                      const struct node *block);
+const struct step *plan_compile(struct monitor *monitor, struct monitored_rule *owner,
+                                const struct node *block);
 
 /* Adds the latest event to the source's table if it belongs there, and says whether it did. */
 bool source_offer(struct monitor *monitor, struct source *source);

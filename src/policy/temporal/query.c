@@ -194,11 +194,9 @@ static void collect(struct monitor *monitor, struct aggregate *aggregate)
     for (variable_set rest = aggregate->variables; rest; rest &= rest - 1)
         value_encode(&monitor->key, monitor->variables[__builtin_ctzll(rest)]);
     struct slice key = buffer_slice(&monitor->key);
-    if (!spend(monitor, COLLECT_STEPS + key.len / 16) || map_find(&aggregate->seen, key))
-        return;
-    map_insert(&aggregate->seen, ARENA_NEW(&aggregate->arena, struct map_entry),
-               arena_copy(&aggregate->arena, key));
-    aggregate->result += aggregate->summed ? amount_of(monitor, aggregate->summed) : 1;
+    if (spend(monitor, COLLECT_STEPS + key.len / 16) &&
+        map_add_key(&aggregate->seen, &aggregate->arena, key))
+        aggregate->result += aggregate->summed ? amount_of(monitor, aggregate->summed) : 1;
 }
 
 static struct value operand_value(struct monitor *monitor, struct operand operand)
@@ -262,14 +260,14 @@ static bool run(struct monitor *monitor, const struct step *step)
     return true;
 }
 
-struct value monitor_evaluate(struct monitor *monitor, const struct block_plan *plan,
+struct value monitor_evaluate(struct monitor *monitor, const struct step *plan,
                               const struct event *request, const char **ret_error)
 {
     arena_reset(&monitor->scratch);
     monitor->request = request;
     monitor->steps_left = STEPS_MAX;
     monitor->fault = NULL;
-    bool block_holds = run(monitor, plan->chain);
+    bool block_holds = run(monitor, plan);
     *ret_error = monitor->fault;
     return monitor->fault ? NO_VALUE : value_of_bool(block_holds);
 }
