@@ -5,15 +5,12 @@
 #include "cli/verb.h"
 #include "supervisor/run/supervisor.h"
 
-static int check(int argc, char **argv, struct error *err)
+static int check(struct invocation *call, struct error *err)
 {
-    AUTO(found_box_done) struct found_box box = { 0 };
-    int r = choice_read_box(argc, argv, &box, err);
-    if (r == 0)
-        r = supervisor_check(box.config_file, err);
+    int r = choice_find_box(call, err) ?: supervisor_check(call->box.config_file, err);
     if (r < 0)
         return r;
-    outdated_tell(box.config_file);
+    free(outdated_tell(call->box.config_file, false));
     puts("ok");
     return 0;
 }
@@ -26,5 +23,6 @@ const struct verb verb_check = {
     "\nChecks box.toml, the policy, the credentials and box_dir as `box run` does, and\n"
     "lists every grant in full. Creates nothing and starts nothing, so it does not try\n"
     "the kernel's features, credsd or the history's content. The exit status is 0 or 1.\n",
+    .grammar = TAKES_BOX,
     .run = check,
 };

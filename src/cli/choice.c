@@ -1,5 +1,7 @@
 #include "cli/choice.h"
 
+#include <getopt.h>
+
 #include "cli/verb.h"
 #include "config/reader.h"
 #include "lib/base/log.h"
@@ -7,7 +9,8 @@
 #include "lib/base/text.h"
 
 enum {
-    OPTION_WORD = 1, /* what getopt_long() returns for a word that is no option */
+    OPTION_WORD = 1,  /* what getopt_long() returns for a word that is no option */
+    OPTION_OWN = 256, /* plus the index among the verb's own */
 };
 
 static int take_name(const char **name, const char *kind, struct error *err)
@@ -20,16 +23,15 @@ static int take_name(const char **name, const char *kind, struct error *err)
     return 0;
 }
 
-int choice_take_option(struct box_choice *choice, int option, char **argv, struct error *err)
+static int take_choice(const struct verb *verb, struct box_choice *choice, int option,
+                       struct error *err)
 {
     int r = 0;
     if (option == 'c')
         choice->config_file = optarg;
     else if (option == 'n')
         r = take_name(&choice->name, "a box's name", err);
-    else if (option != OPTION_WORD)
-        r = verb_refuse_option(option, argv, err);
-    else if (choice->agent || choice->config_file)
+    else if (choice->agent || choice->config_file || !(verb->grammar & TAKES_AGENT))
         r = error_set(err, -EINVAL_USAGE, "unexpected argument \"%s\"", optarg);
     else
         r = take_name(&choice->agent, "an agent's name", err);
@@ -38,20 +40,67 @@ int choice_take_option(struct box_choice *choice, int option, char **argv, struc
     return r;
 }
 
-int choice_take_rest(int argc, char **argv, struct strings *words, struct error *err)
+static int take_option(const struct verb *verb, struct invocation *call, int option,
+                       const char *word, struct error *err)
 {
+    const struct verb_option *own =
+        option >= OPTION_OWN ? &verb->options[option - OPTION_OWN] : NULL;
+    if (option == ':' || option == '?')
+        return error_set(err, -EINVAL_USAGE,
+                         option == ':' ? "%s needs a value" : "unknown option %s", word);
+    if (own && own->flag)
+        *own->flag = true;
+    else if (own && own->value)
+        *own->value = optarg;
+    else if (own || (option == OPTION_WORD && (verb->grammar & TAKES_WORDS)))
+        strings_add(own ? own->values : &call->words, optarg);
+    else
+        return take_choice(verb, &call->choice, option, err);
+    return 0;
+}
+
+static struct option *list_options(const struct verb *verb)
+{
+    struct option *known = NULL;
+    size_t count = 0;
+    if (verb->grammar & TAKES_CONFIG)
+        *ARRAY_APPEND(known, count) = (struct option){ "config", required_argument, NULL, 'c' };
+    if (verb->grammar & TAKES_AGENT)
+        *ARRAY_APPEND(known, count) = (struct option){ "name", required_argument, NULL, 'n' };
+    if ((verb->grammar & TAKES_AGENT) && (verb->grammar & TAKES_WORDS))
+        *ARRAY_APPEND(known, count) = (struct option){ "agent", required_argument, NULL, 'a' };
+    for (int i = 0; verb->options && verb->options[i].name; i++)
+        *ARRAY_APPEND(known, count) =
+            (struct option){ verb->options[i].name, !verb->options[i].flag, NULL, OPTION_OWN + i };
+    ARRAY_APPEND(known, count)->name = NULL;
+    return known;
+}
+
+int invocation_read(const struct verb *verb, int argc, char **argv, struct invocation *call,
+                    struct error *err)
+{
+    AUTO_FREE struct option *known = list_options(verb);
+    for (int option; (option = getopt_long(argc, argv, "-:", known, NULL)) != -1;) {
+        bool is_stray = verb->stray_advice && (call->choice.agent || call->choice.config_file) &&
+                        (option == OPTION_WORD || option == '?');
+        int r = take_option(verb, call, option, argv[optind - 1], err);
+        if (r < 0)
+            return is_stray ? error_wrap(err, r, "%s", verb->stray_advice) : r;
+    }
     for (int i = optind; i < argc; i++) {
-        if (!words)
+        if (!(verb->grammar & (TAKES_WORDS | TAKES_COMMAND)))
             return error_set(err, -EINVAL_USAGE, "unexpected argument \"%s\"", argv[i]);
-        if (!text_is_utf8(slice_of_string(argv[i])))
+        if ((verb->grammar & TAKES_COMMAND) && !text_is_utf8(slice_of_string(argv[i])))
             return error_set(err, -EINVAL_USAGE, "the argument \"%s\" is not UTF-8", argv[i]);
-        strings_add(words, argv[i]);
+        strings_add(&call->words, argv[i]);
     }
     return 0;
 }
 
-int choice_find_box(const struct box_choice *choice, struct found_box *box, struct error *err)
+int choice_find_box(struct invocation *call, struct error *err)
 {
+    const struct box_choice *choice = &call->choice;
+    struct found_box *box = &call->box;
     if (choice->config_file) {
         AUTO_BUFFER struct buffer words = buffer_with_limit(ERROR_TEXT_MAX);
         buffer_append_string(&words, "--config ");
@@ -76,25 +125,7 @@ int choice_find_box(const struct box_choice *choice, struct found_box *box, stru
     return 0;
 }
 
-int choice_read(int argc, char **argv, struct box_choice *choice, struct strings *words,
-                struct error *err)
+int choice_load_box(struct invocation *call, __typeof__(config_load) *load, struct error *err)
 {
-    static const struct option known[] = { CHOICE_OPTIONS, { 0 } };
-    int r = 0;
-    for (int option;
-         r == 0 && (option = getopt_long(argc, argv, CHOICE_OPTION_STRING, known, NULL)) != -1;)
-        r = choice_take_option(choice, option, argv, err);
-    return r < 0 ? r : choice_take_rest(argc, argv, words, err);
-}
-
-int choice_read_box(int argc, char **argv, struct found_box *box, struct error *err)
-{
-    struct box_choice choice = { 0 };
-    int r = choice_read(argc, argv, &choice, NULL, err);
-    return r < 0 ? r : choice_find_box(&choice, box, err);
-}
-
-char *choice_as_options(const char *words)
-{
-    return string_format("%s%s", words[0] == '-' ? "" : "--agent ", words);
+    return choice_find_box(call, err) ?: load(call->box.config_file, &call->config, err);
 }

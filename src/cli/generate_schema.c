@@ -55,27 +55,13 @@ static int write_files(const char *directory, struct slice actions, mode_t mode,
     return 0;
 }
 
-static int generate(int argc, char **argv, struct error *err)
+static const char *output_directory = "";
+static int generate(struct invocation *call, struct error *err)
 {
-    static const struct option known[] = { CHOICE_OPTIONS,
-                                           { "output-dir", required_argument, NULL, 'o' },
-                                           { 0 } };
-    struct box_choice choice = { 0 };
-    const char *directory = "";
-    int r = 0;
-    for (int option;
-         r == 0 && (option = getopt_long(argc, argv, CHOICE_OPTION_STRING, known, NULL)) != -1;) {
-        if (option == 'o')
-            directory = optarg;
-        else
-            r = choice_take_option(&choice, option, argv, err);
-    }
-    if (r == 0)
-        r = choice_take_rest(argc, argv, NULL, err);
-    if (r == 0 && !*directory)
+    if (!*output_directory)
         return error_set(err, -EINVAL_USAGE, "--output-dir is required");
-    AUTO(found_box_done) struct found_box box = { 0 };
-    if (r < 0 || (r = choice_find_box(&choice, &box, err)) < 0)
+    int r = choice_find_box(call, err);
+    if (r < 0)
         return r;
 
     /* Starting the servers narrows the umask, but these files are the operator's to share. */
@@ -83,9 +69,9 @@ static int generate(int argc, char **argv, struct error *err)
     umask(mask);
     AUTO_BUFFER struct buffer actions = buffer_with_limit(SCHEMA_BYTES_MAX);
     schema_append_actions(&actions);
-    r = schema_append_servers(box.config_file, &actions, err);
+    r = schema_append_servers(call->box.config_file, &actions, err);
     umask(mask);
-    return r < 0 ? r : write_files(directory, buffer_slice(&actions), 0666 & ~mask, err);
+    return r < 0 ? r : write_files(output_directory, buffer_slice(&actions), 0666 & ~mask, err);
 }
 
 const struct verb verb_policy_generate_schema = {
@@ -96,5 +82,7 @@ const struct verb verb_policy_generate_schema = {
     "  --output-dir DIR  where the files go; it is created if need be\n\n"
     "Each stdio server is started in its sandbox, and each remote one is asked through the\n"
     "gateway. DIR gets actions.cedarschema and events.dwschema; if a server fails, nothing.\n",
+    .grammar = TAKES_BOX,
+    .options = OPTIONS({ "output-dir", .value = &output_directory }),
     .run = generate,
 };

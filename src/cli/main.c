@@ -1,6 +1,6 @@
-#include <getopt.h>
 #include <stdio.h>
 
+#include "cli/choice.h"
 #include "cli/first_process.h"
 #include "cli/verb.h"
 #include "lib/base/log.h"
@@ -28,13 +28,6 @@ static const struct verb *const verbs[] = {
     &verb_doctor,
     NULL,
 };
-
-int verb_refuse_option(int option, char **argv, struct error *err)
-{
-    if (option == ':')
-        return error_set(err, -EINVAL_USAGE, "%s needs a value", argv[optind - 1]);
-    return error_set(err, -EINVAL_USAGE, "unknown option %s", argv[optind - 1]);
-}
 
 static bool asks_for_help(const char *word)
 {
@@ -81,9 +74,11 @@ static int run_verb(const struct verb *verb, int argc, char **argv)
         }
     }
     struct error err = { 0 };
-    int status = first_process_step_aside(&err);
-    if (status == 0)
-        status = verb->run(argc, argv, &err);
+    struct invocation call = { 0 };
+    int status = first_process_step_aside(&err) ?: invocation_read(verb, argc, argv, &call, &err) ?: verb->run(&call, &err);
+    strings_done(&call.words);
+    found_box_done(&call.box);
+    config_free(call.config);
     if (status >= 0)
         return status;
     log_error(&err);

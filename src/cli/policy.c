@@ -1,6 +1,5 @@
 /* The verbs for policy authors. They touch no box. */
 #include <fcntl.h>
-#include <getopt.h>
 
 #include "cli/verb.h"
 #include "lib/base/file.h"
@@ -8,6 +7,9 @@
 #include "lib/base/memory.h"
 #include "policy/library.h"
 #include "policy/trace.h"
+
+static struct strings servers;
+static bool skips_validation, explains;
 
 static int read_input(const char *kind, const char *path, struct buffer *text, struct error *err)
 {
@@ -37,46 +39,27 @@ static int load(struct policy_source source, struct policy **ret_policy, struct 
     return r;
 }
 
-static int run_check(int argc, char **argv, struct error *err)
+static int run_check(struct invocation *call, struct error *err)
 {
-    static const struct option options[] = { { "mcp-server", required_argument, NULL, 'm' },
-                                             { 0 } };
-    AUTO_STRINGS struct strings servers = { 0 };
-    for (int option; (option = getopt_long(argc, argv, ":", options, NULL)) != -1;) {
-        if (option != 'm')
-            return verb_refuse_option(option, argv, err);
-        strings_add(&servers, optarg);
-    }
-    if (argc - optind != 1)
+    if (call->words.count != 1)
         return error_set(err, -EINVAL_USAGE, "name one policy file");
     AUTO_POLICY struct policy *policy = NULL;
-    return load((struct policy_source){ .path = argv[optind], .mcp_servers = &servers }, &policy,
-                err);
+    return load((struct policy_source){ .path = call->words.items[0], .mcp_servers = &servers },
+                &policy, err);
 }
 
-static int run_replay(int argc, char **argv, struct error *err)
+static int run_replay(struct invocation *call, struct error *err)
 {
-    static const struct option options[] = { { "no-validate", no_argument, NULL, 'n' },
-                                             { "explain", no_argument, NULL, 'e' },
-                                             { 0 } };
-    struct policy_source source = { 0 };
-    struct replay replay = { 0 };
-    for (int option; (option = getopt_long(argc, argv, ":", options, NULL)) != -1;) {
-        if (option != 'n' && option != 'e')
-            return verb_refuse_option(option, argv, err);
-        *(option == 'n' ? &source.skips_validation : &replay.explains) = true;
-    }
-    if (argc - optind != 2)
+    if (call->words.count != 2)
         return error_set(err, -EINVAL_USAGE, "name a policy file and a trace file");
-    source.path = argv[optind];
-    replay.path = argv[optind + 1];
+    struct policy_source source = { .path = call->words.items[0],
+                                    .skips_validation = skips_validation };
+    struct replay replay = { .path = call->words.items[1], .explains = explains };
 
     AUTO_POLICY struct policy *policy = NULL;
     AUTO_BUFFER struct buffer trace = buffer_with_limit(TRACE_BYTES_MAX),
                               results = buffer_with_limit(TRACE_BYTES_MAX);
-    int r = load(source, &policy, err);
-    if (r == 0)
-        r = read_input("trace", replay.path, &trace, err);
+    int r = load(source, &policy, err) ?: read_input("trace", replay.path, &trace, err);
     replay.text = buffer_slice(&trace);
     if (r == 0)
         r = trace_replay(policy, &replay, &results, err);
@@ -86,10 +69,9 @@ static int run_replay(int argc, char **argv, struct error *err)
     return r < 0 ? error_system(err, r, "cannot write the results") : 0;
 }
 
-static int run_library(int argc, char **argv, struct error *err)
+static int run_library(struct invocation *call, struct error *err)
 {
-    if (argc > 1)
-        return error_set(err, -EINVAL_USAGE, "unexpected argument %s", argv[1]);
+    (void)call;
     int r = file_write_all(STDOUT_FILENO, slice_of_string(policy_library));
     return r < 0 ? error_system(err, r, "cannot write the library") : 0;
 }
@@ -108,6 +90,8 @@ const struct verb verb_policy_check = {
     .summary = "Load a policy as `run` does, and print its warnings",
     .details = "  --mcp-server NAME  accept rules on the tools of this MCP server\n\n"
                "The status is 0 if the policy loads, and 1 if it is refused.\n",
+    .grammar = TAKES_WORDS,
+    .options = OPTIONS({ "mcp-server", .values = &servers }),
     .run = run_check,
 };
 
@@ -121,5 +105,8 @@ const struct verb verb_policy_replay = {
                "  @5 Box::Action::\"net:connect\"::request(input: { host: \"example.com\", port: "
                "443 })\n\n"
                "The status is 0, or 1 if the policy or the trace is refused.\n",
+    .grammar = TAKES_WORDS,
+    .options =
+        OPTIONS({ "no-validate", .flag = &skips_validation }, { "explain", .flag = &explains }),
     .run = run_replay,
 };

@@ -24,12 +24,6 @@ static bool can_be_project(const struct project *project, const char *directory)
            !protected_system_reason(directory, LIST_WRITE);
 }
 
-static void climb(char **directory)
-{
-    AUTO_FREE char *inner = *directory;
-    *directory = path_parent(inner);
-}
-
 /* As git does, this passes over a repository that someone else has put above the user's files. */
 static bool is_repository(const char *directory)
 {
@@ -51,7 +45,7 @@ int project_locate(struct project *project, struct error *err)
 
     AUTO_FREE char *top = string_copy(project->directory);
     while (can_be_project(project, top) && !is_repository(top))
-        climb(&top);
+        string_replace(&top, path_parent(top));
     project->top = string_copy(can_be_project(project, top) ? top : project->directory);
     return 0;
 }
@@ -189,7 +183,7 @@ bool project_find_box(const struct project *project, const struct box_choice *ch
     AUTO_FREE char *top = string_copy(project->directory);
     /* A box's files are never taken from where its agent can write. */
     for (; can_be_project(project, top) && !path_is_within(project->configuration, top);
-         climb(&top)) {
+         string_replace(&top, path_parent(top))) {
         find_box_of(project, top, choice, box);
         if (box->config_file || is_repository(top))
             break;
@@ -201,7 +195,8 @@ bool project_find_outer_box(const struct project *project, const struct box_choi
                             struct found_box *box)
 {
     AUTO_FREE char *top = path_parent(project->top);
-    for (; !box->config_file && can_be_project(project, top); climb(&top))
+    for (; !box->config_file && can_be_project(project, top);
+         string_replace(&top, path_parent(top)))
         find_box_of(project, top, choice, box);
     return box->config_file != NULL;
 }

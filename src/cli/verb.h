@@ -3,6 +3,8 @@
 
 #include <stdbool.h>
 
+#include "cli/project.h"
+#include "config/config.h"
 #include "lib/base/error.h"
 
 enum {
@@ -10,14 +12,44 @@ enum {
     EXIT_USAGE = 2
 };
 
+/* It has one of the last three members, which points to a variable of the verb's file. */
+struct verb_option {
+    const char *name;
+    bool *flag;
+    const char **value;
+    struct strings *values; /* of an option that may be repeated */
+};
+#define OPTIONS(...) ((const struct verb_option[]){ __VA_ARGS__, { 0 } })
+
+/* What a verb takes besides its own options. */
+enum verb_grammar {
+    TAKES_AGENT = 1 << 0, /* AGENT and --name. With TAKES_WORDS, the first is spelled --agent. */
+    TAKES_CONFIG = 1 << 1,
+    TAKES_BOX = TAKES_AGENT | TAKES_CONFIG,
+    TAKES_WORDS = 1 << 2,   /* on either side of `--` */
+    TAKES_COMMAND = 1 << 3, /* words after `--` */
+};
+
+/* A command line that has been read. main.c frees it. */
+struct invocation {
+    struct box_choice choice;
+    struct strings words;
+    /* These are for the verb to fill in, through choice.h. */
+    struct found_box box;
+    struct config *config;
+};
+
 struct verb {
     const char *name; /* one word or two: "run", "policy check" */
     const char *arguments;
     const char *summary;
     const char *details; /* the rest of --help */
-    /* argv[0] is the verb's last word, so getopt_long() works as usual. Returns the exit status,
-     * -EINVAL_USAGE for bad usage, or another negative errno; `err` describes either. */
-    int (*run)(int argc, char **argv, struct error *err);
+    unsigned grammar;
+    const struct verb_option *options; /* or NULL */
+    const char *stray_advice;          /* for what it does not know after the box's name; or NULL */
+    /* Returns the exit status, -EINVAL_USAGE for bad usage, or another negative errno; `err`
+     * describes either. */
+    int (*run)(struct invocation *call, struct error *err);
 };
 
 extern const struct verb verb_init;
@@ -43,6 +75,3 @@ extern const struct verb verb_doctor;
 enum {
     EINVAL_USAGE = 4096
 };
-
-/* Describes what getopt_long() has just refused. Its option string must start with ':'. */
-int verb_refuse_option(int option, char **argv, struct error *err);

@@ -1,10 +1,10 @@
 #include <stdio.h>
+#include <unistd.h>
 
-#include "cli/changes/options.h"
 #include "cli/changes/outline.h"
 #include "cli/changes/patch.h"
+#include "cli/log/listing.h"
 #include "cli/verb.h"
-#include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
@@ -107,9 +107,7 @@ static void comment_on_the_rest(const struct outline_item *item, struct patch_st
 /* Returns whether it is whole. */
 static bool print_patches(const struct survey *survey, const struct outline *outline)
 {
-    const char *no_colour = getenv("NO_COLOR");
-    struct patch_style style = { .is_for_terminal = isatty(STDOUT_FILENO) };
-    style.is_coloured = style.is_for_terminal && !(no_colour && *no_colour);
+    struct patch_style style = { isatty(STDOUT_FILENO), output_takes_colour() };
     bool is_whole = true;
     for (size_t i = 0; i < outline->count; i++) {
         const struct outline_item *item = &outline->items[i];
@@ -132,14 +130,13 @@ static bool print_patches(const struct survey *survey, const struct outline *out
     return is_whole;
 }
 
-static int run(int argc, char **argv, struct error *err)
+static const char *run_word;
+static bool wants_stat;
+
+static int run(struct invocation *call, struct error *err)
 {
-    int wants_stat = 0;
-    const struct option known[] = { CHANGES_OPTIONS,
-                                    { "stat", no_argument, &wants_stat, 1 },
-                                    { 0 } };
     AUTO(survey_done) struct survey survey = SURVEY_NONE;
-    int r = options_open_survey(argc, argv, known, &survey, err);
+    int r = survey_open(&survey, call, run_word, err);
     if (r < 0)
         return r;
     survey_take(&survey, NULL, NULL);
@@ -164,5 +161,7 @@ const struct verb verb_diff = {
     .summary = "Show what a run changed in the workspace",
     .details =
         "  --stat         a line for each file, with the command that changed it\n" CHANGES_DETAILS,
+    .grammar = TAKES_BOX | TAKES_WORDS,
+    .options = OPTIONS({ "run", .value = &run_word }, { "stat", .flag = &wants_stat }),
     .run = run,
 };

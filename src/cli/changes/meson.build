@@ -2,7 +2,6 @@ cli_sources += files(
   'binary_patch.c',
   'diff.c',
   'old_content.c',
-  'options.c',
   'outline.c',
   'past_run.c',
   'patch.c',

@@ -5,8 +5,8 @@
 #include "lib/base/file.h"
 #include "supervisor/journal/content.h"
 
-static bool has(const struct content_folder *folder, const struct past_path *entry,
-                const char *kind)
+static bool folder_has(const struct content_folder *folder, const struct past_path *entry,
+                       const char *kind)
 {
     return faccessat(folder->fd, content_name(&entry->before, kind).text, F_OK, 0) == 0;
 }
@@ -15,7 +15,7 @@ const struct content_folder *old_content_folder(const struct survey *survey,
                                                 const struct past_path *entry, const char *kind)
 {
     for (size_t i = 0; i < survey->folder_count; i++)
-        if (has(&survey->folders[i], entry, kind))
+        if (folder_has(&survey->folders[i], entry, kind))
             return &survey->folders[i];
     return NULL;
 }
@@ -30,9 +30,9 @@ static const struct past_path *find_unchanged(const struct survey *survey,
 enum content_source old_content_source(const struct survey *survey, const struct past_path *entry)
 {
     for (size_t i = 0; i < survey->folder_count; i++) {
-        if (has(&survey->folders[i], entry, "copy"))
+        if (folder_has(&survey->folders[i], entry, "copy"))
             return CONTENT_COPIED;
-        if (has(&survey->folders[i], entry, "held"))
+        if (folder_has(&survey->folders[i], entry, "held"))
             return CONTENT_HELD;
     }
     return find_unchanged(survey, entry) ? CONTENT_LIVE : CONTENT_LOST;

@@ -28,14 +28,11 @@ static void print_run(const struct past_run *run, bool is_running)
     printf("%4" PRId64 "  %-19s  %7s  %s\n", run->number, start, changed, buffer_string(&title));
 }
 
-static int run(int argc, char **argv, struct error *err)
+static int run(struct invocation *call, struct error *err)
 {
-    AUTO(found_box_done) struct found_box box = { 0 };
-    AUTO_CONFIG struct config *config = NULL;
     AUTO(shelf_done) struct shelf shelf = SHELF_NONE;
-    int r = choice_read_box(argc, argv, &box, err);
-    if (r < 0 || (r = config_load(box.config_file, &config, err)) < 0 ||
-        (r = shelf_open(config, &shelf, err)) < 0)
+    int r = choice_load_box(call, config_load, err) ?: shelf_open(call->config, &shelf, err);
+    if (r < 0)
         return r;
     printf("%4s  %-19s  %7s  %s\n", "RUN", "STARTED", "CHANGED", "COMMAND");
     for (size_t i = 0; i < shelf.runs.count; i++) {
@@ -54,5 +51,6 @@ const struct verb verb_runs = {
     .arguments = CHOICE_ARGUMENTS,
     .summary = "List the runs that can be shown and undone",
     .details = CHOICE_DETAILS,
+    .grammar = TAKES_BOX,
     .run = run,
 };

@@ -75,10 +75,8 @@ static bool is_summed(const struct summed_trees *trees, const char *directory)
 
 static void enter(struct summed_trees *trees, size_t len)
 {
-    if (trees->depth == trees->capacity)
-        ARRAY_APPEND(trees->levels, trees->capacity)->len = 0;
-    struct ignore_level *level = &trees->levels[trees->depth++];
-    *level = (struct ignore_level){ .len = len };
+    struct ignore_level *level = ARRAY_APPEND(trees->levels, trees->depth);
+    level->len = len;
     if (len == 0)
         add_patterns(trees->survey, ".git/info/exclude", &level->patterns);
     AUTO_FREE char *file = string_format("%.*s.gitignore", (int)len, trees->path);

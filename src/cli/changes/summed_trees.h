@@ -15,7 +15,7 @@ struct summed_trees {
     const struct survey *survey;
     const char *path;
     struct ignore_level *levels;
-    size_t depth, capacity;
+    size_t depth;
 };
 
 /* The length of the path of the tree that holds `path`, or 0. It is quickest in sorted order. */

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <locale.h>
 #include <search.h>
 
 #include "cli/changes/old_content.h"
@@ -25,8 +26,7 @@ static char *make_absolute(const char *typed)
         const char *name = names.items[i];
         if (!*name || text_equal(name, "."))
             continue;
-        AUTO_FREE char *shorter = path;
-        path = text_equal(name, "..") ? path_parent(shorter) : path_join(shorter, name);
+        string_replace(&path, text_equal(name, "..") ? path_parent(path) : path_join(path, name));
     }
     return path;
 }
@@ -89,13 +89,16 @@ static void add_later_run(struct survey *survey, int64_t number)
         undo->path_count = 0;
 }
 
-int survey_open(struct survey *survey, const struct box_choice *choice, const char *run_word,
-                const struct strings *paths, struct error *err)
+int survey_open(struct survey *survey, struct invocation *call, const char *run_word,
+                struct error *err)
 {
+    /* For the widths of characters. */
+    setlocale(LC_CTYPE, "C.UTF-8");
     struct past_run *run = &survey->run;
-    int r = choice_find_box(choice, &survey->box, err);
-    if (r < 0 || (r = config_load(survey->box.config_file, &survey->config, err)) < 0 ||
-        (r = shelf_open(survey->config, &survey->shelf, err)) < 0 ||
+    const struct strings *paths = &call->words;
+    int r = choice_load_box(call, config_load, err);
+    survey->config = call->config;
+    if (r < 0 || (r = shelf_open(survey->config, &survey->shelf, err)) < 0 ||
         (r = past_run_choose(&survey->shelf, run_word, PAST_RUN_WHOLE, run, err)) < 0)
         return r;
     survey->workspace =
@@ -125,8 +128,6 @@ void survey_done(struct survey *survey)
     fd_close(&survey->workspace);
     past_run_done(&survey->run);
     shelf_done(&survey->shelf);
-    config_free(survey->config);
-    found_box_done(&survey->box);
 }
 
 static int compare_live(const void *a, const void *b)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cli/changes/past_run.h"
+#include "cli/choice.h"
 #include "cli/project.h"
 
 /* A run's folder, in which old content may lie. */
@@ -12,8 +13,7 @@ struct content_folder {
 };
 
 struct survey {
-    struct found_box box;
-    struct config *config;
+    const struct config *config;
     struct shelf shelf;
     struct past_run run;
     int workspace;
@@ -27,9 +27,15 @@ struct survey {
 
 #define SURVEY_NONE ((struct survey){ .shelf = SHELF_NONE, .workspace = -1 })
 
-/* Finds the box and the run. `paths` are as the user typed them. */
-int survey_open(struct survey *survey, const struct box_choice *choice, const char *run_word,
-                const struct strings *paths, struct error *err) MUST_CHECK;
+/* What the command lines of `box diff` and `box undo` share. */
+#define CHANGES_ARGUMENTS "[--run N] " AGENT_OPTION_ARGUMENTS " [PATH...]"
+#define CHANGES_DETAILS                           \
+    "  PATH           only this file or folder\n" \
+    "  --run N        a run that `box runs` lists; by default, the latest\n" AGENT_OPTION_DETAILS
+
+/* Finds the box and the run. The call's words are paths, as the user typed them. */
+int survey_open(struct survey *survey, struct invocation *call, const char *run_word,
+                struct error *err) MUST_CHECK;
 void survey_done(struct survey *survey);
 
 /* Called for each entry once `now` is set, and before what lies beneath it is looked at. */

@@ -1,6 +1,5 @@
 #include <stdio.h>
 
-#include "cli/changes/options.h"
 #include "cli/changes/outline.h"
 #include "cli/changes/repositories.h"
 #include "cli/changes/restore.h"
@@ -10,24 +9,20 @@
 
 #define LINE_BYTES_MAX (128 * KIB)
 
-struct undo_options {
-    int yes, dry_run, force;
-};
-
-static bool is_due_by_force(const struct past_path *entry)
-{
-    return !restore_objection(entry, true);
-}
+static struct undo_options {
+    bool yes, dry_run, force;
+    const char *run_word;
+} options;
 
 static bool is_due(const struct past_path *entry)
 {
-    return !restore_objection(entry, false);
+    return !restore_objection(entry, options.force);
 }
 
-static void print_plan(const struct survey *survey, bool is_forced)
+static void print_plan(const struct survey *survey)
 {
     AUTO(outline_done)
-    struct outline outline = outline_make(survey, is_forced ? is_due_by_force : is_due);
+    struct outline outline = outline_make(survey, is_due);
     for (size_t i = 0; i < outline.count; i++) {
         const struct outline_item *item = &outline.items[i];
         AUTO_BUFFER struct buffer line = buffer_with_limit(LINE_BYTES_MAX);
@@ -41,12 +36,12 @@ static void print_plan(const struct survey *survey, bool is_forced)
     fflush(stdout);
 }
 
-static size_t print_objections(const struct survey *survey, bool is_forced)
+static size_t print_objections(const struct survey *survey)
 {
     size_t count = 0;
     for (size_t i = 0; i < survey->run.path_count; i++) {
         const struct past_path *entry = &survey->run.paths[i];
-        const char *objection = is_changed(entry) ? restore_objection(entry, is_forced) : NULL;
+        const char *objection = is_changed(entry) ? restore_objection(entry, options.force) : NULL;
         if (objection)
             log_plain("to be left alone: %s: %s", entry->path, objection);
         count += objection != NULL;
@@ -75,16 +70,10 @@ static bool has_changes(const struct past_run *run)
     return false;
 }
 
-static int run(int argc, char **argv, struct error *err)
+static int run(struct invocation *call, struct error *err)
 {
-    struct undo_options options = { 0 };
-    const struct option known[] = { CHANGES_OPTIONS,
-                                    { "yes", no_argument, &options.yes, 1 },
-                                    { "dry-run", no_argument, &options.dry_run, 1 },
-                                    { "force", no_argument, &options.force, 1 },
-                                    { 0 } };
     AUTO(survey_done) struct survey survey = SURVEY_NONE;
-    int r = options_open_survey(argc, argv, known, &survey, err);
+    int r = survey_open(&survey, call, options.run_word, err);
     if (r < 0)
         return r;
     if (shelf_is_in_use(&survey.shelf))
@@ -97,9 +86,8 @@ static int run(int argc, char **argv, struct error *err)
                    survey.run.number);
         return 0;
     }
-    print_plan(&survey, options.force);
-    size_t objections =
-        options.dry_run || !options.yes ? print_objections(&survey, options.force) : 0;
+    print_plan(&survey);
+    size_t objections = options.dry_run || !options.yes ? print_objections(&survey) : 0;
     if (options.dry_run)
         return objections > 0 ? EXIT_REFUSED : 0;
     if (!options.yes && !is_confirmed(&survey.run)) {
@@ -111,10 +99,9 @@ static int run(int argc, char **argv, struct error *err)
     r = restore_run(&survey, options.force, &result, err);
     if (r < 0)
         return r;
-    AUTO_FREE char *words = choice_as_options(survey.box.words);
-    log_notice("undid %zu file%s; to take that back: box undo %s --run %" PRId64,
-               result.restored_count, result.restored_count == 1 ? "" : "s", words,
-               result.undo_number);
+    log_notice("undid %zu file%s; to take that back: box undo %s%s --run %" PRId64,
+               result.restored_count, result.restored_count == 1 ? "" : "s",
+               call->box.agent ? "--agent " : "", call->box.words, result.undo_number);
     return result.left_count > 0 ? EXIT_REFUSED : 0;
 }
 
@@ -126,5 +113,9 @@ const struct verb verb_undo = {
                "  --dry-run      only show what it would do\n"
                "  --force        also replace files that were changed since\n" CHANGES_DETAILS
                "\nThe exit status is 1 if any path was left alone.\n",
+    .grammar = TAKES_BOX | TAKES_WORDS,
+    .options =
+        OPTIONS({ "run", .value = &options.run_word }, { "yes", .flag = &options.yes },
+                { "dry-run", .flag = &options.dry_run }, { "force", .flag = &options.force }),
     .run = run,
 };

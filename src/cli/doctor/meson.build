@@ -3,5 +3,4 @@ cli_sources += files(
   'probes.c',
   'remedies.c',
   'trial.c',
-  'verb.c',
 )

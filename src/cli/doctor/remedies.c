@@ -83,19 +83,6 @@ static void append_apparmor_profile(struct buffer *out)
                               "  sudo apparmor_parser -r /etc/apparmor.d/box-launcher\n");
 }
 
-void advise_on_backend(struct buffer *out)
-{
-    buffer_append_string(out, "Set it to auto, namespaces or traced, or unset it.\n");
-}
-
-void advise_on_tracing(struct buffer *out)
-{
-    buffer_append_string(
-        out,
-        "Box must be able to trace its own children, and must not be traced itself. That "
-        "needs\nkernel.yama.ptrace_scope at 0 or 1 and, in a container, Docker 23 or later.\n");
-}
-
 static void offer_traced_backend(struct buffer *out)
 {
     buffer_append_string(out, "Or change nothing, and set BOX_BACKEND=traced for the back end that "
@@ -135,13 +122,6 @@ void advise_on_mounts(struct buffer *out)
     offer_traced_backend(out);
 }
 
-void advise_on_helpers(struct buffer *out)
-{
-    buffer_append_string(out, "`box` looks for them in ../libexec/box, from its own directory. "
-                              "Install it whole, with\n`meson install` or the .deb, on a file "
-                              "system that is not mounted noexec.\n");
-}
-
 void advise_on_landlock(struct buffer *out)
 {
     if (getenv("BOX_LANDLOCK_ABI"))
@@ -163,22 +143,6 @@ void advise_on_calls(struct buffer *out)
 {
     if (!advise_if_contained(out))
         buffer_append_string(out, NEWER_KERNEL ", with CONFIG_CROSS_MEMORY_ATTACH.\n");
-}
-
-void advise_on_bash(struct buffer *out)
-{
-    buffer_append_string(out, "Every shell command runs in it. Install the `bash` package.\n");
-}
-
-void advise_on_python(struct buffer *out)
-{
-    buffer_append_string(out, "The `python` aliases need it. Install the `python3` package.\n");
-}
-
-void advise_on_authorities(struct buffer *out)
-{
-    buffer_append_string(out, "The gateway verifies HTTPS servers with them. Install the "
-                              "`ca-certificates` package.\n");
 }
 
 void advise_on_trial(struct buffer *out)

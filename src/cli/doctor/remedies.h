@@ -3,16 +3,10 @@
 
 #include "lib/base/buffer.h"
 
-void advise_on_backend(struct buffer *out);
-void advise_on_tracing(struct buffer *out);
-void advise_on_helpers(struct buffer *out);
 void advise_on_landlock(struct buffer *out);
 void advise_on_seccomp(struct buffer *out);
 void advise_on_calls(struct buffer *out);
 void advise_on_getting_namespaces(struct buffer *out);
 void advise_on_namespaces(struct buffer *out);
 void advise_on_mounts(struct buffer *out);
-void advise_on_bash(struct buffer *out);
-void advise_on_python(struct buffer *out);
-void advise_on_authorities(struct buffer *out);
 void advise_on_trial(struct buffer *out);

@@ -68,12 +68,11 @@ static void carry_variables(struct plan *plan, const struct toml_node *patterns)
     for (char **entry = environ; patterns && *entry; entry++) {
         AUTO_FREE char *name = string_copy_n(*entry, strcspn(*entry, "="));
         const char *value = operator_variable(name);
-        if (!value || !variable_name_is_valid(name) || variable_is_hook(name) ||
-            variable_is_set_by_box(name) || text_equal(name, "HOME") || text_equal(name, "PATH"))
+        if (!value || !variable_name_is_valid(name) || variable_is_reserved(name))
             continue;
-        for (size_t i = 0; i < patterns->count; i++) {
+        FOR_EACH_CHILD(node, patterns) {
             /* A variable that is named in full is meant, whatever it is. */
-            const char *pattern = patterns->children[i].string;
+            const char *pattern = node->string;
             if (!text_equal(pattern, name) &&
                 (fnmatch(pattern, name, 0) != 0 || belongs_outside(name, value)))
                 continue;
@@ -115,8 +114,8 @@ static void copy_settings(struct plan *plan, const struct toml_node *entry,
     if (!source)
         return;
     AUTO_STRINGS struct strings patterns = { 0 };
-    for (size_t i = 0; dropped && i < dropped->count; i++)
-        strings_add(&patterns, dropped->children[i].string);
+    FOR_EACH_CHILD(node, dropped)
+        strings_add(&patterns, node->string);
     bool had_secret = false;
     AUTO_FREE char *clean =
         settings_filter(entry->key, buffer_slice(&content), &patterns, &had_secret);
@@ -131,10 +130,10 @@ static void copy_settings(struct plan *plan, const struct toml_node *entry,
 static void expand_entries(const struct toml_node *table, const struct strings *values,
                            struct strings *entries)
 {
-    for (size_t i = 0; table && i < table->count; i++) {
-        AUTO_FREE char *text = template_expand_first(&table->children[i], values);
+    FOR_EACH_CHILD(node, table) {
+        AUTO_FREE char *text = template_expand_first(node, values);
         if (text)
-            strings_assign(entries, table->children[i].key, text);
+            strings_assign(entries, node->key, text);
     }
 }
 
@@ -143,14 +142,12 @@ void additions_apply(struct plan *plan, const struct toml_node *table, const str
     carry_variables(plan, table_get(table, "carry"));
     expand_entries(table_get(table, "env"), values, &plan->env);
     expand_entries(table_get(table, "files"), values, &plan->files);
-    const struct toml_node *copies = table_get(table, "copies");
-    for (size_t i = 0; copies && i < copies->count; i++) {
+    FOR_EACH_CHILD(copy, table_get(table, "copies")) {
         AUTO_BUFFER struct buffer content = buffer_with_limit(COPY_BYTES_MAX);
-        AUTO_FREE char *source = read_first(plan, &copies->children[i], values, &content);
+        AUTO_FREE char *source = read_first(plan, copy, values, &content);
         if (source)
-            strings_assign(&plan->copies, copies->children[i].key, buffer_string(&content));
+            strings_assign(&plan->copies, copy->key, buffer_string(&content));
     }
-    const struct toml_node *settings = table_get(table, "settings");
-    for (size_t i = 0; settings && i < settings->count; i++)
-        copy_settings(plan, &settings->children[i], table_get(table, "dropped_settings"), values);
+    FOR_EACH_CHILD(file, table_get(table, "settings"))
+        copy_settings(plan, file, table_get(table, "dropped_settings"), values);
 }

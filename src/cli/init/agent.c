@@ -34,8 +34,7 @@ static char *find_native_program(const struct plan *plan, const char *launcher)
         template_expand_first(table_get(&plan->agent.root, "native"), &values);
     AUTO_FREE char *directory = pattern ? realpath(launcher, NULL) : NULL;
     while (directory && !text_equal(directory, "/")) {
-        AUTO_FREE char *inner = directory;
-        directory = path_parent(inner);
+        string_replace(&directory, path_parent(directory));
         AUTO_FREE char *modules = path_join(directory, "node_modules");
         AUTO_STRINGS struct strings paths = { 0 };
         find_matches(modules, pattern, &paths);
@@ -123,11 +122,9 @@ static int apply_preset(struct plan *plan, const char *program, struct error *er
 
     add_grants(plan, "read", &values, &plan->read);
     add_grants(plan, "exec", &values, &plan->exec);
-    const struct toml_node *left_out = table_get(root, "left_out");
-    for (size_t i = 0; left_out && i < left_out->count; i++)
-        if (operator_variable(left_out->children[i].string))
-            plan_warn(plan, "%s is not supported, and does not reach the box",
-                      left_out->children[i].string);
+    FOR_EACH_CHILD(name, table_get(root, "left_out"))
+        if (operator_variable(name->string))
+            plan_warn(plan, "%s is not supported, and does not reach the box", name->string);
     return 0;
 }
 

@@ -68,12 +68,6 @@ static bool matches(const char *pattern, const char *text)
     return fnmatch(pattern, text, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
 }
 
-static void replace(char **text, char *owned)
-{
-    free(*text);
-    *text = owned;
-}
-
 static void append_quoted(struct buffer *out, const char *text, size_t len)
 {
     buffer_append_byte(out, '"');
@@ -128,7 +122,7 @@ static void carry_setting(struct carrier *carrier, bool is_of_project, const cha
     AUTO_FREE char *path = value ? path_expand(value, protection->home) : NULL;
     bool is_outside = path && !path_is_within(path, protection->project);
     if (text_equal(key, "core.hookspath")) {
-        replace(&carrier->hooks, is_outside ? string_copy(path) : NULL);
+        string_replace(&carrier->hooks, is_outside ? string_copy(path) : NULL);
         value = path ?: value;
     }
     if (is_of_project || !matches(CARRIED_KEYS, key) || matches(SIGNING_KEYS, key) ||
@@ -138,7 +132,7 @@ static void carry_setting(struct carrier *carrier, bool is_of_project, const cha
         if (!text_equal(key, named_files[i].key))
             continue;
         AUTO_FREE char *copy = path_join("~/" FOLDER, named_files[i].name);
-        replace(&carrier->paths[i], is_outside ? string_copy(path) : NULL);
+        string_replace(&carrier->paths[i], is_outside ? string_copy(path) : NULL);
         append_setting(&carrier->config, key, is_outside ? copy : path ?: value);
         return;
     }
@@ -243,22 +237,12 @@ int git_carry_settings(struct protection *protection, struct error *err)
     return r;
 }
 
-/* Whether the file starts with `text`, or with `is_whole` holds nothing else. */
-static bool holds_text(int folder, const char *name, const char *text, bool is_whole)
-{
-    size_t len = strlen(text);
-    AUTO_CLOSE int fd = file_open(folder, name, O_RDONLY | O_NONBLOCK, 0, RESOLVE_NO_SYMLINKS);
-    AUTO_FREE char *found = memory_zeroed(len + 1, 1);
-    return fd >= 0 && pread(fd, found, len + is_whole, 0) == (ssize_t)len &&
-           memcmp(found, text, len) == 0;
-}
-
 /* The workload writes this home, so no link in it is followed. */
 void git_renew_settings(const char *project, const char *home, const char *box_home)
 {
     AUTO_FREE char *path = path_join(box_home, FOLDER);
     AUTO_CLOSE int folder = file_open(AT_FDCWD, path, O_PATH | O_DIRECTORY, 0, RESOLVE_NO_SYMLINKS);
-    if (folder < 0 || !holds_text(folder, "config", HEADER, false))
+    if (folder < 0 || !file_holds(folder, "config", slice_of_string(HEADER), false))
         return;
     AUTO(protection_done) struct protection protection = { .project = project, .home = home };
     struct error err;
@@ -266,7 +250,8 @@ void git_renew_settings(const char *project, const char *home, const char *box_h
     for (size_t i = 0; r == 0 && i < protection.files.count; i++) {
         char *content = protection.files.items[i];
         const char *file = strsep(&content, "="), *name = path_last_name(file);
-        if (text_starts_with(file, FOLDER) && !holds_text(folder, name, content, true) &&
+        if (text_starts_with(file, FOLDER) &&
+            !file_holds(folder, name, slice_of_string(content), true) &&
             (r = file_replace(folder, name, slice_of_string(content), 0600, false)) < 0)
             error_system(&err, r, "cannot write %s/%s", path, name);
     }

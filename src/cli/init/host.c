@@ -1,9 +1,12 @@
 #include "cli/init/host.h"
 
+#include <fcntl.h>
 #include <glob.h>
+#include <linux/openat2.h>
 
 #include "config/paths.h"
 #include "lib/base/buffer.h"
+#include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 
@@ -67,4 +70,12 @@ void find_matches(const char *directory, const char *pattern, struct strings *pa
         for (size_t i = 0; i < found.gl_pathc; i++)
             strings_add_owned(paths, path_tidy(found.gl_pathv[i]));
     globfree(&found);
+}
+
+bool file_holds(int folder, const char *name, struct slice text, bool is_whole)
+{
+    AUTO_CLOSE int fd = file_open(folder, name, O_RDONLY | O_NONBLOCK, 0, RESOLVE_NO_SYMLINKS);
+    AUTO_FREE char *found = memory_zeroed(text.len + 1, 1);
+    return fd >= 0 && pread(fd, found, text.len + is_whole, 0) == (ssize_t)text.len &&
+           slice_equal(slice_of(found, text.len), text);
 }

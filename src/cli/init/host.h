@@ -1,6 +1,7 @@
 /* Looking at the operator's machine. Each `char *` result is a heap string. */
 #pragma once
 
+#include "lib/base/slice.h"
 #include "lib/base/string_list.h"
 
 /* The operator's variable, or NULL if it is unset or blank. */
@@ -16,3 +17,6 @@ char *lasting_directory(const char *entry);
 char *find_program(const char *name, const char *avoided);
 /* Adds the paths in `directory` that match `pattern`, which may have wildcards and braces. */
 void find_matches(const char *directory, const char *pattern, struct strings *paths);
+
+/* Whether the file, which is no link, starts with `text`, or with `is_whole` holds nothing else. */
+bool file_holds(int folder, const char *name, struct slice text, bool is_whole);

@@ -147,18 +147,11 @@ static int make_plan(struct plan *plan, const struct init_request *request, cons
     return r < 0 ? r : plan_toolchains(plan, request->is_offline, err);
 }
 
-static void add_host(struct strings *hosts, const struct endpoint *endpoint)
-{
-    if (!strings_contain(hosts, endpoint->host))
-        strings_add(hosts, endpoint->host);
-}
-
 static void print_item(const char *label, const char *text)
 {
-    AUTO_BUFFER struct buffer safe = buffer_with_limit(MIB);
-    text_append_escaped(&safe, slice_of_string(text));
+    AUTO_FREE char *safe = text_escaped(slice_of_string(text));
     if (*text)
-        printf("  %-12s%s\n", label, buffer_string(&safe));
+        printf("  %-12s%s\n", label, safe);
 }
 
 static void print_missing_key(const struct model *model)
@@ -194,9 +187,9 @@ static void print_result(const struct plan *plan, const struct init_request *req
 {
     AUTO_STRINGS struct strings models = { 0 }, registries = { 0 };
     for (size_t i = 0; i < plan->model_count; i++)
-        add_host(&models, &plan->models[i].endpoint);
+        strings_add_once(&models, plan->models[i].endpoint.host);
     for (size_t i = 0; i < plan->registry_count; i++)
-        add_host(&registries, &plan->registries[i]);
+        strings_add_once(&registries, plan->registries[i].host);
     AUTO_FREE char *model_hosts = strings_join(&models, ", ");
     AUTO_FREE char *registry_hosts = strings_join(&registries, ", ");
 

@@ -68,13 +68,6 @@ static int make_directory(struct installation *installation, const char *path)
     return 0;
 }
 
-static bool holds(int parent, const char *name, struct slice content)
-{
-    AUTO_BUFFER struct buffer old = buffer_with_limit(content.len);
-    AUTO_CLOSE int fd = file_open(parent, name, O_RDONLY | O_NONBLOCK, 0, RESOLVE_NO_SYMLINKS);
-    return fd >= 0 && file_read_all(fd, &old) == 0 && slice_equal(buffer_slice(&old), content);
-}
-
 static int set_aside(struct installation *installation, int parent, const char *path)
 {
     const char *name = path_last_name(path);
@@ -103,7 +96,7 @@ static int make_file(struct installation *installation, const char *directory, c
     AUTO_CLOSE int parent = open_parent(path);
     r = parent < 0 ? parent : 0;
     if (r == 0 && faccessat(parent, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0) {
-        if (!replaces || holds(parent, name, content))
+        if (!replaces || file_holds(parent, name, content, true))
             return 0;
         r = set_aside(installation, parent, path);
     }
@@ -138,20 +131,12 @@ static int make_files(struct installation *installation, const struct plan *plan
                          "the project needs larger files than Box loads");
 
     AUTO_FREE char *state_parent = path_parent(plan->box_dir);
-    int r = make_directory(installation, plan->agent_home);
-    if (r == 0)
-        r = make_directory(installation, state_parent);
-    if (r == 0)
-        r = fill_home(installation, plan->agent_home, &plan->files, false);
-    if (r == 0)
-        r = fill_home(installation, plan->agent_home, &plan->copies, renews);
-    if (r == 0)
-        r = fill_home(installation, plan->agent_home, &plan->protection.files, renews);
-    if (r == 0)
-        r = make_file(installation, plan->directory, POLICY_NAME, buffer_slice(&policy), renews);
-    if (r == 0)
-        r = make_file(installation, plan->directory, CONFIG_NAME, buffer_slice(&config), renews);
-    return r;
+    return make_directory(installation, plan->agent_home) ?: make_directory(installation, state_parent)
+?: fill_home(installation, plan->agent_home, &plan->files, false)
+?: fill_home(installation, plan->agent_home, &plan->copies, renews)
+?: fill_home(installation, plan->agent_home, &plan->protection.files, renews)
+?: make_file(installation, plan->directory, POLICY_NAME, buffer_slice(&policy), renews)
+?: make_file(installation, plan->directory, CONFIG_NAME, buffer_slice(&config), renews);
 }
 
 /* The checks of `box run`, bar the key's, which may be exported later. */

@@ -17,18 +17,17 @@ static bool is_turned_on(const char *variable)
 
 static bool applies(const struct toml_node *provider)
 {
-    const struct toml_node *variables = table_get(provider, "when");
-    for (size_t i = 0; variables && i < variables->count; i++)
-        if (!is_turned_on(variables->children[i].string))
+    FOR_EACH_CHILD(variable, table_get(provider, "when"))
+        if (!is_turned_on(variable->string))
             return false;
     return true;
 }
 
 static struct model_key first_set(const struct toml_node *keys)
 {
-    for (size_t i = 0; keys && i < keys->count; i++)
-        if (operator_variable(keys->children[i].key))
-            return (struct model_key){ keys->children[i].key, keys->children[i].string };
+    FOR_EACH_CHILD(key, keys)
+        if (operator_variable(key->key))
+            return (struct model_key){ key->key, key->string };
     return (struct model_key){ 0 };
 }
 
@@ -51,20 +50,17 @@ static void rename_loopback(struct endpoint *endpoint)
 {
     if (!endpoint->is_local || endpoint->uses_tls)
         return;
-    free(endpoint->url);
-    free(endpoint->host);
-    endpoint->url =
-        string_format("http://" HOST_LOOPBACK_NAME ":%u%s", endpoint->port, endpoint->path);
-    endpoint->host = string_copy(HOST_LOOPBACK_NAME);
+    string_replace(&endpoint->url, string_format("http://" HOST_LOOPBACK_NAME ":%u%s",
+                                                 endpoint->port, endpoint->path));
+    string_replace(&endpoint->host, string_copy(HOST_LOOPBACK_NAME));
     endpoint->is_local = false;
 }
 
 static int read_url(const struct plan *plan, struct model *model, const struct strings *values,
                     struct error *err)
 {
-    const struct toml_node *templates = table_get(model->provider, "url");
-    for (size_t i = 0; i < templates->count; i++) {
-        const char *template = templates->children[i].string;
+    FOR_EACH_CHILD(node, table_get(model->provider, "url")) {
+        const char *template = node->string;
         AUTO_FREE char *url = template_expand(template, values);
         if (!url)
             continue;
@@ -86,8 +82,7 @@ static const struct model *find_overlap(const struct plan *plan, const struct mo
     const struct endpoint *a = &model->endpoint;
     for (const struct model *other = plan->models; other != model; other++) {
         const struct endpoint *b = &other->endpoint;
-        if (text_equal(a->host, b->host) && a->port == b->port &&
-            (path_is_within(a->path, b->path) || path_is_within(b->path, a->path)))
+        if (text_equal(a->host, b->host) && a->port == b->port && path_overlaps(a->path, b->path))
             return other;
     }
     return NULL;
@@ -116,10 +111,9 @@ static int add_model(struct plan *plan, const struct toml_node *provider,
     model->gets_key = model->endpoint.uses_tls
                           ? model->key.variable || model->aws_profile
                           : has_key && text_equal(model->endpoint.host, HOST_LOOPBACK_NAME);
-    const struct toml_node *stand_in = table_get(provider, "stand_in");
     const char *variables[] = { model->key.variable, model->second_key.variable };
     for (size_t i = 0; i < ARRAY_LEN(variables); i++)
-        if (variables[i] && (!model->gets_key || (stand_in && stand_in->boolean)))
+        if (variables[i] && (!model->gets_key || table_flag(provider, "stand_in")))
             strings_assign(&plan->env, variables[i], STAND_IN_KEY);
     if (!model->gets_key && (has_key || model->aws_profile))
         plan_warn(plan, "%s is plain HTTP, over which Box sends no key; use https if it needs one",
@@ -129,13 +123,11 @@ static int add_model(struct plan *plan, const struct toml_node *provider,
 
 int plan_models(struct plan *plan, const struct strings *values, struct error *err)
 {
-    const struct toml_node *providers = table_get(&plan->agent.root, "provider");
-    const struct toml_node *every = table_get(&plan->agent.root, "every_provider");
     int r = 0;
-    for (size_t i = 0; r == 0 && providers && i < providers->count; i++) {
-        const struct toml_node *provider = &providers->children[i];
-        bool may_join = every && every->boolean && table_get(provider, "when");
-        if (applies(provider) && (plan->model_count == 0 || may_join))
+    FOR_EACH_CHILD(provider, table_get(&plan->agent.root, "provider")) {
+        bool may_join =
+            table_flag(&plan->agent.root, "every_provider") && table_get(provider, "when");
+        if (r == 0 && applies(provider) && (plan->model_count == 0 || may_join))
             r = add_model(plan, provider, values, err);
     }
     return r;

@@ -30,8 +30,12 @@ static struct config *load_if_outdated(const char *config_file)
     return take_ptr(&config);
 }
 
-static void tell(const struct config *config)
+char *outdated_tell(const char *config_file, bool heeds_note)
 {
+    AUTO_CONFIG struct config *config = load_if_outdated(config_file);
+    AUTO_FREE char *note = config ? path_join(config->box_dir, "private/told-to-renew") : NULL;
+    if (!note || (heeds_note && access(note, F_OK) == 0))
+        return NULL;
     /* Its name was PROJECT-AGENT. */
     const char *dash = strrchr(config->name, '-');
     AUTO_FREE char *directory = path_parent(config->file.path);
@@ -44,15 +48,6 @@ static void tell(const struct config *config)
                 "of secret are open, and the agent can plant settings that run outside the box. "
                 "To renew it, keeping its history and the old files: %s",
                 buffer_string(&command));
-}
-
-char *outdated_tell_once(const char *config_file)
-{
-    AUTO_CONFIG struct config *config = load_if_outdated(config_file);
-    AUTO_FREE char *note = config ? path_join(config->box_dir, "private/told-to-renew") : NULL;
-    if (!note || access(note, F_OK) == 0)
-        return NULL;
-    tell(config);
     return take_ptr(&note);
 }
 
@@ -61,11 +56,4 @@ void outdated_note_told(const char *note)
     /* If this fails, the next run says it again. */
     int fd = note ? file_open(AT_FDCWD, note, O_WRONLY | O_CREAT | O_EXCL, 0600, 0) : -1;
     fd_close(&fd);
-}
-
-void outdated_tell(const char *config_file)
-{
-    AUTO_CONFIG struct config *config = load_if_outdated(config_file);
-    if (config)
-        tell(config);
 }

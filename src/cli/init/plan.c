@@ -1,9 +1,8 @@
 #include "cli/init/plan.h"
 
-#include <errno.h>
-
 #include "config/destination.h"
 #include "lib/base/text.h"
+#include "lib/url/url.h"
 
 void plan_done(struct plan *plan)
 {
@@ -42,7 +41,7 @@ int endpoint_parse(struct endpoint *endpoint, const char *origin, const char *te
     struct slice trimmed = slice_trim(slice_of_string(text));
     while (trimmed.len > 0 && trimmed.ptr[trimmed.len - 1] == '/')
         trimmed.len--;
-    AUTO_FREE char *url = string_copy_n((const char *)trimmed.ptr, trimmed.len);
+    AUTO_FREE char *url = slice_copy(trimmed);
     bool uses_tls = strncasecmp(url, "https://", strlen("https://")) == 0;
     const char *scheme = uses_tls ? "https://" : "http://";
     if (strncasecmp(url, scheme, strlen(scheme)) != 0)
@@ -58,9 +57,7 @@ int endpoint_parse(struct endpoint *endpoint, const char *origin, const char *te
                          origin);
     *endpoint = (struct endpoint){
         .url = string_format("%s%s", scheme, address),
-        .port = parts.port
-                    ?: uses_tls ? 443
-                                : 80,
+        .port = parts.port ?: (uses_tls ? HTTPS_PORT : HTTP_PORT),
         .uses_tls = uses_tls,
         .is_local = text_equal(parts.host, "localhost") || text_equal(parts.host, "127.0.0.1"),
     };

@@ -5,7 +5,6 @@
 
 #include "cli/init/host.h"
 #include "cli/init/template.h"
-#include "config/paths.h"
 #include "config/reader.h"
 #include "config/variables.h"
 #include "lib/base/file.h"
@@ -100,8 +99,7 @@ int preset_list(const struct project *project, enum preset_kind kind, struct str
         for (int j = 0; j < count; j++) {
             AUTO_FREE struct dirent *entry = entries[j];
             *strrchr(entry->d_name, '.') = '\0';
-            if (!strings_contain(names, entry->d_name))
-                strings_add(names, entry->d_name);
+            strings_add_once(names, entry->d_name);
         }
     }
     if (names->count > 0)
@@ -115,8 +113,8 @@ static int check_templates(const struct reader *reader, const struct toml_node *
     if (!node)
         return 0;
     int r = reader_check_type(reader, node, node->type == TOML_ARRAY ? TOML_ARRAY : TOML_STRING);
-    for (size_t i = 0; r == 0 && i < node->count; i++)
-        r = check_templates(reader, &node->children[i]);
+    FOR_EACH_CHILD(item, node)
+        r = r ?: check_templates(reader, item);
     if (r == 0 && node->string && (r = template_check(node->string, reader->err)) < 0)
         reader_locate(reader, node);
     return r;
@@ -125,8 +123,7 @@ static int check_templates(const struct reader *reader, const struct toml_node *
 static int check_variable(const struct reader *reader, const struct toml_node *node)
 {
     const char *name = node->key;
-    if (!variable_name_is_valid(name) || variable_is_hook(name) || variable_is_set_by_box(name) ||
-        text_equal(name, "HOME") || text_equal(name, "PATH"))
+    if (!variable_name_is_valid(name) || variable_is_reserved(name))
         return refuse(reader, node, "a preset cannot set the variable \"%s\"", name);
     return 0;
 }
@@ -135,8 +132,7 @@ static int check_file_name(const struct reader *reader, const struct toml_node *
 {
     const char *name = node->key;
     AUTO_FREE char *absolute = string_format("/%s", name);
-    AUTO_FREE char *tidy = path_tidy(absolute);
-    if (!*name || !text_equal(tidy, absolute) || path_climbs(absolute) || strchr(name, '='))
+    if (!*name || !path_is_canonical(absolute) || strchr(name, '='))
         return refuse(reader, node, "\"%s\" must be a plain path inside the box's home", name);
     return 0;
 }
@@ -165,12 +161,9 @@ static int check_table(const struct reader *reader, const struct toml_node *tabl
     int r = reader_check_keys(reader, table, rules);
     for (size_t i = 0; r == 0 && i < ARRAY_LEN(templates); i++)
         r = check_templates(reader, table_get(table, templates[i]));
-    for (size_t i = 0; i < ARRAY_LEN(maps); i++) {
-        const struct toml_node *map = table_get(table, maps[i].name);
-        for (size_t j = 0; r == 0 && map && j < map->count; j++)
-            if ((r = maps[i].check_entry(reader, &map->children[j])) == 0)
-                r = check_templates(reader, &map->children[j]);
-    }
+    for (size_t i = 0; i < ARRAY_LEN(maps); i++)
+        FOR_EACH_CHILD(entry, table_get(table, maps[i].name))
+            r = r ?: maps[i].check_entry(reader, entry) ?: check_templates(reader, entry);
     return r;
 }
 
@@ -190,9 +183,8 @@ static int check_preset(const struct preset *preset, enum preset_kind kind, stru
                                    "invalid preset" };
     const struct toml_node *root = &preset->root;
     int r = check_table(&reader, root, kind == PRESET_AGENT ? agent_rules : toolchain_rules);
-    const struct toml_node *providers = table_get(root, "provider");
-    for (size_t i = 0; r == 0 && providers && i < providers->count; i++)
-        r = check_provider(&reader, &providers->children[i]);
+    FOR_EACH_CHILD(provider, table_get(root, "provider"))
+        r = r ?: check_provider(&reader, provider);
     const struct toml_node *loopback = table_get(root, "loopback");
     if (r == 0 && loopback)
         r = check_table(&reader, loopback, loopback_rules);

@@ -20,5 +20,4 @@ struct protection {
 };
 
 int protection_survey(struct protection *protection, struct error *err) MUST_CHECK;
-void protection_write_policy(const struct protection *protection, struct buffer *out);
 void protection_done(struct protection *protection);

@@ -93,9 +93,7 @@ struct settings_filter {
 static bool is_dropped(const struct settings_filter *filter, const char *entry)
 {
     /* npm's keys hold colons, so one ends a key only before a blank. */
-    size_t len = 0;
-    while (entry[len] && !strchr(BLANKS "\n=", entry[len]))
-        len++;
+    size_t len = strcspn(entry, BLANKS "\n=");
     AUTO_FREE char *key = string_copy_n(entry, len > 0 && entry[len - 1] == ':' ? len - 1 : len);
     AUTO_FREE char *full = string_format("%s.%s", filter->section, key);
     for (size_t i = 0; i < filter->dropped->count; i++)
@@ -111,8 +109,7 @@ static void finish_entry(struct settings_filter *filter)
     AUTO_FREE char *clean = settings_remove_logins(whole);
     if (entry[0] == '[') {
         const char *name = &entry[strspn(entry, "[" BLANKS)];
-        free(filter->section);
-        filter->section = string_copy_n(name, strcspn(name, "]" BLANKS));
+        string_replace(&filter->section, string_copy_n(name, strcspn(name, "]" BLANKS)));
         /* One that is never closed has swallowed the lines after it. */
         buffer_append(&filter->out, clean, strcspn(clean, "\n"));
         buffer_append_byte(&filter->out, '\n');
@@ -127,11 +124,7 @@ static void finish_entry(struct settings_filter *filter)
 /* Python's INI files and YAML continue a value by indenting it. These formats do not. */
 static bool ignores_indents(const char *name)
 {
-    static const char *const patterns[] = { "*.npmrc", "*/rc", "*/env", "*.toml" };
-    for (size_t i = 0; i < ARRAY_LEN(patterns); i++)
-        if (fnmatch(patterns[i], name, 0) == 0)
-            return true;
-    return false;
+    return fnmatch("*@(.npmrc|/rc|/env|.toml)", name, FNM_EXTMATCH) == 0;
 }
 
 char *settings_filter(const char *name, struct slice text, const struct strings *dropped,
@@ -140,7 +133,7 @@ char *settings_filter(const char *name, struct slice text, const struct strings 
     struct settings_filter filter = { dropped, buffer_with_limit(text.len + 1),
                                       buffer_with_limit(text.len + 1), string_copy(""), false };
     slice_skip_prefix(&text, "\xef\xbb\xbf");
-    AUTO_FREE char *copy = string_copy_n((const char *)text.ptr, text.len);
+    AUTO_FREE char *copy = slice_copy(text);
     struct value_scan scan = { 0 };
     size_t entry_indent = 0;
     bool is_header = false;
@@ -160,9 +153,7 @@ char *settings_filter(const char *name, struct slice text, const struct strings 
     }
     finish_entry(&filter);
     *ret_had_secret = filter.had_secret;
-    char *result = string_copy(buffer_string(&filter.out));
-    buffer_done(&filter.out);
     buffer_done(&filter.entry);
     free(filter.section);
-    return result;
+    return buffer_take_string(&filter.out);
 }

@@ -1,9 +1,9 @@
 #include "cli/init/template.h"
 
 #include <ctype.h>
-#include <errno.h>
 
 #include "cli/init/host.h"
+#include "config/reader.h"
 #include "config/variables.h"
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
@@ -23,17 +23,10 @@ static char *take_part(struct slice *rest, struct buffer *out)
     else if (!slice_skip_prefix(rest, "${") && slice_take(rest, 1, &part))
         buffer_append(out, part.ptr, 1);
     else if (slice_take_until(rest, '}', &part))
-        return string_copy_n((const char *)part.ptr, part.len);
+        return slice_copy(part);
     else
         return string_copy("");
     return NULL;
-}
-
-static bool is_value_name(const char *name)
-{
-    AUTO_STRINGS struct strings names = { 0 };
-    strings_split(&names, VALUE_NAMES, ' ');
-    return strings_contain(&names, name);
 }
 
 int template_check(const char *template, struct error *err)
@@ -41,7 +34,7 @@ int template_check(const char *template, struct error *err)
     AUTO_BUFFER struct buffer text = buffer_with_limit(EXPANDED_BYTES_MAX);
     for (struct slice rest = slice_of_string(template); rest.len > 0;) {
         AUTO_FREE char *name = take_part(&rest, &text);
-        if (name && !is_value_name(name) &&
+        if (name && !text_is_one_of(name, VALUE_NAMES) &&
             (!variable_name_is_valid(name) || islower((unsigned char)name[0])))
             return error_set(err, -EINVAL,
                              "${%.64s} must be closed, and name a variable in capitals or one "
@@ -61,12 +54,12 @@ char *template_expand(const char *template, const struct strings *values)
         AUTO_FREE char *name = take_part(&rest, &text);
         if (!name)
             continue;
-        const char *value =
-            is_value_name(name) ? strings_lookup(values, name) : operator_variable(name);
+        const char *value = text_is_one_of(name, VALUE_NAMES) ? strings_lookup(values, name)
+                                                              : operator_variable(name);
         if (!value)
             return NULL;
         struct slice trimmed = slice_of_string(value);
-        if (!is_value_name(name))
+        if (!text_is_one_of(name, VALUE_NAMES))
             trimmed = slice_trim(trimmed);
         buffer_append(&text, trimmed.ptr, trimmed.len);
     }
@@ -79,8 +72,8 @@ void template_expand_all(const struct toml_node *node, const struct strings *val
     char *text = node && node->string ? template_expand(node->string, values) : NULL;
     if (text)
         strings_add_owned(results, text);
-    for (size_t i = 0; node && i < node->count; i++)
-        template_expand_all(&node->children[i], values, results);
+    FOR_EACH_CHILD(item, node)
+        template_expand_all(item, values, results);
 }
 
 char *template_expand_first(const struct toml_node *node, const struct strings *values)

@@ -6,10 +6,6 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
-enum {
-    TOOLCHAINS_MAX = 1024,
-};
-
 /* Whether `outer` shows `inner`, both under its spelling and where that leads. */
 static bool covers(const char *outer, const char *inner)
 {
@@ -37,8 +33,8 @@ static int check_toolchain(const struct plan *plan, const char *path, const char
 {
     if (!text_is_utf8(slice_of_string(path)) || has_control_character(path))
         return error_set(err, -EINVAL, CONFIG_NAME " cannot spell its name");
-    if (plan->toolchains.count >= TOOLCHAINS_MAX)
-        return error_set(err, -E2BIG, "there are %d toolchains already", TOOLCHAINS_MAX);
+    if (plan->toolchains.count >= CONFIG_TOOLCHAINS_MAX)
+        return error_set(err, -E2BIG, "there are %d toolchains already", CONFIG_TOOLCHAINS_MAX);
     const char *writable[] = { plan->project->top, plan->protection.outer_directory };
     for (size_t i = 0; i < ARRAY_LEN(writable); i++)
         if (writable[i] && path_is_within(writable[i], canonical))
@@ -64,8 +60,7 @@ void plan_add_toolchain(struct plan *plan, const char *path, const char *origin)
     if (check_toolchain(plan, path, canonical, &reason) < 0) {
         AUTO_FREE char *warning =
             string_format("%s, from %s, is left out: %s", path, origin, reason.text);
-        if (!strings_contain(&plan->warnings, warning))
-            strings_add(&plan->warnings, warning);
+        strings_add_once(&plan->warnings, warning);
         return;
     }
     AUTO_STRINGS struct strings old = plan->toolchains;
@@ -79,9 +74,8 @@ void plan_add_toolchain(struct plan *plan, const char *path, const char *origin)
 static void add_folders(struct plan *plan, const struct preset *preset,
                         const struct strings *values)
 {
-    const struct toml_node *folders = table_get(&preset->root, "folders");
-    for (size_t i = 0; folders && i < folders->count; i++) {
-        const char *pattern = folders->children[i].string;
+    FOR_EACH_CHILD(folder, table_get(&preset->root, "folders")) {
+        const char *pattern = folder->string;
         const char *base = strings_lookup(values, "root") ?: plan->project->home;
         bool is_in_home = text_starts_with(pattern, "~/");
         AUTO_STRINGS struct strings paths = { 0 };

@@ -15,10 +15,9 @@ struct wanted {
 
 struct line_reading {
     struct scanner in;
-    struct buffer strings;      /* never moves, so that values can point into it */
-    const char *first_argument; /* of the record that is being read */
-    size_t argument_count;
-    struct slice paths; /* an AnyValue, or empty */
+    struct buffer strings;           /* never moves, so that values can point into it */
+    struct logged_decision decision; /* of the record that is being read */
+    struct slice paths;              /* an AnyValue, or empty */
     char run_id[RUN_ID_DIGITS + 1];
     const char *box_name;
     decision_handler *handle;
@@ -89,10 +88,11 @@ static void read_arguments(struct line_reading *reading, struct slice any_value)
         return;
     if (scan_next_element(&in))
         scan_value(&in);
-    for (reading->argument_count = 0; scan_next_element(&in); reading->argument_count++) {
+    struct logged_decision *decision = &reading->decision;
+    for (decision->argument_count = 0; scan_next_element(&in); decision->argument_count++) {
         const char *argument = keep(reading, read_any_value(&in));
-        if (reading->argument_count == 0)
-            reading->first_argument = argument;
+        if (decision->argument_count == 0)
+            decision->first_argument = argument;
     }
 }
 
@@ -155,45 +155,42 @@ static void hand_over(struct line_reading *reading, struct logged_decision *deci
 
 static void read_record(struct line_reading *reading)
 {
-    struct logged_decision decision = { .run_id = reading->run_id };
+    struct logged_decision *decision = &reading->decision;
+    *decision = (struct logged_decision){ .run_id = reading->run_id };
     const char *verdict, *sequence;
     const struct wanted wanted[] = {
         { POLICY_KEY("verdict"), &verdict },
-        { POLICY_KEY("action"), &decision.action },
-        { POLICY_KEY("category"), &decision.category },
-        { POLICY_KEY("resource"), &decision.resource },
-        { POLICY_KEY("cause"), &decision.cause },
-        { POLICY_KEY("reason"), &decision.reason },
-        { POLICY_KEY("rule"), &decision.rule },
-        { POLICY_KEY("operation"), &decision.operation },
+        { POLICY_KEY("action"), &decision->action },
+        { POLICY_KEY("category"), &decision->category },
+        { POLICY_KEY("resource"), &decision->resource },
+        { POLICY_KEY("cause"), &decision->cause },
+        { POLICY_KEY("reason"), &decision->reason },
+        { POLICY_KEY("rule"), &decision->rule },
+        { POLICY_KEY("operation"), &decision->operation },
         { KEY_SEQUENCE, &sequence },
-        { KEY_PROGRAM, &decision.program },
-        { KEY_HOST, &decision.host },
-        { KEY_PORT, &decision.port },
-        { KEY_HTTP_METHOD, &decision.http_method },
-        { KEY_MCP_METHOD, &decision.mcp_method },
+        { KEY_PROGRAM, &decision->program },
+        { KEY_HOST, &decision->host },
+        { KEY_PORT, &decision->port },
+        { KEY_HTTP_METHOD, &decision->http_method },
+        { KEY_MCP_METHOD, &decision->mcp_method },
     };
     for (size_t i = 0; i < ARRAY_LEN(wanted); i++)
         *wanted[i].value = "";
-    reading->first_argument = NULL;
-    reading->argument_count = 0;
     reading->paths = slice_of_string("");
 
     struct slice key;
     for (scan_enter_object(&reading->in); scan_next_member(&reading->in, &key);) {
         if (slice_is(key, "timeUnixNano"))
-            decision.time_ns = strtoll(keep(reading, scan_number(&reading->in)), NULL, 10);
+            decision->time_ns = strtoll(keep(reading, scan_number(&reading->in)), NULL, 10);
         else if (slice_is(key, "attributes"))
             read_attributes(reading, wanted, ARRAY_LEN(wanted));
         else
             scan_value(&reading->in);
     }
-    decision.first_argument = reading->first_argument;
-    decision.argument_count = reading->argument_count;
-    decision.is_permit = text_equal(verdict, "permit");
-    decision.sequence = strtoull(sequence, NULL, 10);
+    decision->is_permit = text_equal(verdict, "permit");
+    decision->sequence = strtoull(sequence, NULL, 10);
     if (!reading->in.failed)
-        hand_over(reading, &decision);
+        hand_over(reading, decision);
     buffer_truncate(&reading->strings, 0);
 }
 

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <time.h>
+#include <unistd.h>
 #include <wchar.h>
 
 #include "lib/base/text.h"
@@ -16,6 +17,11 @@ enum {
 };
 
 #define PRINTED_LINE_BYTES_MAX MIB
+
+bool output_takes_colour(void)
+{
+    return isatty(STDOUT_FILENO) && !*(getenv("NO_COLOR") ?: "");
+}
 
 size_t listing_append_cell(struct buffer *line, const char *text)
 {
@@ -124,12 +130,6 @@ void listing_print_text(void *context, const struct logged_decision *decision)
     puts(buffer_string(&line));
 }
 
-static void append_member(struct buffer *line, const char *key, const char *value)
-{
-    buffer_printf(line, ",\"%s\":", key);
-    emit_string(line, slice_of_string(value));
-}
-
 void listing_print_json(void *context, const struct logged_decision *decision)
 {
     (void)context;
@@ -137,16 +137,16 @@ void listing_print_json(void *context, const struct logged_decision *decision)
     emit_literal(&line, "{\"time\":\"");
     append_time(&line, decision->time_ns, false);
     emit_literal(&line, "\"");
-    append_member(&line, "verdict", verdict_of(decision));
-    append_member(&line, "action", decision->action);
-    append_member(&line, "resource", decision->resource);
+    emit_member(&line, "verdict", verdict_of(decision));
+    emit_member(&line, "action", decision->action);
+    emit_member(&line, "resource", decision->resource);
     const char *argument = decision->first_argument;
     for (size_t i = 0; i < decision->argument_count; i++, argument = next_argument(argument)) {
         buffer_append_string(&line, i == 0 ? ",\"arguments\":[" : ",");
         emit_string(&line, slice_of_string(argument));
     }
     buffer_append_string(&line, decision->argument_count > 0 ? "]" : "");
-    append_member(&line, "rule", decision->rule);
+    emit_member(&line, "rule", decision->rule);
     emit_literal(&line, "}");
     puts(buffer_string(&line));
 }

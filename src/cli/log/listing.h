@@ -16,3 +16,6 @@ decision_handler listing_print_json;
 
 /* Appends escaped `text` and returns how many columns of a terminal it takes. */
 size_t listing_append_cell(struct buffer *line, const char *text);
+
+/* Whether standard output is a terminal, and NO_COLOR leaves it its colours. */
+bool output_takes_colour(void);

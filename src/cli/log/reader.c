@@ -13,13 +13,6 @@ enum {
     CHUNK_BYTES = 65536
 };
 
-/* Stands between a line's decisions and their handler. */
-struct gap_check {
-    struct record_reader *reader;
-    decision_handler *handle;
-    void *context;
-};
-
 static int read_failure(const char *path, int code, struct error *err)
 {
     if (code == -EINVAL)
@@ -27,15 +20,17 @@ static int read_failure(const char *path, int code, struct error *err)
     return error_system(err, code, "cannot read records from %s", path);
 }
 
-struct record_reader record_reader_of(const struct record_source *source)
+struct record_reader record_reader_for(decision_handler *handle, void *context)
 {
-    return (struct record_reader){ .source = source,
+    return (struct record_reader){ .handle = handle,
+                                   .context = context,
                                    .file = PART_FILE_NONE,
                                    .line = buffer_with_limit(OTLP_LINE_BYTES_MAX) };
 }
 
 void record_reader_done(struct record_reader *reader)
 {
+    free(reader->source.path);
     part_file_done(&reader->file);
     buffer_done(&reader->line);
 }
@@ -48,9 +43,9 @@ static void begin_line(struct record_reader *reader, off_t offset)
 
 static int move_to(struct record_reader *reader, struct record_position position, struct error *err)
 {
-    int r = part_file_open(reader->source->path, position.part, &reader->file);
+    int r = part_file_open(reader->source.path, position.part, &reader->file);
     begin_line(reader, reader->file.number == position.part ? position.offset : 0);
-    return r < 0 ? read_failure(reader->source->path, r, err) : 0;
+    return r < 0 ? read_failure(reader->source.path, r, err) : 0;
 }
 
 struct record_position record_reader_tell(const struct record_reader *reader)
@@ -67,9 +62,9 @@ int record_reader_seek(struct record_reader *reader, struct record_position posi
 
 int record_reader_start(struct record_reader *reader, bool takes_all_runs, struct error *err)
 {
-    const char *path = reader->source->path;
+    const char *path = reader->source.path;
     struct record_position start = { 0 };
-    int r = takes_all_runs ? 0 : latest_run_find(reader->source, &start);
+    int r = takes_all_runs ? 0 : latest_run_find(&reader->source, &start);
     r = r < 0 ? read_failure(path, r, err) : record_reader_seek(reader, start, err);
     if (r < 0)
         return r;
@@ -82,10 +77,9 @@ int record_reader_start(struct record_reader *reader, bool takes_all_runs, struc
     return 0;
 }
 
-static void check_gap(void *context, const struct logged_decision *decision)
+static void take_decision(void *context, const struct logged_decision *decision)
 {
-    const struct gap_check *check = context;
-    struct record_reader *reader = check->reader;
+    struct record_reader *reader = context;
     if (!text_equal(decision->run_id, reader->run_id)) {
         snprintf(reader->run_id, sizeof(reader->run_id), "%s", decision->run_id);
         reader->sequence = 0;
@@ -94,15 +88,16 @@ static void check_gap(void *context, const struct logged_decision *decision)
         log_warning("records %" PRIu64 " to %" PRIu64 " of run %s are missing",
                     reader->sequence + 1, decision->sequence - 1, reader->run_id);
     reader->sequence = decision->sequence;
-    check->handle(check->context, decision);
+    if (!(reader->takes_only_denials && decision->is_permit) &&
+        (!reader->only_run_id || text_equal(decision->run_id, reader->only_run_id)))
+        reader->handle(reader->context, decision);
 }
 
-static void end_line(struct gap_check *check)
+static void end_line(struct record_reader *reader)
 {
-    struct record_reader *reader = check->reader;
-    bool is_whole =
-        !reader->line.overflowed && line_read_decisions(buffer_slice(&reader->line),
-                                                        reader->source->box_name, check_gap, check);
+    bool is_whole = !reader->line.overflowed &&
+                    line_read_decisions(buffer_slice(&reader->line), reader->source.box_name,
+                                        take_decision, reader);
     if (!is_whole && !reader->is_quiet)
         log_warning("skipped a torn line at byte %jd of %s", (intmax_t)reader->line_start,
                     reader->file.path);
@@ -115,9 +110,8 @@ static void add_to_line(struct record_reader *reader, struct slice piece)
     reader->offset += (off_t)piece.len;
 }
 
-static int read_to_end_of_file(struct gap_check *check, struct error *err)
+static int read_to_end_of_file(struct record_reader *reader, struct error *err)
 {
-    struct record_reader *reader = check->reader;
     uint8_t chunk[CHUNK_BYTES];
     int len;
     while ((len = part_file_read(&reader->file, reader->offset, chunk, sizeof(chunk))) > 0) {
@@ -125,7 +119,7 @@ static int read_to_end_of_file(struct gap_check *check, struct error *err)
         while (slice_take_until(&rest, '\n', &piece)) {
             add_to_line(reader, piece);
             reader->offset++;
-            end_line(check);
+            end_line(reader);
         }
         add_to_line(reader, rest);
     }
@@ -143,17 +137,15 @@ static bool is_replaced(const struct record_reader *reader)
             named.st_ino != held.st_ino || held.st_size < reader->offset);
 }
 
-int record_reader_read(struct record_reader *reader, decision_handler *handle, void *context,
-                       struct error *err)
+int record_reader_read(struct record_reader *reader, struct error *err)
 {
-    struct gap_check check = { reader, handle, context };
     for (;;) {
         /* Asked first, so that nothing is added between the last read and the move. */
         bool is_finished = !reader->file.is_current || is_replaced(reader);
-        int r = read_to_end_of_file(&check, err);
+        int r = read_to_end_of_file(reader, err);
         if (r < 0 || !is_finished)
             return r;
-        end_line(&check);
+        end_line(reader);
         uint64_t next = reader->file.number + (reader->file.fd >= 0);
         r = move_to(reader, (struct record_position){ next, 0 }, err);
         if (r < 0)
@@ -161,11 +153,10 @@ int record_reader_read(struct record_reader *reader, decision_handler *handle, v
     }
 }
 
-int record_reader_read_all(struct record_reader *reader, decision_handler *handle, void *context,
-                           struct error *err)
+int record_reader_read_all(struct record_reader *reader, struct error *err)
 {
-    int r = record_reader_read(reader, handle, context, err);
+    int r = record_reader_read(reader, err);
     if (r == 0)
-        end_line(&(struct gap_check){ reader, handle, context });
+        end_line(reader);
     return r;
 }

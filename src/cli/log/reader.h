@@ -13,7 +13,11 @@ struct record_position {
 };
 
 struct record_reader {
-    const struct record_source *source;
+    struct record_source source; /* for the caller to choose; the reader frees it */
+    decision_handler *handle;
+    void *context;
+    bool takes_only_denials;
+    const char *only_run_id; /* or NULL */
     struct part_file file;
     off_t line_start, offset;
     struct buffer line;
@@ -22,8 +26,7 @@ struct record_reader {
     bool is_quiet; /* gives no warning of what it skips or misses */
 };
 
-/* `source` must outlive the reader. */
-struct record_reader record_reader_of(const struct record_source *source);
+struct record_reader record_reader_for(decision_handler *handle, void *context);
 void record_reader_done(struct record_reader *reader);
 #define AUTO_RECORD_READER AUTO(record_reader_done)
 
@@ -39,8 +42,6 @@ int record_reader_seek(struct record_reader *reader, struct record_position posi
 
 /* Handles each whole line up to the end; call it again for what is added later, even to a file
  * that has taken this one's place. What is torn, too long or missing gets a warning. */
-int record_reader_read(struct record_reader *reader, decision_handler *handle, void *context,
-                       struct error *err) MUST_CHECK;
+int record_reader_read(struct record_reader *reader, struct error *err) MUST_CHECK;
 /* The same, and then takes an unfinished last line as it is. */
-int record_reader_read_all(struct record_reader *reader, decision_handler *handle, void *context,
-                           struct error *err) MUST_CHECK;
+int record_reader_read_all(struct record_reader *reader, struct error *err) MUST_CHECK;

@@ -48,8 +48,3 @@ int record_source_choose(const struct config *config, struct record_source *ret,
         read_latest_run_id(config, ret);
     return 0;
 }
-
-void record_source_done(struct record_source *source)
-{
-    free(take_ptr(&source->path));
-}

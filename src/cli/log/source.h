@@ -17,8 +17,6 @@ struct record_source {
 };
 
 /* Chooses the default target, or the first file target of those that keep the most: denials count
- * for more than permits. `config` must outlive the result. */
+ * for more than permits. `config` must outlive the result, whose `path` the caller frees. */
 int record_source_choose(const struct config *config, struct record_source *ret, struct error *err)
     MUST_CHECK;
-void record_source_done(struct record_source *source);
-#define AUTO_RECORD_SOURCE AUTO(record_source_done)

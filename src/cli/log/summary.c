@@ -4,7 +4,6 @@
 #include <search.h>
 #include <stdio.h>
 
-#include "cli/log/listing.h"
 #include "lib/base/memory.h"
 #include "lib/base/string_set.h"
 #include "lib/base/text.h"
@@ -70,9 +69,8 @@ void summary_add(void *context, const struct logged_decision *decision)
 
 static void print_counts(const uint64_t counts[static 2], const char *name)
 {
-    AUTO_BUFFER struct buffer cell = buffer_with_limit(MIB);
-    listing_append_cell(&cell, name);
-    printf("%9" PRIu64 "  %9" PRIu64 "  %s\n", counts[0], counts[1], buffer_string(&cell));
+    AUTO_FREE char *cell = text_escaped(slice_of_string(name));
+    printf("%9" PRIu64 "  %9" PRIu64 "  %s\n", counts[0], counts[1], cell);
 }
 
 static void print_row(const void *node, VISIT visit, int depth)

@@ -1,11 +1,12 @@
 #include <stdio.h>
+#include <unistd.h>
 
+#include "cli/choice.h"
 #include "cli/steer/allowance.h"
 #include "cli/steer/policy_file.h"
 #include "cli/suggest/withheld.h"
 #include "cli/verb.h"
 #include "config/protected.h"
-#include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -14,13 +15,15 @@
 #include "lib/wire/gateway.h"
 #include "policy/decide.h"
 
+static struct allowance allowance;
+static bool restarts;
+
 static void add_forbids(struct policy *policy, struct request request, struct strings *names)
 {
     struct decision decision;
     policy_preview(policy, &request, 0, &decision);
     for (size_t i = 0; decision.cause == CAUSE_FORBIDDEN && i < decision.rule_count; i++)
-        if (!strings_contain(names, decision.rules[i]->name))
-            strings_add(names, decision.rules[i]->name);
+        strings_add_once(names, decision.rules[i]->name);
 }
 
 /* Tries the plainest requests that the permit is for. */
@@ -47,13 +50,8 @@ static void warn_of_forbids(struct policy *policy, const struct wanted_permit *w
         struct net_input *net = &request.net;
         struct ip_address address;
         net->port = net->port ?: HTTPS_PORT;
-        net->ip = address_parse(text_equal(net->host, "localhost") ||
-                                        text_equal(net->host, HOST_LOOPBACK_NAME)
-                                    ? "127.0.0.1"
-                                    : net->host,
-                                &address)
-                      ? address.text
-                      : NULL;
+        bool is_local = text_is_one_of(net->host, "localhost " HOST_LOOPBACK_NAME);
+        net->ip = address_parse(is_local ? "127.0.0.1" : net->host, &address) ? address.text : NULL;
         add_forbids(policy, request, &names);
         if (request.action == ACTION_NET_CONNECT)
             add_forbids(policy,
@@ -69,15 +67,15 @@ static void warn_of_forbids(struct policy *policy, const struct wanted_permit *w
 }
 
 /* A rule that could not be put in force is taken out again, so that it holds up no later one. */
-static int put_in_force(const struct allowance *allowance, const struct policy_edit *edit,
-                        bool is_new, struct error *err)
+static int put_in_force(const struct policy_edit *edit, bool is_new, struct error *err)
 {
     AUTO_STRINGS struct strings notices = { 0 };
-    int r = client_reload(allowance->config, allowance->manner, &notices, err);
+    int r = client_reload(allowance.config,
+                          restarts ? RELOAD_ENDING_COMMANDS : RELOAD_AFTER_A_MOMENT, &notices, err);
     /* Commands can open a single file although their view leaves its directory out. */
-    if (r == -EBUSY && allowance->wanted.request.action == ACTION_FS_READ &&
-        allowance->wanted.request.fs.operation == FS_READ_CONTENT)
-        r = client_reload(allowance->config, RELOAD_AHEAD_OF_VIEW, &notices, err);
+    if (r == -EBUSY && allowance.wanted.request.action == ACTION_FS_READ &&
+        allowance.wanted.request.fs.operation == FS_READ_CONTENT)
+        r = client_reload(allowance.config, RELOAD_AHEAD_OF_VIEW, &notices, err);
     if (r == -EINPROGRESS) {
         log_notice("%s", err->text);
         return true;
@@ -92,72 +90,48 @@ static int put_in_force(const struct allowance *allowance, const struct policy_e
     if (is_new && r != -ETIMEDOUT && policy_file_undo(edit, &failure) == 0)
         return error_wrap(err, r, "the rule was not added");
     return error_wrap(err, r, "the rule is in %s, but not yet in force",
-                      allowance->config->policy.path);
+                      allowance.config->policy.path);
 }
 
-static int allow(struct allowance *allowance, const char *config_file, struct error *err)
+static int allow(const char *config_file, struct error *err)
 {
-    int r = config_load(config_file, &allowance->config, err);
+    credential_stores_find(allowance.config, &allowance.stores);
+    int r = allowance_read(&allowance, err);
     if (r < 0)
         return r;
-    credential_stores_find(allowance->config, &allowance->stores);
-    if ((r = allowance_read(allowance, err)) < 0)
-        return r;
     const char *reason =
-        withheld_as_dangerous(allowance->config, &allowance->stores, &allowance->wanted.request);
-    AUTO_FREE char *rule = permit_text(&allowance->wanted);
+        withheld_as_dangerous(allowance.config, &allowance.stores, &allowance.wanted.request);
+    AUTO_FREE char *rule = permit_text(&allowance.wanted);
     if (reason || !rule)
         return error_set(err, -EPERM, "the rule was not added: %s",
                          reason ?: "a policy can spell only UTF-8");
 
     AUTO_POLICY_EDIT struct policy_edit edit = { 0 };
     int is_new = policy_file_add(config_file, "Added by `box allow`", rule, &edit, err);
-    int is_in_force = is_new < 0 ? is_new : put_in_force(allowance, &edit, is_new, err);
+    int is_in_force = is_new < 0 ? is_new : put_in_force(&edit, is_new, err);
     if (is_in_force < 0)
         return is_in_force;
     dprintf(STDOUT_FILENO, "%s\n", rule);
-    log_notice("%s %s, and %s", is_new ? "added to" : "already in", allowance->config->policy.path,
+    log_notice("%s %s, and %s", is_new ? "added to" : "already in", allowance.config->policy.path,
                is_in_force ? "in force" : "in force from the next run");
     sources_print_warnings(&edit.sources);
-    warn_of_forbids(edit.sources.policy, &allowance->wanted);
+    warn_of_forbids(edit.sources.policy, &allowance.wanted);
     return 0;
 }
 
-static int run(int argc, char **argv, struct error *err)
+static int run(struct invocation *call, struct error *err)
 {
-    static const struct option known[] = {
-        CHOICE_OPTIONS,
-        { "agent", required_argument, NULL, 'a' },
-        { "tcp", no_argument, NULL, 't' },
-        { "write", no_argument, NULL, 'w' },
-        { "program", no_argument, NULL, 'p' },
-        { "mcp", no_argument, NULL, 'm' },
-        { "last", no_argument, NULL, 'l' },
-        { "restart", no_argument, NULL, 'r' },
-        { 0 },
-    };
-    AUTO(allowance_done) struct allowance allowance = { .manner = RELOAD_AFTER_A_MOMENT };
-    struct box_choice choice = { 0 };
-    int r = 0;
-    for (int option; r == 0 && (option = getopt_long(argc, argv, ":", known, NULL)) != -1;) {
-        if (option == 'r')
-            allowance.manner = RELOAD_ENDING_COMMANDS;
-        else if (!strchr("twpml", option))
-            r = client_take_option(&choice, option, argv, err);
-        else if (allowance.form)
-            r = error_set(err, -EINVAL_USAGE,
-                          "give one of --tcp, --write, --program, --mcp and --last");
-        else
-            allowance.form = option;
-    }
-    if (r < 0)
-        return r;
-    if (argc - optind != (allowance.form != 'l') || (optind < argc && !*argv[optind]))
+    if (allowance.is_tcp + allowance.writes + allowance.is_program + allowance.is_mcp +
+            allowance.is_last >
+        1)
+        return error_set(err, -EINVAL_USAGE,
+                         "give one of --tcp, --write, --program, --mcp and --last");
+    allowance.what = call->words.count > 0 ? call->words.items[0] : NULL;
+    if (call->words.count != (allowance.is_last ? 0 : 1) || (allowance.what && !*allowance.what))
         return error_set(err, -EINVAL_USAGE, "name one thing to allow, or give --last");
-    allowance.what = argv[optind];
-    AUTO(found_box_done) struct found_box box = { 0 };
-    r = choice_find_box(&choice, &box, err);
-    return r < 0 ? r : allow(&allowance, box.config_file, err);
+    int r = choice_load_box(call, config_load, err);
+    allowance.config = call->config;
+    return r ?: allow(call->box.config_file, err);
 }
 
 const struct verb verb_allow = {
@@ -175,5 +149,10 @@ const struct verb verb_allow = {
                "policy\n" AGENT_OPTION_DETAILS "\n"
                "It prints the rule, and works on a stopped box too. A directory includes all that\n"
                "is beneath it.\n",
+    .grammar = TAKES_BOX | TAKES_WORDS,
+    .options =
+        OPTIONS({ "tcp", .flag = &allowance.is_tcp }, { "write", .flag = &allowance.writes },
+                { "program", .flag = &allowance.is_program }, { "mcp", .flag = &allowance.is_mcp },
+                { "last", .flag = &allowance.is_last }, { "restart", .flag = &restarts }),
     .run = run,
 };

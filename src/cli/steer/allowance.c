@@ -14,29 +14,14 @@
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
-#include "lib/url/address.h"
 #include "lib/url/url.h"
 #include "lib/wire/gateway.h"
 #include "supervisor/commands/shell_programs.h"
 
-void allowance_done(struct allowance *allowance)
-{
-    config_free(allowance->config);
-    strings_done(&allowance->stores);
-    strings_done(&allowance->storage);
-}
-
-/* Takes `text`. */
-static const char *keep(struct allowance *allowance, char *text)
-{
-    strings_add_owned(&allowance->storage, text);
-    return text;
-}
-
 static int want_host(struct allowance *allowance, struct error *err)
 {
     struct slice text = slice_of_string(allowance->what);
-    bool has_wildcard = slice_skip_prefix(&text, "*."), is_tcp = allowance->form == 't';
+    bool has_wildcard = slice_skip_prefix(&text, "*."), is_tcp = allowance->is_tcp;
     struct url url = { 0 };
     const char *problem = strstr(allowance->what, "://") && !is_tcp
                               ? url_parse(text, &url)
@@ -49,15 +34,14 @@ static int want_host(struct allowance *allowance, struct error *err)
         return error_set(err, -EINVAL_USAGE, "\"%s\" %s",
                          url.has_user ? "the URL" : allowance->what, problem);
     /* In a box, these name its own loopback, from which a connection may go on to the machine's. */
-    if (text_equal(url.authority.host, "localhost") ||
-        text_equal(url.authority.host, "127.0.0.1")) {
+    if (text_is_one_of(url.authority.host, "localhost 127.0.0.1")) {
         if (is_tcp)
             strcpy(url.authority.host, HOST_LOOPBACK_NAME);
         else
             log_notice("a command that connects to your machine's localhost directly needs --tcp");
     }
-    const char *host =
-        keep(allowance, string_format("%s%s", has_wildcard ? "*." : "", url.authority.host));
+    const char *host = strings_add_owned(
+        &allowance->storage, string_format("%s%s", has_wildcard ? "*." : "", url.authority.host));
     allowance->wanted.request =
         (struct request){ is_tcp ? ACTION_TCP_CONNECT : ACTION_NET_CONNECT,
                           .net = { .host = host, .port = url.authority.port } };
@@ -81,8 +65,7 @@ static int want_path(struct allowance *allowance, struct error *err)
     if (!path)
         return error_set(err, -ENOENT, "cannot tell where %s leads", allowance->what);
     struct stat status;
-    bool is_tree = stat(path, &status) < 0 || S_ISDIR(status.st_mode),
-         writes = allowance->form == 'w';
+    bool is_tree = stat(path, &status) < 0 || S_ISDIR(status.st_mode), writes = allowance->writes;
     const char *store = is_tree ? credential_store_beneath(&allowance->stores, path) : NULL;
     if (store)
         return error_set(
@@ -93,7 +76,8 @@ static int want_path(struct allowance *allowance, struct error *err)
     allowance->wanted = (struct wanted_permit){
         .request = { writes ? ACTION_FS_WRITE : ACTION_FS_READ,
                      .fs = { .path =
-                                 keep(allowance, path_abbreviate(path, allowance->config->home)),
+                                 strings_add_owned(&allowance->storage,
+                                                   path_abbreviate(path, allowance->config->home)),
                              .operation = is_tree ? FS_ENUMERATE : FS_READ_CONTENT } },
         .is_wide = is_tree,
         .also_reads = writes,
@@ -124,7 +108,8 @@ static int want_program(struct allowance *allowance, struct error *err)
                                  .program = path_last_name(name),
                                  .cwd = "/" };
     if (is_path)
-        shell.program_path = keep(allowance, path_abbreviate(path, allowance->config->home));
+        shell.program_path =
+            strings_add_owned(&allowance->storage, path_abbreviate(path, allowance->config->home));
     allowance->wanted.request =
         (struct request){ is_path ? ACTION_SHELL_SPAWN : ACTION_SHELL_EXEC, .shell = shell };
     allowance->wanted.is_wide = true;
@@ -134,8 +119,8 @@ static int want_program(struct allowance *allowance, struct error *err)
 static int want_call(struct allowance *allowance, struct error *err)
 {
     const char *slash = strchr(allowance->what, '/');
-    const char *server =
-        keep(allowance, string_copy_n(allowance->what, strcspn(allowance->what, "/")));
+    const char *server = strings_add_owned(
+        &allowance->storage, string_copy_n(allowance->what, strcspn(allowance->what, "/")));
     const struct config *config = allowance->config;
     bool is_declared = false;
     for (size_t i = 0; i < config->server_count; i++)
@@ -156,17 +141,8 @@ static int want_call(struct allowance *allowance, struct error *err)
 struct latest_denial {
     struct allowance *allowance;
     char *text; /* NULL until there is one */
-    const char *problem;
-    struct request request;
-    struct strings storage;
+    bool is_exact;
 };
-
-static void latest_denial_done(struct latest_denial *latest)
-{
-    free(take_ptr(&latest->text));
-    strings_done(&latest->storage);
-    latest->storage = (struct strings){ 0 };
-}
 
 /* Box's own checks are passed over, as are files that programs only look for as they start. */
 static void note_denial(void *context, const struct logged_decision *decision)
@@ -176,60 +152,50 @@ static void note_denial(void *context, const struct logged_decision *decision)
     if (decision->is_permit || (!is_default && !text_equal(decision->cause, "forbidden")) ||
         (text_equal(decision->action, "fs:read") && path_is_start_up_file(decision->resource)))
         return;
-    latest_denial_done(latest);
-    latest->text = string_format("%s on %s", decision->action, decision->resource);
+    struct allowance *allowance = latest->allowance;
+    strings_done(&allowance->storage);
+    latest->text = strings_add_owned(
+        &allowance->storage, string_format("%s on %s", decision->action, decision->resource));
     struct logged_decision copy = *decision;
     const char **texts[] = { &copy.action,      &copy.resource,   &copy.operation,
                              &copy.program,     &copy.host,       &copy.port,
                              &copy.http_method, &copy.mcp_method, &copy.first_argument };
-    for (size_t i = 0; i < ARRAY_LEN(texts) && *texts[i]; i++) {
-        strings_add(&latest->storage, *texts[i]);
-        *texts[i] = latest->storage.items[latest->storage.count - 1];
-    }
-    latest->problem =
-        request_of_denial(latest->allowance->config, &copy, &latest->storage, &latest->request)
-            ? NULL
-            : "its record does not tell exactly what was asked";
+    for (size_t i = 0; i < ARRAY_LEN(texts) && *texts[i]; i++)
+        *texts[i] = strings_add(&allowance->storage, *texts[i]);
+    latest->is_exact = request_of_denial(allowance->config, &copy, &allowance->storage,
+                                         &allowance->wanted.request);
 }
 
 static int want_last(struct allowance *allowance, struct error *err)
 {
-    AUTO_RECORD_SOURCE struct record_source source = { 0 };
-    AUTO_RECORD_READER struct record_reader reader = record_reader_of(&source);
-    AUTO(latest_denial_done) struct latest_denial latest = { .allowance = allowance };
-    AUTO_STRINGS struct strings nothing = { 0 };
-    AUTO_CLOSE int box =
-        client_order(allowance->config->box_dir, OPERATOR_FLUSH, NULL, &nothing, err);
-    int r = box < 0 && box != -ESRCH ? box : record_source_choose(allowance->config, &source, err);
-    if (r == 0)
-        r = record_reader_start(&reader, false, err);
-    if (r == 0)
-        r = record_reader_read_all(&reader, note_denial, &latest, err);
+    struct latest_denial latest = { .allowance = allowance };
+    AUTO_RECORD_READER struct record_reader reader = record_reader_for(note_denial, &latest);
+    AUTO_CLOSE int box = client_order(allowance->config->box_dir, OPERATOR_FLUSH, NULL, NULL, err);
+    if (box < 0 && box != -ESRCH)
+        return box;
+    int r = record_source_choose(allowance->config, &reader.source, err) ?: record_reader_start(&reader, false, err) ?: record_reader_read_all(&reader, err);
     if (r < 0)
         return r;
     if (!latest.text)
         return error_set(err, -ENOENT,
                          "the latest run's records hold no denial that a permit could lift");
-    if (latest.problem)
-        return error_set(err, -EINVAL, "no rule for %s: %s", latest.text, latest.problem);
+    if (!latest.is_exact)
+        return error_set(err, -EINVAL, "no rule for %s: " DENIAL_INEXACT, latest.text);
     log_notice("the latest denial was %s", latest.text);
-    for (size_t i = 0; i < latest.storage.count; i++)
-        keep(allowance, take_ptr(&latest.storage.items[i]));
-    allowance->wanted.request = latest.request;
     return 0;
 }
 
 int allowance_read(struct allowance *allowance, struct error *err)
 {
     const char *what = allowance->what;
-    if (allowance->form == 'l' || allowance->form == 'p' || allowance->form == 'm')
-        return (allowance->form == 'l'   ? want_last
-                : allowance->form == 'p' ? want_program
-                                         : want_call)(allowance, err);
+    if (allowance->is_last)
+        return want_last(allowance, err);
+    if (allowance->is_program || allowance->is_mcp)
+        return (allowance->is_mcp ? want_call : want_program)(allowance, err);
     bool is_path = strchr("/~.", what[0]) || (strchr(what, '/') && !strstr(what, "://"));
-    if (allowance->form == 'w' || (is_path && !allowance->form))
+    if (allowance->writes || (is_path && !allowance->is_tcp))
         return want_path(allowance, err);
-    if (!allowance->form && access(what, F_OK) == 0)
+    if (!allowance->is_tcp && access(what, F_OK) == 0)
         return error_set(err, -EINVAL_USAGE,
                          "\"%s\" could be a path or a host; write ./%s or https://%s", what, what,
                          what);

@@ -4,16 +4,15 @@
 #include "cli/steer/client.h"
 #include "cli/steer/permit.h"
 
+/* It lasts as long as the process. */
 struct allowance {
-    int form; /* the option that was given, or 0 */
+    bool is_tcp, writes, is_program, is_mcp, is_last; /* the options, of which one at most is set */
     const char *what;
-    enum reload_manner manner;
-    struct config *config;
+    const struct config *config;
     struct strings stores;
     struct strings storage; /* for what `wanted` points to */
     struct wanted_permit wanted;
 };
 
-void allowance_done(struct allowance *allowance);
 /* Fills in `wanted` from the members before it. */
 int allowance_read(struct allowance *allowance, struct error *err) MUST_CHECK;

@@ -64,28 +64,15 @@ int client_order(const char *box_dir, enum operator_message order, const struct 
         int code = (int)message_get_number(&answer.reader);
         return error_set(err, code, "%s", message_get_string(&answer.reader));
     }
-    message_get_strings(&answer.reader, reply);
+    if (reply)
+        message_get_strings(&answer.reader, reply);
     return take_fd(&box);
 }
 
 int client_reload(const struct config *config, enum reload_manner manner, struct strings *notices,
                   struct error *err)
 {
-    AUTO_BUFFER struct buffer arguments = buffer_with_limit(sizeof(int64_t));
-    message_put_number(&arguments, manner);
-    AUTO_CLOSE int box = client_order(config->box_dir, OPERATOR_RELOAD, &arguments, notices, err);
+    AUTO_CLOSE int box =
+        client_order(config->box_dir, OPERATOR_RELOAD, MESSAGE_NUMBERS(manner), notices, err);
     return box < 0 ? box : 0;
-}
-
-int client_load_config(const struct box_choice *choice, struct config **ret, struct error *err)
-{
-    AUTO(found_box_done) struct found_box box = { 0 };
-    int r = choice_find_box(choice, &box, err);
-    return r < 0 ? r : config_load_for_authoring(box.config_file, ret, err);
-}
-
-int client_take_option(struct box_choice *choice, int option, char **argv, struct error *err)
-{
-    /* That is what getopt_long() returns for a word that is no option. */
-    return choice_take_option(choice, option == 'a' ? 1 : option, argv, err);
 }

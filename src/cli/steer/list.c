@@ -13,9 +13,8 @@
 static void print_column(const char *path, const char *home, int width)
 {
     AUTO_FREE char *spelling = path_abbreviate(path, home);
-    AUTO_BUFFER struct buffer text = buffer_with_limit(ERROR_TEXT_MAX);
-    text_append_escaped(&text, slice_of_string(spelling));
-    printf("  %-*s", width, buffer_string(&text));
+    AUTO_FREE char *text = text_escaped(slice_of_string(spelling));
+    printf("  %-*s", width, text);
 }
 
 struct box_list {
@@ -87,10 +86,9 @@ static void add_configured(struct box_list *list, const char *file)
                 config->file.path);
 }
 
-static int run(int argc, char **argv, struct error *err)
+static int run(struct invocation *call, struct error *err)
 {
-    if (argc > 1)
-        return error_set(err, -EINVAL_USAGE, "unexpected argument \"%s\"", argv[1]);
+    (void)call;
     AUTO(project_done) struct project project = { 0 };
     int r = project_locate(&project, err);
     if (r < 0)

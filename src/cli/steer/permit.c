@@ -3,7 +3,6 @@
 #include "config/paths.h"
 #include "config/protected.h"
 #include "lib/base/path.h"
-#include "lib/base/text.h"
 #include "policy/policy.h"
 #include "policy/value.h"
 
@@ -118,11 +117,8 @@ char *permit_text(const struct wanted_permit *wanted)
     buffer_append_string(out, "\nwhen { ");
     write_condition(&writer, &wanted->request, wanted->is_wide);
     buffer_append_string(out, " };");
-    char *text = buffer_take_string(out);
-    if (!writer.has_stray_byte)
-        return text;
-    free(text);
-    return NULL;
+    AUTO_FREE char *text = buffer_take_string(out);
+    return writer.has_stray_byte ? NULL : take_ptr(&text);
 }
 
 char *permit_wider_choice(const struct config *config, const struct request *request)

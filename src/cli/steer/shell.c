@@ -5,6 +5,7 @@
 #include <sys/pidfd.h>
 #include <sys/wait.h>
 
+#include "cli/choice.h"
 #include "cli/steer/client.h"
 #include "cli/verb.h"
 #include "lib/base/file.h"
@@ -49,7 +50,7 @@ static int run_without_terminal(const struct spawn *spawn, struct error *err)
             events[1].fd = -1;
     int status = 0;
     TEMP_FAILURE_RETRY(waitpid(alias, &status, 0));
-    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    return sandbox_exit_status(status);
 }
 
 static int start(const struct config *config, const struct strings *arguments, struct error *err)
@@ -82,15 +83,10 @@ static int start(const struct config *config, const struct strings *arguments, s
     return error_system(err, -errno, "cannot start %s", alias);
 }
 
-static int run(int argc, char **argv, struct error *err)
+static int run(struct invocation *call, struct error *err)
 {
-    struct box_choice choice = { 0 };
-    AUTO_STRINGS struct strings arguments = { 0 };
-    AUTO_CONFIG struct config *config = NULL;
-    int r = choice_read(argc, argv, &choice, &arguments, err);
-    if (r == 0)
-        r = client_load_config(&choice, &config, err);
-    return r != 0 ? r : start(config, &arguments, err);
+    return choice_load_box(call, config_load_for_authoring, err)
+               ?: start(call->config, &call->words, err);
 }
 
 const struct verb verb_shell = {
@@ -100,5 +96,6 @@ const struct verb verb_shell = {
     .details = CHOICE_DETAILS
     "\nEach ARG goes to bash, as in `box shell -- -c 'npm test'`. The shell has the\n"
     "agent's variables and none of yours, and the policy decides what it does.\n",
+    .grammar = TAKES_BOX | TAKES_COMMAND,
     .run = run,
 };

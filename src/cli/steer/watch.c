@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/signalfd.h>
 
+#include "cli/choice.h"
 #include "cli/steer/arguments.h"
 #include "cli/steer/client.h"
 #include "cli/steer/permit.h"
@@ -12,6 +13,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
+#include "lib/sys/thread.h"
 #include "policy/decide.h"
 
 enum {
@@ -68,11 +70,8 @@ static void question_free(struct seen_question *question)
 /* If the box has gone, the next wait finds that out. */
 static void send_answer(const struct watch *watch, int64_t id, enum approval approval, bool is_wide)
 {
-    AUTO_BUFFER struct buffer body = buffer_with_limit(3 * sizeof(int64_t));
-    message_put_number(&body, id);
-    message_put_number(&body, approval);
-    message_put_number(&body, is_wide);
-    int ignored __attribute__((unused)) = message_send(watch->box, OPERATOR_ANSWER, &body, NULL, 0);
+    int ignored __attribute__((unused)) =
+        message_send(watch->box, OPERATOR_ANSWER, MESSAGE_NUMBERS(id, approval, is_wide), NULL, 0);
 }
 
 static bool add_permit(struct watch *watch, const char *permit)
@@ -115,10 +114,9 @@ static int reload_if_due(struct watch *watch)
     if (now_ms < watch->reload_at_ms)
         return (int)(watch->reload_at_ms - now_ms);
     struct error err;
-    AUTO_STRINGS struct strings notices = { 0 };
     /* Whoever has edited the file since may not be finished. */
     int r = policy_file_is_unchanged(&watch->edit)
-                ? client_reload(watch->config, watch->manner, &notices, &err)
+                ? client_reload(watch->config, watch->manner, NULL, &err)
                 : 0;
     if (r == -EINPROGRESS)
         watch->manner = RELOAD_IF_IDLE;
@@ -234,7 +232,7 @@ static void take_settlement(struct watch *watch, struct message_reader *reader)
     }
     watch->question_count = kept;
     if (kept < count && approval_name(approval))
-        watch->face->settled(watch, id, (enum approval)approval);
+        watch->face->settled(id, (enum approval)approval);
 }
 
 static bool receive(struct watch *watch)
@@ -277,21 +275,15 @@ static bool read_input(struct watch *watch)
     return false;
 }
 
-static int follow(struct watch *watch, bool answers)
+static int follow(struct watch *watch)
 {
-    sigset_t ending;
-    sigemptyset(&ending);
-    sigaddset(&ending, SIGINT);
-    sigaddset(&ending, SIGQUIT);
-    sigaddset(&ending, SIGTERM);
-    sigaddset(&ending, SIGHUP);
+    sigset_t ending = SIGNAL_SET(SIGINT, SIGQUIT, SIGTERM, SIGHUP);
     /* The terminal has to be put back. */
     if (watch->face->end)
         sigprocmask(SIG_BLOCK, &ending, NULL);
-    watch->answers = answers;
     AUTO_CLOSE int signals = signalfd(-1, &ending, SFD_CLOEXEC);
-    watch->face->begin(watch, watch->config, answers);
-    struct pollfd events[] = { { answers ? STDIN_FILENO : -1, POLLIN, 0 },
+    watch->face->begin(watch->config, watch->answers);
+    struct pollfd events[] = { { watch->answers ? STDIN_FILENO : -1, POLLIN, 0 },
                                { watch->box, POLLIN, 0 },
                                { signals, POLLIN, 0 } };
     for (bool runs = true; runs && !events[2].revents;) {
@@ -320,41 +312,21 @@ static void watch_done(struct watch *watch)
     policy_edit_done(&watch->edit);
 }
 
-static int run(int argc, char **argv, struct error *err)
+static bool prints_json, only_shows;
+
+static int run(struct invocation *call, struct error *err)
 {
-    static const struct option known[] = { CHOICE_OPTIONS,
-                                           { "json", no_argument, NULL, 'j' },
-                                           { "no-ask", no_argument, NULL, 'q' },
-                                           { 0 } };
-    struct box_choice choice = { 0 };
-    AUTO_CONFIG struct config *config = NULL;
-    AUTO(watch_done)
-    struct watch watch = { .face = &watch_screen,
-                           .box = -1,
-                           .line = buffer_with_limit(INPUT_LINE_MAX) };
-    bool answers = true;
-    int r = 0;
-    for (int option;
-         r == 0 && (option = getopt_long(argc, argv, CHOICE_OPTION_STRING, known, NULL)) != -1;) {
-        if (option == 'j')
-            watch.face = &watch_json;
-        else if (option == 'q')
-            answers = false;
-        else
-            r = choice_take_option(&choice, option, argv, err);
-    }
-    if (r == 0)
-        r = choice_take_rest(argc, argv, NULL, err);
-    if (r == 0)
-        r = client_load_config(&choice, &config, err);
-    if (r != 0)
+    int r = choice_load_box(call, config_load_for_authoring, err);
+    if (r < 0)
         return r;
-    AUTO_BUFFER struct buffer arguments = buffer_with_limit(sizeof(int64_t));
-    AUTO_STRINGS struct strings nothing = { 0 };
-    message_put_number(&arguments, answers);
-    watch.config = config;
-    watch.box = client_order(config->box_dir, OPERATOR_WATCH, &arguments, &nothing, err);
-    return watch.box < 0 ? watch.box : follow(&watch, answers);
+    AUTO(watch_done)
+    struct watch watch = { .config = call->config,
+                           .face = prints_json ? &watch_json : &watch_screen,
+                           .answers = !only_shows,
+                           .line = buffer_with_limit(INPUT_LINE_MAX) };
+    watch.box = client_order(call->config->box_dir, OPERATOR_WATCH, MESSAGE_NUMBERS(watch.answers),
+                             NULL, err);
+    return watch.box < 0 ? watch.box : follow(&watch);
 }
 
 const struct verb verb_watch = {
@@ -366,5 +338,7 @@ const struct verb verb_watch = {
     "  --no-ask       only show\n\n"
     "Run it in a second terminal. A request that no rule covers, or that a forbid\n"
     "marked @ask covers, waits up to 120 seconds for your answer.\n",
+    .grammar = TAKES_BOX,
+    .options = OPTIONS({ "json", .flag = &prints_json }, { "no-ask", .flag = &only_shows }),
     .run = run,
 };

@@ -34,11 +34,11 @@ struct seen_question {
 };
 
 struct watch_face {
-    void (*begin)(struct watch *watch, const struct config *config, bool answers);
+    void (*begin)(const struct config *config, bool answers);
     void (*decision)(const struct seen_decision *decision);
     void (*question)(struct watch *watch, const struct seen_question *question);
     /* It is no longer among the open ones. */
-    void (*settled)(struct watch *watch, int64_t id, enum approval approval);
+    void (*settled)(int64_t id, enum approval approval);
     void (*notice)(const char *text);
     void (*input)(struct watch *watch, struct slice bytes);
     /* Called before each wait. Returns how long that may last, or -1. May be NULL. */

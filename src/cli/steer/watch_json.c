@@ -8,10 +8,8 @@
 /* Leaves out what is absent or empty. */
 static void put(struct buffer *line, const char *key, const char *text)
 {
-    if (!text || !*text)
-        return;
-    buffer_printf(line, ",\"%s\":", key);
-    emit_string(line, slice_of_string(text));
+    if (text && *text)
+        emit_member(line, key, text);
 }
 
 static struct buffer line_for(const char *event)
@@ -47,9 +45,8 @@ static void put_request(struct buffer *line, const struct request *request)
     }
 }
 
-static void begin(struct watch *watch, const struct config *config, bool answers)
+static void begin(const struct config *config, bool answers)
 {
-    (void)watch;
     AUTO_BUFFER struct buffer line = line_for("watching");
     put(&line, "box", config->name);
     buffer_printf(&line, ",\"asks\":%s", answers ? "true" : "false");
@@ -85,9 +82,8 @@ static void show_question(struct watch *watch, const struct seen_question *quest
     print(&line);
 }
 
-static void show_settlement(struct watch *watch, int64_t id, enum approval approval)
+static void show_settlement(int64_t id, enum approval approval)
 {
-    (void)watch;
     AUTO_BUFFER struct buffer line = line_for("settled");
     buffer_printf(&line, ",\"question\":%lld", (long long)id);
     put(&line, "approval", approval_name(approval));

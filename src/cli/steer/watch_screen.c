@@ -8,6 +8,7 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "cli/log/listing.h"
 #include "cli/steer/watch.h"
 #include "lib/base/clock.h"
 #include "lib/base/memory.h"
@@ -77,8 +78,7 @@ static size_t print_field(const char *label, struct slice text, size_t rows_max)
     size_t rows = 0;
     for (; rest.len > 0 && rows < rows_max; rows++) {
         struct slice row = take_row(&rest, columns() - LABEL_COLUMNS - 1);
-        printf("  %-*s| %.*s\n", LABEL_COLUMNS - 4, rows ? "" : label, (int)row.len,
-               (const char *)row.ptr);
+        printf("  %-*s| %.*s\n", LABEL_COLUMNS - 4, rows ? "" : label, SLICE_FORMAT(row));
     }
     if (rest.len > 0)
         printf("  %sand %zu more bytes, which v shows%s\n", colour("\33[1m"), rest.len,
@@ -148,17 +148,21 @@ static void print_question(const struct watch *watch, const struct seen_question
                 rows_max);
 }
 
+static void print_key(const char *lead, char key, const char *meaning, const char *tail)
+{
+    printf("%s%s%c%s %s%s", lead, colour("\33[1m"), key, colour("\33[m"), meaning, tail);
+}
+
 static void print_keys(const struct seen_question *question)
 {
-    printf("%so%s once  %sr%s this run%s", colour("\33[1m"), colour("\33[m"), colour("\33[1m"),
-           colour("\33[m"), screen.is_wide ? ", wider" : "");
+    const char *wider = screen.is_wide ? ", wider" : "";
+    print_key("", 'o', "once", "");
+    print_key("  ", 'r', "this run", wider);
     if (question->permits[screen.is_wide])
-        printf("  %sa%s always%s", colour("\33[1m"), colour("\33[m"),
-               screen.is_wide ? ", wider" : "");
+        print_key("  ", 'a', "always", wider);
     if (question->wider_choice)
-        printf("  %sw%s %s", colour("\33[1m"), colour("\33[m"),
-               screen.is_wide ? "narrower" : "wider");
-    printf("  %sd%s deny > ", colour("\33[1m"), colour("\33[m"));
+        print_key("  ", 'w', screen.is_wide ? "narrower" : "wider", "");
+    print_key("  ", 'd', "deny", " > ");
     screen.has_keys = true;
 }
 
@@ -181,7 +185,6 @@ static void release_held_lines(void)
     if (screen.unheld_count > 0)
         printf("%zu more came meanwhile; `box log` has them\n", screen.unheld_count);
     strings_done(&screen.held);
-    screen.held = (struct strings){ 0 };
     screen.unheld_count = 0;
 }
 
@@ -191,12 +194,8 @@ static bool is_trivial(const struct request *request)
 {
     if (request->action <= ACTION_FS_OTHER)
         return screen.agent_home && path_is_within(request->fs.path, screen.agent_home);
-    static const char *const builtins[] = { "[",   "cd",   "echo", "false", "printf",
-                                            "pwd", "test", "true", "type" };
-    for (size_t i = 0; request->action == ACTION_SHELL_EXEC && i < ARRAY_LEN(builtins); i++)
-        if (text_equal(request->shell.program, builtins[i]))
-            return true;
-    return false;
+    return request->action == ACTION_SHELL_EXEC &&
+           text_is_one_of(request->shell.program, "[ cd echo false printf pwd test true type");
 }
 
 static void show_decision(const struct seen_decision *decision)
@@ -220,8 +219,7 @@ static void show_decision(const struct seen_decision *decision)
     text_append_escaped(&text, slice_of_string(object));
     if (text_equal(buffer_string(&text), screen.last_line ?: "") && !*decision->rule)
         return;
-    free(screen.last_line);
-    screen.last_line = string_copy(buffer_string(&text));
+    string_replace(&screen.last_line, string_copy(buffer_string(&text)));
     size_t width = isatty(STDOUT_FILENO) ? columns() - sizeof("00:00:00 approved ...") : SIZE_MAX;
     struct slice rest = buffer_slice(&text), head = take_row(&rest, width),
                  tail = slice_of_string("");
@@ -236,8 +234,7 @@ static void show_decision(const struct seen_decision *decision)
     }
     print_or_hold(string_format("%s %s%-8s%s %.*s%s%.*s", now,
                                 colour(*decision->rule ? "\33[31m" : ""), verdict, colour("\33[m"),
-                                (int)head.len, (const char *)head.ptr, is_cut ? "..." : "",
-                                (int)tail.len, (const char *)tail.ptr));
+                                SLICE_FORMAT(head), is_cut ? "..." : "", SLICE_FORMAT(tail)));
 }
 
 static void show_notice(const char *text)
@@ -246,19 +243,18 @@ static void show_notice(const char *text)
     text_append_escaped(&escaped, slice_of_string(text));
     for (struct slice rest = buffer_slice(&escaped); rest.len > 0;) {
         struct slice row = take_row(&rest, columns() - sizeof("-- "));
-        print_or_hold(string_format("-- %.*s", (int)row.len, (const char *)row.ptr));
+        print_or_hold(string_format("-- %.*s", SLICE_FORMAT(row)));
     }
 }
 
-static void begin(struct watch *watch, const struct config *config, bool answers)
+static void begin(const struct config *config, bool answers)
 {
-    (void)watch;
     const char *home = config->agent ? strings_lookup(&config->agent->env, "HOME") : NULL;
     const char *workspace = config->agent ? config->agent->workspace : NULL;
     if (home && workspace && !path_is_within(workspace, home) &&
         !path_is_within(config->home, home))
         screen.agent_home = path_abbreviate(home, config->home);
-    screen.has_colour = isatty(STDOUT_FILENO) && !*(getenv("NO_COLOR") ?: "");
+    screen.has_colour = output_takes_colour();
     screen.takes_keys =
         answers && isatty(STDOUT_FILENO) && tcgetattr(STDIN_FILENO, &screen.saved) == 0;
     if (screen.takes_keys) {
@@ -291,9 +287,8 @@ static void note_question(struct watch *watch, const struct seen_question *quest
     printf("Answer with a line of: %lld once|run|always|deny [wider]\n", (long long)question->id);
 }
 
-static void show_settlement(struct watch *watch, int64_t id, enum approval approval)
+static void show_settlement(int64_t id, enum approval approval)
 {
-    (void)watch;
     static const char *const texts[] = {
         [APPROVAL_DENIED] = "was denied",
         [APPROVAL_TIMED_OUT] = "went unanswered, and was denied",

@@ -1,6 +1,5 @@
 cli_sources += files(
   'proposal.c',
   'suggest.c',
-  'verb.c',
   'withheld.c',
 )

@@ -71,8 +71,8 @@ static bool read_mcp_input(const struct logged_decision *denial, struct strings 
     const char *slash = strchr(denial->resource, '/'), *method = denial->mcp_method;
     if (!slash || !is_exact(method))
         return false;
-    strings_add_owned(storage, string_copy_n(denial->resource, (size_t)(slash - denial->resource)));
-    *mcp = (struct mcp_input){ .server = storage->items[storage->count - 1], .method = method };
+    char *server = string_copy_n(denial->resource, (size_t)(slash - denial->resource));
+    *mcp = (struct mcp_input){ .server = strings_add_owned(storage, server), .method = method };
     if (text_equal(method, "tools/call"))
         mcp->tool = &slash[1];
     else if (text_equal(method, "prompts/get"))

@@ -16,6 +16,7 @@ struct proposal {
     struct buffer value;
 };
 
+#define DENIAL_INEXACT "its record does not tell exactly what was asked"
 /* Rebuilds the request as far as the record tells it; false if it tells too little. The request
  * points into the other three. */
 bool request_of_denial(const struct config *config, const struct logged_decision *denial,

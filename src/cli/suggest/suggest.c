@@ -1,18 +1,27 @@
-#include "cli/suggest/suggest.h"
+/* Turns a run's default denials into permits, each for exactly what was refused. */
 
+#include <unistd.h>
+
+#include "cli/choice.h"
+#include "cli/log/reader.h"
 #include "cli/suggest/proposal.h"
 #include "cli/suggest/withheld.h"
 #include "config/protected.h"
+#include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/string_set.h"
 #include "lib/base/text.h"
 #include "policy/decide.h"
+#include "supervisor/run/sources.h"
 
 /* Longer than a rule's longest window, so that no question sees the one before it. */
 #define QUESTION_GAP_NS (INT64_C(7) * 24 * 3600 * 1000000000)
 
 enum {
-    RULE_FRAME_BYTES = 128 /* what a rule takes beside a proposal's own text */
+    RULE_FRAME_BYTES = 128, /* what a rule takes beside a proposal's own text */
+    /* Denials past either limit wait for a later run. */
+    SUGGEST_DENIALS_MAX = 10000, /* that differ */
+    SUGGEST_BYTES_MAX = 2 * MIB,
 };
 
 struct suggestions {
@@ -26,22 +35,13 @@ struct suggestions {
     bool is_full;
 };
 
-struct suggestions *suggestions_new(const struct config *config, struct policy *policy)
-{
-    struct suggestions *suggestions = NEW(struct suggestions);
-    *suggestions = (struct suggestions){ .config = config, .policy = policy };
-    credential_stores_find(config, &suggestions->stores);
-    return suggestions;
-}
-
-void suggestions_free(struct suggestions *suggestions)
+static void suggestions_done(struct suggestions *suggestions)
 {
     for (size_t i = 0; i < suggestions->count; i++)
         proposal_done(&suggestions->proposals[i]);
     free(suggestions->proposals);
     string_set_done(&suggestions->seen);
     strings_done(&suggestions->stores);
-    free(suggestions);
 }
 
 /* The resource's length comes first, so that no two denials spell the same key. */
@@ -68,6 +68,8 @@ static bool is_new(struct suggestions *suggestions, const struct logged_decision
  * history or arguments, and a second permit would undo that limit. */
 static const char *ask_policy(struct suggestions *suggestions, const struct request *request)
 {
+    if (request->action == ACTION_FS_READ && path_is_start_up_file(request->fs.path))
+        return "programs only look for it as they start";
     struct decision decision;
     policy_decide(suggestions->policy, request, (int64_t)suggestions->seen_count * QUESTION_GAP_NS,
                   &decision);
@@ -78,7 +80,8 @@ static const char *ask_policy(struct suggestions *suggestions, const struct requ
                                                : "the policy cannot be evaluated on it";
 }
 
-void suggestions_add(void *context, const struct logged_decision *decision)
+/* Says on stderr why a default denial gets no rule. */
+static void suggestions_add(void *context, const struct logged_decision *decision)
 {
     struct suggestions *suggestions = context;
     if (decision->is_permit || !text_equal(decision->cause, "no_match") || suggestions->is_full ||
@@ -86,9 +89,9 @@ void suggestions_add(void *context, const struct logged_decision *decision)
         return;
     AUTO_STRINGS struct strings storage = { 0 };
     struct request request;
-    const char *reason = "its record does not tell exactly what was asked";
+    const char *reason = DENIAL_INEXACT;
     if (request_of_denial(suggestions->config, decision, &storage, &request))
-        reason = withheld_reason(suggestions->config, &suggestions->stores, &request)
+        reason = withheld_as_dangerous(suggestions->config, &suggestions->stores, &request)
                      ?: ask_policy(suggestions, &request);
     if (reason) {
         log_notice("no rule for %.64s on '%.256s': %s", decision->action, decision->resource,
@@ -142,7 +145,8 @@ static void append_rule(struct buffer *out, const struct proposal *first, size_t
     buffer_append_string(out, "\n};\n");
 }
 
-void suggestions_write(struct suggestions *suggestions, struct buffer *out)
+/* Appends the rules, as text that can follow any policy. */
+static void suggestions_write(struct suggestions *suggestions, struct buffer *out)
 {
     struct proposal *all = suggestions->proposals;
     if (suggestions->count == 0)
@@ -158,3 +162,43 @@ void suggestions_write(struct suggestions *suggestions, struct buffer *out)
         append_rule(out, &all[first], end - first);
     }
 }
+
+static int run(struct invocation *call, struct error *err)
+{
+    AUTO(sources_done) struct sources sources = { 0 };
+    AUTO(suggestions_done) struct suggestions suggestions = { 0 };
+    AUTO_RECORD_READER struct record_reader reader =
+        record_reader_for(suggestions_add, &suggestions);
+    int r = choice_find_box(call, err) ?: sources_load(&sources, call->box.config_file, err) ?: record_source_choose(sources.config, &reader.source, err);
+    if (r < 0)
+        return r;
+    if (!reader.source.has_denials)
+        return error_set(err, -ENOENT, "`include` leaves denials out of %s", reader.source.path);
+    suggestions = (struct suggestions){ .config = sources.config, .policy = sources.policy };
+    credential_stores_find(sources.config, &suggestions.stores);
+    r = record_reader_start(&reader, false, err) ?: record_reader_read_all(&reader, err);
+    if (r < 0)
+        return r;
+
+    AUTO_BUFFER struct buffer rules = buffer_with_limit(POLICY_BYTES_MAX);
+    suggestions_write(&suggestions, &rules);
+    if (rules.len == 0)
+        log_notice("nothing to suggest from the latest run");
+    else if (!sources.config->policy.path)
+        log_notice("%s names no `policy` file to put these rules in", call->box.config_file);
+    r = file_write_all(STDOUT_FILENO, buffer_slice(&rules));
+    return r < 0 ? error_system(err, r, "cannot write the rules") : 0;
+}
+
+const struct verb verb_policy_suggest = {
+    .name = "policy suggest",
+    .arguments = CHOICE_ARGUMENTS,
+    .summary = "Print permits for what the latest run was denied by default",
+    .details = CHOICE_DETAILS
+    "\nEach rule names exactly what was refused. Read them, and add to the policy those\n"
+    "that the task needs. A program stops at its first refusal, so a task can take\n"
+    "several rounds. No file is changed, and nothing is suggested against a forbid or\n"
+    "for a credential store.\n",
+    .grammar = TAKES_BOX,
+    .run = run,
+};

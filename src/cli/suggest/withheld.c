@@ -1,6 +1,5 @@
 #include "cli/suggest/withheld.h"
 
-#include "cli/suggest/proposal.h"
 #include "config/paths.h"
 #include "config/protected.h"
 #include "lib/base/memory.h"
@@ -78,13 +77,4 @@ const char *withheld_as_dangerous(const struct config *config, const struct stri
     return request_is_for_metadata_service(request)
                ? "a cloud's metadata service hands out credentials"
                : NULL;
-}
-
-const char *withheld_reason(const struct config *config, const struct strings *stores,
-                            const struct request *request)
-{
-    bool is_probe = request->action == ACTION_FS_READ && path_is_start_up_file(request->fs.path);
-    return withheld_as_dangerous(config, stores, request)
-               ?: is_probe ? "programs only look for it as they start"
-                           : NULL;
 }

@@ -47,6 +47,12 @@ void emit_string(struct buffer *out, struct slice text)
     emit_literal(out, "\"");
 }
 
+void emit_member(struct buffer *out, const char *key, const char *text)
+{
+    buffer_printf(out, ",\"%s\":", key);
+    emit_string(out, slice_of_string(text));
+}
+
 void emit_unsigned(struct buffer *out, uint64_t number)
 {
     char digits[20];

@@ -21,6 +21,9 @@ void emit_string(struct buffer *out, struct slice text);
 /* The same without the quotes. */
 void emit_string_content(struct buffer *out, struct slice text);
 
+/* Appends ,"key":"text". The key needs no escape. */
+void emit_member(struct buffer *out, const char *key, const char *text);
+
 void emit_unsigned(struct buffer *out, uint64_t number);
 void emit_signed(struct buffer *out, int64_t number);
 /* Lowercase digits, unquoted. */
