@@ -1,10 +1,8 @@
 #include "gateway/credentials/credential.h"
 
-#include <errno.h>
-
-#include "gateway/credentials/base64.h"
 #include "gateway/credentials/credsd.h"
 #include "gateway/proxy/ask.h"
+#include "lib/base/base64.h"
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
 #include "lib/url/percent.h"
@@ -14,12 +12,6 @@ enum {
     SCRUBBED_PART_MIN = 16
 };
 
-static void add_spelling(struct strings *spellings, const char *text)
-{
-    if (!strings_contain(spellings, text))
-        strings_add(spellings, text);
-}
-
 /* Services put the token on either side of the colon, and could echo it alone. */
 static void add_basic_parts(struct strings *spellings, const char *value)
 {
@@ -27,9 +19,9 @@ static void add_basic_parts(struct strings *spellings, const char *value)
     char *password = user;
     strsep(&password, ":");
     if (strlen(user) >= SCRUBBED_PART_MIN)
-        add_spelling(spellings, user);
+        strings_add_once(spellings, user);
     if (password && strlen(password) >= SCRUBBED_PART_MIN)
-        add_spelling(spellings, password);
+        strings_add_once(spellings, password);
 }
 
 void attached_secret_done(struct attached_secret *secret)
@@ -64,8 +56,8 @@ static void put(const struct credential *credential, struct http_head *head,
         AUTO_FREE char *encoded = base64_encode(value),
                        *header = string_format("Basic %s", encoded);
         http_head_set(head, header_of(place), header);
-        add_spelling(spellings, encoded);
-        add_spelling(spellings, secret->value);
+        strings_add_once(spellings, encoded);
+        strings_add_once(spellings, secret->value);
         add_basic_parts(spellings, secret->value);
     } else if (place.placement == PLACEMENT_QUERY_PARAM) {
         AUTO_BUFFER struct buffer encoded = buffer_with_limit(3 * value.len);
@@ -75,14 +67,13 @@ static void put(const struct credential *credential, struct http_head *head,
         buffer_printf(&target->query, "%s%s=%s", target->query.len ? "&" : "", place.name,
                       buffer_string(&encoded));
         target->has_query = true;
-        add_spelling(spellings, buffer_string(&encoded));
-        add_spelling(spellings, secret->value);
+        strings_add_once(spellings, buffer_string(&encoded));
+        strings_add_once(spellings, secret->value);
     } else {
         AUTO_FREE char *header = string_format("%s%s", credential->prefix, secret->value);
         http_head_set(head, place.name, header);
         /* A server drops the blanks around a header's value before it could echo it. */
-        value = slice_trim(value);
-        strings_add_owned(spellings, string_copy_n((const char *)value.ptr, value.len));
+        strings_add_owned(spellings, slice_copy(slice_trim(value)));
     }
 }
 
@@ -93,7 +84,7 @@ static bool value_has_placeholder(const struct credential *credential, const cha
         buffer_printf(&text, "%s%s", credential->prefix, credential->placeholder);
         return !text.overflowed && slice_is(slice_trim(buffer_slice(&text)), value);
     }
-    if (!base64_decode_basic(value, &text))
+    if (!http_basic_decode(value, &text))
         return false;
     struct slice password = buffer_slice(&text), user;
     return slice_take_until(&password, ':', &user) && slice_is(password, credential->placeholder);
@@ -116,8 +107,8 @@ int credential_attach(const struct credential *credential, struct http_head *hea
                       struct error *err)
 {
     if (credential->is_always_attached || has_placeholder(credential, head, target)) {
-        free(secret->value);
-        secret->value = vault_read(credential->vault, credential->vault_field, NULL);
+        string_replace(&secret->value,
+                       vault_read(credential->vault, credential->vault_field, NULL));
         put(credential, head, target, secret);
         return credential->second ? credential_attach(credential->second, head, target, secret, err)
                                   : 0;
@@ -148,6 +139,7 @@ int credential_fetch_keys(const struct credential *credential, struct aws_keys *
 {
     if (credential->source == SECRET_CREDSD)
         return credsd_get_keys(credential->name, keys, err);
-    int files[] = { ask_aws_file(AWS_FILE_CONFIG), ask_aws_file(AWS_FILE_CREDENTIALS) };
+    int files[] = { ask_file(ASK_AWS_FILE, MESSAGE_NUMBERS(AWS_FILE_CONFIG)),
+                    ask_file(ASK_AWS_FILE, MESSAGE_NUMBERS(AWS_FILE_CREDENTIALS)) };
     return aws_profile_read(credential->name, files, keys, err);
 }

@@ -6,7 +6,6 @@
 #include "gateway/proxy/ask.h"
 #include "gateway/proxy/stream.h"
 #include "lib/base/clock.h"
-#include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
 
@@ -27,7 +26,8 @@ static int connect_to_daemon(void)
 {
     int64_t deadline_ms = clock_monotonic_ms() + STEP_TIMEOUT_MS;
     int fd;
-    while ((fd = ask_credsd_socket()) == -EAGAIN && clock_monotonic_ms() < deadline_ms)
+    while ((fd = ask_file(ASK_CREDSD_SOCKET, NULL)) == -EAGAIN &&
+           clock_monotonic_ms() < deadline_ms)
         poll(NULL, 0, BUSY_PAUSE_MS);
     return fd;
 }

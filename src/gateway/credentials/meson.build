@@ -1,6 +1,5 @@
 gateway_sources += files(
   'aws_scope.c',
-  'base64.c',
   'credential.c',
   'credsd.c',
   'scrub.c',

@@ -10,6 +10,7 @@
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
+#include "lib/sys/thread.h"
 
 enum {
     /* The workload can bring about a 401 at will, and a source may ask its owner each time. */
@@ -92,7 +93,7 @@ int vault_fill(struct vault *vault, struct error *err)
 
 char *vault_read(struct vault *vault, size_t field, const char *refused)
 {
-    pthread_mutex_lock(&vault->lock);
+    AUTO_LOCK(&vault->lock);
     int64_t now_ms = clock_ms();
     bool is_renewed = refused && text_equal(refused, vault->values.items[field]) &&
                       now_ms >= vault->next_renewal_ms;
@@ -105,7 +106,5 @@ char *vault_read(struct vault *vault, size_t field, const char *refused)
     if (is_renewed)
         vault->next_renewal_ms = clock_ms() + RENEWAL_PAUSE_MS;
     assert(vault->values.items);
-    char *value = string_copy(vault->values.items[field]);
-    pthread_mutex_unlock(&vault->lock);
-    return value;
+    return string_copy(vault->values.items[field]);
 }

@@ -1,6 +1,5 @@
 #include "gateway/network/arrival.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 
 #include "gateway/network/greeting.h"
@@ -10,8 +9,6 @@
 #include "gateway/proxy/proxy.h"
 #include "gateway/proxy/upstream.h"
 #include "lib/base/clock.h"
-#include "lib/base/file.h"
-#include "lib/base/memory.h"
 
 enum {
     /* A client that says nothing for so long is taken to be waiting for its server's greeting. */
@@ -74,7 +71,7 @@ static void serve_as_tcp(struct session *session, struct traffic traffic, bool i
     if (r == 0 && has_client)
         opaque_carry(session, traffic, NULL);
     else if (r == 0)
-        tell_stream_ended(&traffic, 0, 0);
+        tell(TELL_STREAM_ENDED, &traffic, MESSAGE_NUMBERS(0, 0));
 }
 
 /* Browsers connect to the web's ports long before they have anything to say. */

@@ -6,6 +6,7 @@
 #include "gateway/proxy/ask.h"
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
+#include "lib/sys/thread.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct ip_address *listeners;
@@ -15,9 +16,8 @@ void ingress_note_listener(int socket)
 {
     struct ip_address address = { 0 };
     getsockname(socket, &address.any, &(socklen_t){ sizeof(address.v6) });
-    pthread_mutex_lock(&lock);
+    AUTO_LOCK(&lock);
     *ARRAY_APPEND(listeners, listener_count) = address;
-    pthread_mutex_unlock(&lock);
 }
 
 /* Only an address of this machine can be bound. */
@@ -46,16 +46,15 @@ static bool takes(const struct ip_address *listener, const struct ip_address *ad
 bool ingress_listens_at(const struct ip_address *address)
 {
     bool listens = false;
-    pthread_mutex_lock(&lock);
+    AUTO_LOCK(&lock);
     for (size_t i = 0; i < listener_count && !listens; i++)
         listens = takes(&listeners[i], address);
-    pthread_mutex_unlock(&lock);
     return listens;
 }
 
 void ingress_serve(struct stream *client, int64_t listener_id)
 {
-    int fd = ask_ingress_socket(listener_id);
+    int fd = ask_file(ASK_INGRESS_SOCKET, MESSAGE_NUMBERS(listener_id));
     if (fd < 0) {
         stream_break_off(client);
         return;

@@ -11,6 +11,7 @@
 #include "lib/base/string_list.h"
 #include "lib/base/string_set.h"
 #include "lib/base/text.h"
+#include "lib/sys/thread.h"
 
 /* 198.18.0.1. No host on the Internet has an address in 198.18.0.0/15 (RFC 2544). */
 #define FIRST_ADDRESS UINT32_C(0xc6120001)
@@ -45,8 +46,7 @@ static const struct made_up_name *find_or_add(const char *text)
     }
     struct made_up_name *name = NEW(struct made_up_name);
     name->index = (uint32_t)by_index.count;
-    strings_add(&by_index, text);
-    name->text = by_index.items[name->index];
+    name->text = strings_add(&by_index, text);
     if (!tsearch(name, &by_text, compare_leading_strings))
         abort();
     return name;
@@ -54,9 +54,8 @@ static const struct made_up_name *find_or_add(const char *text)
 
 static bool make_up_address(const char *text, struct in_addr *ret)
 {
-    pthread_mutex_lock(&lock);
+    AUTO_LOCK(&lock);
     const struct made_up_name *name = find_or_add(text);
-    pthread_mutex_unlock(&lock);
     if (name)
         ret->s_addr = htonl(FIRST_ADDRESS + name->index);
     return name != NULL;
@@ -135,8 +134,7 @@ void names_restore(struct authority *destination)
     if (inet_pton(AF_INET, destination->host, &address) != 1)
         return;
     uint32_t index = ntohl(address.s_addr) - FIRST_ADDRESS;
-    pthread_mutex_lock(&lock);
+    AUTO_LOCK(&lock);
     if (index < by_index.count)
         memcpy(destination->host, by_index.items[index], strlen(by_index.items[index]) + 1);
-    pthread_mutex_unlock(&lock);
 }

@@ -46,7 +46,7 @@ bool opaque_tcp_is_open(const struct traffic *traffic)
     if (count == unnamed_at)
         return false;
     AUTO_RECEIVED_VERDICT struct received_verdict received = { 0 };
-    bool is_open = ask_connect(ASK_TCP_IS_OPEN, traffic, &received);
+    bool is_open = ask_verdict(ASK_TCP_IS_OPEN, traffic, NULL, &received);
     if (received.verdict.kind == GATEWAY_REFUSE_UNNAMED)
         unnamed_at = count;
     return is_open;
@@ -64,8 +64,9 @@ static bool is_still_permitted(void *context)
     review->changes_seen = count;
     review->due_ms = now_ms + REVIEW_INTERVAL_MS;
     AUTO_RECEIVED_VERDICT struct received_verdict received = { 0 };
-    return ask_review(review->traffic, review->dial_rests_on_rule, review->handshake_rests_on_rule,
-                      &received);
+    return ask_verdict(ASK_REVIEW, review->traffic,
+                       MESSAGE_NUMBERS(review->dial_rests_on_rule, review->handshake_rests_on_rule),
+                       &received);
 }
 
 void opaque_carry(struct session *session, struct traffic traffic,
@@ -87,5 +88,5 @@ void opaque_carry(struct session *session, struct traffic traffic,
                                             traffic.host, session->destination.port);
         tell_problem(TELL_FAILED, &traffic, why);
     }
-    tell_stream_ended(&traffic, pump.bytes_sent, pump.bytes_received);
+    tell(TELL_STREAM_ENDED, &traffic, MESSAGE_NUMBERS(pump.bytes_sent, pump.bytes_received));
 }

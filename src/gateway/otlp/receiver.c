@@ -10,6 +10,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
 #include "lib/otlp/link.h"
+#include "lib/sys/thread.h"
 
 enum {
     REQUEST_TIMEOUT_MS = 5000,
@@ -56,19 +57,13 @@ static int find_signal(const char *target, enum otlp_signal *ret)
     return -ENOENT;
 }
 
-static bool speaks_json(const struct http_head *head)
-{
-    const char *type = http_head_single(head, "Content-Type");
-    return type && strncasecmp(type, "application/json", strlen("application/json")) == 0;
-}
-
 static int read_description(const struct http_head *head, struct payload *payload)
 {
     if (find_signal(head->target, &payload->signal) < 0)
         return -ENOENT;
     if (!text_equal(head->method, "POST"))
         return -EPERM;
-    payload->is_json = speaks_json(head);
+    payload->is_json = http_head_has_type(head, "application/json");
     if (http_head_count(head, "Content-Encoding") == 0)
         return 0;
     const char *encoding = http_head_single(head, "Content-Encoding");
@@ -96,10 +91,8 @@ static int take_payload(struct stream *client, const struct http_head *head, str
         return -EPIPE;
 
     payload.body = buffer_slice(&content);
-    pthread_mutex_lock(&receiver.turn);
-    r = convert_and_relay(&payload);
-    pthread_mutex_unlock(&receiver.turn);
-    return r;
+    AUTO_LOCK(&receiver.turn);
+    return convert_and_relay(&payload);
 }
 
 static const char *status_of(int result)
@@ -147,7 +140,7 @@ static bool serve_request(struct stream *client)
     if (r >= 0)
         r = take_payload(client, &head, &body, deadline_ms);
 
-    bool is_json = speaks_json(&head);
+    bool is_json = http_head_has_type(&head, "application/json");
     AUTO_FREE char *content = format_answer(r, is_json);
     AUTO_FREE char *headers =
         string_format("Content-Type: application/%s\r\n%s", is_json ? "json" : "x-protobuf",
@@ -162,14 +155,10 @@ static bool serve_request(struct stream *client)
     return exchange_answer(client, &answer) >= 0 && answer.keeps_alive;
 }
 
-static bool await_request(struct stream *client)
-{
-    return client->input.len > 0 || stream_read(client, clock_monotonic_ms() + IDLE_TIMEOUT_MS) > 0;
-}
-
 void receiver_serve(struct stream *client, int64_t listener_id)
 {
     (void)listener_id;
-    while (await_request(client) && serve_request(client))
+    while (stream_has_input(client, clock_monotonic_ms() + IDLE_TIMEOUT_MS) &&
+           serve_request(client))
         continue;
 }

@@ -1,7 +1,5 @@
 #include "gateway/proxy/authorize.h"
 
-#include <errno.h>
-
 #include "gateway/proxy/refuse.h"
 #include "gateway/proxy/upstream.h"
 #include "gateway/settings.h"
@@ -84,7 +82,6 @@ static int prepare_signature(struct proxy_request *request, struct error *err)
 
 bool request_authorize(struct proxy_request *request)
 {
-    static const char plaintext[] = "credential not permitted on a plaintext request";
     const struct session *session = request->session;
     if (session->upstream.backend)
         reroute(request, session->upstream.backend);
@@ -92,7 +89,7 @@ bool request_authorize(struct proxy_request *request)
         return true;
     if (!upstream_uses_tls(session) &&
         !settings_names_host_port(&session->destination, request->traffic.path))
-        return refuse_by_check(request, plaintext, plaintext);
+        return refuse_by_check(request, NULL, "credential not permitted on a plaintext request");
     struct error err;
     int r = credential_signs(request->credential)
                 ? prepare_signature(request, &err)

@@ -8,6 +8,8 @@
 #include <sys/queue.h>
 #include <unistd.h>
 
+#include "lib/sys/thread.h"
+
 struct waiting_thread {
     LIST_ENTRY(waiting_thread) link;
     int64_t id;
@@ -47,7 +49,7 @@ static void read_one_answer(void)
 
 static void wait_for_answer(struct waiting_thread *self)
 {
-    pthread_mutex_lock(&lock);
+    AUTO_LOCK(&lock);
     self->is_waiting = true;
     while (!self->is_answered) {
         if (has_reader)
@@ -60,7 +62,6 @@ static void wait_for_answer(struct waiting_thread *self)
         next_reader = LIST_NEXT(next_reader, link);
     if (next_reader)
         pthread_cond_signal(&next_reader->changed);
-    pthread_mutex_unlock(&lock);
 }
 
 void channel_ask(enum question_type type, struct buffer *question, struct message *answer)

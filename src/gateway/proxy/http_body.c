@@ -31,9 +31,7 @@ static const char *parse_length(const char *text, struct http_body *ret)
     size_t len = text ? strlen(text) : 0;
     if (len == 0 || len > LENGTH_DIGITS_MAX || strspn(text, "0123456789") != len)
         return "Content-Length is repeated or malformed";
-    *ret = (struct http_body){ .framing = HTTP_BY_LENGTH };
-    for (size_t i = 0; i < len; i++)
-        ret->remaining = ret->remaining * 10 + (uint64_t)(text[i] - '0');
+    *ret = (struct http_body){ .framing = HTTP_BY_LENGTH, .remaining = strtoull(text, NULL, 10) };
     ret->is_complete = ret->remaining == 0;
     return NULL;
 }

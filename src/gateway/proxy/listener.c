@@ -56,33 +56,30 @@ void listener_remove(int64_t id)
             listeners[i] = listeners[--listener_count];
         }
     }
-    pthread_mutex_lock(&lock);
+    AUTO_LOCK(&lock);
     for (struct accepted *at = LIST_FIRST(&connections); at; at = LIST_NEXT(at, link))
         if (at->listener_id == id)
             shutdown(at->fd, SHUT_WR);
-    pthread_mutex_unlock(&lock);
 }
 
 static bool admit(struct accepted *connection)
 {
     struct service *service = connection->service;
-    pthread_mutex_lock(&lock);
+    AUTO_LOCK(&lock);
     bool has_room = service->connection_count < service->connections_max;
     if (has_room) {
         service->connection_count++;
         LIST_INSERT_HEAD(&connections, connection, link);
     }
-    pthread_mutex_unlock(&lock);
     return has_room;
 }
 
 static void dismiss(struct accepted *connection)
 {
-    pthread_mutex_lock(&lock);
+    AUTO_LOCK(&lock);
     connection->service->connection_count--;
     LIST_REMOVE(connection, link);
     pthread_cond_signal(&one_has_ended);
-    pthread_mutex_unlock(&lock);
 }
 
 static void *serve_connection(void *argument)
@@ -158,8 +155,7 @@ void listeners_serve_until_readable(int fd)
 void listeners_drain(int timeout_ms)
 {
     int64_t deadline_ms = clock_monotonic_ms() + timeout_ms;
-    pthread_mutex_lock(&lock);
+    AUTO_LOCK(&lock);
     while (!LIST_EMPTY(&connections) && thread_wait_until(&one_has_ended, &lock, deadline_ms))
         continue;
-    pthread_mutex_unlock(&lock);
 }

@@ -31,7 +31,7 @@ static bool locate_in_tunnel(struct proxy_request *request)
         authority_parse(slice_of_string(host), default_port, &claimed) &&
         authority_equal(&claimed, &asked))
         return true;
-    return refuse_by_check(request, "request authority rejected", "request authority rejected");
+    return refuse_by_check(request, NULL, "request authority rejected");
 }
 
 static bool locate_by_url(struct proxy_request *request)
@@ -61,7 +61,7 @@ static bool check_path(const struct proxy_request *request)
              aws_scope_of(request->traffic.host, request->traffic.path, &scope) &&
              aws_scope_is_s3(&scope))
         problem = "the path has a `.` or `..` segment, which to S3 is part of an object's name";
-    return !problem || refuse_by_check(request, problem, problem);
+    return !problem || refuse_by_check(request, NULL, problem);
 }
 
 bool request_locate(struct proxy_request *request)

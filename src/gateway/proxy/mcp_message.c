@@ -1,9 +1,7 @@
 #include "gateway/proxy/mcp_message.h"
 
-#include <errno.h>
-
-#include "gateway/credentials/base64.h"
 #include "gateway/proxy/refuse.h"
+#include "lib/base/base64.h"
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
 #include "lib/wire/mcp.h"

@@ -1,9 +1,6 @@
 /* The steps of an exchange, in order. Each returns whether to go on; if not, it has answered. */
 #include "gateway/proxy/proxy.h"
 
-#include <errno.h>
-
-#include "gateway/credentials/base64.h"
 #include "gateway/network/opaque.h"
 #include "gateway/proxy/authorize.h"
 #include "gateway/proxy/exchange.h"
@@ -15,7 +12,6 @@
 #include "gateway/proxy/tunnel.h"
 #include "gateway/proxy/upstream.h"
 #include "gateway/proxy/websocket.h"
-#include "gateway/settings.h"
 #include "lib/base/clock.h"
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
@@ -23,7 +19,7 @@
 static void request_done(struct proxy_request *request)
 {
     if (request->received.verdict.mcp_watch)
-        tell_mcp_watch_ended(request->received.verdict.mcp_watch);
+        tell(END_MCP_WATCH, NULL, MESSAGE_NUMBERS(request->received.verdict.mcp_watch));
     http_head_done(&request->head);
     request_target_done(&request->target);
     attached_secret_done(&request->secret);
@@ -37,7 +33,7 @@ static void note_command(struct session *session, const struct http_head *head)
 {
     const char *value = http_head_single(head, "Proxy-Authorization");
     AUTO_BUFFER struct buffer decoded = buffer_with_limit(HTTP_HEAD_MAX);
-    if (!value || !base64_decode_basic(value, &decoded))
+    if (!value || !http_basic_decode(value, &decoded))
         return;
     struct slice password = buffer_slice(&decoded), user;
     if (slice_take_until(&password, ':', &user) && user.len == COMMAND_TOKEN_LEN)
@@ -53,7 +49,7 @@ static bool check_websocket(struct proxy_request *request)
     if (problem)
         return refuse_as_malformed(request, problem);
     problem = !request->traffic.intercepted ? plain : request->is_mcp ? of_mcp : NULL;
-    return !problem || refuse_by_check(request, problem, problem);
+    return !problem || refuse_by_check(request, NULL, problem);
 }
 
 static bool keep_to_this_hop(struct proxy_request *request)
@@ -94,7 +90,7 @@ static bool check_method(const struct proxy_request *request)
     static const char why[] = "a GET or HEAD may not override its method; use the method itself";
     const char *method = request->head.method;
     bool is_download = text_equal(method, "GET") || text_equal(method, "HEAD");
-    return !is_download || !overrides_method(request) || refuse_by_check(request, why, why);
+    return !is_download || !overrides_method(request) || refuse_by_check(request, NULL, why);
 }
 
 static bool decide(struct proxy_request *request)
@@ -131,7 +127,7 @@ static bool send_on(struct proxy_request *request)
     if (complete_head(request) && request_body_invite(request))
         return relay_exchange(request);
     if (request->received.verdict.wants_outcome)
-        tell_exchanged(&request->traffic, true, 0);
+        tell(TELL_EXCHANGED, &request->traffic, MESSAGE_NUMBERS(true, 0));
     return false;
 }
 

@@ -39,7 +39,7 @@ bool refuse_as_told(const struct proxy_request *request, const struct gateway_ve
 bool refuse_by_check(const struct proxy_request *request, const char *body, const char *why)
 {
     tell_problem(TELL_REFUSED, &request->traffic, why);
-    return refuse_with(request, "403 Forbidden", body);
+    return refuse_with(request, "403 Forbidden", body ?: why);
 }
 
 bool refuse_as_failed(const struct proxy_request *request, const char *why)

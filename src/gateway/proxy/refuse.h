@@ -12,7 +12,8 @@ bool refuse_as_malformed(const struct proxy_request *request, const char *proble
 bool refuse_with(const struct proxy_request *request, const char *status, const char *body);
 /* 403 or 426, as the supervisor ruled. */
 bool refuse_as_told(const struct proxy_request *request, const struct gateway_verdict *verdict);
-/* 403, by one of the gateway's own checks. `why` is for the record and the shell. */
+/* 403, by one of the gateway's own checks. `why` is for the record and the shell, and is the
+ * body too if that is NULL. */
 bool refuse_by_check(const struct proxy_request *request, const char *body, const char *why);
 /* 502 with no marker and no record, saying what failed. */
 bool refuse_as_failed(const struct proxy_request *request, const char *why);

@@ -12,7 +12,6 @@
 #include "gateway/proxy/reply.h"
 #include "gateway/proxy/upstream.h"
 #include "gateway/proxy/websocket.h"
-#include "lib/base/clock.h"
 
 enum {
     BATCH_LEN = 64 * KIB,
@@ -68,8 +67,8 @@ static void tell_outcome(struct http_relay *relay)
     struct traffic traffic = relay->request->traffic;
     if (!relay->has_head)
         traffic.body_bytes = (int64_t)relay->body_len_sent;
-    tell_exchanged(&traffic, !relay->upload_has_begun,
-                   relay->has_head ? relay->reply.head.status : 0);
+    int status = relay->has_head ? relay->reply.head.status : 0;
+    tell(TELL_EXCHANGED, &traffic, MESSAGE_NUMBERS(!relay->upload_has_begun, status));
 }
 
 static int lose_client(struct http_relay *relay)
@@ -111,7 +110,8 @@ static bool upload_may_go_on(struct http_relay *relay)
         return true;
     request->changes_seen = count;
     received_verdict_done(&relay->review);
-    relay->upload_is_denied = !ask_review(&request->traffic, false, false, &relay->review);
+    relay->upload_is_denied =
+        !ask_verdict(ASK_REVIEW, &request->traffic, MESSAGE_NUMBERS(false, false), &relay->review);
     return !relay->upload_is_denied;
 }
 

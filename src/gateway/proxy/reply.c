@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <stdatomic.h>
 
-#include "gateway/credentials/base64.h"
 #include "gateway/proxy/refuse.h"
 #include "gateway/proxy/websocket.h"
+#include "lib/base/base64.h"
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
 #include "lib/http/outer_proxy.h"
@@ -105,12 +105,6 @@ static bool has_content_coding(const struct http_head *head)
     return false;
 }
 
-static bool has_type(const struct http_head *head, const char *type)
-{
-    const char *value = http_head_single(head, "Content-Type");
-    return value && strncasecmp(value, type, strlen(type)) == 0;
-}
-
 static void append_head(struct reply *reply)
 {
     buffer_printf(&reply->out, "HTTP/1.1 %d %s\r\n", reply->head.status, reply->head.reason);
@@ -128,8 +122,8 @@ void reply_begin(struct reply *reply)
     reply->keeps_client = request->keeps_alive || request->has_switched;
     /* These are read first, because Connection could name their headers. */
     bool is_encoded = has_content_coding(head);
-    reply->is_event_stream = watch_of(reply) && has_type(head, "text/event-stream");
-    reply->frames.is_followed = has_type(head, "application/vnd.amazon.eventstream");
+    reply->is_event_stream = watch_of(reply) && http_head_has_type(head, "text/event-stream");
+    reply->frames.is_followed = http_head_has_type(head, "application/vnd.amazon.eventstream");
     /* If Box's own request fails, so would the client's, which may know what to do about it. */
     bool is_own = request->received.verdict.kind == GATEWAY_ASK_FIRST;
     reply->is_withheld = is_own && head->status < 300;
@@ -194,10 +188,9 @@ static int pass_event(struct reply *reply, struct slice event, struct error *err
     AUTO_BUFFER struct buffer text = buffer_with_limit(OUTPUT_MAX);
     event_append_data(&text, event);
     int r = show(reply, buffer_slice(&text), err);
-    if (r < 0)
-        return r;
-    append_content(reply, event);
-    return 0;
+    if (r == 0)
+        append_content(reply, event);
+    return r;
 }
 
 /* An event that the stream's end cuts short is dropped, as a client would drop it. */

@@ -145,23 +145,20 @@ static int gather(struct proxy_request *request, bool is_signed)
 
 bool request_body_gather(struct proxy_request *request)
 {
-    static const char no_trailers[] = "a request cannot have trailers; send them as headers";
     bool is_signed = request->credential && credential_signs(request->credential);
     bool may_repeat = request->credential && request->credential->is_renewed_on_401;
     request->is_spooled =
         is_signed || may_repeat || request->is_mcp || request->body.framing == HTTP_CHUNKED;
     int r = request->is_spooled ? gather(request, is_signed) : 0;
-    if (r == 0) {
-        if (request->is_spooled)
-            request->traffic.body_bytes = (int64_t)request->spool.len;
-        return true;
-    }
-    if (r == -ECONNABORTED)
-        return false;
+    if (r == 0 && request->is_spooled)
+        request->traffic.body_bytes = (int64_t)request->spool.len;
+    if (r == 0 || r == -ECONNABORTED)
+        return r == 0;
     if (r == -EBADMSG)
         return refuse_as_malformed(request, "the body has a malformed chunk");
     if (r == -ENOPROTOOPT)
-        return refuse_by_check(request, no_trailers, no_trailers);
+        return refuse_by_check(request, NULL,
+                               "a request cannot have trailers; send them as headers");
     if (r == -EMSGSIZE)
         return refuse_by_check(request, "MCP frame refused",
                                "the MCP message is larger than 16 MiB");

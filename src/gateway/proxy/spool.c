@@ -5,6 +5,7 @@
 
 #include "gateway/proxy/ask.h"
 #include "lib/base/file.h"
+#include "lib/sys/thread.h"
 
 static _Atomic uint64_t total_len;
 
@@ -31,7 +32,7 @@ int spool_append(struct spool *spool, struct slice bytes)
         return 0;
     }
     if (spool->fd < 0)
-        spool->fd = ask_spool_file();
+        spool->fd = ask_file(ASK_SPOOL_FILE, NULL);
     int r = spool->fd < 0 ? spool->fd : file_write_all(spool->fd, buffer_slice(&spool->tail));
     buffer_truncate(&spool->tail, 0);
     return r < 0 ? r : file_write_all(spool->fd, bytes);
@@ -61,17 +62,15 @@ static uint64_t loaded_len;
 
 void spool_begin_loading(const struct spool *spool)
 {
-    pthread_mutex_lock(&loading_lock);
+    AUTO_LOCK(&loading_lock);
     while (spool->fd >= 0 && loaded_len + spool->len > 2 * MCP_MESSAGE_MAX)
         pthread_cond_wait(&unloaded, &loading_lock);
     loaded_len += spool->len;
-    pthread_mutex_unlock(&loading_lock);
 }
 
 void spool_end_loading(const struct spool *spool)
 {
-    pthread_mutex_lock(&loading_lock);
+    AUTO_LOCK(&loading_lock);
     loaded_len -= spool->len;
     pthread_cond_broadcast(&unloaded);
-    pthread_mutex_unlock(&loading_lock);
 }

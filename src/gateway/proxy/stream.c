@@ -210,6 +210,11 @@ int stream_write(struct stream *stream, struct slice data, int64_t deadline_ms)
     return r;
 }
 
+bool stream_has_input(struct stream *stream, int64_t deadline_ms)
+{
+    return stream->input.len > 0 || stream_read(stream, deadline_ms) > 0;
+}
+
 int stream_read_head(struct stream *stream, int64_t deadline_ms, struct slice *ret)
 {
     size_t scanned = 0;

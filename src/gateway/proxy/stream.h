@@ -51,6 +51,9 @@ int stream_poll(const struct stream *stream, struct pollfd *waits, size_t count,
 int stream_read(struct stream *stream, int64_t deadline_ms) MUST_CHECK;
 int stream_write(struct stream *stream, struct slice data, int64_t deadline_ms) MUST_CHECK;
 
+/* Reads once, unless there is input already. */
+bool stream_has_input(struct stream *stream, int64_t deadline_ms);
+
 /* Consumes one head, which stays valid until the next read. Fails as http_head_measure() does, or
  * with -ECONNRESET if the stream ends first. */
 int stream_read_head(struct stream *stream, int64_t deadline_ms, struct slice *ret) MUST_CHECK;

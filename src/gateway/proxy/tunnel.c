@@ -71,20 +71,16 @@ static bool accept_tls(struct session *session, int64_t deadline_ms)
     return r == 0;
 }
 
-static bool has_input(struct stream *client, int64_t deadline_ms)
-{
-    return client->input.len > 0 || stream_read(client, deadline_ms) > 0;
-}
-
 /* Node tunnels http:// URLs too. Those requests are read and decided like any others. */
 bool tunnel_accept_http(struct session *session)
 {
     struct stream *client = session->client;
     int64_t deadline_ms = clock_monotonic_ms() + IDLE_TIMEOUT_MS;
-    if (!has_input(client, deadline_ms))
+    if (!stream_has_input(client, deadline_ms))
         return false;
     session->uses_tls = greeting_classify(client->input) == GREETING_TLS;
-    if (session->uses_tls && !(accept_tls(session, deadline_ms) && has_input(client, deadline_ms)))
+    if (session->uses_tls &&
+        !(accept_tls(session, deadline_ms) && stream_has_input(client, deadline_ms)))
         return false;
     /* It gets its 400 as any malformed request does. */
     if (greeting_classify(client->input) == GREETING_OTHER)

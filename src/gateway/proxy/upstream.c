@@ -2,13 +2,13 @@
 
 #include <errno.h>
 
-#include "gateway/credentials/base64.h"
 #include "gateway/network/ingress.h"
 #include "gateway/proxy/dial.h"
 #include "gateway/proxy/exchange.h"
 #include "gateway/proxy/refuse.h"
 #include "gateway/settings.h"
 #include "gateway/tls/tls_client.h"
+#include "lib/base/base64.h"
 #include "lib/base/clock.h"
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
@@ -86,13 +86,6 @@ void dialling_done(struct dialling *dialling)
     received_verdict_done(&dialling->received);
 }
 
-/* The context of a dial's hooks. */
-struct dial_watch {
-    struct upstream *upstream;
-    struct dialling *dialling;
-    bool met_ingress;
-};
-
 static struct traffic traffic_to(const struct dialling *dialling, const struct ip_address *address)
 {
     struct traffic traffic = dialling->traffic;
@@ -103,48 +96,48 @@ static struct traffic traffic_to(const struct dialling *dialling, const struct i
 
 static bool may_dial(void *context, const struct ip_address *address)
 {
-    struct dial_watch *watch = context;
-    struct dialling *dialling = watch->dialling;
+    struct dialling *dialling = context;
     struct traffic traffic = traffic_to(dialling, address);
-    watch->met_ingress = ingress_listens_at(address);
-    if (watch->met_ingress)
+    dialling->met_ingress = ingress_listens_at(address);
+    if (dialling->met_ingress)
         return false;
-    dialling->is_denied = !ask_connect(ASK_DIAL, &traffic, &dialling->received);
-    watch->upstream->rests_on_rule |= dialling->received.verdict.rests_on_rule;
+    dialling->is_denied = !ask_verdict(ASK_DIAL, &traffic, NULL, &dialling->received);
+    dialling->upstream->rests_on_rule |= dialling->received.verdict.rests_on_rule;
     return !dialling->is_denied;
 }
 
 /* A plain stream's outcome comes at its end, with its bytes. */
 static void has_dialled(void *context, const struct ip_address *address, bool failed)
 {
-    struct dial_watch *watch = context;
-    struct traffic traffic = traffic_to(watch->dialling, address);
+    struct dialling *dialling = context;
+    struct traffic traffic = traffic_to(dialling, address);
     if (!failed)
-        watch->upstream->address = *address;
-    if (watch->dialling->received.verdict.wants_outcome && (failed || traffic.kind != TRAFFIC_TCP))
-        tell_dialled(&traffic, failed);
+        dialling->upstream->address = *address;
+    if (dialling->received.verdict.wants_outcome && (failed || traffic.kind != TRAFFIC_TCP))
+        tell(TELL_DIALLED, &traffic, MESSAGE_NUMBERS(failed));
 }
 
 static int dial_by_proxy(struct session *session, const struct outer_proxy *proxy,
-                         struct dial_watch *watch)
+                         struct dialling *dialling)
 {
     /* The operator's proxy resolves a name itself, so only a literal address is known here. */
     struct ip_address address = { 0 };
     address_parse(session->destination.host, &address);
-    if (!may_dial(watch, &address))
+    if (!may_dial(dialling, &address))
         return -ECONNREFUSED;
-    struct dialling *dialling = watch->dialling;
     int r =
         dial_through(session, proxy, needs_tunnel(session, dialling->traffic.kind), &dialling->err);
-    has_dialled(watch, &address, r < 0);
+    has_dialled(dialling, &address, r < 0);
     return r;
 }
 
-static int dial_directly(struct session *session, const char *host, struct dial_watch *watch)
+static int dial_directly(struct session *session, const char *host, struct dialling *dialling)
 {
     const struct authority *destination = &session->destination;
-    struct error *err = &watch->dialling->err;
-    struct dial_plan plan = { .context = watch, .may_dial = may_dial, .has_dialled = has_dialled };
+    struct error *err = &dialling->err;
+    struct dial_plan plan = { .context = dialling,
+                              .may_dial = may_dial,
+                              .has_dialled = has_dialled };
     int r = address_resolve(host, destination->port, &plan.addresses, err);
     if (r < 0)
         return r;
@@ -159,12 +152,12 @@ static int dial_directly(struct session *session, const char *host, struct dial_
 
 /* The operator chose the backend, so the policy sees the destination and no address. */
 static int dial_backend(struct session *session, const struct outer_proxy *proxy,
-                        struct dial_watch *watch)
+                        struct dialling *dialling)
 {
     const struct authority *server = upstream_server(&session->upstream);
     const struct ip_address none = { 0 };
-    struct error *err = &watch->dialling->err;
-    if (!may_dial(watch, &none))
+    struct error *err = &dialling->err;
+    if (!may_dial(dialling, &none))
         return -ECONNREFUSED;
     bool is_local = text_equal(server->host, HOST_LOOPBACK_NAME);
     int r = proxy && !is_local ? dial_through(session, proxy, upstream_uses_tls(session), err)
@@ -172,7 +165,7 @@ static int dial_backend(struct session *session, const struct outer_proxy *proxy
                                            connect_deadline(), err);
     if (r > 0)
         session->upstream.stream = stream_of(r);
-    has_dialled(watch, &none, r < 0);
+    has_dialled(dialling, &none, r < 0);
     return r < 0 ? r : 0;
 }
 
@@ -185,26 +178,26 @@ int upstream_dial(struct session *session, struct dialling *dialling)
     if (dialling->traffic.kind != TRAFFIC_TCP)
         upstream->backend = settings_backend_for(destination);
     dialling->traffic.method = dialling->traffic.ip = dialling->traffic.wrapper = NULL;
-    dialling->is_denied = !ask_connect(ASK_LOOKUP, &dialling->traffic, &dialling->received);
+    dialling->is_denied = !ask_verdict(ASK_LOOKUP, &dialling->traffic, NULL, &dialling->received);
     if (dialling->is_denied)
         return -ECONNREFUSED;
 
-    struct dial_watch watch = { .upstream = upstream, .dialling = dialling };
+    dialling->upstream = upstream;
     const struct outer_proxy *proxy = settings_proxy_for(
         upstream_server(upstream), needs_tunnel(session, dialling->traffic.kind));
-    int r = upstream->backend ? dial_backend(session, proxy, &watch)
+    int r = upstream->backend ? dial_backend(session, proxy, dialling)
             : text_equal(destination->host, HOST_LOOPBACK_NAME)
-                ? dial_directly(session, session->host_loopback ?: "127.0.0.1", &watch)
-            : proxy ? dial_by_proxy(session, proxy, &watch)
-                    : dial_directly(session, destination->host, &watch);
+                ? dial_directly(session, session->host_loopback ?: "127.0.0.1", dialling)
+            : proxy ? dial_by_proxy(session, proxy, dialling)
+                    : dial_directly(session, destination->host, dialling);
     if (r == 0 || dialling->is_denied)
         return r == 0 ? 0 : -ECONNREFUSED;
-    if (watch.met_ingress)
+    if (dialling->met_ingress)
         r = error_set(&dialling->err, -ECONNREFUSED, "%s:%u is a port of the box's own ingress",
                       destination->host, destination->port);
     /* A failed dial has the record of its permit already. */
-    tell_problem(watch.met_ingress || r == -ENXIO ? TELL_REFUSED : TELL_FAILED, &dialling->traffic,
-                 dialling->err.text);
+    tell_problem(dialling->met_ingress || r == -ENXIO ? TELL_REFUSED : TELL_FAILED,
+                 &dialling->traffic, dialling->err.text);
     return r == -ENXIO ? -EHOSTUNREACH : r;
 }
 
@@ -246,8 +239,7 @@ int upstream_secure(struct session *session, struct error *err)
 bool upstream_ends_with(const struct proxy_request *request)
 {
     const char *method = request->head.method;
-    return request->traffic.body_bytes > 0 && !text_equal(method, "POST") &&
-           !text_equal(method, "PUT") && !text_equal(method, "PATCH");
+    return request->traffic.body_bytes > 0 && !text_is_one_of(method, "POST PUT PATCH");
 }
 
 void upstream_append_head(const struct proxy_request *request, struct buffer *out)

@@ -9,6 +9,9 @@ struct dialling {
     struct received_verdict received; /* the latest */
     bool is_denied;                   /* by that verdict; any other failure is described in `err` */
     struct error err;
+    /* For the hooks of the dial. */
+    struct upstream *upstream;
+    bool met_ingress;
 };
 
 void dialling_done(struct dialling *dialling);

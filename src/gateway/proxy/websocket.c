@@ -2,7 +2,7 @@
 
 #include <openssl/sha.h>
 
-#include "gateway/credentials/base64.h"
+#include "lib/base/base64.h"
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
 

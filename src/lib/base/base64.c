@@ -4,10 +4,11 @@ enum {
     NO_DIGIT = 0xff
 };
 
+static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
 /* A table, since the branches of a range test cannot be predicted on encoded bytes. */
 static void list_values(uint8_t values[UINT8_MAX + 1])
 {
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     memset(values, NO_DIGIT, UINT8_MAX + 1);
     for (size_t i = 0; digits[i]; i++)
         values[(uint8_t)digits[i]] = (uint8_t)i;
@@ -32,4 +33,18 @@ bool base64_decode(struct slice text, struct buffer *out)
     if (room)
         buffer_commit(out, len);
     return i == text.len && i % 4 != 1;
+}
+
+char *base64_encode(struct slice bytes)
+{
+    char *text = memory_zeroed(bytes.len / 3 + 2, 4), *end = text;
+    for (struct slice group;
+         bytes.len > 0 && slice_take(&bytes, bytes.len < 3 ? bytes.len : 3, &group);) {
+        uint32_t bits = 0;
+        for (size_t i = 0; i < group.len; i++)
+            bits |= (uint32_t)group.ptr[i] << (16 - 8 * i);
+        for (size_t i = 0; i < 4; i++)
+            *end++ = i <= group.len ? digits[bits >> (18 - 6 * i) & 0x3f] : '=';
+    }
+    return text;
 }

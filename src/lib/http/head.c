@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "lib/base/base64.h"
 #include "lib/base/memory.h"
 
 void http_head_done(struct http_head *head)
@@ -177,6 +178,13 @@ bool http_list_take(struct slice *list, struct slice *ret)
     return false;
 }
 
+bool http_basic_decode(const char *value, struct buffer *out)
+{
+    struct slice rest = slice_of_string(value);
+    return slice_is_in_any_case(slice_take_field(&rest, ' '), "Basic") &&
+           base64_decode(slice_trim(rest), out);
+}
+
 static size_t find(const struct http_head *head, const char *name, size_t from)
 {
     while (from < head->header_count && strcasecmp(head->headers[from].name, name) != 0)
@@ -206,6 +214,11 @@ bool http_head_lists(const struct http_head *head, const char *name, const char 
                 return true;
     }
     return false;
+}
+
+bool http_head_has_type(const struct http_head *head, const char *type)
+{
+    return strncasecmp(http_head_single(head, "Content-Type") ?: "", type, strlen(type)) == 0;
 }
 
 bool http_head_keeps_alive(const struct http_head *head)

@@ -42,11 +42,17 @@ bool http_is_token(struct slice text);
 /* Takes the next non-empty element of a comma-separated list. */
 bool http_list_take(struct slice *list, struct slice *ret);
 
+/* Appends the `user:password` in a header's value of the form "Basic <base64>". */
+bool http_basic_decode(const char *value, struct buffer *out) MUST_CHECK;
+
 /* Names are compared in any letter case. */
 size_t http_head_count(const struct http_head *head, const char *name);
 /* The value of the only header of that name; NULL if there is none, or several. */
 const char *http_head_single(const struct http_head *head, const char *name);
 bool http_head_lists(const struct http_head *head, const char *name, const char *element);
+
+/* Whether its only Content-Type starts with `type`. */
+bool http_head_has_type(const struct http_head *head, const char *type);
 /* Whether the sender will take another message on this connection. */
 bool http_head_keeps_alive(const struct http_head *head);
 

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "lib/base/base64.h"
 #include "lib/base/varint.h"
 #include "lib/otlp/codec.h"
 #include "lib/otlp/emit.h"
@@ -67,21 +68,6 @@ static bool take_item(struct slice *in, struct item *ret)
     return ret->number > 0 && take_value(in, ret);
 }
 
-static void emit_base64(struct buffer *out, struct slice bytes)
-{
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    struct slice group;
-    while (bytes.len > 0 && slice_take(&bytes, bytes.len < 3 ? bytes.len : 3, &group)) {
-        uint32_t bits = 0;
-        for (size_t i = 0; i < group.len; i++)
-            bits |= (uint32_t)group.ptr[i] << (16 - 8 * i);
-        char text[] = "====";
-        for (size_t i = 0; i <= group.len; i++)
-            text[i] = digits[bits >> (18 - 6 * i) & 0x3f];
-        buffer_append(out, text, 4);
-    }
-}
-
 static void emit_double(struct buffer *out, uint64_t bits)
 {
     double number;
@@ -110,7 +96,8 @@ static int emit_quoted(struct buffer *out, const struct otlp_field *field, const
             emit_literal(out, "agent-claimed:");
         emit_string_content(out, item->bytes);
     } else if (field->type == TYPE_BYTES) {
-        emit_base64(out, item->bytes);
+        AUTO_FREE char *text = base64_encode(item->bytes);
+        buffer_append_string(out, text);
     } else if (field->type == TYPE_TRACE_ID || field->type == TYPE_SPAN_ID) {
         if (item->bytes.len != 0 && item->bytes.len != schema_id_bytes(field->type))
             return -EBADMSG;
