@@ -5,7 +5,7 @@
 #include "cli/verb.h"
 #include "supervisor/run/supervisor.h"
 
-static int check(struct invocation *call, struct error *err)
+static int check(struct verb_call *call, struct error *err)
 {
     int r = choice_find_box(call, err) ?: supervisor_check(call->box.config_file, err);
     if (r < 0)

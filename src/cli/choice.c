@@ -40,7 +40,7 @@ static int take_choice(const struct verb *verb, struct box_choice *choice, int o
     return r;
 }
 
-static int take_option(const struct verb *verb, struct invocation *call, int option,
+static int take_option(const struct verb *verb, struct verb_call *call, int option,
                        const char *word, struct error *err)
 {
     const struct verb_option *own =
@@ -76,8 +76,8 @@ static struct option *list_options(const struct verb *verb)
     return known;
 }
 
-int invocation_read(const struct verb *verb, int argc, char **argv, struct invocation *call,
-                    struct error *err)
+int verb_call_read(const struct verb *verb, int argc, char **argv, struct verb_call *call,
+                   struct error *err)
 {
     AUTO_FREE struct option *known = list_options(verb);
     for (int option; (option = getopt_long(argc, argv, "-:", known, NULL)) != -1;) {
@@ -97,7 +97,7 @@ int invocation_read(const struct verb *verb, int argc, char **argv, struct invoc
     return 0;
 }
 
-int choice_find_box(struct invocation *call, struct error *err)
+int choice_find_box(struct verb_call *call, struct error *err)
 {
     const struct box_choice *choice = &call->choice;
     struct found_box *box = &call->box;
@@ -125,7 +125,7 @@ int choice_find_box(struct invocation *call, struct error *err)
     return 0;
 }
 
-int choice_load_box(struct invocation *call, __typeof__(config_load) *load, struct error *err)
+int choice_load_box(struct verb_call *call, __typeof__(config_load) *load, struct error *err)
 {
     return choice_find_box(call, err) ?: load(call->box.config_file, &call->config, err);
 }

@@ -14,11 +14,11 @@
     "  --config FILE  any box, by its box.toml\n"
 
 /* argv[0] is the verb's last word. */
-int invocation_read(const struct verb *verb, int argc, char **argv, struct invocation *call,
-                    struct error *err) MUST_CHECK;
+int verb_call_read(const struct verb *verb, int argc, char **argv, struct verb_call *call,
+                   struct error *err) MUST_CHECK;
 
 /* Fills in `box`. Returns -ENOENT if the project has no such box. */
-int choice_find_box(struct invocation *call, struct error *err) MUST_CHECK;
+int choice_find_box(struct verb_call *call, struct error *err) MUST_CHECK;
 /* Fills in `config` too, with one of the loaders of config.h. */
-int choice_load_box(struct invocation *call, __typeof__(config_load) *load, struct error *err)
+int choice_load_box(struct verb_call *call, __typeof__(config_load) *load, struct error *err)
     MUST_CHECK;

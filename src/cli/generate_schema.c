@@ -56,7 +56,7 @@ static int write_files(const char *directory, struct slice actions, mode_t mode,
 }
 
 static const char *output_directory = "";
-static int generate(struct invocation *call, struct error *err)
+static int generate(struct verb_call *call, struct error *err)
 {
     if (!*output_directory)
         return error_set(err, -EINVAL_USAGE, "--output-dir is required");

@@ -74,8 +74,8 @@ static int run_verb(const struct verb *verb, int argc, char **argv)
         }
     }
     struct error err = { 0 };
-    struct invocation call = { 0 };
-    int status = first_process_step_aside(&err) ?: invocation_read(verb, argc, argv, &call, &err) ?: verb->run(&call, &err);
+    struct verb_call call = { 0 };
+    int status = first_process_step_aside(&err) ?: verb_call_read(verb, argc, argv, &call, &err) ?: verb->run(&call, &err);
     strings_done(&call.words);
     found_box_done(&call.box);
     config_free(call.config);

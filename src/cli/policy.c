@@ -39,7 +39,7 @@ static int load(struct policy_source source, struct policy **ret_policy, struct 
     return r;
 }
 
-static int run_check(struct invocation *call, struct error *err)
+static int run_check(struct verb_call *call, struct error *err)
 {
     if (call->words.count != 1)
         return error_set(err, -EINVAL_USAGE, "name one policy file");
@@ -48,7 +48,7 @@ static int run_check(struct invocation *call, struct error *err)
                 &policy, err);
 }
 
-static int run_replay(struct invocation *call, struct error *err)
+static int run_replay(struct verb_call *call, struct error *err)
 {
     if (call->words.count != 2)
         return error_set(err, -EINVAL_USAGE, "name a policy file and a trace file");
@@ -69,7 +69,7 @@ static int run_replay(struct invocation *call, struct error *err)
     return r < 0 ? error_system(err, r, "cannot write the results") : 0;
 }
 
-static int run_library(struct invocation *call, struct error *err)
+static int run_library(struct verb_call *call, struct error *err)
 {
     (void)call;
     int r = file_write_all(STDOUT_FILENO, slice_of_string(policy_library));

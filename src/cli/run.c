@@ -7,7 +7,7 @@
 #include "lib/base/memory.h"
 #include "supervisor/run/supervisor.h"
 
-static int find_or_make_box(struct invocation *call, struct error *err)
+static int find_or_make_box(struct verb_call *call, struct error *err)
 {
     const struct box_choice *choice = &call->choice;
     int r = choice_find_box(call, err);
@@ -28,7 +28,7 @@ static int find_or_make_box(struct invocation *call, struct error *err)
     return r < 0 ? r : choice_find_box(call, err);
 }
 
-static int run(struct invocation *call, struct error *err)
+static int run(struct verb_call *call, struct error *err)
 {
     int r = find_or_make_box(call, err);
     if (r < 0)

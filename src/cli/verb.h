@@ -31,7 +31,7 @@ enum verb_grammar {
 };
 
 /* A command line that has been read. main.c frees it. */
-struct invocation {
+struct verb_call {
     struct box_choice choice;
     struct strings words;
     /* These are for the verb to fill in, through choice.h. */
@@ -49,7 +49,7 @@ struct verb {
     const char *stray_advice;          /* for what it does not know after the box's name; or NULL */
     /* Returns the exit status, -EINVAL_USAGE for bad usage, or another negative errno; `err`
      * describes either. */
-    int (*run)(struct invocation *call, struct error *err);
+    int (*run)(struct verb_call *call, struct error *err);
 };
 
 extern const struct verb verb_init;

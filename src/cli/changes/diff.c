@@ -133,7 +133,7 @@ static bool print_patches(const struct survey *survey, const struct outline *out
 static const char *run_word;
 static bool wants_stat;
 
-static int run(struct invocation *call, struct error *err)
+static int run(struct verb_call *call, struct error *err)
 {
     AUTO(survey_done) struct survey survey = SURVEY_NONE;
     int r = survey_open(&survey, call, run_word, err);

@@ -28,7 +28,7 @@ static void print_run(const struct past_run *run, bool is_running)
     printf("%4" PRId64 "  %-19s  %7s  %s\n", run->number, start, changed, buffer_string(&title));
 }
 
-static int run(struct invocation *call, struct error *err)
+static int run(struct verb_call *call, struct error *err)
 {
     AUTO(shelf_done) struct shelf shelf = SHELF_NONE;
     int r = choice_load_box(call, config_load, err) ?: shelf_open(call->config, &shelf, err);

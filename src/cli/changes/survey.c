@@ -89,7 +89,7 @@ static void add_later_run(struct survey *survey, int64_t number)
         undo->path_count = 0;
 }
 
-int survey_open(struct survey *survey, struct invocation *call, const char *run_word,
+int survey_open(struct survey *survey, struct verb_call *call, const char *run_word,
                 struct error *err)
 {
     /* For the widths of characters. */

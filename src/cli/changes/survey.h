@@ -34,7 +34,7 @@ struct survey {
     "  --run N        a run that `box runs` lists; by default, the latest\n" AGENT_OPTION_DETAILS
 
 /* Finds the box and the run. The call's words are paths, as the user typed them. */
-int survey_open(struct survey *survey, struct invocation *call, const char *run_word,
+int survey_open(struct survey *survey, struct verb_call *call, const char *run_word,
                 struct error *err) MUST_CHECK;
 void survey_done(struct survey *survey);
 

@@ -70,7 +70,7 @@ static bool has_changes(const struct past_run *run)
     return false;
 }
 
-static int run(struct invocation *call, struct error *err)
+static int run(struct verb_call *call, struct error *err)
 {
     AUTO(survey_done) struct survey survey = SURVEY_NONE;
     int r = survey_open(&survey, call, options.run_word, err);

@@ -122,7 +122,7 @@ static void print_differences(void)
         print_remedy(&(struct check){ .advise = advise_on_getting_namespaces });
 }
 
-static int run(struct invocation *call, struct error *err)
+static int run(struct verb_call *call, struct error *err)
 {
     (void)call, (void)err;
     /* An ignored SIGCHLD is inherited, and would lose the probes' statuses. */

@@ -14,7 +14,7 @@ static void aim_at_existing_box(struct project *project, struct box_choice *choi
     *choice = (struct box_choice){ .agent = box->agent, .name = box->name };
 }
 
-static int run(struct invocation *call, struct error *err)
+static int run(struct verb_call *call, struct error *err)
 {
     if (call->words.count > 0 && call->choice.agent)
         return error_set(err, -EINVAL_USAGE, "name an agent or give a command, not both");

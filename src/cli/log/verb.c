@@ -74,7 +74,7 @@ static int find_run(const struct config *config, struct past_run *run, struct er
     return r;
 }
 
-static int run(struct invocation *call, struct error *err)
+static int run(struct verb_call *call, struct error *err)
 {
     if (options.summary && (options.follow || options.json))
         return error_set(err, -EINVAL_USAGE, "--summary cannot be combined with %s",

@@ -119,7 +119,7 @@ static int allow(const char *config_file, struct error *err)
     return 0;
 }
 
-static int run(struct invocation *call, struct error *err)
+static int run(struct verb_call *call, struct error *err)
 {
     if (allowance.is_tcp + allowance.writes + allowance.is_program + allowance.is_mcp +
             allowance.is_last >

@@ -86,7 +86,7 @@ static void add_configured(struct box_list *list, const char *file)
                 config->file.path);
 }
 
-static int run(struct invocation *call, struct error *err)
+static int run(struct verb_call *call, struct error *err)
 {
     (void)call;
     AUTO(project_done) struct project project = { 0 };

@@ -17,7 +17,7 @@ static bool parse_port(struct slice digits, uint16_t *ret)
 }
 
 static bool is_for_agent;
-static int run(struct invocation *call, struct error *err)
+static int run(struct verb_call *call, struct error *err)
 {
     struct slice inner = slice_of_string(call->words.count == 1 ? call->words.items[0] : ""),
                  outer = inner;

@@ -4,7 +4,7 @@
 #include "lib/base/log.h"
 
 static bool restarts;
-static int run(struct invocation *call, struct error *err)
+static int run(struct verb_call *call, struct error *err)
 {
     AUTO_STRINGS struct strings notices = { 0 };
     enum reload_manner manner = restarts ? RELOAD_ENDING_COMMANDS : RELOAD_AFTER_A_MOMENT;

@@ -83,7 +83,7 @@ static int start(const struct config *config, const struct strings *arguments, s
     return error_system(err, -errno, "cannot start %s", alias);
 }
 
-static int run(struct invocation *call, struct error *err)
+static int run(struct verb_call *call, struct error *err)
 {
     return choice_load_box(call, config_load_for_authoring, err)
                ?: start(call->config, &call->words, err);

@@ -314,7 +314,7 @@ static void watch_done(struct watch *watch)
 
 static bool prints_json, only_shows;
 
-static int run(struct invocation *call, struct error *err)
+static int run(struct verb_call *call, struct error *err)
 {
     int r = choice_load_box(call, config_load_for_authoring, err);
     if (r < 0)

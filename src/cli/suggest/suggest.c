@@ -163,7 +163,7 @@ static void suggestions_write(struct suggestions *suggestions, struct buffer *ou
     }
 }
 
-static int run(struct invocation *call, struct error *err)
+static int run(struct verb_call *call, struct error *err)
 {
     AUTO(sources_done) struct sources sources = { 0 };
     AUTO(suggestions_done) struct suggestions suggestions = { 0 };
