@@ -35,11 +35,14 @@ static int run(struct verb_call *call, struct error *err)
         return r;
 
     AUTO_FREE char *directory = call->choice.config_file ? NULL : realpath(".", NULL);
+    AUTO_FREE char *options =
+        string_format("%s%s", call->box.agent ? "--agent " : "", call->box.words);
     AUTO_FREE char *note = outdated_tell(call->box.config_file, true);
     int status = supervisor_run(&(struct run_request){ .config_file = call->box.config_file,
                                                        .arguments = &call->words,
                                                        .directory = directory,
                                                        .choice_words = call->box.words,
+                                                       .choice_options = options,
                                                        .prepare_home = git_renew_settings },
                                 err);
     if (status >= 0)

@@ -18,7 +18,6 @@ config_sources = files(
   'protected.c',
   'reader.c',
   'route.c',
-  'script.c',
   'secret.c',
   'secret_source.c',
   'server_table.c',

@@ -3,11 +3,11 @@
 
 #include "config/judge.h"
 #include "config/paths.h"
-#include "config/script.h"
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/sys/script.h"
 
 int check_runnable(const char *path, const struct stat *status, struct error *err)
 {

@@ -6,12 +6,12 @@
 #include "config/judge.h"
 #include "config/paths.h"
 #include "config/reader.h"
-#include "config/script.h"
 #include "config/variables.h"
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/sys/script.h"
 
 static int read_names(const struct reader *reader, const struct toml_node *array,
                       struct strings *names)

@@ -12,6 +12,7 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/git/repository.h"
+#include "lib/sys/directory.h"
 
 #define HOOK_NAMES                                                                            \
     "applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit "              \
@@ -186,12 +187,10 @@ void named_by_hooks(struct surveyor *surveyor, const char *base, const char *pat
         return;
     }
     free(named_add_tree(surveyor, base, path, ROLE_HOOK));
-    DIR *directory = opendir(hooks);
-    for (const struct dirent *entry; directory && (entry = readdir(directory));)
+    AUTO_DIRECTORY DIR *directory = opendir(hooks);
+    for (const struct dirent *entry; (entry = directory_next(directory));)
         if (entry->d_name[0] != '.' && fnmatch("*.sample", entry->d_name, 0) != 0)
             add_hook(surveyor, hooks, entry->d_name);
-    if (directory)
-        closedir(directory);
     /* Husky's hooks, in .husky/_, each run the script of the same name one level up. */
     if (text_equal(path_last_name(hooks), "_"))
         named_by_hooks(surveyor, hooks, "..");

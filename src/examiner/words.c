@@ -3,8 +3,6 @@
 #include <fnmatch.h>
 #include <limits.h>
 
-#include "lib/base/memory.h"
-
 #define SEPARATORS " \t\r\n;&|<>(){}[]\"'`=,:!\\"
 
 static void add_word(struct slice word, struct strings *words)
@@ -13,7 +11,7 @@ static void add_word(struct slice word, struct strings *words)
     if (slash && word.ptr[0] == '$')
         word = slice_of(slash, word.len - (size_t)(slash - word.ptr));
     if (word.len > 0 && word.len < PATH_MAX && !memchr(word.ptr, '$', word.len))
-        strings_add_owned(words, string_copy_n((const char *)word.ptr, word.len));
+        strings_add_owned(words, slice_copy(word));
 }
 
 static void add_quoted(struct slice line, uint8_t quote, struct strings *words)

@@ -5,7 +5,6 @@
  */
 #include <dirent.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -22,20 +21,15 @@
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/sys/directory.h"
+#include "lib/sys/script.h"
+#include "lib/sys/thread.h"
 #include "lib/wire/program.h"
 #include "lib/wire/shell_call.h"
 #include "lib/wire/shim.h"
 #include "shim/meter.h"
 #include "shim/relay.h"
 #include "shim/terminal.h"
-
-/* The kernel's BINPRM_BUF_SIZE. */
-enum {
-    SCRIPT_HEAD_MAX = 256
-};
-
-static const int forwarded_signals[] = { SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,  SIGUSR1,
-                                         SIGUSR2, SIGALRM, SIGTSTP, SIGWINCH, SIGCONT };
 
 static struct terminal terminal = { .outer = -1, .master = -1 };
 
@@ -85,21 +79,18 @@ static int connect_from_alias(const char *own_path)
 /* A program also gets what its caller opened for it, as in `git diff --no-index <(a) <(b)`. */
 static void add_other_descriptors(struct inheritance *inheritance)
 {
-    DIR *open_fds = opendir("/proc/self/fd");
-    if (!open_fds)
-        return;
-    for (struct dirent *entry; (entry = readdir(open_fds));) {
+    AUTO_DIRECTORY DIR *open_fds = opendir("/proc/self/fd");
+    for (const struct dirent *entry; (entry = directory_next(open_fds));) {
         long fd = strtol(entry->d_name, NULL, 10);
         if (fd > STDERR_FILENO && fd <= INHERITED_FD_NUMBER_MAX &&
             inheritance->fd_count < MESSAGE_FDS_MAX && fcntl((int)fd, F_GETFD) == 0)
             inheritance_add_fd(inheritance, (int)fd, (int)fd);
     }
-    closedir(open_fds);
 }
 
 static bool is_interactive_shell(const char *name, char **argv)
 {
-    if (!text_equal(name, "bash") && !text_equal(name, "sh") && !text_equal(name, "zsh"))
+    if (!text_is_one_of(name, "bash sh zsh"))
         return false;
     for (char **word = argv + 1; *word; word++)
         if ((*word)[0] != '-' || ((*word)[1] != '-' && strchr(*word, 'c')))
@@ -142,9 +133,7 @@ static void send_request(int broker, enum shim_message type, const char *own_pat
 
 static void raise_unblocked(int number)
 {
-    sigset_t only, before;
-    sigemptyset(&only);
-    sigaddset(&only, number);
+    sigset_t only = SIGNAL_SET(number), before;
     sigprocmask(SIG_UNBLOCK, &only, &before);
     raise(number);
     sigprocmask(SIG_SETMASK, &before, NULL);
@@ -232,30 +221,17 @@ static noreturn void end_like(int wait_status)
  */
 static noreturn void interpret(const char *own_path, char **argv)
 {
-    const char *typed = typed_path;
-    char head[SCRIPT_HEAD_MAX + 1] = "";
+    struct script_line line;
     AUTO_CLOSE int script = open(own_path, O_RDONLY | O_CLOEXEC);
-    if (script < 0 || read(script, head, SCRIPT_HEAD_MAX) < 0)
-        give_up(STATUS_REFUSED, typed, -errno);
-    if (!text_starts_with(head, "#!"))
-        give_up(STATUS_REFUSED, typed, -ENOEXEC);
-
-    size_t len = strcspn(head, "\n");
-    while (head[len - 1] == ' ' || head[len - 1] == '\t')
-        len--;
-    head[len] = '\0';
-    char *argument = head + 2 + strspn(head + 2, " \t");
+    if (script < 0 || !script_read_line(script, &line))
+        give_up(STATUS_REFUSED, typed_path, script < 0 ? -errno : -ENOEXEC);
     struct strings words = { 0 }, arguments = borrow_strings(argv);
-    strings_add(&words, strsep(&argument, " \t"));
-    if (argument)
-        strings_add(&words, argument + strspn(argument, " \t"));
-    strings_add(&words, typed);
-    strings_extend(&words, &arguments, 1);
-    execv(words.items[0], words.items);
+    script_add_words(&line, typed_path, &arguments, &words);
+    execv(line.interpreter, words.items);
     /* The broker has printed the decision. */
     if (errno == EPERM)
         _exit(STATUS_REFUSED);
-    give_up(errno == ENOENT ? STATUS_NOT_FOUND : STATUS_REFUSED, words.items[0], -errno);
+    give_up(errno == ENOENT ? STATUS_NOT_FOUND : STATUS_REFUSED, line.interpreter, -errno);
 }
 
 /* Box answers an open with the covered file, and only an exec by path meets the stand-in. */
@@ -289,10 +265,8 @@ int main(int argc, char **argv)
         if (fcntl(fd, F_GETFD) >= 0)
             inheritance_add_fd(&inheritance, fd, fd);
 
-    sigset_t forwarded, inherited_mask;
-    sigemptyset(&forwarded);
-    for (size_t i = 0; i < ARRAY_LEN(forwarded_signals); i++)
-        sigaddset(&forwarded, forwarded_signals[i]);
+    sigset_t inherited_mask, forwarded = SIGNAL_SET(SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1,
+                                                    SIGUSR2, SIGALRM, SIGTSTP, SIGWINCH, SIGCONT);
     sigprocmask(SIG_BLOCK, &forwarded, &inherited_mask);
     int signals = signalfd(-1, &forwarded, SFD_CLOEXEC);
 

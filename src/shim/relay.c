@@ -73,9 +73,7 @@ void relay_finish(void)
 
 void relay_send_signal(int socket, int number)
 {
-    AUTO_BUFFER struct buffer body = buffer_with_limit(sizeof(int64_t));
-    message_put_number(&body, number);
     /* If the command has ended, its status is on the way. */
-    int ignored = message_send(socket, SHIM_SIGNAL, &body, NULL, 0);
-    (void)ignored;
+    int ignored __attribute__((unused)) =
+        message_send(socket, SHIM_SIGNAL, MESSAGE_NUMBERS(number), NULL, 0);
 }

@@ -5,10 +5,10 @@
 #include "cli/init/template.h"
 #include "config/paths.h"
 #include "config/reader.h"
-#include "config/script.h"
 #include "lib/base/file.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/sys/script.h"
 
 #define DEBIAN_NODE_PARTS "/usr/share/nodejs"
 

@@ -11,13 +11,12 @@
 /* Every right of Landlock's first version. Truncation, which came later, is left to the filter. */
 #define ALL_FILE_RIGHTS ((LANDLOCK_ACCESS_FS_MAKE_SYM << 1) - 1)
 
-static int drop_privileges(void)
+int confine_capabilities(uint32_t mask)
 {
     struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
-    if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
-        return -errno;
-    return or_errno(syscall(SYS_capset, &header, none));
+    struct __user_cap_data_struct kept[_LINUX_CAPABILITY_U32S_3] = { { mask, .permitted = mask } };
+    return or_errno(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
+               ?: or_errno(syscall(SYS_capset, &header, kept));
 }
 
 static int restrict_files(void (*allow_files)(int ruleset))
@@ -33,7 +32,7 @@ static int restrict_files(void (*allow_files)(int ruleset))
 int confine_process(const char *name, void (*allow_files)(int ruleset), struct sock_fprog filter,
                     struct error *err)
 {
-    int r = drop_privileges();
+    int r = or_errno(prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)) ?: confine_capabilities(0);
     if (r < 0)
         return error_system(err, r, "%s cannot drop its privileges", name);
     r = restrict_files(allow_files);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <linux/filter.h>
+#include <stdint.h>
 
 #include "lib/base/error.h"
 
@@ -10,3 +11,6 @@
  * open, or received later, keep working. Call it before starting a thread. */
 int confine_process(const char *name, void (*allow_files)(int ruleset), struct sock_fprog filter,
                     struct error *err) MUST_CHECK;
+
+/* Gives up for good every capability that is not in `mask`. Returns a negative errno. */
+int confine_capabilities(uint32_t mask) MUST_CHECK;

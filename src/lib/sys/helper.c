@@ -37,3 +37,18 @@ int helper_locate_data(const char *name, char **ret_path, struct error *err)
     AUTO_FREE char *installed = string_format("../share/box/%s", name);
     return locate(name, installed, ret_path, err);
 }
+
+pid_t helper_start(const char *folder, char **argv, struct spawn spawn, const int *fds,
+                   size_t fd_count, struct error *err)
+{
+    AUTO_FREE char *name = string_format("box-%s", folder), *path = NULL;
+    int r = helper_locate(folder, name, &path, err);
+    if (r < 0)
+        return r;
+    spawn.path = path;
+    spawn.argv = argv;
+    argv[0] = argv[0] ?: path;
+    spawn.has_own_session = !spawn.has_own_group;
+    pid_t pid = spawn_start(&spawn, fds, fd_count);
+    return pid < 0 ? error_system(err, pid, "cannot start %s", path) : pid;
+}

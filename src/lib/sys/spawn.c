@@ -10,6 +10,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
+#include "lib/base/string_list.h"
 
 /* Each source is first moved above the targets, so that placing one cannot close another. */
 static int place_descriptors(posix_spawn_file_actions_t *actions, const int *fds, int count)
@@ -45,10 +46,16 @@ pid_t spawn_start(const struct spawn *spawn, const int *fds, size_t fd_count)
     if (code == 0 && spawn->directory)
         code = posix_spawn_file_actions_addchdir_np(&actions, spawn->directory);
     pid_t pid = 0;
-    char *nothing[] = { NULL };
+    AUTO_STRINGS struct strings names = { 0 }, variables = { 0 };
+    strings_split(&names, spawn->inherited ?: "", ' ');
+    for (size_t i = 0; i < names.count; i++) {
+        const char *value = getenv(names.items[i]);
+        if (value && *value)
+            strings_assign(&variables, names.items[i], value);
+    }
     if (code == 0)
         code = posix_spawn(&pid, spawn->path ?: spawn->argv[0], &actions, &attributes, spawn->argv,
-                           spawn->environment ?: nothing);
+                           spawn->environment ?: variables.items ?: (char *[]){ NULL });
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     return code ? -code : pid;
@@ -109,4 +116,11 @@ int spawn_capture(const struct spawn *spawn, enum spawn_errors errors, int timeo
     if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 && r >= 0)
         r = -errno;
     return r < 0 ? r : status;
+}
+
+char *spawn_describe_end(int wait_status)
+{
+    return WIFSIGNALED(wait_status)
+               ? string_format("was killed by signal %d", WTERMSIG(wait_status))
+               : string_format("exited with status %d", WEXITSTATUS(wait_status));
 }

@@ -14,10 +14,12 @@ struct spawn {
     const char *path; /* NULL for argv[0], which is not looked up on PATH */
     char *const *argv;
     char *const *environment; /* NULL for an empty one */
-    const char *directory;    /* NULL for the caller's */
-    bool has_own_group;       /* which keeps the terminal's signals away from it */
-    bool has_own_session;     /* the same, and it has no controlling terminal */
-    const int *more_fds;      /* for spawn_capture(): up to two, from 3 on, and then -1 */
+    const char
+        *inherited; /* instead: the names, apart by spaces, of our own variables to pass on */
+    const char *directory; /* NULL for the caller's */
+    bool has_own_group;    /* which keeps the terminal's signals away from it */
+    bool has_own_session;  /* the same, and it has no controlling terminal */
+    const int *more_fds;   /* for spawn_capture(): up to two, from 3 on, and then -1 */
 };
 
 /* The program gets `fds` as its descriptors from 0 up, and no others. Returns its process id. */
@@ -32,3 +34,6 @@ enum spawn_errors {
  * It is killed after `timeout_ms` (-ETIMEDOUT) or past the buffer's maximum (-EFBIG). */
 int spawn_capture(const struct spawn *spawn, enum spawn_errors errors, int timeout_ms,
                   struct buffer *output) MUST_CHECK;
+
+/* "exited with status 3" or "was killed by signal 9", on the heap. */
+char *spawn_describe_end(int wait_status) MUST_CHECK;

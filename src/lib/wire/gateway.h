@@ -34,7 +34,7 @@ enum control_type {
         1, /* from supervisor/peers/setup.c to settings.c; the receiver's socket, if any */
     CONTROL_ADD_PROXY,       /* id; a listening socket */
     CONTROL_ADD_RECEIVER,    /* the same */
-    CONTROL_ADD_SUPERVISOR,  /* the same */
+    CONTROL_ADD_SUPERVISOR,  /* the same, of a proxy whose tunnels carry plain HTTP */
     CONTROL_ADD_INGRESS,     /* the same */
     CONTROL_ADD_NAME_SERVER, /* id; a datagram socket */
     /* A trapped connect(): a listener's id, to end it with; a socket. On that socket come the
@@ -50,16 +50,17 @@ enum control_type {
 
 /* Each question gets one answer of the same type, in any order. Both end in the question's id. */
 enum question_type {
-    ASK_LOOKUP = 1,     /* traffic -> verdict */
-    ASK_DIAL,           /* traffic -> verdict */
-    ASK_REQUEST,        /* traffic, MCP session id, MCP body, watch or zero -> verdict */
-    ASK_TCP_IS_OPEN,    /* traffic -> verdict, with no event and no record */
-    ASK_REVIEW,         /* traffic, `rests_on_rule` of its dial and its handshake -> verdict */
-    TELL_STREAM_ENDED,  /* traffic, bytes sent, bytes received */
-    TELL_DIALLED,       /* traffic, failed */
-    TELL_EXCHANGED,     /* traffic, failed, status or zero */
-    TELL_REFUSED,       /* traffic, why: one of the gateway's own refusals, for the record */
-    TELL_FAILED,        /* traffic, why: for the shell command's stderr only */
+    ASK_LOOKUP = 1,    /* traffic -> verdict */
+    ASK_DIAL,          /* traffic -> verdict */
+    ASK_REQUEST,       /* traffic, MCP session id, MCP body, watch or zero -> verdict */
+    ASK_TCP_IS_OPEN,   /* traffic -> verdict, with no event and no record */
+    ASK_REVIEW,        /* traffic, `rests_on_rule` of its dial and its handshake -> verdict */
+    TELL_STREAM_ENDED, /* traffic, bytes sent, bytes received */
+    TELL_DIALLED,      /* traffic, failed */
+    TELL_EXCHANGED,    /* traffic, failed, status or zero */
+    TELL_REFUSED,      /* traffic, why: one of the gateway's own refusals, for the record */
+    TELL_FAILED,       /* traffic, why: for the shell command's stderr only */
+    LAST_QUESTION_ON_TRAFFIC = TELL_FAILED,
     ASK_SPOOL_FILE,     /* -> zero and a descriptor, or a negative errno */
     ASK_AWS_FILE,       /* enum aws_file -> the same */
     ASK_CREDSD_SOCKET,  /* -> the same; -EAGAIN while the daemon is busy */

@@ -31,10 +31,8 @@ static char *directory_for(const struct policy *policy, const char *path, enum e
          policy_outlook(policy, CREATION, path, EXTENT_PATH) == OUTLOOK_NEVER_PERMITTED))
         return NULL;
     char *directory = string_copy(path);
-    while (!is_canonical_directory(directory) && !text_equal(directory, "/")) {
-        AUTO_FREE char *inner = directory;
-        directory = path_parent(inner);
-    }
+    while (!is_canonical_directory(directory) && !text_equal(directory, "/"))
+        string_replace(&directory, path_parent(directory));
     return directory;
 }
 

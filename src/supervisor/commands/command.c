@@ -6,8 +6,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
-
-static const char *const interpreters[] = { "bash", "sh", "zsh", "python", "python3" };
+#include "supervisor/peers/mcp/alias.h"
 
 static bool is_python(const char *alias)
 {
@@ -83,7 +82,7 @@ static void build_environment(const struct shell *shell, const struct shim_reque
                               const struct egress_command *requests, struct strings *environment)
 {
     const struct runtime *runtime = shell->runtime;
-    runtime_add_variables(runtime, requests, environment);
+    runtime_add_variables(runtime, requests, &runtime->config->shell_sockets, environment);
     strings_assign(environment, "USER", shell->user ?: "strands-box");
     if (!shell->environment)
         strings_assign(environment, "PYTHONPATH", SHELL_PYTHON_PATH);
@@ -112,8 +111,7 @@ static struct inheritance with_standard_streams_only(struct inheritance offered)
 }
 
 static int start(struct command *command, const char *alias, struct shim_request *request,
-                 const struct egress_command *requests, const struct mediator_hooks *hooks,
-                 struct error *err)
+                 const struct egress_command *requests, struct error *err)
 {
     struct shell *shell = command->shell;
     int r = shell_prepare(shell, &command->workload, err);
@@ -145,49 +143,42 @@ static int start(struct command *command, const char *alias, struct shim_request
                                     .command = requests,
                                     .traceparent = command->traceparent,
                                     .search_path = shell->runtime->processes->agent.search_path,
-                                    .hooks = hooks };
-    pthread_mutex_lock(&command->starting);
-    r = workload_start(&command->workload, &program, setup, err);
-    pthread_mutex_unlock(&command->starting);
-    return r;
+                                    .hooks = command_hooks(command) };
+    return workload_start(&command->workload, &program, setup, err);
 }
 
 static void run(struct shell *shell, const char *alias, int socket, struct shim_request *request)
 {
-    struct runtime *runtime = shell->runtime;
     struct command command = { .shell = shell,
-                               .starting = PTHREAD_MUTEX_INITIALIZER,
+                               .socket = socket,
                                .text = strings_join(&request->argv, " "),
                                .traceparent =
                                    strings_lookup(&request->environment, "TRACEPARENT") };
     command.awaits_interpreter = !text_equal(alias, ANY_PROGRAM_ALIAS);
-    connections_init(&command.stand_ins, spawn_serve, &command);
-    struct mediator_hooks hooks = command_hooks(&command);
-    struct egress_command *requests = egress_register_command(
-        runtime->egress, inheritance_find_fd(&request->inheritance, STDERR_FILENO),
-        command.traceparent);
+    command.stand_ins = (struct connections){ spawn_serve, &command, .limit = &shim_limit };
+    struct egress_command *requests = egress_command_new(
+        inheritance_find_fd(&request->inheritance, STDERR_FILENO), command.traceparent);
 
-    egress_command_set_words(requests, &request->argv);
-    struct roster_entry entry = { .text = command.text, .socket = socket };
-    roster_enter(&shell->roster, &entry);
+    requests->text = string_copy(command.text);
+    roster_enter(&command);
 
     struct error err;
-    int status = start(&command, alias, request, requests, &hooks, &err);
+    int status = start(&command, alias, request, requests, &err);
     shim_request_close_fds(request);
     bool has_started = status == 0;
     if (has_started)
         status = shim_attend(socket, command.workload.sandbox, NULL, &err);
     /* Its parent is the sandbox's PID 1, which has just told how it ended. */
     if (status >= 0 && command.first_process > 0)
-        outcomes_settle_process(&shell->outcomes, command.first_process,
-                                sandbox_exit_status(status));
+        outcomes_settle_latest(&shell->outcomes, command.first_process, sandbox_exit_status(status),
+                               SIZE_MAX);
 
     /* Whatever the agent does next must find the tools gone and every outcome in the history. */
     if (command.workload.sandbox)
         sandbox_kill(command.workload.sandbox);
     bool may_go_on = has_started && shell->environment;
     if (!may_go_on)
-        connections_stop(&command.stand_ins);
+        connections_stop(&command.stand_ins, SHUT_RDWR);
     outcomes_settle_command(&shell->outcomes, may_go_on ? NULL : &command);
     /* This waits for the gateway's refusals to be printed, which belong to the command's output. */
     egress_command_close_stderr(requests);
@@ -199,13 +190,13 @@ static void run(struct shell *shell, const char *alias, int socket, struct shim_
     /* What it has left in the background keeps its mediator, its tools and its token. */
     if (may_go_on) {
         mediator_wait_for_processes(command.workload.mediator);
-        connections_stop(&command.stand_ins);
+        connections_stop(&command.stand_ins, SHUT_RDWR);
     }
     workload_done(&command.workload);
-    egress_unregister_command(requests);
+    egress_command_free(requests);
     /* A hook may still have been at work for a process that was killed. */
     outcomes_settle_command(&shell->outcomes, &command);
-    roster_leave(&shell->roster, &entry);
+    roster_leave(&command);
     strings_done(&command.environment);
     free(command.text);
 }
@@ -215,22 +206,23 @@ static bool impose_limits(const struct shell_limits *limits, int socket,
 {
     if (memcmp(limits, &(struct shell_limits){ 0 }, sizeof(*limits)) == 0)
         return true;
-    AUTO_BUFFER struct buffer body = buffer_with_limit(sizeof(*limits));
-    buffer_append(&body, limits, sizeof(*limits));
     shim_request_done(request);
-    *request = (struct shim_request){ 0 };
+    struct buffer body = { .data = (uint8_t *)limits, .len = sizeof(*limits) };
     return message_send(socket, SHIM_METER, &body, NULL, 0) == 0 &&
            shim_request_receive(socket, SHIM_RUN_ALIAS, request);
 }
 
-bool command_run(struct shell *shell, int socket, struct shim_request *request)
+void command_serve(void *context, int socket)
 {
-    AUTO_FREE char *alias = string_copy(path_last_name(request->own_path));
-    bool is_known =
-        shell->runtime->config->runs_any_program && text_equal(alias, ANY_PROGRAM_ALIAS);
-    for (size_t i = 0; i < ARRAY_LEN(interpreters); i++)
-        is_known |= text_equal(alias, interpreters[i]);
-    if (is_known && impose_limits(&shell->runtime->config->shell_limits, socket, request))
-        run(shell, alias, socket, request);
-    return is_known;
+    struct shell *shell = context;
+    const struct config *config = shell->runtime->config;
+    AUTO_SHIM_REQUEST struct shim_request request = { 0 };
+    if (!shim_request_receive(socket, SHIM_RUN_ALIAS, &request))
+        return;
+    AUTO_FREE char *alias = string_copy(path_last_name(request.own_path));
+    if (!text_is_one_of(alias, "bash sh zsh python python3") &&
+        !(config->runs_any_program && text_equal(alias, ANY_PROGRAM_ALIAS)))
+        mcp_alias_run(shell->runtime, socket, &request);
+    else if (impose_limits(&config->shell_limits, socket, &request))
+        run(shell, alias, socket, &request);
 }

@@ -1,12 +1,11 @@
 /* What a command's mediator asks the broker: each exec, builtin and exit. */
 #include <elf.h>
-#include <sys/socket.h>
 
-#include "config/script.h"
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/sys/script.h"
 #include "lib/wire/shell_call.h"
 #include "supervisor/commands/command.h"
 #include "supervisor/commands/tool_choice.h"
@@ -23,23 +22,23 @@ static int decide_exec(struct command *command, struct caller *caller, const cha
                        const struct strings *argv, const char *spawned_path)
 {
     struct enforcer *enforcer = command->shell->runtime->enforcer;
-    AUTO_FREE char *directory = NULL;
+    char directory[PATH_MAX];
     /* A directory that has been removed has no name, and the command may still run. */
-    if (caller_working_directory(caller, &directory) < 0)
-        directory = string_copy("");
-    AUTO_INVOCATION struct invocation *invocation = invocation_new(program, argv, directory);
+    if (caller_link(caller, "cwd", directory) < 0)
+        directory[0] = '\0';
+    AUTO_INVOCATION struct invocation *invocation =
+        invocation_new(program, argv, directory, command->text, command->traceparent);
     if (spawned_path)
         invocation_make_spawn(invocation, spawned_path, command->shell->runtime->config->home,
                               NULL);
     AUTO_BUFFER struct buffer denial = buffer_with_limit(sizeof(EFFECT_DENIED) + DENIAL_TEXT_MAX);
     buffer_append_string(&denial, EFFECT_DENIED);
     outcomes_settle_dead(&command->shell->outcomes);
-    struct question question = invocation_question(invocation, command->text, command->traceparent);
-    if (caller_decide(caller, &question, &denial) != VERDICT_PERMIT) {
+    if (caller_decide(caller, &invocation->question, &denial) != VERDICT_PERMIT) {
         caller_print(caller, buffer_string(&denial));
         return EXEC_DENIED;
     }
-    if (!enforcer_observes_outcomes(enforcer, invocation->request.action))
+    if (!enforcer_observes_outcomes(enforcer, invocation->question.request.action))
         return false;
     struct caller_status status;
     pid_t inner_process = caller_status(caller, &status) == 0 ? status.inner_process : 0;
@@ -171,14 +170,12 @@ static int start_builtin(struct command *command, struct caller *caller, uint64_
 
 static int connect_stand_in(struct command *command, struct caller *caller)
 {
-    int pair[2];
-    if (!connections_can_add())
-        return -EAGAIN;
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
-        return or_errno(-1);
-    AUTO_CLOSE int theirs = pair[1];
-    connections_add(&command->stand_ins, pair[0]);
-    return caller_give_fd(caller, theirs);
+    AUTO_CLOSE int ours = -1, theirs = -1;
+    int r = connections_can_add(&command->stand_ins) ? socket_pair(&ours, &theirs) : -EAGAIN;
+    if (r < 0)
+        return r;
+    connections_add(&command->stand_ins, take_fd(&ours));
+    return caller_add_fd(caller, theirs, true, false);
 }
 
 static int64_t on_call(void *context, struct caller *caller, uint64_t verb, uint64_t argument)
@@ -188,8 +185,8 @@ static int64_t on_call(void *context, struct caller *caller, uint64_t verb, uint
     case SHELL_CALL_BUILTIN_START:
         return start_builtin(command, caller, argument);
     case SHELL_CALL_BUILTIN_END:
-        outcomes_settle_builtin(&command->shell->outcomes, caller_process(caller),
-                                (uint8_t)argument);
+        outcomes_settle_latest(&command->shell->outcomes, caller_process(caller), (uint8_t)argument,
+                               1);
         return 0;
     case SHELL_CALL_CHILD_KILLED:
         outcomes_settle_killed(&command->shell->outcomes, command, (pid_t)(argument >> 8),
@@ -205,7 +202,7 @@ static int64_t on_call(void *context, struct caller *caller, uint64_t verb, uint
 static void on_process_exit(void *context, struct caller *caller, int status)
 {
     struct command *command = context;
-    outcomes_settle_process(&command->shell->outcomes, caller_process(caller), status & 0xff);
+    outcomes_settle_latest(&command->shell->outcomes, caller_process(caller), status, SIZE_MAX);
 }
 
 static const char *name_program(void *context, const char *path)

@@ -4,7 +4,8 @@
 #include "lib/base/path.h"
 
 struct invocation *invocation_new(const char *program, const struct strings *argv,
-                                  const char *directory)
+                                  const char *directory, const char *command_text,
+                                  const char *traceparent)
 {
     struct invocation *invocation = NEW(struct invocation);
     struct strings *words = &invocation->words;
@@ -12,7 +13,10 @@ struct invocation *invocation_new(const char *program, const struct strings *arg
     strings_extend(words, argv, 1);
     invocation->command = strings_join(words, " ");
     invocation->directory = string_copy(directory);
-    invocation->request = (struct request){
+    invocation->question.details = (struct record_details){ .traceparent = traceparent,
+                                                            .words = words,
+                                                            .command_text = command_text };
+    invocation->question.request = (struct request){
         .action = ACTION_SHELL_EXEC,
         .shell = { .command = invocation->command,
                    .program = words->items[0],
@@ -28,13 +32,14 @@ void invocation_make_spawn(struct invocation *invocation, const char *path,
                            const char *operator_home, const struct strings *credential_reads)
 {
     invocation->program_path = path_abbreviate(path, operator_home);
-    invocation->request.action = ACTION_SHELL_SPAWN;
-    invocation->request.shell.program_path = invocation->program_path;
-    invocation->request.shell.credential_reads = credential_reads;
+    invocation->question.request.action = ACTION_SHELL_SPAWN;
+    invocation->question.request.shell.program_path = invocation->program_path;
+    invocation->question.request.shell.credential_reads = credential_reads;
 }
 
-void invocation_free(struct invocation *invocation)
+void invocation_release(struct invocation **address)
 {
+    struct invocation *invocation = *address;
     if (!invocation)
         return;
     strings_done(&invocation->words);
@@ -44,17 +49,8 @@ void invocation_free(struct invocation *invocation)
     free(invocation);
 }
 
-struct question invocation_question(const struct invocation *invocation, const char *command_text,
-                                    const char *traceparent)
-{
-    return (struct question){ .request = invocation->request,
-                              .details = { .traceparent = traceparent,
-                                           .words = &invocation->words,
-                                           .command_text = command_text } };
-}
-
 void invocation_report(const struct invocation *invocation, struct enforcer *enforcer, int status)
 {
-    enforcer_report(enforcer, &invocation->request,
+    enforcer_report(enforcer, &invocation->question.request,
                     &(struct outcome){ .has_status = true, .status = status });
 }

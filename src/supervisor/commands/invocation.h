@@ -10,26 +10,19 @@ struct invocation {
     char *command;
     char *directory;
     char *program_path;
-    struct request request; /* points into the above */
+    struct question question; /* points into the above */
 };
 
-/* A shell:exec. The arguments are `argv` less its first word, which the caller may have made up. */
+/* A shell:exec. The arguments are `argv` less its first word, which the caller may have made up.
+ * The last two are the alias's, and may be NULL. Only the question uses them. */
 struct invocation *invocation_new(const char *program, const struct strings *argv,
-                                  const char *directory) MUST_CHECK;
+                                  const char *directory, const char *command_text,
+                                  const char *traceparent) MUST_CHECK;
 /* Makes it a shell:spawn of canonical `path`. `credential_reads` is borrowed. */
 void invocation_make_spawn(struct invocation *invocation, const char *path,
                            const char *operator_home, const struct strings *credential_reads);
-void invocation_free(struct invocation *invocation);
-
-static inline void invocation_release(struct invocation **invocation)
-{
-    invocation_free(*invocation);
-}
+void invocation_release(struct invocation **address);
 #define AUTO_INVOCATION AUTO(invocation_release)
-
-/* `command_text` and `traceparent` are those of the alias, and may be NULL. */
-struct question invocation_question(const struct invocation *invocation, const char *command_text,
-                                    const char *traceparent);
 
 /* The status of a command that was stopped without one. */
 enum {

@@ -1,9 +1,7 @@
 supervisor_sources += files(
   'assumptions.c',
-  'broker.c',
   'command.c',
   'command_hooks.c',
-  'connections.c',
   'invocation.c',
   'outcomes.c',
   'roster.c',

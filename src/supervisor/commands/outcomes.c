@@ -6,6 +6,7 @@
 
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
+#include "lib/sys/thread.h"
 #include "supervisor/sandbox/sandbox.h"
 
 /* PIDFD_GET_INFO with PIDFD_INFO_EXIT, from Linux 6.15. */
@@ -30,17 +31,12 @@ struct pending_outcome {
     const void *command;
 };
 
-void outcomes_init(struct outcomes *outcomes, struct enforcer *enforcer)
-{
-    *outcomes = (struct outcomes){ .enforcer = enforcer, .lock = PTHREAD_MUTEX_INITIALIZER };
-}
-
 static void settle(struct outcomes *outcomes, struct pending_outcome **link, int status)
 {
     AUTO_FREE struct pending_outcome *pending = *link;
     *link = pending->next;
     invocation_report(pending->invocation, outcomes->enforcer, status);
-    invocation_free(pending->invocation);
+    invocation_release(&pending->invocation);
     fd_close(&pending->pidfd);
 }
 
@@ -60,17 +56,16 @@ void outcomes_expect(struct outcomes *outcomes, struct invocation *invocation, p
 {
     struct pending_outcome *pending = NEW(struct pending_outcome);
     int pidfd = (int)syscall(SYS_pidfd_open, process, 0);
-    pthread_mutex_lock(&outcomes->lock);
+    AUTO_LOCK(&outcomes->lock);
     *pending = (struct pending_outcome){ outcomes->first, invocation, process,
                                          inner_process,   pidfd,      command };
     outcomes->first = pending;
     settle_excess(outcomes, process);
-    pthread_mutex_unlock(&outcomes->lock);
 }
 
-static void settle_latest(struct outcomes *outcomes, pid_t process, int status, size_t most)
+void outcomes_settle_latest(struct outcomes *outcomes, pid_t process, int status, size_t most)
 {
-    pthread_mutex_lock(&outcomes->lock);
+    AUTO_LOCK(&outcomes->lock);
     for (struct pending_outcome **link = &outcomes->first; *link && most > 0;) {
         if ((*link)->process == process) {
             settle(outcomes, link, status);
@@ -79,17 +74,6 @@ static void settle_latest(struct outcomes *outcomes, pid_t process, int status, 
             link = &(*link)->next;
         }
     }
-    pthread_mutex_unlock(&outcomes->lock);
-}
-
-void outcomes_settle_builtin(struct outcomes *outcomes, pid_t process, int status)
-{
-    settle_latest(outcomes, process, status, 1);
-}
-
-void outcomes_settle_process(struct outcomes *outcomes, pid_t process, int status)
-{
-    settle_latest(outcomes, process, status, SIZE_MAX);
 }
 
 /* Whether the process is gone for good, and with what status if the kernel tells. */
@@ -111,7 +95,7 @@ static bool has_died(const struct pending_outcome *pending, int *ret_status)
 void outcomes_settle_killed(struct outcomes *outcomes, const void *command, pid_t inner_process,
                             int signal_number)
 {
-    pthread_mutex_lock(&outcomes->lock);
+    AUTO_LOCK(&outcomes->lock);
     for (struct pending_outcome **link = &outcomes->first; *link;) {
         int status;
         if ((*link)->command == command && (*link)->inner_process == inner_process &&
@@ -120,14 +104,13 @@ void outcomes_settle_killed(struct outcomes *outcomes, const void *command, pid_
         else
             link = &(*link)->next;
     }
-    pthread_mutex_unlock(&outcomes->lock);
 }
 
 /* Returns false if it has left a dead process whose status is unknown. */
 static bool sweep(struct outcomes *outcomes, const void *command, bool takes_unknown)
 {
     bool is_complete = true;
-    pthread_mutex_lock(&outcomes->lock);
+    AUTO_LOCK(&outcomes->lock);
     for (struct pending_outcome **link = &outcomes->first; *link;) {
         int status;
         bool is_dead = has_died(*link, &status);
@@ -139,7 +122,6 @@ static bool sweep(struct outcomes *outcomes, const void *command, bool takes_unk
             link = &(*link)->next;
         }
     }
-    pthread_mutex_unlock(&outcomes->lock);
     return is_complete;
 }
 

@@ -21,15 +21,13 @@ struct outcomes {
     struct pending_outcome *first;
 };
 
-void outcomes_init(struct outcomes *outcomes, struct enforcer *enforcer);
 /* Takes `invocation`. `inner_process` is the id within the sandbox. `command` only tells one
  * command from another. */
 void outcomes_expect(struct outcomes *outcomes, struct invocation *invocation, pid_t process,
                      pid_t inner_process, const void *command);
-/* The builtin that `process` started last has returned. */
-void outcomes_settle_builtin(struct outcomes *outcomes, pid_t process, int status);
-/* Settles each program that `process` has been: `env rm` ends `env` too. */
-void outcomes_settle_process(struct outcomes *outcomes, pid_t process, int status);
+/* Settles at most so many of what `process` has started, the latest first. A builtin's return ends
+ * one. An exit ends all that the process has been: `env rm` ends `env` too. */
+void outcomes_settle_latest(struct outcomes *outcomes, pid_t process, int status, size_t most);
 /* A parent says that a signal has ended this child. It counts only for a child that is dead. */
 void outcomes_settle_killed(struct outcomes *outcomes, const void *command, pid_t inner_process,
                             int signal_number);

@@ -1,56 +1,50 @@
-#include "supervisor/commands/roster.h"
-
+/* The commands that are running. */
 #include <sys/socket.h>
 
 #include "lib/base/clock.h"
 #include "lib/sys/thread.h"
+#include "supervisor/commands/command.h"
 
-void roster_enter(struct roster *roster, struct roster_entry *entry)
+void roster_enter(struct command *command)
 {
-    pthread_mutex_lock(&roster->lock);
-    while (roster->is_closed)
-        pthread_cond_wait(&roster->changed, &roster->lock);
-    LIST_INSERT_HEAD(&roster->entries, entry, link);
-    pthread_mutex_unlock(&roster->lock);
+    struct shell *shell = command->shell;
+    AUTO_LOCK(&shell->lock);
+    while (shell->roster_is_closed)
+        pthread_cond_wait(&shell->roster_changed, &shell->lock);
+    LIST_INSERT_HEAD(&shell->roster, command, link);
 }
 
-void roster_leave(struct roster *roster, struct roster_entry *entry)
+void roster_leave(struct command *command)
 {
-    pthread_mutex_lock(&roster->lock);
-    LIST_REMOVE(entry, link);
-    pthread_cond_broadcast(&roster->changed);
-    pthread_mutex_unlock(&roster->lock);
+    AUTO_LOCK(&command->shell->lock);
+    LIST_REMOVE(command, link);
+    pthread_cond_broadcast(&command->shell->roster_changed);
 }
 
-void roster_close(struct roster *roster, int patience_ms, struct strings *remaining)
+void roster_close(struct shell *shell, int patience_ms, struct strings *remaining)
 {
     int64_t end_ms = clock_monotonic_ms() + patience_ms;
-    pthread_mutex_lock(&roster->lock);
-    roster->is_closed = true;
-    while (!LIST_EMPTY(&roster->entries) &&
-           thread_wait_until(&roster->changed, &roster->lock, end_ms))
+    AUTO_LOCK(&shell->lock);
+    shell->roster_is_closed = true;
+    while (!LIST_EMPTY(&shell->roster) &&
+           thread_wait_until(&shell->roster_changed, &shell->lock, end_ms))
         ;
-    for (struct roster_entry *entry = LIST_FIRST(&roster->entries); entry;
-         entry = LIST_NEXT(entry, link))
-        strings_add(remaining, entry->text);
-    pthread_mutex_unlock(&roster->lock);
+    for (struct command *each = LIST_FIRST(&shell->roster); each; each = LIST_NEXT(each, link))
+        strings_add(remaining, each->text);
 }
 
-void roster_dismiss(struct roster *roster)
+void roster_dismiss(struct shell *shell)
 {
-    pthread_mutex_lock(&roster->lock);
-    for (struct roster_entry *entry = LIST_FIRST(&roster->entries); entry;
-         entry = LIST_NEXT(entry, link))
-        shutdown(entry->socket, SHUT_RD);
-    while (!LIST_EMPTY(&roster->entries))
-        pthread_cond_wait(&roster->changed, &roster->lock);
-    pthread_mutex_unlock(&roster->lock);
+    AUTO_LOCK(&shell->lock);
+    for (struct command *each = LIST_FIRST(&shell->roster); each; each = LIST_NEXT(each, link))
+        shutdown(each->socket, SHUT_RD);
+    while (!LIST_EMPTY(&shell->roster))
+        pthread_cond_wait(&shell->roster_changed, &shell->lock);
 }
 
-void roster_open(struct roster *roster)
+void roster_open(struct shell *shell)
 {
-    pthread_mutex_lock(&roster->lock);
-    roster->is_closed = false;
-    pthread_cond_broadcast(&roster->changed);
-    pthread_mutex_unlock(&roster->lock);
+    AUTO_LOCK(&shell->lock);
+    shell->roster_is_closed = false;
+    pthread_cond_broadcast(&shell->roster_changed);
 }

@@ -10,12 +10,14 @@
 #include "lib/base/path.h"
 #include "lib/base/random.h"
 #include "lib/sys/helper.h"
+#include "lib/sys/thread.h"
 #include "lib/wire/shim.h"
 #include "policy/decide.h"
 #include "supervisor/peers/doorway.h"
+#include "supervisor/peers/mcp/reader.h"
+#include "supervisor/peers/setup.h"
 #include "supervisor/project/project.h"
 #include "supervisor/sandbox/process_view.h"
-#include "supervisor/sandbox/system_view.h"
 
 /* Above the ports that the kernel hands out, and those that servers usually ask for. */
 enum {
@@ -34,10 +36,9 @@ static int add_authority(struct mediator_rules *rules, const struct source_file 
     return open(file->path, O_PATH | O_CLOEXEC);
 }
 
-static void pin_denied_paths(struct mediator_rules *rules, const struct process *processes,
-                             size_t count)
+static void pin_denied_paths(struct mediator_rules *rules, const struct processes *processes)
 {
-    for (const struct process *process = processes; count-- > 0; process++) {
+    FOR_EACH_PROCESS(process, processes) {
         for (size_t i = 0; i < process->grant_count; i++)
             if (process->grants[i].list == LIST_DENY)
                 strings_add(&rules->pinned_paths, process->grants[i].path);
@@ -57,8 +58,8 @@ static void add_secret_file(struct mediator_rules *rules, const char *spelled)
         AUTO_FREE char *leading = string_copy_n(spelled, (size_t)(rest - spelled));
         AUTO_FREE char *resolved = realpath(leading, NULL);
         AUTO_FREE char *path = resolved ? string_format("%s%s", resolved, rest) : NULL;
-        if (path && !strings_contain(&rules->secret_paths, path))
-            strings_add(&rules->secret_paths, path);
+        if (path)
+            strings_add_once(&rules->secret_paths, path);
     }
 }
 
@@ -75,15 +76,13 @@ static void fill_rules(struct runtime *runtime, const struct stat *shim)
     runtime->held_config = add_authority(rules, &runtime->config->file);
     runtime->held_policy = add_authority(rules, &runtime->config->policy);
     AUTO_STRINGS struct strings secret_files = { 0 };
-    egress_list_secret_files(runtime->config, &secret_files);
+    setup_list_secret_files(runtime->config, &secret_files);
     for (size_t i = 0; i < secret_files.count; i++)
         add_secret_file(rules, secret_files.items[i]);
     for (size_t i = 0; i < processes->toolchain_count; i++)
         strings_extend(&rules->toolchain_paths, &processes->toolchains[i].way, 0);
     strings_extend(&rules->toolchain_paths, &processes->secret_source_code, 0);
-    pin_denied_paths(rules, &processes->agent, 1);
-    pin_denied_paths(rules, processes->tools, processes->tool_count);
-    pin_denied_paths(rules, processes->servers, processes->server_count);
+    pin_denied_paths(rules, processes);
 }
 
 static int install_aliases(const struct runtime *runtime, struct error *err)
@@ -95,10 +94,15 @@ static int install_aliases(const struct runtime *runtime, struct error *err)
     return r < 0 ? r : box_dir_install_aliases(runtime->box_dir, program, &names, err);
 }
 
-int runtime_init(struct runtime *runtime, struct error *err)
+int runtime_init(struct runtime *runtime, int receiver, struct error *err)
 {
     AUTO_FREE char *preloaded = NULL;
-    int r = helper_locate("shim", "box-preload.so", &preloaded, err);
+    struct egress_setup setup = { runtime->config, runtime->enforcer, runtime->mcp,
+                                  runtime->box_dir->trust.fd, receiver };
+    int r = egress_configure(runtime->egress, &setup, &runtime->placeholders, &runtime->disclosures,
+                             err);
+    if (r == 0)
+        r = helper_locate("shim", "box-preload.so", &preloaded, err);
     if (r == 0)
         r = install_aliases(runtime, err);
     if (r < 0)
@@ -124,7 +128,6 @@ int runtime_init(struct runtime *runtime, struct error *err)
     for (int i = 0; i < PORT_COUNT; i++)
         runtime->ports[i] = (uint16_t)(PORT_FIRST + choice % PORT_CHOICES + i);
     runtime->ports[PORT_NAME_SERVER] = NAME_SERVER_PORT;
-    egress_add_placeholders(runtime->egress, &runtime->placeholders);
     fill_rules(runtime, &status);
     runtime->rules.project = project;
     resolve_tool_views(runtime);
@@ -133,19 +136,16 @@ int runtime_init(struct runtime *runtime, struct error *err)
     return 0;
 }
 
-void runtime_done(struct runtime *runtime)
+static void undo_init(struct runtime *runtime)
 {
-    host_sockets_done(&runtime->sockets);
-    if (!runtime->shim)
-        return;
-    trust_stores_done(&runtime->trust);
+    strings_done(&runtime->trust.bundle_paths);
+    strings_done(&runtime->trust.java_paths);
     runtime_close_network(runtime, &runtime->shared_network);
     view_done(&runtime->system_view);
     for (size_t i = 0; i < runtime->resolved_view_count; i++)
         view_done(&runtime->resolved_views[i].view);
     free(runtime->resolved_views);
     project_watch_free(runtime->rules.project);
-    strings_done(&runtime->placeholders);
     strings_done(&runtime->rules.authority_paths);
     strings_done(&runtime->rules.secret_paths);
     strings_done(&runtime->rules.pinned_paths);
@@ -160,6 +160,19 @@ void runtime_done(struct runtime *runtime)
     free(runtime->broker_socket);
 }
 
+void runtime_done(struct runtime *runtime)
+{
+    if (runtime->shim)
+        undo_init(runtime);
+    host_sockets_done(&runtime->sockets);
+    strings_done(&runtime->placeholders);
+    strings_done(&runtime->disclosures);
+    egress_dismiss(runtime->egress);
+    launcher_dismiss(runtime->launcher);
+    mcp_readers_free(runtime->mcp);
+    enforcer_free(runtime->enforcer);
+}
+
 int runtime_request_network(struct runtime *runtime, struct box_network *network, struct error *err)
 {
     *network = BOX_NETWORK_NONE;
@@ -168,10 +181,10 @@ int runtime_request_network(struct runtime *runtime, struct box_network *network
 
 int runtime_connect_network(struct runtime *runtime, struct box_network *network, struct error *err)
 {
-    static const enum egress_listener_kind kinds[PORT_DOORWAY] = {
-        [PORT_PROXY] = EGRESS_LISTENER_PROXY,
-        [PORT_RECEIVER] = EGRESS_LISTENER_RECEIVER,
-        [PORT_NAME_SERVER] = EGRESS_LISTENER_NAME_SERVER,
+    static const enum control_type kinds[PORT_DOORWAY] = {
+        [PORT_PROXY] = CONTROL_ADD_PROXY,
+        [PORT_RECEIVER] = CONTROL_ADD_RECEIVER,
+        [PORT_NAME_SERVER] = CONTROL_ADD_NAME_SERVER,
     };
     int r = network_wait_ready(&network->network, err);
     if (r < 0)
@@ -203,7 +216,7 @@ int runtime_shared_network(struct runtime *runtime, const struct network **ret, 
 {
     struct box_network *shared = &runtime->shared_network;
     int r = 0;
-    pthread_mutex_lock(&runtime->lock);
+    AUTO_LOCK(&runtime->lock);
     if (shared->network.namespace < 0) {
         r = runtime_request_network(runtime, shared, err);
         if (r == 0)
@@ -211,18 +224,8 @@ int runtime_shared_network(struct runtime *runtime, const struct network **ret, 
         if (r < 0)
             runtime_close_network(runtime, shared);
     }
-    pthread_mutex_unlock(&runtime->lock);
     *ret = &shared->network;
     return r;
-}
-
-const struct view *runtime_system_view(struct runtime *runtime)
-{
-    pthread_mutex_lock(&runtime->lock);
-    if (runtime->system_view.count == 0)
-        view_add_system(&runtime->system_view);
-    pthread_mutex_unlock(&runtime->lock);
-    return &runtime->system_view;
 }
 
 /* Over plain TCP a client meets the server's own certificate. Otherwise the CA alone will do, and
@@ -236,12 +239,11 @@ static const char *roots_for_commands(const struct runtime *runtime)
                : runtime->certificate;
 }
 
-void runtime_add_gateway_variables(const struct runtime *runtime,
-                                   const struct egress_command *command, struct strings *variables)
+void runtime_add_variables(const struct runtime *runtime, const struct egress_command *command,
+                           const struct path_list *sockets, struct strings *variables)
 {
     /* Given a user name alone, git asks for a password and Python sends neither. */
-    AUTO_FREE char *user =
-        command ? string_format("%s:box@", egress_command_token(command)) : string_copy("");
+    AUTO_FREE char *user = command ? string_format("%s:box@", command->token) : string_copy("");
     AUTO_FREE char *proxy =
         string_format("http://%s127.0.0.1:%u", user, runtime->ports[PORT_PROXY]);
     const char *roots = command ? roots_for_commands(runtime) : runtime->certificate;
@@ -252,11 +254,5 @@ void runtime_add_gateway_variables(const struct runtime *runtime,
     if (!runtime->config->runs_any_program)
         strings_assign(variables, "NODE_USE_ENV_PROXY", "1");
     variables_add_receiver(variables, runtime->ports[PORT_RECEIVER]);
-}
-
-void runtime_add_variables(const struct runtime *runtime, const struct egress_command *command,
-                           struct strings *variables)
-{
-    runtime_add_gateway_variables(runtime, command, variables);
-    host_sockets_add_variables(&runtime->sockets, &runtime->config->shell_sockets, variables);
+    host_sockets_add_variables(&runtime->sockets, sockets, variables);
 }

@@ -6,6 +6,7 @@
 
 #include "config/process.h"
 #include "supervisor/files/mediator.h"
+#include "supervisor/peers/commands.h"
 #include "supervisor/peers/egress.h"
 #include "supervisor/records/telemetry.h"
 #include "supervisor/sandbox/host_sockets.h"
@@ -51,8 +52,8 @@ struct runtime {
     char *certificate;
     char *broker_socket;
     int landlock_abi;
-    uint16_t ports[PORT_COUNT]; /* the same in every network */
-    struct strings placeholders;
+    uint16_t ports[PORT_COUNT];               /* the same in every network */
+    struct strings placeholders, disclosures; /* of the gateway's routes */
     struct mediator_rules rules;
     int held_config;
     int held_policy;
@@ -66,8 +67,11 @@ struct runtime {
     struct trust_stores trust;
 };
 
-int runtime_init(struct runtime *runtime, struct error *err) MUST_CHECK;
-/* Accepts a zeroed runtime. */
+/* Configures the gateway too, which takes the secrets out of this process's environment. `receiver`
+ * is as for egress_configure(). */
+int runtime_init(struct runtime *runtime, int receiver, struct error *err) MUST_CHECK;
+/* Also ends the readers and the enforcer, and dismisses the gateway and the launcher. Accepts a
+ * zeroed runtime. */
 void runtime_done(struct runtime *runtime);
 
 /* A network is made in two steps, so that other work can go on meanwhile. */
@@ -80,12 +84,7 @@ void runtime_close_network(struct runtime *runtime, struct box_network *network)
 int runtime_shared_network(struct runtime *runtime, const struct network **ret, struct error *err)
     MUST_CHECK;
 
-/* The regions of view_add_system(). */
-const struct view *runtime_system_view(struct runtime *runtime);
-
-/* Adds the proxy, CA and telemetry variables. With a `command`, the proxy URL says whose it is. */
-void runtime_add_gateway_variables(const struct runtime *runtime,
-                                   const struct egress_command *command, struct strings *variables);
-/* The same for a shell command, with the variables of the shell's sockets. */
+/* Adds the variables of the proxy, the CA, telemetry and `sockets`. With a `command`, the proxy URL
+ * says whose it is. */
 void runtime_add_variables(const struct runtime *runtime, const struct egress_command *command,
-                           struct strings *variables);
+                           const struct path_list *sockets, struct strings *variables);

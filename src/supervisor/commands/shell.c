@@ -3,73 +3,57 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "config/paths.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/sys/helper.h"
 #include "supervisor/sandbox/environment_view.h"
-#include "supervisor/sandbox/host_path.h"
 #include "supervisor/sandbox/process_view.h"
 #include "supervisor/sandbox/system_view.h"
 
 #define BUILTINS_PATH "/.box/builtins.so"
 
-static void program_file_done(struct program_file *program)
+/* Gives the heap path by which the entry is found. */
+static char *find_extra_program(const struct process *agent, const char *entry, struct error *err)
 {
-    free(program->path);
-    free(program->canonical);
-}
-
-static bool resolve_program(const char *path, struct program_file *ret)
-{
-    struct stat status;
-    if (path[0] != '/' || stat(path, &status) < 0 || !S_ISREG(status.st_mode) ||
-        access(path, X_OK) < 0 || !(ret->canonical = realpath(path, NULL)))
-        return false;
-    ret->path = string_copy(path);
-    return true;
-}
-
-static int find_extra_program(const struct process *agent, const char *entry,
-                              struct program_file *ret, struct error *err)
-{
-    if (resolve_program(entry, ret))
-        return 0;
+    if (entry[0] == '/' && path_is_program(entry))
+        return string_copy(entry);
     AUTO_STRINGS struct strings directories = { 0 };
     strings_split(&directories, agent->search_path, ':');
     /* The first holds the aliases. */
     for (size_t i = 1; entry[0] != '/' && i < directories.count; i++) {
         AUTO_FREE char *path = path_join(directories.items[i], entry);
-        if (resolve_program(path, ret))
-            return 0;
+        if (path[0] == '/' && path_is_program(path))
+            return take_ptr(&path);
     }
-    return error_set(err, -ENOENT,
-                     "invalid `[shell]` table: `programs` entry \"%s\" is not an installed program",
-                     entry);
+    error_describe(
+        err, "invalid `[shell]` table: `programs` entry \"%s\" is not an installed program", entry);
+    return NULL;
 }
 
 int shell_check(const struct config *config, const struct processes *processes, struct error *err)
 {
-    int r = 0;
-    for (size_t i = 0; i < config->shell_programs.count && r == 0; i++) {
-        AUTO(program_file_done) struct program_file program = { 0 };
-        r = find_extra_program(&processes->agent, config->shell_programs.items[i], &program, err);
+    for (size_t i = 0; i < config->shell_programs.count; i++) {
+        AUTO_FREE char *path =
+            find_extra_program(&processes->agent, config->shell_programs.items[i], err);
+        if (!path)
+            return -ENOENT;
     }
-    return r;
+    return 0;
 }
 
-static int add_extra_programs(struct shell *shell, struct error *err)
+static int add_extra_programs(struct shell *shell, struct library_search *search, struct error *err)
 {
     const struct strings *entries = &shell->runtime->config->shell_programs;
-    AUTO_LIBRARY_SEARCH struct library_search search = { .processes = shell->runtime->processes };
     for (size_t i = 0; i < entries->count; i++) {
-        AUTO(program_file_done) struct program_file program = { 0 };
-        int r =
-            find_extra_program(&shell->runtime->processes->agent, entries->items[i], &program, err);
-        if (r < 0)
-            return r;
-        shell_programs_add(&shell->programs, path_last_name(program.path), program.canonical);
-        view_add_program(&shell->fixed_view, &program, &search);
+        AUTO_FREE char *path =
+            find_extra_program(&search->processes->agent, entries->items[i], err);
+        AUTO_FREE char *canonical = path ? realpath(path, NULL) : NULL;
+        if (!canonical)
+            return path ? error_system(err, -errno, "cannot examine %s", path) : -ENOENT;
+        shell_programs_add(&shell->programs, path_last_name(path), canonical);
+        view_add_program(&shell->fixed_view, &(struct program_file){ path, canonical }, search);
     }
     return 0;
 }
@@ -124,11 +108,16 @@ static void add_decided_trees(struct view *view, const struct runtime *runtime,
     free(view_add_links_to(view, runtime->processes->agent.home));
 }
 
+static void make_assumptions(struct shell *shell)
+{
+    AUTO_POLICY struct policy *policy = enforcer_retain_policy(shell->runtime->enforcer);
+    assumptions_done(&shell->assumed);
+    assumptions_make(shell->runtime, policy, &shell->assumed);
+}
+
 static void begin_view(struct shell *shell)
 {
-    struct policy *policy = enforcer_retain_policy(shell->runtime->enforcer);
-    assumptions_make(shell->runtime, policy, &shell->assumed);
-    policy_free(policy);
+    make_assumptions(shell);
     shell->view.profile = shell->fixed_view.profile;
     add_decided_trees(&shell->view, shell->runtime, &shell->assumed.decided_trees);
     view_add_all(&shell->view, &shell->fixed_view);
@@ -139,10 +128,10 @@ int shell_init(struct shell *shell, struct runtime *runtime, struct view *agent_
 {
     const struct process *agent = &runtime->processes->agent;
     *shell = (struct shell){ .runtime = runtime,
-                             .roster = ROSTER_INIT,
-                             .lock = PTHREAD_MUTEX_INITIALIZER };
+                             .outcomes = { runtime->enforcer, .lock = PTHREAD_MUTEX_INITIALIZER },
+                             .lock = PTHREAD_MUTEX_INITIALIZER,
+                             .roster_changed = PTHREAD_COND_INITIALIZER };
     struct view *view = &shell->fixed_view;
-    outcomes_init(&shell->outcomes, runtime->enforcer);
     view->profile = runtime->config->runs_any_program ? PROFILE_ENVIRONMENT : PROFILE_SHELL;
     view_add_toolchains(view, runtime->processes);
     view_add_host_sockets(view, &runtime->sockets, &runtime->config->shell_sockets);
@@ -154,7 +143,7 @@ int shell_init(struct shell *shell, struct runtime *runtime, struct view *agent_
     AUTO_LIBRARY_SEARCH struct library_search search = { .processes = shell->runtime->processes };
     if (agent->interpreter_count == 0)
         view_add_program(view, &agent->program, &search);
-    int r = add_extra_programs(shell, err);
+    int r = add_extra_programs(shell, &search, err);
 
     view_pin_shared_names(view, agent_view);
     begin_view(shell);
@@ -264,7 +253,6 @@ static int complete(struct shell *shell, struct error *err)
         return r;
     view_finish(&shell->view, shell->runtime->landlock_abi);
     shell_programs_add_standard(&shell->programs);
-    shell_programs_finish(&shell->programs);
     shell->is_complete = true;
     return 0;
 }
@@ -337,18 +325,12 @@ void shell_follow_policy(struct shell *shell)
     shell->is_stopped = false;
     if (shell->runtime->config->runs_any_program) {
         forget_view(shell);
-        shell->programs = (struct shell_programs){ 0 };
-        shell->view = (struct view){ 0 };
-        shell->assumed = (struct assumptions){ 0 };
         shell->is_complete = false;
         begin_view(shell);
-        return;
+    } else {
+        /* This view has the whole home, whatever the policy. */
+        make_assumptions(shell);
     }
-    /* This view has the whole home, whatever the policy. */
-    AUTO_POLICY struct policy *policy = enforcer_retain_policy(shell->runtime->enforcer);
-    assumptions_done(&shell->assumed);
-    shell->assumed = (struct assumptions){ 0 };
-    assumptions_make(shell->runtime, policy, &shell->assumed);
 }
 
 void shell_done(struct shell *shell)

@@ -43,9 +43,8 @@ char *system_program_path(const char *name)
 
 void shell_programs_add(struct shell_programs *programs, const char *name, const char *path)
 {
-    size_t order = programs->count;
-    *ARRAY_APPEND(programs->items, programs->count) =
-        (struct shell_program){ string_copy(path), string_copy(name), order };
+    strings_add(&programs->paths, path);
+    strings_add(&programs->names, name);
 }
 
 void shell_programs_add_standard(struct shell_programs *programs)
@@ -71,48 +70,25 @@ void shell_programs_list_names(const struct config *config, struct strings *name
         strings_add(names, path_last_name(config->agent->command.items[0]));
 }
 
-static int compare_programs(const void *left, const void *right)
-{
-    const struct shell_program *a = left, *b = right;
-    int order = strcmp(a->path, b->path);
-    return order != 0 ? order : (a->order > b->order) - (a->order < b->order);
-}
-
-void shell_programs_finish(struct shell_programs *programs)
-{
-    if (programs->count > 0)
-        qsort(programs->items, programs->count, sizeof(*programs->items), compare_programs);
-}
-
 void shell_programs_done(struct shell_programs *programs)
 {
-    for (size_t i = 0; i < programs->count; i++) {
-        free(programs->items[i].path);
-        free(programs->items[i].name);
-    }
-    free(programs->items);
-    *programs = (struct shell_programs){ 0 };
+    strings_done(&programs->paths);
+    strings_done(&programs->names);
 }
 
 const char *shell_programs_name(const struct shell_programs *programs, const char *path,
                                 const char *argv0)
 {
-    size_t first = 0;
-    for (size_t end = programs->count; first < end;) {
-        size_t middle = first + (end - first) / 2;
-        if (strcmp(programs->items[middle].path, path) < 0)
-            first = middle + 1;
-        else
-            end = middle;
+    const char *first = NULL, *asked = NULL, *own = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < programs->paths.count; i++) {
+        const char *name = programs->names.items[i];
+        if (!text_equal(programs->paths.items[i], path))
+            continue;
+        first = count++ ? first : name;
+        own = path_last_name(programs->paths.items[i]);
+        if (argv0 && text_equal(name, path_last_name(argv0)))
+            asked = name;
     }
-    const char *asked = NULL;
-    size_t end = first;
-    for (; end < programs->count && text_equal(programs->items[end].path, path); end++)
-        if (argv0 && text_equal(programs->items[end].name, path_last_name(argv0)))
-            asked = programs->items[end].name;
-    if (end == first)
-        return NULL;
-    if (end - first <= SYNONYMS_MAX)
-        return programs->items[first].name;
-    return asked ? asked : path_last_name(programs->items[first].path);
+    return count <= SYNONYMS_MAX ? first : asked ?: own;
 }

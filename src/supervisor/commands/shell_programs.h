@@ -4,17 +4,9 @@
 #include "lib/base/string_list.h"
 
 struct config;
-struct strings;
-
-struct shell_program {
-    char *path; /* canonical */
-    char *name;
-    size_t order;
-};
 
 struct shell_programs {
-    struct shell_program *items;
-    size_t count;
+    struct strings paths, names; /* side by side; the paths are canonical */
 };
 
 /* Adds the standard ones that are installed. */
@@ -23,8 +15,6 @@ void shell_programs_add_standard(struct shell_programs *programs);
 void shell_programs_list_names(const struct config *config, struct strings *names);
 /* Where one file has several names, the first one added is its name. */
 void shell_programs_add(struct shell_programs *programs, const char *name, const char *path);
-/* Call it after the last addition, and before any lookup. */
-void shell_programs_finish(struct shell_programs *programs);
 void shell_programs_done(struct shell_programs *programs);
 
 /* The name that policy knows the program at canonical `path` by, or NULL if it is no shell program.

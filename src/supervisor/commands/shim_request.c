@@ -12,10 +12,22 @@
 #include "lib/base/text.h"
 #include "supervisor/commands/suspension.h"
 
-/* A shim sends each message at once, and takes one short answer. */
 enum {
-    SHIM_PATIENCE_SECONDS = 60
+    SHIM_PATIENCE_SECONDS = 60, /* a shim sends each message at once, and takes one short answer */
+    SHIMS_MAX = 512,
 };
+
+static void turn_away(int socket, int cause)
+{
+    if (cause == -EUSERS)
+        shim_refuse(socket, STATUS_BOX_FAILED,
+                    "strands-box: too many commands and tools at once; the limit is %d", SHIMS_MAX);
+    else
+        shim_refuse(socket, STATUS_BOX_FAILED, "strands-box: cannot take the request: %s",
+                    strerrordesc_np(-cause));
+}
+
+struct connection_limit shim_limit = { SHIMS_MAX, .refuse = turn_away };
 
 bool shim_request_parse(struct shim_request *request)
 {
@@ -55,8 +67,7 @@ static bool keep_plain_streams(struct inheritance *inheritance)
 
 bool shim_request_receive(int socket, enum shim_message type, struct shim_request *request)
 {
-    struct timeval patience = { .tv_sec = SHIM_PATIENCE_SECONDS };
-    setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+    socket_limit_waits(socket, SHIM_PATIENCE_SECONDS);
     int r = message_receive(socket, SHIM_MESSAGE_MAX, &request->message);
     const char *problem = NULL;
     if (r < 0)
@@ -82,6 +93,7 @@ void shim_request_done(struct shim_request *request)
     strings_done(&request->argv);
     strings_done(&request->environment);
     message_done(&request->message);
+    *request = (struct shim_request){ 0 };
 }
 
 /* The answer fits the socket's empty buffer, and a shim that has gone needs none. */
@@ -111,9 +123,8 @@ void shim_refuse(int socket, int status, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof(text), format, arguments);
     va_end(arguments);
-    AUTO_BUFFER struct buffer escaped = buffer_with_limit(64 * KIB);
-    text_append_escaped(&escaped, slice_of_string(text));
-    shim_refuse_verbatim(socket, status, buffer_string(&escaped));
+    AUTO_FREE char *escaped = text_escaped(slice_of_string(text));
+    shim_refuse_verbatim(socket, status, escaped);
 }
 
 int shim_take_signal(int socket)
@@ -133,9 +144,11 @@ int shim_pass_on_signal(int socket, struct sandbox *sandbox)
     return number;
 }
 
-static int attend(int socket, struct suspendable *member, struct error *err)
+int shim_attend(int socket, struct sandbox *sandbox, const struct sandbox *command,
+                struct error *err)
 {
-    struct sandbox *sandbox = member->sandbox;
+    AUTO(suspension_remove) struct suspendable member = { .sandbox = sandbox, .command = command };
+    suspension_add(&member);
     for (;;) {
         struct pollfd events[] = { { sandbox_fd(sandbox), POLLIN, 0 }, { socket, POLLIN, 0 } };
         poll(events, ARRAY_LEN(events), -1);
@@ -146,24 +159,14 @@ static int attend(int socket, struct suspendable *member, struct error *err)
                 sandbox_kill(sandbox);
             if (r < 0 || event.has_ended)
                 return r < 0 ? r : event.value;
-            suspension_note_stop(member);
+            suspension_note_stop(&member);
         } else if (events[1].revents) {
             int number = shim_pass_on_signal(socket, sandbox);
             if (number == 0) {
                 sandbox_kill(sandbox);
                 return error_set(err, -ECANCELED, "the command was cut short");
             }
-            suspension_note_signal(member, number);
+            suspension_note_signal(&member, number);
         }
     }
-}
-
-int shim_attend(int socket, struct sandbox *sandbox, const struct sandbox *command,
-                struct error *err)
-{
-    struct suspendable member = { .sandbox = sandbox, .command = command };
-    suspension_add(&member);
-    int r = attend(socket, &member, err);
-    suspension_remove(&member);
-    return r;
 }

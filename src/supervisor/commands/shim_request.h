@@ -1,8 +1,12 @@
 /* The broker's side of a conversation with a shim. */
 #pragma once
 
+#include "lib/sys/connections.h"
 #include "lib/wire/shim.h"
 #include "supervisor/sandbox/sandbox.h"
+
+/* For the whole box: aliases, and the tools that they have started. */
+extern struct connection_limit shim_limit;
 
 /* Everything here is the workload's claim. Strings and descriptors belong to `message`. */
 struct shim_request {
@@ -26,9 +30,9 @@ void shim_request_close_fds(struct shim_request *request);
 void shim_request_done(struct shim_request *request);
 #define AUTO_SHIM_REQUEST AUTO(shim_request_done)
 
-/* Has the shim print the text, escaped, and exit with `status`. Line breaks in `format` are kept
- * only by shim_refuse_verbatim(), whose text must already be safe to show. */
+/* Has the shim print the text, escaped, and exit with `status`. */
 void shim_refuse(int socket, int status, const char *format, ...) PRINTF_LIKE(3);
+/* The same for a text that is safe to show already, and may have several lines. */
 void shim_refuse_verbatim(int socket, int status, const char *text);
 void shim_answer(int socket, enum shim_message type, int number);
 

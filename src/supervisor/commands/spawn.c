@@ -3,10 +3,10 @@
 #include <signal.h>
 #include <sys/stat.h>
 
-#include "config/script.h"
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
+#include "lib/sys/script.h"
 #include "supervisor/commands/command.h"
 #include "supervisor/commands/tool.h"
 #include "supervisor/commands/tool_choice.h"
@@ -23,27 +23,13 @@ struct tool_spawn {
     struct script_line script;
 };
 
-/* The heap path that the shell's view resolves `path` to, or NULL. */
-static char *resolve(struct command *command, const char *path, int *ret_file)
-{
-    pthread_mutex_lock(&command->starting);
-    struct mediator *mediator = command->workload.mediator;
-    pthread_mutex_unlock(&command->starting);
-    char *canonical = NULL;
-    AUTO_CLOSE int file = -1;
-    if (mediator_resolve(mediator, path, &canonical, &file) < 0)
-        return NULL;
-    if (ret_file)
-        *ret_file = take_fd(&file);
-    return canonical;
-}
-
 static bool is_script_for_the_shell(const struct tool_spawn *spawn)
 {
     if (spawn->choice.kind != CHOICE_NO_TABLE || !spawn->is_script ||
         spawn->script.interpreter[0] != '/')
         return false;
-    AUTO_FREE char *interpreter = resolve(spawn->command, spawn->script.interpreter, NULL);
+    AUTO_FREE char *interpreter =
+        mediator_resolve(spawn->command->workload.mediator, spawn->script.interpreter, NULL);
     return interpreter && shell_programs_name(&spawn->command->shell->programs, interpreter, NULL);
 }
 
@@ -124,15 +110,14 @@ static void decide_and_run(const struct tool_spawn *spawn)
     struct enforcer *enforcer = spawn->runtime->enforcer;
     const struct process *process = spawn->choice.process;
     AUTO_INVOCATION struct invocation *invocation =
-        invocation_new(spawn->choice.name, spawn->program.argv, spawn->directory);
+        invocation_new(spawn->choice.name, spawn->program.argv, spawn->directory,
+                       spawn->command->text, spawn->command->traceparent);
     invocation_make_spawn(invocation, spawn->program.path, spawn->runtime->config->home,
                           process ? &process->credential_reads : NULL);
     AUTO_BUFFER struct buffer text = buffer_with_limit(64 * KIB);
     buffer_append_string(&text, EFFECT_DENIED);
     outcomes_settle_dead(&spawn->command->shell->outcomes);
-    struct question question =
-        invocation_question(invocation, spawn->command->text, spawn->command->traceparent);
-    if (!decide(spawn, &question, &text))
+    if (!decide(spawn, &invocation->question, &text))
         return;
     if (!process) {
         invocation_report(invocation, enforcer, STATUS_REFUSED);
@@ -160,7 +145,7 @@ static void decide_and_run(const struct tool_spawn *spawn)
 static char *resolve_claimed(struct command *command, const char *path, mode_t type, int *ret_file)
 {
     AUTO_CLOSE int file = -1;
-    AUTO_FREE char *canonical = resolve(command, path, &file);
+    AUTO_FREE char *canonical = mediator_resolve(command->workload.mediator, path, &file);
     struct stat status;
     if (!canonical || fstat(file, &status) < 0 || (status.st_mode & S_IFMT) != type ||
         !(status.st_mode & 0111))
@@ -176,7 +161,7 @@ static const char *checked_typed_path(const struct tool_spawn *spawn, const char
     const char *typed = spawn->request->typed_path;
     AUTO_FREE char *absolute =
         typed[0] == '/' ? string_copy(typed) : string_format("%s/%s", spawn->directory, typed);
-    AUTO_FREE char *canonical = resolve(spawn->command, absolute, NULL);
+    AUTO_FREE char *canonical = mediator_resolve(spawn->command->workload.mediator, absolute, NULL);
     return canonical && text_equal(canonical, path) ? typed : path;
 }
 

@@ -23,40 +23,36 @@ static void tell(struct suspendable *member, int signal_number)
 
 void suspension_add(struct suspendable *member)
 {
-    pthread_mutex_lock(&lock);
+    AUTO_LOCK(&lock);
     for (struct suspendable *each = LIST_FIRST(&members); each; each = LIST_NEXT(each, link))
         if (each->sandbox == member->command && each->is_told_to_stop)
             tell(member, SIGSTOP);
     LIST_INSERT_HEAD(&members, member, link);
-    pthread_mutex_unlock(&lock);
 }
 
 void suspension_remove(struct suspendable *member)
 {
-    pthread_mutex_lock(&lock);
+    AUTO_LOCK(&lock);
     LIST_REMOVE(member, link);
     pthread_cond_signal(&changed);
-    pthread_mutex_unlock(&lock);
 }
 
 void suspension_note_signal(struct suspendable *member, int signal_number)
 {
     if (signal_number != SIGSTOP && signal_number != SIGCONT)
         return;
-    pthread_mutex_lock(&lock);
+    AUTO_LOCK(&lock);
     mark(member, signal_number);
     for (struct suspendable *each = LIST_FIRST(&members); each; each = LIST_NEXT(each, link))
         if (each->command == member->sandbox)
             tell(each, signal_number);
-    pthread_mutex_unlock(&lock);
 }
 
 void suspension_note_stop(struct suspendable *member)
 {
-    pthread_mutex_lock(&lock);
+    AUTO_LOCK(&lock);
     member->has_stopped = true;
     pthread_cond_signal(&changed);
-    pthread_mutex_unlock(&lock);
 }
 
 static bool any_runs(void)
@@ -70,18 +66,16 @@ static bool any_runs(void)
 void suspension_stop_all(void)
 {
     int64_t deadline_ms = clock_monotonic_ms() + SANDBOX_GRACE_MS;
-    pthread_mutex_lock(&lock);
+    AUTO_LOCK(&lock);
     for (struct suspendable *each = LIST_FIRST(&members); each; each = LIST_NEXT(each, link))
         tell(each, SIGSTOP);
     while (any_runs() && thread_wait_until(&changed, &lock, deadline_ms))
         continue;
-    pthread_mutex_unlock(&lock);
 }
 
 void suspension_continue_all(void)
 {
-    pthread_mutex_lock(&lock);
+    AUTO_LOCK(&lock);
     for (struct suspendable *each = LIST_FIRST(&members); each; each = LIST_NEXT(each, link))
         tell(each, SIGCONT);
-    pthread_mutex_unlock(&lock);
 }

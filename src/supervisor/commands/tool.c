@@ -62,12 +62,12 @@ int tool_start(struct tool *tool, struct runtime *runtime, const struct tool_lau
     if (process->table->native_egress) {
         telemetry_record_native_egress(runtime->telemetry, process->table->name,
                                        launch->traceparent);
+        host_sockets_add_variables(&runtime->sockets, &process->table->sockets, &variables);
     } else {
         int errors = inheritance_find_fd(&launch->inheritance, STDERR_FILENO);
-        tool->requests = egress_register_command(runtime->egress, errors, launch->traceparent);
-        runtime_add_gateway_variables(runtime, tool->requests, &variables);
+        tool->requests = egress_command_new(errors, launch->traceparent);
+        runtime_add_variables(runtime, tool->requests, &process->table->sockets, &variables);
     }
-    host_sockets_add_variables(&runtime->sockets, &process->table->sockets, &variables);
     AUTO_STRINGS struct strings environment = { 0 };
     AUTO_STRINGS struct strings argv = { 0 };
     process_environment(process, &runtime->placeholders, &variables, launch->directory,
@@ -77,12 +77,9 @@ int tool_start(struct tool *tool, struct runtime *runtime, const struct tool_lau
                        process->search_path + strlen(runtime->box_dir->bin.path) + 1);
     else
         config_expand_command(process->table, &variables, &argv);
-    for (size_t i = 0; i < argv.count; i++) {
-        if (config_is_wildcard(process->table, i)) {
-            free(argv.items[i]);
-            argv.items[i] = string_copy(launch->arguments->items[i]);
-        }
-    }
+    for (size_t i = 0; i < argv.count; i++)
+        if (config_is_wildcard(process->table, i))
+            string_replace(&argv.items[i], string_copy(launch->arguments->items[i]));
     if (process->table->kind != PROCESS_SERVER)
         strings_extend(&argv, launch->arguments, 0);
     if (launch->variables.offered &&
@@ -90,7 +87,7 @@ int tool_start(struct tool *tool, struct runtime *runtime, const struct tool_lau
         return r;
 
     if (tool->requests)
-        egress_command_set_words(tool->requests, &argv);
+        tool->requests->text = strings_join(&argv, " ");
     struct program program = { .path = path_to_run(launch),
                                .argv = &argv,
                                .environment = &environment,
@@ -106,8 +103,7 @@ void tool_done(struct tool *tool)
     if (!tool->runtime)
         return;
     workload_done(&tool->workload);
-    if (tool->requests)
-        egress_unregister_command(tool->requests);
+    egress_command_free(tool->requests);
     runtime_close_network(tool->runtime, &tool->own_network);
     view_done(&tool->view);
     *tool = (struct tool){ 0 };

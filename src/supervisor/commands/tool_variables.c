@@ -7,13 +7,8 @@
 /* Shells set these unasked. So does Python with LC_CTYPE, in the C locale (PEP 538). */
 static bool is_bookkeeping(const char *name, const char *value)
 {
-    static const char *const names[] = {
-        "_", "COLUMNS", "LINES", "OLDPWD", "PATH", "PWD", "SHLVL"
-    };
-    for (size_t i = 0; i < ARRAY_LEN(names); i++)
-        if (text_equal(name, names[i]))
-            return true;
-    return text_equal(name, "LC_CTYPE") && text_equal(value, "C.UTF-8");
+    return text_is_one_of(name, "_ COLUMNS LINES OLDPWD PATH PWD SHLVL") ||
+           (text_equal(name, "LC_CTYPE") && text_equal(value, "C.UTF-8"));
 }
 
 static bool holds(const struct strings *variables, const char *name, const char *value)

@@ -177,16 +177,6 @@ int caller_open_working_directory(const struct caller *caller)
     return or_errno(open(proc_path(caller, "cwd").text, O_PATH | O_CLOEXEC));
 }
 
-int caller_working_directory(struct caller *caller, char **ret)
-{
-    char text[PATH_MAX];
-    int r = caller_link(caller, "cwd", text);
-    if (r < 0)
-        return r;
-    *ret = string_copy(text);
-    return 0;
-}
-
 /* The last number on the line that starts with `label`. The kernel escapes line breaks in the
  * program's name, so no line can be forged. */
 static uint64_t status_field(const char *status, const char *label, int base)
@@ -385,9 +375,4 @@ int caller_add_fd(const struct caller *caller, int fd, bool closes_on_exec, bool
         .newfd_flags = closes_on_exec ? O_CLOEXEC : 0,
     };
     return or_errno(ioctl(caller->mediator->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &request));
-}
-
-int caller_give_fd(struct caller *caller, int fd)
-{
-    return caller_add_fd(caller, fd, true, false);
 }

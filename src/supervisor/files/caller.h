@@ -25,8 +25,6 @@ int caller_descriptor(const struct caller *caller, int number) MUST_CHECK;
  * for, are those of the caller's. */
 int caller_file(const struct caller *caller, int number, int *ret_flags) MUST_CHECK;
 int caller_open_working_directory(const struct caller *caller) MUST_CHECK;
-/* The text of "cwd" or "exe", as a path of the view. */
-int caller_link(const struct caller *caller, const char *name, char text[PATH_MAX]) MUST_CHECK;
 
 struct caller_status {
     pid_t process;
@@ -45,7 +43,3 @@ int caller_umask(const struct caller *caller) MUST_CHECK;
 /* Gives this thread, and no other, the caller's umask. Its working directory is its own too.
  * Returns the umask to go back to. */
 int caller_lend_umask(const struct caller *caller) MUST_CHECK;
-
-/* Returns the new descriptor's number. With `is_answer`, that is also the call's result. */
-int caller_add_fd(const struct caller *caller, int fd, bool closes_on_exec, bool is_answer)
-    MUST_CHECK;

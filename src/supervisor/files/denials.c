@@ -1,6 +1,5 @@
 #include "supervisor/files/denials.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/stat.h>
 #include <termios.h>
@@ -11,6 +10,7 @@
 #include "lib/base/path.h"
 #include "lib/base/string_set.h"
 #include "lib/base/text.h"
+#include "policy/temporal/table.h"
 #include "supervisor/files/caller.h"
 #include "supervisor/files/probes.h"
 #include "supervisor/files/workers.h"
@@ -107,14 +107,9 @@ void denials_note(struct caller *caller, const char *path, const char *text)
         "%s: %s: %s", serves_commands(mediator) ? "strands-shell" : "strands-box", program, text);
 }
 
-struct output {
-    int fd;
-    struct slice rest;
-};
-
-static int write_rest(void *context)
+int denials_write(void *context)
 {
-    struct output *output = context;
+    struct denial_output *output = context;
     while (output->rest.len > 0) {
         int len = or_errno(write(output->fd, output->rest.ptr, output->rest.len));
         if (len == -EAGAIN)
@@ -135,9 +130,9 @@ static void print_to(struct caller *caller, int fd, const char *line)
     AUTO_BUFFER struct buffer text = buffer_with_limit(LINE_BYTES_MAX);
     buffer_append_string(&text, line);
     buffer_append_byte(&text, '\n');
-    struct output output = { fd, buffer_slice(&text) };
+    struct denial_output output = { fd, buffer_slice(&text) };
     /* A stderr that takes nothing leaves no other way to tell. */
-    int ignored __attribute__((unused)) = workers_wait_for(caller, write_rest, &output);
+    int ignored __attribute__((unused)) = workers_wait_for(caller, denials_write, &output);
 }
 
 void caller_print(struct caller *caller, const char *line)

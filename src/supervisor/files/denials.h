@@ -17,3 +17,11 @@ void denials_note(struct caller *caller, const char *path, const char *text);
 bool denials_is_probe(const struct caller *caller, const char *path);
 /* Prints what was noted during this call. */
 void denials_print(struct caller *caller);
+
+/* The one writer of denials, here and for the gateway's. A workload's stderr can stall for ever,
+ * and cannot be made non-blocking behind its back, so this is an attempt for thread_attempt(). */
+struct denial_output {
+    int fd;
+    struct slice rest;
+};
+int denials_write(void *context);

@@ -4,9 +4,9 @@
 #include <sys/statfs.h>
 #include <sys/statvfs.h>
 
-#include "config/script.h"
 #include "lib/base/file.h"
 #include "lib/base/path.h"
+#include "lib/sys/script.h"
 #include "supervisor/files/calls.h"
 #include "supervisor/files/live.h"
 #include "supervisor/files/names.h"
@@ -138,11 +138,7 @@ static int exec_in_environment(struct caller *caller, struct target *target,
     if (r < 0)
         return r;
     AUTO_STRINGS struct strings its_words = { 0 };
-    strings_add(&its_words, line.interpreter);
-    if (line.argument[0])
-        strings_add(&its_words, line.argument);
-    strings_add(&its_words, call.typed_path);
-    strings_extend(&its_words, words, 1);
+    script_add_words(&line, call.typed_path, words, &its_words);
     return exec_in_environment(caller, &interpreter, &its_words, depth + 1);
 }
 

@@ -19,6 +19,7 @@ int mediator_start(const struct mediator_setup *setup, struct mediator **ret, st
         .sandbox = setup->sandbox,
         .shares_host_network = setup->shares_host_network,
         .doorway = setup->doorway,
+        .hooks = setup->hooks,
         .command = setup->command,
         .traceparent = setup->traceparent ? string_copy(setup->traceparent) : NULL,
         .listener = setup->listener,
@@ -28,8 +29,6 @@ int mediator_start(const struct mediator_setup *setup, struct mediator **ret, st
         .terminal = terminal_keep(setup->inheritance),
         .denials = denials_new(),
     };
-    if (setup->hooks)
-        mediator->hooks = *setup->hooks;
     if (setup->search_path)
         strings_split(&mediator->search_path, setup->search_path, ':');
 
@@ -52,17 +51,14 @@ int mediator_start(const struct mediator_setup *setup, struct mediator **ret, st
     return 0;
 }
 
-int mediator_resolve(struct mediator *mediator, const char *path, char **ret_path, int *ret_file)
+char *mediator_resolve(struct mediator *mediator, const char *path, int *ret_file)
 {
     AUTO_TARGET struct target target = TARGET_INIT;
-    int r = target_find_from_root(mediator, path, &target);
-    if (r < 0)
-        return r;
-    if (target.fd < 0)
-        return target.fd;
-    *ret_path = string_copy(target.path);
-    *ret_file = take_fd(&target.fd);
-    return 0;
+    if (target_find_from_root(mediator, path, &target) < 0 || target.fd < 0)
+        return NULL;
+    if (ret_file)
+        *ret_file = take_fd(&target.fd);
+    return string_copy(target.path);
 }
 
 void mediator_wait_for_processes(const struct mediator *mediator)

@@ -3,6 +3,7 @@
  * and performs the call on the object that it judged. */
 #pragma once
 
+#include <limits.h>
 #include <sys/types.h>
 
 #include "lib/view/view.h"
@@ -49,8 +50,11 @@ struct caller;
 
 /* Reads a NULL-terminated vector of strings, as execve takes, within the kernel's own limits. */
 int caller_read_strings(struct caller *caller, uint64_t address, struct strings *ret) MUST_CHECK;
-/* The canonical working directory, as a heap string. */
-int caller_working_directory(struct caller *caller, char **ret) MUST_CHECK;
+/* The text of "cwd" or "exe", as a path of the view. */
+int caller_link(const struct caller *caller, const char *name, char text[PATH_MAX]) MUST_CHECK;
+/* Returns the new descriptor's number. With `is_answer`, that is also the call's result. */
+int caller_add_fd(const struct caller *caller, int fd, bool closes_on_exec, bool is_answer)
+    MUST_CHECK;
 /* The caller's process (not thread) id, as the supervisor sees it. */
 pid_t caller_process(struct caller *caller);
 /* Writes `line` and a newline to the caller's stderr. A full pipe stalls no other caller. */
@@ -59,8 +63,6 @@ void caller_print(struct caller *caller, const char *line);
  */
 enum verdict caller_decide(struct caller *caller, const struct question *question,
                            struct buffer *denial) MUST_CHECK;
-/* Gives the caller a close-on-exec copy of `fd`; returns its number there. */
-int caller_give_fd(struct caller *caller, int fd) MUST_CHECK;
 
 /* An execve or execveat of an executable regular file that exists. */
 struct exec_call {
@@ -115,19 +117,20 @@ struct mediator_setup {
     const struct egress_command *command; /* optional; borrowed */
     const char *traceparent;              /* optional */
     const char *search_path;              /* the shell's PATH, where lookups need no permit */
-    const struct mediator_hooks *hooks;   /* NULL outside the shell */
+    struct mediator_hooks hooks;          /* zeroed outside the shell */
 };
 
 struct mediator;
 
-/* Starts answering on threads of its own. The supervisor has already given up its capabilities. */
+/* Sets *ret, and then starts answering on threads of its own. The supervisor has already given up
+ * its capabilities. */
 int mediator_start(const struct mediator_setup *setup, struct mediator **ret, struct error *err)
     MUST_CHECK;
 
 /* Resolves `path` from the view's root, following every link, as an exec of it would. No decision
- * is raised. Gives an O_PATH of the file, as in `exec_call`, and its canonical heap path. */
-int mediator_resolve(struct mediator *mediator, const char *path, char **ret_path, int *ret_file)
-    MUST_CHECK;
+ * is raised. Gives its canonical heap path or NULL, and if asked for, an O_PATH as in `exec_call`.
+ */
+char *mediator_resolve(struct mediator *mediator, const char *path, int *ret_file) MUST_CHECK;
 
 /* Waits until all the processes that it answers have gone. Short of descriptors, it does not. */
 void mediator_wait_for_processes(const struct mediator *mediator);

@@ -8,7 +8,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
-#include "supervisor/state/directory.h"
+#include "lib/sys/directory.h"
 
 #define NS_PER_SECOND 1000000000
 

@@ -32,24 +32,11 @@ int journal_append(struct journal *journal, const struct buffer *records)
     return r;
 }
 
-static void *pulse(void *context)
+static void pulse(void *context)
 {
     struct journal *journal = context;
-    pthread_mutex_lock(&journal->lock);
-    while (!journal->is_closing) {
-        futimens(journal->records, NULL);
-        thread_wait_until(&journal->closing, &journal->lock,
-                          clock_monotonic_ms() + JOURNAL_PULSE_MS);
-    }
-    pthread_mutex_unlock(&journal->lock);
-    return NULL;
-}
-
-int journal_start_pulse(struct journal *journal)
-{
-    int r = journal->has_pulse ? 0 : thread_start(&journal->pulse, pulse, journal);
-    journal->has_pulse = r == 0;
-    return r;
+    AUTO_LOCK(&journal->lock);
+    futimens(journal->records, NULL);
 }
 
 static void journal_release(struct journal **address)
@@ -138,7 +125,7 @@ int journal_open(const struct journal_setup *setup, struct journal **ret, struct
                                  .run = -1,
                                  .records = -1,
                                  .lock = PTHREAD_MUTEX_INITIALIZER,
-                                 .closing = PTHREAD_COND_INITIALIZER };
+                                 .pulse = { pulse, journal, .period_ms = JOURNAL_PULSE_MS } };
     journal->workspace =
         file_open(AT_FDCWD, setup->workspace, O_PATH | O_DIRECTORY, 0, RESOLVE_NO_SYMLINKS);
     if (journal->workspace < 0)
@@ -229,11 +216,6 @@ void journal_close(struct journal *journal, struct journal_totals *totals)
     room_remove_surplus_runs(journal);
     note_end(journal, totals);
     strings_extend(&totals->given_up, &journal->given_up_trees, 0);
-    pthread_mutex_lock(&journal->lock);
-    journal->is_closing = true;
-    pthread_cond_signal(&journal->closing);
-    pthread_mutex_unlock(&journal->lock);
-    if (journal->has_pulse)
-        pthread_join(journal->pulse, NULL);
+    ticker_stop(&journal->pulse);
     journal_release(&journal);
 }

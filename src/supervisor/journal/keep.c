@@ -8,12 +8,12 @@
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
+#include "lib/sys/directory.h"
 #include "policy/map.h"
 #include "supervisor/files/own_fd.h"
 #include "supervisor/journal/content.h"
 #include "supervisor/journal/extended.h"
 #include "supervisor/journal/state.h"
-#include "supervisor/state/directory.h"
 
 enum {
     COMMAND_BYTES_MAX = 512,
@@ -89,7 +89,7 @@ static int store_entry(struct journal *journal, pid_t author, const char *path, 
     buffer_append_string(&records, RECORD_BEFORE " ");
     file_state_write(&records, state);
     buffer_append(&records, path, strlen(path) + 1);
-    if (r < 0 || (r = journal_start_pulse(journal)) < 0 ||
+    if (r < 0 || (r = ticker_start(&journal->pulse)) < 0 ||
         (r = room_take(journal, records.len)) < 0)
         return r;
     r = journal_append(journal, &records);

@@ -4,8 +4,8 @@
 
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
+#include "lib/sys/directory.h"
 #include "supervisor/journal/state.h"
-#include "supervisor/state/directory.h"
 
 static uint64_t size_of_run(const struct journal *journal, int64_t number)
 {

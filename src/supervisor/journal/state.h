@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "lib/base/string_set.h"
+#include "lib/sys/thread.h"
 #include "supervisor/journal/format.h"
 #include "supervisor/journal/journal.h"
 
@@ -54,16 +55,13 @@ struct journal {
     bool knows_older_bytes;
     uint64_t older_bytes;
 
-    pthread_t pulse;
-    pthread_cond_t closing;
-    bool has_pulse, is_closing;
+    struct ticker pulse;
 };
 
 /* journal.c */
 void record_add(struct buffer *records, const char *word, const char *text);
 /* Stores all of them or none. */
 int journal_append(struct journal *journal, const struct buffer *records) MUST_CHECK;
-int journal_start_pulse(struct journal *journal) MUST_CHECK;
 
 /* keep.c */
 int compare_kept_inodes(const void *a, const void *b);

@@ -2,15 +2,14 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <stdio.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
-#include "lib/base/path.h"
 #include "lib/sys/thread.h"
+#include "policy/temporal/table.h"
 #include "supervisor/decide/approvals.h"
 #include "supervisor/operator/reload.h"
 #include "supervisor/run/ingress.h"
@@ -18,25 +17,6 @@
 enum {
     CLIENTS_MAX = 32,
     MESSAGE_WAIT_S = 10, /* for the rest of a message, or for room to send one */
-    EXHAUSTED_PAUSE_US = 10000,
-};
-
-struct operator_client {
-    struct desk *desk; /* NULL while the slot is free */
-    pthread_t thread;
-    int socket;
-    atomic_bool has_ended;
-};
-
-struct desk {
-    struct shell *shell;
-    struct runtime *runtime;
-    const struct network *network;
-    const struct strings *variables;
-    int listener;
-    int reserve;
-    pthread_mutex_t order_lock; /* one order at a time */
-    struct operator_client clients[CLIENTS_MAX];
 };
 
 static void send_reply(int socket, int r, const struct strings *reply, const struct error *err)
@@ -77,8 +57,8 @@ static bool hear_watcher(struct approvals *approvals, int socket, bool *answers)
 /* A question is open only while a watcher is attached, so the watchers' threads keep its time. */
 static void serve_watcher(struct desk *desk, int socket, bool answers)
 {
-    struct approvals *approvals = enforcer_approvals(desk->runtime->enforcer);
-    struct feed *feed = enforcer_feed(desk->runtime->enforcer);
+    struct approvals *approvals = enforcer_approvals(desk->shell->runtime->enforcer);
+    struct feed *feed = enforcer_feed(desk->shell->runtime->enforcer);
     AUTO_CLOSE int wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (wake < 0)
         return;
@@ -107,16 +87,19 @@ static int publish(struct desk *desk, struct message_reader *reader, struct erro
     struct ingress ingress = { .listen = { "127.0.0.1", (uint16_t)message_get_number(reader) } };
     ingress.workload_port = (uint16_t)message_get_number(reader);
     ingress.is_for_agent = message_get_number(reader);
-    int r = ingress_open(desk->runtime, ingress.is_for_agent ? desk->network : NULL, &ingress, err);
+    int r = ingress_open(desk->shell->runtime, ingress.is_for_agent ? desk->network : NULL,
+                         &ingress, err);
     AUTO_FREE char *ports = string_format("%u:%u", ingress.listen.port, ingress.workload_port);
-    telemetry_record_control(desk->runtime->telemetry, "port_published", ports, NULL,
+    telemetry_record_control(desk->shell->runtime->telemetry, "port_published", ports, NULL,
                              r < 0 ? err->text : NULL);
     return r;
 }
 
 static int obey(struct desk *desk, struct message *order, struct strings *reply, struct error *err)
 {
-    const struct runtime *runtime = desk->runtime;
+    static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
+    AUTO_LOCK(&one_at_a_time);
+    const struct runtime *runtime = desk->shell->runtime;
     switch (order->type) {
     case OPERATOR_RELOAD:
         return reload_policy(desk->shell, (enum reload_manner)message_get_number(&order->reader),
@@ -148,7 +131,7 @@ static int check_client(const struct desk *desk, int socket, struct message *ord
     if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) < 0 ||
         peer.uid != geteuid() || peer.pid == getpid() || order->fd_count != 1 ||
         (fcntl(order->fds[0], F_GETFL) & O_ACCMODE) != O_WRONLY ||
-        fstat(order->fds[0], &shown) < 0 || fstat(desk->runtime->box_dir->lock, &own) < 0 ||
+        fstat(order->fds[0], &shown) < 0 || fstat(desk->shell->runtime->box_dir->lock, &own) < 0 ||
         shown.st_dev != own.st_dev || shown.st_ino != own.st_ino)
         return error_set(err, -EACCES, "only the user who started a box can steer it");
     if (message_get_number(&order->reader) != OPERATOR_VERSION)
@@ -156,119 +139,35 @@ static int check_client(const struct desk *desk, int socket, struct message *ord
     return 0;
 }
 
-static void *serve_client(void *argument)
+static void serve_client(void *context, int socket)
 {
-    struct operator_client *client = argument;
-    struct desk *desk = client->desk;
+    struct desk *desk = context;
     AUTO_MESSAGE struct message order = { 0 };
     AUTO_STRINGS struct strings reply = { 0 };
     struct error err;
-    int r = message_receive(client->socket, OPERATOR_MESSAGE_MAX, &order);
+    socket_limit_waits(socket, MESSAGE_WAIT_S);
+    int r = message_receive(socket, OPERATOR_MESSAGE_MAX, &order);
     r = r < 0 ? error_system(&err, r, "cannot read the order")
-              : check_client(desk, client->socket, &order, &err);
-    if (r == 0 && order.type == OPERATOR_WATCH) {
-        serve_watcher(desk, client->socket, message_get_number(&order.reader));
-    } else {
-        pthread_mutex_lock(&desk->order_lock);
-        r = r < 0 ? r : obey(desk, &order, &reply, &err);
-        pthread_mutex_unlock(&desk->order_lock);
-        send_reply(client->socket, r, &reply, &err);
-    }
-    shutdown(client->socket, SHUT_RDWR);
-    client->has_ended = true;
-    return NULL;
+              : check_client(desk, socket, &order, &err);
+    if (r == 0 && order.type == OPERATOR_WATCH)
+        serve_watcher(desk, socket, message_get_number(&order.reader));
+    else
+        send_reply(socket, r < 0 ? r : obey(desk, &order, &reply, &err), &reply, &err);
 }
 
-static void client_join(struct operator_client *client)
+static void turn_away(int socket, int cause)
 {
-    pthread_join(client->thread, NULL);
-    fd_close(&client->socket);
-    client->desk = NULL;
-}
-
-void desk_accept(struct desk *desk)
-{
-    struct operator_client *vacant = NULL;
-    for (struct operator_client *client = desk->clients; client < &desk->clients[CLIENTS_MAX];
-         client++) {
-        if (client->desk && client->has_ended)
-            client_join(client);
-        vacant = client->desk ? vacant : client;
-    }
-    AUTO_CLOSE int socket = file_accept(desk->listener, 0, &desk->reserve);
-    if (socket < 0) {
-        usleep(EXHAUSTED_PAUSE_US);
-        return;
-    }
-    struct timeval wait = { .tv_sec = MESSAGE_WAIT_S };
-    setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &wait, sizeof(wait));
-    setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &wait, sizeof(wait));
-    if (vacant) {
-        *vacant = (struct operator_client){ .desk = desk, .socket = socket };
-        if (thread_start(&vacant->thread, serve_client, vacant) == 0) {
-            socket = -1;
-            return;
-        }
-        vacant->desk = NULL;
-    }
     struct error err;
-    send_reply(socket, error_set(&err, -EUSERS, "the box has no room for another connection"), NULL,
+    send_reply(socket, error_set(&err, cause, "the box has no room for another connection"), NULL,
                &err);
 }
 
-/* `box list` finds a box by the path that it is bound to, where that fits. */
-static int listen_for_operator(const struct box_dir *box, struct error *err)
+int desk_open(struct desk *desk, struct shell *shell, const struct network *network,
+              const struct strings *variables, struct error *err)
 {
-    struct sockaddr_un address = { .sun_family = AF_UNIX };
-    AUTO_FREE char *path = path_join(box->root.path, OPERATOR_SOCKET_PATH);
-    if ((size_t)snprintf(address.sun_path, sizeof(address.sun_path), "%s", path) >=
-        sizeof(address.sun_path))
-        snprintf(address.sun_path, sizeof(address.sun_path),
-                 "/proc/self/fd/%d/" OPERATOR_SOCKET_PATH, box->root.fd);
-    /* This run holds the lock, so a socket that is there is a killed run's. */
-    unlinkat(box->root.fd, OPERATOR_SOCKET_PATH, 0);
-    AUTO_CLOSE int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (listener < 0 || bind(listener, (struct sockaddr *)&address, sizeof(address)) < 0 ||
-        listen(listener, SOMAXCONN) < 0)
-        return error_system(err, -errno, "cannot listen on %s", path);
-    return take_fd(&listener);
-}
-
-int desk_new(struct shell *shell, const struct network *network, const struct strings *variables,
-             struct desk **ret, struct error *err)
-{
-    int listener = listen_for_operator(shell->runtime->box_dir, err);
-    if (listener < 0)
-        return listener;
-    *ret = NEW(struct desk);
-    **ret = (struct desk){ .shell = shell,
-                           .runtime = shell->runtime,
-                           .network = network,
-                           .variables = variables,
-                           .listener = listener,
-                           .reserve = file_reserve(),
-                           .order_lock = PTHREAD_MUTEX_INITIALIZER };
-    return 0;
-}
-
-int desk_fd(const struct desk *desk)
-{
-    return desk->listener;
-}
-
-void desk_free(struct desk *desk)
-{
-    if (!desk)
-        return;
-    unlinkat(desk->runtime->box_dir->root.fd, OPERATOR_SOCKET_PATH, 0);
-    fd_close(&desk->listener);
-    fd_close(&desk->reserve);
-    for (struct operator_client *client = desk->clients; client < &desk->clients[CLIENTS_MAX];
-         client++) {
-        if (!client->desk)
-            continue;
-        shutdown(client->socket, SHUT_RD);
-        client_join(client);
-    }
-    free(desk);
+    static struct connection_limit limit = { CLIENTS_MAX, .refuse = turn_away };
+    *desk = (struct desk){
+        { .connections = { serve_client, desk, .limit = &limit } }, shell, network, variables
+    };
+    return box_socket_open(&desk->socket, shell->runtime->box_dir, OPERATOR_SOCKET_PATH, err);
 }

@@ -6,14 +6,15 @@
 #pragma once
 
 #include "supervisor/commands/shell.h"
+#include "supervisor/state/box_socket.h"
 
-struct desk;
+struct desk {
+    struct box_socket socket;
+    struct shell *shell;
+    const struct network *network;
+    const struct strings *variables;
+};
 
 /* `network` and `variables` are the agent's. Everything given must outlive the desk. */
-int desk_new(struct shell *shell, const struct network *network, const struct strings *variables,
-             struct desk **ret, struct error *err) MUST_CHECK;
-/* Call desk_accept() when it is readable. */
-int desk_fd(const struct desk *desk);
-void desk_accept(struct desk *desk);
-/* Ends every connection, and waits for the order in hand. Accepts NULL. */
-void desk_free(struct desk *desk);
+int desk_open(struct desk *desk, struct shell *shell, const struct network *network,
+              const struct strings *variables, struct error *err) MUST_CHECK;

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include "lib/base/file.h"
+#include "lib/sys/thread.h"
 
 enum {
     DECISIONS_BYTES_MAX = 256 * KIB,
@@ -13,10 +14,9 @@ enum {
 void feed_add(struct feed *feed, struct watcher *watcher)
 {
     watcher->unsent = buffer_with_limit(UNSENT_BYTES_MAX);
-    pthread_mutex_lock(&feed->lock);
+    AUTO_LOCK(&feed->lock);
     LIST_INSERT_HEAD(&feed->watchers, watcher, link);
     feed->count++;
-    pthread_mutex_unlock(&feed->lock);
 }
 
 void feed_remove(struct feed *feed, struct watcher *watcher)
@@ -38,7 +38,7 @@ static void append(struct watcher *watcher, enum operator_message type, const st
 void feed_publish(struct feed *feed, struct watcher *only, enum operator_message type,
                   const struct buffer *body)
 {
-    pthread_mutex_lock(&feed->lock);
+    AUTO_LOCK(&feed->lock);
     for (struct watcher *watcher = LIST_FIRST(&feed->watchers); watcher;
          watcher = LIST_NEXT(watcher, link)) {
         if (only && watcher != only)
@@ -50,13 +50,12 @@ void feed_publish(struct feed *feed, struct watcher *only, enum operator_message
         append(watcher, type, body);
         eventfd_write(watcher->wake, 1);
     }
-    pthread_mutex_unlock(&feed->lock);
 }
 
 int feed_send(struct feed *feed, struct watcher *watcher)
 {
     struct buffer *unsent = &watcher->unsent;
-    pthread_mutex_lock(&feed->lock);
+    AUTO_LOCK(&feed->lock);
     int r = unsent->overflowed ? -ENOBUFS
             : unsent->len == 0 ? 0
                                : or_errno(send(watcher->socket, unsent->data, unsent->len,
@@ -70,6 +69,5 @@ int feed_send(struct feed *feed, struct watcher *watcher)
         watcher->dropped_count = 0;
     }
     bool has_more = unsent->len > 0;
-    pthread_mutex_unlock(&feed->lock);
     return r < 0 && r != -EAGAIN ? r : has_more;
 }

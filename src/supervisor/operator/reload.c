@@ -3,7 +3,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
-#include "policy/decide.h"
+#include "supervisor/commands/command.h"
 #include "supervisor/run/sources.h"
 #include "supervisor/run/undecided.h"
 
@@ -35,7 +35,7 @@ static int change_with_sandbox(struct shell *shell, struct policy *policy, struc
                                struct error *err)
 {
     shell_stop(shell);
-    roster_dismiss(&shell->roster);
+    roster_dismiss(shell);
     int r = enforcer_replace_policy(shell->runtime->enforcer, policy, notices, err);
     shell_follow_policy(shell);
     return r;
@@ -66,14 +66,14 @@ static int change(struct shell *shell, struct policy *policy, enum reload_manner
     AUTO_STRINGS struct strings running = { 0 };
     bool can_keep = can_keep_sandbox(shell, policy, fit, manner);
     bool waits = manner == RELOAD_AFTER_A_MOMENT || manner == RELOAD_ENDING_COMMANDS;
-    roster_close(&shell->roster, !can_keep && waits ? MOMENT_MS : 0, &running);
+    roster_close(shell, !can_keep && waits ? MOMENT_MS : 0, &running);
     if (running.count > 0 && can_keep)
         r = enforcer_replace_policy(enforcer, policy, notices, err);
     else if (running.count > 0 && manner != RELOAD_ENDING_COMMANDS)
         r = refuse_for_commands(&running, err);
     else
         r = change_with_sandbox(shell, policy, notices, err);
-    roster_open(&shell->roster);
+    roster_open(shell);
     if (r == 0 && running.count > 0 && !can_keep)
         strings_add_owned(notices, string_format("%zu running command%s ended", running.count,
                                                  running.count == 1 ? " was" : "s were"));

@@ -13,22 +13,6 @@ enum {
     IDLE_THREADS_MAX = 2,
 };
 
-struct answer_threads {
-    struct answerer *answerer;
-    int socket;
-    /* Gives the socket to one idle thread at a time. Unlike a lock, it passes to the next without
-     * waking it before there is a question. */
-    int readiness;
-    int failure;
-    pthread_mutex_t send_lock;
-
-    pthread_mutex_t lock; /* guards the rest, and is never held with `send_lock` */
-    pthread_cond_t all_ended;
-    size_t count;
-    size_t idle_count;
-    bool saw_malformed;
-};
-
 static void *answer_questions(void *argument);
 
 static int add_thread(struct answer_threads *threads)
@@ -77,9 +61,8 @@ static int answer_one(struct answer_threads *threads)
     bool goes_on = threads->idle_count < IDLE_THREADS_MAX;
     threads->idle_count += goes_on;
     pthread_mutex_unlock(&threads->lock);
-    pthread_mutex_lock(&threads->send_lock);
+    AUTO_LOCK(&threads->send_lock);
     r = message_send(threads->socket, question.type, &answer, &fd, fd >= 0);
-    pthread_mutex_unlock(&threads->send_lock);
     return r < 0 ? r : goes_on;
 }
 
@@ -89,15 +72,15 @@ static void *answer_questions(void *argument)
     int r;
     while ((r = answer_one(threads)) > 0)
         ;
-    pthread_mutex_lock(&threads->lock);
+    AUTO_LOCK(&threads->lock);
     if (r < 0) {
-        threads->saw_malformed |= r == -EPROTO;
+        if (r == -EPROTO)
+            threads->saw_malformed = true;
         shutdown(threads->socket, SHUT_RDWR);
         eventfd_write(threads->failure, 1);
     }
     if (--threads->count == 0)
         pthread_cond_signal(&threads->all_ended);
-    pthread_mutex_unlock(&threads->lock);
     return NULL;
 }
 
@@ -123,19 +106,6 @@ int answer_threads_start(struct answerer *answerer, int socket, struct answer_th
     else
         *ret = threads;
     return r;
-}
-
-int answer_threads_failure_fd(const struct answer_threads *threads)
-{
-    return threads->failure;
-}
-
-bool answer_threads_saw_malformed(struct answer_threads *threads)
-{
-    pthread_mutex_lock(&threads->lock);
-    bool saw = threads->saw_malformed;
-    pthread_mutex_unlock(&threads->lock);
-    return saw;
 }
 
 void answer_threads_free(struct answer_threads *threads)

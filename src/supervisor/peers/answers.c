@@ -5,7 +5,6 @@
 #include <stdio.h>
 
 #include "lib/base/file.h"
-#include "lib/base/text.h"
 #include "lib/url/url.h"
 #include "policy/decide.h"
 #include "supervisor/peers/secret_program.h"
@@ -19,6 +18,7 @@ enum {
 struct turn {
     struct asker asker;
     struct answerer *answerer;
+    enum question_type type;
     struct message_reader *reader;
     struct traffic traffic;
     char request_id[24];
@@ -31,7 +31,7 @@ struct turn {
 static void describe_connection(const struct asker *asker, struct asker_facts *ret)
 {
     const struct turn *turn = (const struct turn *)asker;
-    ret->command = commands_copy_text(&turn->answerer->commands, turn->traffic.command_token);
+    ret->command = commands_copy_text(turn->traffic.command_token);
     ret->id = turn->traffic.connection;
 }
 
@@ -57,8 +57,7 @@ static bool accept_traffic(struct turn *turn)
         traffic->port > UINT16_MAX || traffic->body_bytes < 0)
         return false;
     snprintf(turn->request_id, sizeof(turn->request_id), "%" PRId64, traffic->connection);
-    commands_get_traceparent(&turn->answerer->commands, traffic->command_token,
-                             turn->command_traceparent);
+    commands_get_traceparent(traffic->command_token, turn->command_traceparent);
     return true;
 }
 
@@ -103,7 +102,7 @@ static struct question question_of(const struct turn *turn, enum action action)
 
 static void print_for_command(struct turn *turn, const char *label, struct slice text)
 {
-    commands_print(&turn->answerer->commands, turn->traffic.command_token, label, text);
+    commands_print(turn->traffic.command_token, label, text);
 }
 
 /* On a denial, the turn's text is `prefix` and the decision. */
@@ -129,9 +128,9 @@ static bool decide_connect(struct turn *turn, bool has_ip, struct gateway_verdic
     return decide(turn, &question, "");
 }
 
-static bool answer_connect(struct turn *turn, bool is_dial)
+static bool answer_connect(struct turn *turn)
 {
-    traffic_get(turn->reader, &turn->traffic);
+    bool is_dial = turn->type == ASK_DIAL;
     if (!accept_traffic(turn))
         return false;
     struct gateway_verdict verdict = { 0 };
@@ -146,16 +145,6 @@ static bool answer_connect(struct turn *turn, bool is_dial)
     return true;
 }
 
-static bool answer_lookup(struct turn *turn)
-{
-    return answer_connect(turn, false);
-}
-
-static bool answer_dial(struct turn *turn)
-{
-    return answer_connect(turn, true);
-}
-
 static enum gateway_verdict_kind refusal_of(const struct turn *turn, enum action action)
 {
     AUTO_POLICY struct policy *policy = enforcer_retain_policy(turn->answerer->enforcer);
@@ -164,7 +153,6 @@ static enum gateway_verdict_kind refusal_of(const struct turn *turn, enum action
 
 static bool answer_tcp_is_open(struct turn *turn)
 {
-    traffic_get(turn->reader, &turn->traffic);
     if (!accept_traffic(turn))
         return false;
     struct request request = question_of(turn, ACTION_TCP_CONNECT).request;
@@ -196,7 +184,6 @@ static enum review_kind review_kind_of(const struct turn *turn, bool rests_on_ru
 
 static bool answer_review(struct turn *turn)
 {
-    traffic_get(turn->reader, &turn->traffic);
     bool dial_rests_on_rule = message_get_number(turn->reader);
     bool handshake_rests_on_rule = message_get_number(turn->reader);
     if (!accept_traffic(turn))
@@ -213,7 +200,6 @@ static bool answer_review(struct turn *turn)
 
 static bool note_stream_ended(struct turn *turn)
 {
-    traffic_get(turn->reader, &turn->traffic);
     struct outcome outcome = { .bytes_sent = message_get_number(turn->reader) };
     outcome.bytes_received = message_get_number(turn->reader);
     if (!accept_traffic(turn) || outcome.bytes_sent < 0 || outcome.bytes_received < 0)
@@ -243,7 +229,6 @@ static bool answer_request(struct turn *turn)
 {
     struct answerer *answerer = turn->answerer;
     struct remote_mcp_request request = { 0 };
-    traffic_get(turn->reader, &turn->traffic);
     request.session = message_get_string(turn->reader);
     request.body = message_get_bytes(turn->reader);
     request.watch = message_get_number(turn->reader);
@@ -278,7 +263,6 @@ static bool answer_request(struct turn *turn)
 
 static bool note_dialled(struct turn *turn)
 {
-    traffic_get(turn->reader, &turn->traffic);
     struct outcome outcome = { .failed = message_get_number(turn->reader) };
     if (!accept_traffic(turn))
         return false;
@@ -290,7 +274,6 @@ static bool note_dialled(struct turn *turn)
 
 static bool note_exchanged(struct turn *turn)
 {
-    traffic_get(turn->reader, &turn->traffic);
     struct outcome outcome = { .failed = message_get_number(turn->reader) };
     outcome.status = message_get_number(turn->reader);
     outcome.has_status = outcome.status != 0;
@@ -302,29 +285,18 @@ static bool note_exchanged(struct turn *turn)
     return true;
 }
 
-static bool note_problem(struct turn *turn, bool is_recorded)
+static bool note_problem(struct turn *turn)
 {
-    traffic_get(turn->reader, &turn->traffic);
     const char *why = message_get_string(turn->reader);
     if (!accept_traffic(turn) || strlen(why) > ERROR_TEXT_MAX)
         return false;
     print_for_command(turn, "gateway", slice_of_string(why));
     struct question question =
         question_of(turn, *turn->traffic.method ? carrying_action(turn) : connecting_action(turn));
-    if (is_recorded)
+    if (turn->type == TELL_REFUSED)
         enforcer_record_refusal(turn->answerer->enforcer, &question.request, &question.details,
                                 (struct refusal){ "egress", why });
     return true;
-}
-
-static bool note_refused(struct turn *turn)
-{
-    return note_problem(turn, true);
-}
-
-static bool note_failed(struct turn *turn)
-{
-    return note_problem(turn, false);
 }
 
 static bool answer_with_file(struct turn *turn, int fd)
@@ -365,56 +337,53 @@ static bool answer_secret(struct turn *turn)
 static bool answer_credsd_socket(struct turn *turn)
 {
     const char *path = turn->answerer->credsd_socket;
-    return path && answer_with_file(turn, setup_connect_to_credsd(path));
+    return path && answer_with_file(turn, setup_connect(path));
 }
 
 static bool answer_ingress_socket(struct turn *turn)
 {
-    struct answerer *answerer = turn->answerer;
-    answerer->has_had_streams = true;
-    return answer_with_file(turn,
-                            inlets_connect(&answerer->inlets, message_get_number(turn->reader)));
+    turn->answerer->has_had_streams = true;
+    int64_t id = message_get_number(turn->reader);
+    const struct inlet *inlet = turn->answerer->inlets;
+    while (inlet && inlet->listener_id != id)
+        inlet = inlet->next;
+    return answer_with_file(
+        turn, inlet ? network_connect(inlet->launcher, inlet->network, inlet->port) : -ENOENT);
 }
 
 static bool answer_mcp_message(struct turn *turn)
 {
     int64_t watch = message_get_number(turn->reader);
-    struct slice message = message_get_bytes(turn->reader);
+    struct mcp_order order = { .type = MCP_END };
+    if (turn->type == SHOW_MCP_MESSAGE)
+        order = (struct mcp_order){ MCP_FROM_SERVER, .bytes = message_get_bytes(turn->reader) };
     if (!message_reader_finished(turn->reader))
         return false;
-    enum gateway_verdict_kind kind = remote_mcp_inspect(turn->answerer->mcp, watch, message);
-    gateway_verdict_put(turn->answer, &(struct gateway_verdict){ .kind = kind });
-    return true;
-}
-
-static bool note_mcp_watch_ended(struct turn *turn)
-{
-    int64_t watch = message_get_number(turn->reader);
-    if (!message_reader_finished(turn->reader))
-        return false;
-    remote_mcp_end_watch(turn->answerer->mcp, watch);
+    struct gateway_verdict verdict = { .kind = remote_mcp_tell(turn->answerer->mcp, watch, order) };
+    if (turn->type == SHOW_MCP_MESSAGE)
+        gateway_verdict_put(turn->answer, &verdict);
     return true;
 }
 
 /* Each returns whether the question was well formed. */
 static bool (*const handlers[QUESTION_TYPE_END])(struct turn *turn) = {
-    [ASK_LOOKUP] = answer_lookup,
-    [ASK_DIAL] = answer_dial,
+    [ASK_LOOKUP] = answer_connect,
+    [ASK_DIAL] = answer_connect,
     [ASK_REQUEST] = answer_request,
     [ASK_TCP_IS_OPEN] = answer_tcp_is_open,
     [ASK_REVIEW] = answer_review,
     [TELL_STREAM_ENDED] = note_stream_ended,
     [TELL_DIALLED] = note_dialled,
     [TELL_EXCHANGED] = note_exchanged,
-    [TELL_REFUSED] = note_refused,
-    [TELL_FAILED] = note_failed,
+    [TELL_REFUSED] = note_problem,
+    [TELL_FAILED] = note_problem,
     [ASK_SPOOL_FILE] = answer_spool_file,
     [ASK_AWS_FILE] = answer_aws_file,
     [ASK_CREDSD_SOCKET] = answer_credsd_socket,
     [ASK_INGRESS_SOCKET] = answer_ingress_socket,
     [ASK_SECRET] = answer_secret,
     [SHOW_MCP_MESSAGE] = answer_mcp_message,
-    [END_MCP_WATCH] = note_mcp_watch_ended,
+    [END_MCP_WATCH] = answer_mcp_message,
 };
 
 int answerer_answer(struct answerer *answerer, struct message *question, struct buffer *answer,
@@ -423,14 +392,18 @@ int answerer_answer(struct answerer *answerer, struct message *question, struct 
     AUTO(turn_done)
     struct turn turn = { .asker = { describe_connection },
                          .answerer = answerer,
+                         .type = question->type,
                          .reader = &question->reader,
                          .text = buffer_with_limit(MCP_MESSAGE_MAX),
                          .answer = answer,
                          .answer_fd = -1 };
     int64_t id;
     if (question->type >= ARRAY_LEN(handlers) || !handlers[question->type] ||
-        question->fd_count > 0 || !question_take_id(question, &id) ||
-        !handlers[question->type](&turn))
+        question->fd_count > 0 || !question_take_id(question, &id))
+        return -EPROTO;
+    if (question->type <= LAST_QUESTION_ON_TRAFFIC)
+        traffic_get(turn.reader, &turn.traffic);
+    if (!handlers[question->type](&turn))
         return -EPROTO;
     message_put_number(answer, id);
     *ret_fd = take_fd(&turn.answer_fd);

@@ -3,15 +3,24 @@
 
 #include "config/aws_profile.h"
 #include "supervisor/peers/commands.h"
-#include "supervisor/peers/inlets.h"
 #include "supervisor/peers/mcp/remote.h"
+#include "supervisor/sandbox/sandbox.h"
+
+/* Where an ingress listener leads. The gateway names a listener and gets a connection, so it never
+ * chooses a port in the box. */
+struct inlet {
+    int listener_id;
+    struct launcher *launcher;
+    int network; /* a namespace */
+    uint16_t port;
+    struct inlet *next;
+};
 
 struct answerer {
     const struct config *config;
     struct enforcer *enforcer;
     struct mcp_readers *mcp;
-    struct commands commands;
-    struct inlets inlets;
+    _Atomic(struct inlet *) inlets; /* the list only grows and never changes, so it needs no lock */
     /* The gateway may hold a connection that it has yet to finish and report. */
     _Atomic bool has_had_streams;
     int gateway; /* the socket of its questions, borrowed */

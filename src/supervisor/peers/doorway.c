@@ -12,7 +12,6 @@
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/url/url.h"
-#include "lib/wire/gateway.h"
 #include "lib/wire/loopback.h"
 #include "supervisor/peers/listening.h"
 
@@ -175,21 +174,20 @@ static struct authority authority_of(const struct departure *departure)
 
 static int ask_gateway(struct departure *departure)
 {
-    int pair[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
-        return or_errno(-1);
-    departure->channel = pair[0];
-    AUTO_CLOSE int theirs = pair[1];
+    AUTO_CLOSE int theirs = -1;
+    int r = socket_pair(&departure->channel, &theirs);
+    if (r < 0)
+        return r;
     struct authority authority = authority_of(departure);
     AUTO_FREE char *text = authority_format(&authority, 0);
     AUTO_BUFFER struct buffer body = buffer_with_limit(KIB);
     message_put_string(&body, text);
     message_put_number(&body, departure->is_for_host);
-    message_put_string(&body, departure->command ? egress_command_token(departure->command) : "");
+    message_put_string(&body, departure->command ? departure->command->token : "");
     /* The host's loopback answers at once, and a denial there must look like a closed port. */
     if (!departure->is_for_host && (fcntl(departure->socket, F_GETFL) & O_NONBLOCK))
         departure->patience_ends_ms = clock_monotonic_ms() + PATIENCE_MS;
-    int r = message_send(departure->channel, 0, &body, NULL, 0);
+    r = message_send(departure->channel, 0, &body, NULL, 0);
     const struct doorway *doorway = departure->doorway;
     return r < 0 ? r : egress_add_arrival(doorway->egress, doorway->listener_id, theirs);
 }

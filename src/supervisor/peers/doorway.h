@@ -6,6 +6,7 @@
 
 #include <sys/socket.h>
 
+#include "supervisor/peers/commands.h"
 #include "supervisor/peers/egress.h"
 
 /* One network's way to the gateway. */

@@ -10,13 +10,14 @@
 
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
+#include "lib/sys/directory.h"
 #include "lib/sys/helper.h"
 #include "lib/sys/spawn.h"
+#include "lib/sys/thread.h"
 #include "lib/url/url.h"
 #include "supervisor/peers/answer_threads.h"
 #include "supervisor/peers/secret_program.h"
 #include "supervisor/peers/setup.h"
-#include "supervisor/state/directory.h"
 
 #define CERTIFICATE_NAME "cert.pem"
 
@@ -26,15 +27,12 @@ enum {
 
 struct egress {
     struct answerer answerer;
-    struct strings placeholders;
-    struct strings disclosures;
     pid_t pid; /* stays unreaped until egress_stop(), so it is always safe to signal */
     int certificate;
     int questions;
     _Atomic uint64_t *changes; /* shared with the gateway */
     struct answer_threads *threads;
 
-    pthread_mutex_t control_lock;
     int control;
     _Atomic int listeners_added;
 };
@@ -88,118 +86,62 @@ static int share_change_count(struct egress *egress)
     return take_fd(&fd);
 }
 
-static int spawn(struct egress *egress, int control, int questions, struct error *err)
-{
-    AUTO_FREE char *program = NULL;
-    int r = helper_locate("gateway", "box-gateway", &program, err);
-    if (r < 0)
-        return r;
-    AUTO_CLOSE int changes = share_change_count(egress);
-    if (changes < 0)
-        return error_system(err, changes, "cannot start the gateway");
-    AUTO_STRINGS struct strings environment = { 0 };
-    setup_add_gateway_environment(&environment);
-
-    struct spawn gateway = { .argv = (char *[]){ program, NULL },
-                             .environment = environment.items,
-                             .has_own_session = true };
-    int fds[] = {
-        SPAWN_DEV_NULL,
-        SPAWN_DEV_NULL,
-        STDERR_FILENO,
-        [GATEWAY_CONTROL_FD] = control,
-        [GATEWAY_QUESTIONS_FD] = questions,
-        [GATEWAY_CHANGES_FD] = changes,
-    };
-    pid_t pid = spawn_start(&gateway, fds, ARRAY_LEN(fds));
-    if (pid < 0)
-        return error_system(err, pid, "cannot start the gateway %s", program);
-    egress->pid = pid;
-    return 0;
-}
-
-static int connect_and_spawn(struct egress *egress, struct error *err)
-{
-    int control[2] = { -1, -1 }, questions[2] = { -1, -1 };
-    bool is_connected = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, control) == 0 &&
-                        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, questions) == 0;
-    egress->control = control[0];
-    egress->questions = questions[0];
-    AUTO_CLOSE int their_control = control[1];
-    AUTO_CLOSE int their_questions = questions[1];
-    if (!is_connected)
-        return error_system(err, -errno, "cannot create the gateway's sockets");
-    return spawn(egress, their_control, their_questions, err);
-}
-
 int egress_start(struct egress **ret, struct error *err)
 {
-    struct egress *egress = NEW(struct egress);
+    struct egress *egress = *ret = NEW(struct egress);
     *egress = (struct egress){
-        .answerer = { .spool_dir = -1 },
-        .certificate = -1,
-        .questions = -1,
-        .control_lock = PTHREAD_MUTEX_INITIALIZER,
-        .control = -1,
+        .answerer.spool_dir = -1, .certificate = -1, .questions = -1, .control = -1
     };
-    int r = connect_and_spawn(egress, err);
-    if (r < 0)
-        egress_stop(egress);
-    else
-        *ret = egress;
-    return r;
+    AUTO_CLOSE int changes = share_change_count(egress), control = -1, questions = -1;
+    int r = changes < 0 ? changes : socket_pair(&egress->control, &control);
+    if (r < 0 || (r = socket_pair(&egress->questions, &questions)) < 0)
+        return error_system(err, r, "cannot start the gateway");
+    struct spawn gateway = { .inherited = "SSL_CERT_FILE SSL_CERT_DIR RES_OPTIONS LOCALDOMAIN" };
+    int fds[] = { SPAWN_DEV_NULL,
+                  SPAWN_DEV_NULL,
+                  STDERR_FILENO,
+                  [GATEWAY_CONTROL_FD] = control,
+                  [GATEWAY_QUESTIONS_FD] = questions,
+                  [GATEWAY_CHANGES_FD] = changes };
+    egress->pid = helper_start("gateway", (char *[2]){ 0 }, gateway, fds, ARRAY_LEN(fds), err);
+    return egress->pid < 0 ? egress->pid : 0;
 }
 
-int egress_configure(struct egress *egress, const struct config *config, struct enforcer *enforcer,
-                     struct mcp_readers *mcp, int trust_dir, int receiver_socket, struct error *err)
+int egress_configure(struct egress *egress, const struct egress_setup *setup,
+                     struct strings *placeholders, struct strings *disclosures, struct error *err)
 {
-    egress->answerer.config = config;
-    egress->answerer.enforcer = enforcer;
-    enforcer_count_changes(enforcer, egress->changes);
-    egress->answerer.mcp = mcp;
-    AUTO(buffer_wipe) struct buffer setup = buffer_with_limit(SETUP_MAX);
-    int r = setup_build(config, &setup, &egress->placeholders, &egress->disclosures, err);
+    const struct config *config = egress->answerer.config = setup->config;
+    egress->answerer.enforcer = setup->enforcer;
+    enforcer_count_changes(setup->enforcer, egress->changes);
+    egress->answerer.mcp = setup->mcp;
+    AUTO(buffer_wipe) struct buffer body = buffer_with_limit(SETUP_MAX);
+    int r = setup_build(config, &body, placeholders, disclosures, err);
     if (r < 0)
         return r;
     egress->answerer.gateway = egress->questions;
     setup_list_aws_files(config, &egress->answerer.aws_files);
     egress->answerer.credsd_socket = setup_credsd_socket(config);
-    egress->answerer.spool_dir = fcntl(trust_dir, F_DUPFD_CLOEXEC, 0);
+    egress->answerer.spool_dir = fcntl(setup->trust_dir, F_DUPFD_CLOEXEC, 0);
     if (egress->answerer.spool_dir < 0)
         return error_system(err, -errno, "cannot start the gateway");
-    if ((r = check_trust_dir(trust_dir, err)) < 0 ||
-        (r = create_certificate_file(egress, trust_dir, err)) < 0)
+    if ((r = check_trust_dir(setup->trust_dir, err)) < 0 ||
+        (r = create_certificate_file(egress, setup->trust_dir, err)) < 0)
         return r;
     r = answer_threads_start(&egress->answerer, egress->questions, &egress->threads);
     if (r < 0)
         return error_system(err, r, "cannot start the thread that answers the gateway");
     setup_wipe_secrets(config);
     /* If the gateway has failed already, egress_wait_ready() will say why. */
-    r = message_send(egress->control, CONTROL_SETUP, &setup, &receiver_socket,
-                     receiver_socket >= 0);
+    r = message_send(egress->control, CONTROL_SETUP, &body, &setup->receiver, setup->receiver >= 0);
     if (r < 0 && r != -EPIPE && r != -ECONNRESET)
         return error_system(err, r, "cannot configure the gateway");
     return 0;
 }
 
-void egress_add_placeholders(const struct egress *egress, struct strings *environment)
-{
-    strings_extend(environment, &egress->placeholders, 0);
-}
-
-void egress_add_disclosures(const struct egress *egress, struct strings *lines)
-{
-    strings_extend(lines, &egress->disclosures, 0);
-}
-
 /* Box has blocked these signals to pass them to the agent, but a secret source may take long. */
 static bool is_interrupted(int control)
 {
-    sigset_t ending;
-    sigemptyset(&ending);
-    sigaddset(&ending, SIGINT);
-    sigaddset(&ending, SIGTERM);
-    sigaddset(&ending, SIGHUP);
+    sigset_t ending = SIGNAL_SET(SIGINT, SIGTERM, SIGHUP);
     AUTO_CLOSE int signals = signalfd(-1, &ending, SFD_CLOEXEC);
     struct pollfd events[] = { { control, POLLIN, 0 }, { signals, POLLIN, 0 } };
     return poll(events, ARRAY_LEN(events), -1) > 0 && !events[0].revents;
@@ -228,28 +170,17 @@ int egress_wait_ready(struct egress *egress, struct error *err)
     return r < 0 ? error_system(err, r, "cannot write trust/" CERTIFICATE_NAME) : 0;
 }
 
-/* An `id` of zero asks for a new one, which is returned. */
+/* Returns the id. */
 static int send_about_listener(struct egress *egress, enum control_type type, int id, int socket)
 {
-    AUTO_BUFFER struct buffer body = buffer_with_limit(sizeof(int64_t));
-    pthread_mutex_lock(&egress->control_lock);
-    id = id > 0 ? id : ++egress->listeners_added;
-    message_put_number(&body, id);
-    int r = message_send(egress->control, type, &body, &socket, socket >= 0);
-    pthread_mutex_unlock(&egress->control_lock);
+    int r = message_send(egress->control, type, MESSAGE_NUMBERS(id), &socket, socket >= 0);
     /* A gateway that has gone is reported once, with its cause, by the functions made for that. */
     return r < 0 && r != -EPIPE && r != -ECONNRESET ? r : id;
 }
 
-int egress_add_listener(struct egress *egress, enum egress_listener_kind kind, int socket)
+int egress_add_listener(struct egress *egress, enum control_type kind, int socket)
 {
-    static const enum control_type types[] = {
-        [EGRESS_LISTENER_PROXY] = CONTROL_ADD_PROXY,
-        [EGRESS_LISTENER_RECEIVER] = CONTROL_ADD_RECEIVER,
-        [EGRESS_LISTENER_NAME_SERVER] = CONTROL_ADD_NAME_SERVER,
-        [EGRESS_LISTENER_SUPERVISOR] = CONTROL_ADD_SUPERVISOR,
-    };
-    return send_about_listener(egress, types[kind], 0, socket);
+    return send_about_listener(egress, kind, ++egress->listeners_added, socket);
 }
 
 void egress_remove_listener(struct egress *egress, int id)
@@ -265,7 +196,10 @@ int egress_add_ingress(struct egress *egress, int socket, struct launcher *launc
     if (copy < 0)
         return copy;
     int id = ++egress->listeners_added;
-    inlets_add(&egress->answerer.inlets, (struct inlet){ id, launcher, copy, port, NULL });
+    struct inlet *inlet = NEW(struct inlet);
+    *inlet = (struct inlet){ id, launcher, copy, port, NULL };
+    while (!atomic_compare_exchange_weak(&egress->answerer.inlets, &inlet->next, inlet))
+        continue;
     return send_about_listener(egress, CONTROL_ADD_INGRESS, id, socket);
 }
 
@@ -280,29 +214,16 @@ void egress_note_turned_away(struct egress *egress, const struct egress_command 
                              const struct authority *destination)
 {
     static const char why[] = "the gateway has no room for another connection";
-    commands_print(&egress->answerer.commands, command ? egress_command_token(command) : "",
-                   "gateway", slice_of_string(why));
+    commands_print(command ? command->token : "", "gateway", slice_of_string(why));
     struct request request = { ACTION_TCP_CONNECT,
                                .net = { .host = destination->host, .port = destination->port } };
     enforcer_record_refusal(egress->answerer.enforcer, &request, NULL,
                             (struct refusal){ "egress", why });
 }
 
-struct egress_command *egress_register_command(struct egress *egress, int stderr_fd,
-                                               const char *traceparent)
-{
-    return commands_add(&egress->answerer.commands, stderr_fd, traceparent);
-}
-
-void egress_unregister_command(struct egress_command *command)
-{
-    if (command)
-        commands_remove(command);
-}
-
 int egress_failure_fd(const struct egress *egress)
 {
-    return answer_threads_failure_fd(egress->threads);
+    return egress->threads->failure;
 }
 
 int egress_describe_failure(struct egress *egress, struct error *err)
@@ -310,7 +231,7 @@ int egress_describe_failure(struct egress *egress, struct error *err)
     siginfo_t end = { 0 };
     kill(egress->pid, SIGKILL);
     TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)egress->pid, &end, WEXITED | WNOWAIT));
-    if (answer_threads_saw_malformed(egress->threads))
+    if (egress->threads->saw_malformed)
         return error_set(err, -EPROTO,
                          "the gateway sent a malformed message, so the box was stopped");
     return error_set(err, -EPIPE, "the gateway died (%s %d), so the box was stopped",
@@ -328,8 +249,7 @@ void egress_dismiss(struct egress *egress)
     }
     if (egress->pid > 0)
         kill(egress->pid, SIGKILL);
-    if (egress->threads)
-        answer_threads_free(take_ptr(&egress->threads));
+    answer_threads_free(take_ptr(&egress->threads));
 }
 
 void egress_stop(struct egress *egress)
@@ -341,14 +261,16 @@ void egress_stop(struct egress *egress)
         TEMP_FAILURE_RETRY(waitpid(egress->pid, NULL, 0));
     secret_programs_end();
     fd_close(&egress->questions);
-    inlets_done(&egress->answerer.inlets);
+    while (egress->answerer.inlets) {
+        AUTO_FREE struct inlet *inlet = egress->answerer.inlets;
+        egress->answerer.inlets = inlet->next;
+        fd_close(&inlet->network);
+    }
     if (egress->changes)
         munmap((void *)egress->changes, sizeof(*egress->changes));
     free(egress->answerer.credsd_socket);
     fd_close(&egress->answerer.spool_dir);
     strings_done(&egress->answerer.aws_files);
-    strings_done(&egress->placeholders);
-    strings_done(&egress->disclosures);
     fd_close(&egress->certificate);
     fd_close(&egress->control);
     free(egress);

@@ -4,7 +4,6 @@ supervisor_sources += files(
   'commands.c',
   'doorway.c',
   'egress.c',
-  'inlets.c',
   'listening.c',
   'secret_program.c',
   'setup.c',

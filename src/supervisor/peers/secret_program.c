@@ -12,8 +12,10 @@
 #include "lib/base/memory.h"
 #include "lib/sys/helper.h"
 #include "lib/sys/spawn.h"
+#include "lib/sys/thread.h"
 #include "lib/wire/gateway.h"
 #include "lib/wire/reaper.h"
+#include "policy/temporal/table.h"
 
 enum {
     TIMEOUT_S = 30
@@ -47,7 +49,7 @@ static void reaper_free(struct reaper *reaper)
 /* A daemon serves the later runs of its program, which then need no password again. */
 static void keep(struct reaper *reaper)
 {
-    pthread_mutex_lock(&reapers_lock);
+    AUTO_LOCK(&reapers_lock);
     reaper->next = reapers;
     reapers = reaper;
     for (struct reaper **link = &reaper->next, *old; (old = *link);) {
@@ -58,7 +60,6 @@ static void keep(struct reaper *reaper)
             link = &old->next;
         }
     }
-    pthread_mutex_unlock(&reapers_lock);
 }
 
 void secret_programs_end(void)
@@ -124,7 +125,8 @@ int secret_program_run(const struct config *config, const struct secret_binding 
     bool is_ready = file >= 0 && pipe2(output, O_CLOEXEC) == 0 &&
                     socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) == 0;
     pid_t pid = is_ready ? start(config, secret, reaper_path, pair[1], output[1]) : -errno;
-    AUTO_CLOSE int reading = output[0], writing = output[1], socket = pair[0];
+    AUTO_CLOSE int reading = output[0], writing __attribute__((unused)) = output[1],
+                   socket = pair[0];
     fd_close(&pair[1]);
     if (pid < 0)
         return error_system(err, pid, "cannot start");

@@ -12,7 +12,6 @@
 #include "lib/base/text.h"
 #include "lib/http/outer_proxy.h"
 #include "lib/wire/gateway.h"
-#include "supervisor/peers/egress.h"
 
 enum {
     PLACEHOLDER_DIGITS = 64,
@@ -86,13 +85,9 @@ static int check_roots(struct strings *disclosures, struct error *err)
  * it is very short, a plain word, or one that those servers' manuals suggest. */
 static bool is_ordinary_text(const char *value)
 {
-    static const char *const suggested[] = {
-        "dummy-key",  "lm-studio",          "no-key-required",
-        "not-needed", "sk-no-key-required", "token-abc123",
-    };
-    for (size_t i = 0; i < ARRAY_LEN(suggested); i++)
-        if (text_equal(value, suggested[i]))
-            return true;
+    if (text_is_one_of(value, "dummy-key lm-studio no-key-required not-needed sk-no-key-required "
+                              "token-abc123"))
+        return true;
     size_t len = strlen(value), word_len = strspn(value, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
     if (word_len <= 1)
         word_len += strspn(value + word_len, "abcdefghijklmnopqrstuvwxyz");
@@ -154,8 +149,8 @@ static int put_vault(struct buffer *message, const struct config *config, const 
                                : string_format("$%s looks like a stand-in for a key, so the "
                                                "gateway scrubs it only from error replies",
                                                secret->name);
-    if ((program || is_ordinary) && !strings_contain(disclosures, line))
-        strings_add(disclosures, line);
+    if (program || is_ordinary)
+        strings_add_once(disclosures, line);
     return 0;
 }
 
@@ -270,15 +265,6 @@ void setup_wipe_secrets(const struct config *config)
         wipe_secret(&config->targets[i].secret);
 }
 
-void setup_add_gateway_environment(struct strings *environment)
-{
-    static const char *const names[] = { "SSL_CERT_FILE", "SSL_CERT_DIR", "RES_OPTIONS",
-                                         "LOCALDOMAIN" };
-    for (size_t i = 0; i < ARRAY_LEN(names); i++)
-        if (variable_or(names[i], NULL))
-            strings_assign(environment, names[i], getenv(names[i]));
-}
-
 static char *aws_file_path(enum aws_file file, const char *home)
 {
     const char *path = file == AWS_FILE_CONFIG
@@ -297,7 +283,7 @@ void setup_list_aws_files(const struct config *config, struct strings *paths)
             strings_add_owned(paths, aws_file_path(file, config->home));
 }
 
-void egress_list_secret_files(const struct config *config, struct strings *paths)
+void setup_list_secret_files(const struct config *config, struct strings *paths)
 {
     setup_list_aws_files(config, paths);
     for (size_t i = 0; i < config->secret_program_count; i++)
@@ -318,7 +304,7 @@ char *setup_credsd_socket(const struct config *config)
 }
 
 /* A connected Unix stream can never be given another peer. */
-int setup_connect_to_credsd(const char *path)
+int setup_connect(const char *path)
 {
     struct sockaddr_un address = { .sun_family = AF_UNIX };
     if (strlen(path) >= sizeof(address.sun_path))
@@ -340,7 +326,7 @@ static int check_profile(const struct config *config, const char *profile, struc
     return aws_profile_read(profile, files, &keys, err);
 }
 
-int egress_check(const struct config *config, struct strings *disclosures, struct error *err)
+int setup_check(const struct config *config, struct strings *disclosures, struct error *err)
 {
     AUTO(buffer_wipe) struct buffer message = buffer_with_limit(SETUP_MAX);
     AUTO_STRINGS struct strings placeholders = { 0 };

@@ -4,17 +4,12 @@
 #include "supervisor/records/sink.h"
 #include "supervisor/records/telemetry.h"
 
-/* The workload's logs and metrics reach every target. */
-struct selection {
-    bool denials;
-    bool permits;
-    bool trace; /* control records, and the workload's spans */
-};
-
 struct telemetry *telemetry_new(const char *box_name, bool keeps_every_decision) MUST_CHECK;
-/* Takes the sink, even on failure. `name` is for warnings. */
+/* Takes the sink, even on failure. `name` is for warnings. `include` holds INCLUDE_* bits, of which
+ * INCLUDE_TRACE stands for control records and the workload's spans. The workload's logs and
+ * metrics reach every target. */
 int telemetry_add_target(struct telemetry *telemetry, struct sink *sink, const char *name,
-                         struct selection selection, struct error *err) MUST_CHECK;
+                         unsigned include, struct error *err) MUST_CHECK;
 /* Records box_started. Until then, telemetry_close() records nothing either. */
 void telemetry_begin(struct telemetry *telemetry);
 

@@ -1,6 +1,5 @@
 #include "supervisor/records/collector_sink.h"
 
-#include <fcntl.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/socket.h>
@@ -56,70 +55,49 @@ static const struct sink_type collector_type = {
     .free = collector_sink_free,
 };
 
-/* Returns the exporter's process id. Of the environment it sees only where the trusted roots are.
- */
-static int spawn_exporter(char *program, int link)
+static int describe_collector(const struct telemetry_target *target, const char *secret, int link,
+                              int relayed_link)
 {
-    static const char *const kept[] = { "SSL_CERT_FILE", "SSL_CERT_DIR" };
-    AUTO_STRINGS struct strings environment = { 0 };
-    for (size_t i = 0; i < ARRAY_LEN(kept); i++) {
-        const char *value = getenv(kept[i]);
-        if (value)
-            strings_assign(&environment, kept[i], value);
-    }
-
-    struct spawn spawn = { .argv = (char *[]){ program, LINK_EXPORTER_FLAG, NULL },
-                           .environment = environment.items,
-                           .has_own_session = true };
-    int fds[] = { link, SPAWN_DEV_NULL, STDERR_FILENO };
-    return spawn_start(&spawn, fds, ARRAY_LEN(fds));
-}
-
-static int describe_collector(struct collector_sink *sink, const struct collector *collector)
-{
-    int pair[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
-        return or_errno(-1);
-    sink->relayed_link = pair[0];
-    AUTO_CLOSE int theirs = pair[1];
-    AUTO_BUFFER struct buffer body = buffer_with_limit(LINK_SMALL_BYTES_MAX);
+    /* Growing would leave a copy of the secret behind. */
+    AUTO(buffer_wipe) struct buffer body = buffer_with_limit(LINK_SMALL_BYTES_MAX);
+    buffer_reserve(&body, body.max_len);
     message_put_number(&body, getpid());
-    message_put_number(&body, collector->uses_tls);
-    message_put_string(&body, collector->host);
-    message_put_number(&body, collector->port);
-    message_put_string(&body, collector->authority);
-    message_put_string(&body, collector->base_path);
-    message_put_string(&body, collector->secret_header ? collector->secret_header : "");
-    message_put_string(&body, collector->secret_value ? collector->secret_value : "");
-    int r = message_send(sink->own_link, LINK_COLLECTOR, &body, &theirs, 1);
-    explicit_bzero(body.data, body.len);
-    return r;
+    message_put_number(&body, target->uses_tls);
+    message_put_string(&body, target->host);
+    message_put_number(&body, target->port);
+    buffer_printf(&body, strchr(target->host, ':') ? "[%s]" : "%s", target->host);
+    if (target->port != (target->uses_tls ? 443 : 80))
+        buffer_printf(&body, ":%u", target->port);
+    buffer_append_byte(&body, '\0');
+    message_put_string(&body, target->base_path);
+    message_put_string(&body, target->secret.header ?: "");
+    buffer_append_string(&body, secret ? target->secret.prefix : "");
+    message_put_string(&body, secret ?: "");
+    return message_send(link, LINK_COLLECTOR, &body, &relayed_link, 1);
 }
 
-int collector_sink_open(const struct collector *collector, struct sink **ret, struct error *err)
+int collector_sink_open(const struct telemetry_target *target, const char *secret,
+                        struct sink **ret, struct error *err)
 {
-    AUTO_FREE char *program = NULL;
-    int r = helper_locate("gateway", "box-gateway", &program, err);
+    AUTO_CLOSE int own = -1, their_own = -1, relayed = -1, their_relayed = -1;
+    int r = socket_pair(&own, &their_own) ?: socket_pair(&relayed, &their_relayed);
     if (r < 0)
-        return r;
-    int pair[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
-        return error_system(err, -errno, "cannot make a socket pair");
-    AUTO_CLOSE int ours = pair[0];
-    int pid = spawn_exporter(program, pair[1]);
-    close(pair[1]);
+        return error_system(err, r, "cannot start an exporter");
+    char *argv[] = { NULL, LINK_EXPORTER_FLAG, NULL };
+    struct spawn spawn = { .inherited = "SSL_CERT_FILE SSL_CERT_DIR" };
+    int fds[] = { their_own, SPAWN_DEV_NULL, STDERR_FILENO };
+    pid_t pid = helper_start("gateway", argv, spawn, fds, ARRAY_LEN(fds), err);
     if (pid < 0)
-        return error_system(err, pid, "cannot start %s", program);
-
+        return pid;
     struct collector_sink *sink = NEW(struct collector_sink);
-    sink->sink.type = &collector_type;
-    sink->own_link = take_fd(&ours);
-    sink->relayed_link = -1;
-    sink->exporter = pid;
-    r = describe_collector(sink, collector);
+    *sink = (struct collector_sink){
+        { &collector_type }, take_fd(&own), take_fd(&relayed), .exporter = pid
+    };
+    fd_close(&their_own);
+    r = describe_collector(target, secret, sink->own_link, their_relayed);
     if (r < 0) {
         collector_sink_free(&sink->sink);
-        return error_system(err, r, "cannot start %s", program);
+        return error_system(err, r, "cannot start an exporter");
     }
     *ret = &sink->sink;
     return 0;

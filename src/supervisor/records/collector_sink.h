@@ -2,17 +2,10 @@
  * to an exporter: a confined process of the gateway program, which serves this collector alone. */
 #pragma once
 
+#include "config/config.h"
 #include "supervisor/records/sink.h"
 
-struct collector {
-    bool uses_tls;
-    const char *host; /* an IPv6 address has no brackets */
-    uint16_t port;
-    const char *authority;                    /* for the Host header */
-    const char *base_path;                    /* empty, or with no slash at the end */
-    const char *secret_header, *secret_value; /* both NULL without a secret */
-};
-
-/* Contacts nobody yet. The exporter ends when the calling thread does. */
-int collector_sink_open(const struct collector *collector, struct sink **ret, struct error *err)
-    MUST_CHECK;
+/* `secret` is the value for its header, or NULL. Contacts nobody yet. The exporter ends when the
+ * calling thread does. */
+int collector_sink_open(const struct telemetry_target *target, const char *secret,
+                        struct sink **ret, struct error *err) MUST_CHECK;

@@ -10,7 +10,6 @@ supervisor_sources += files(
   'queue.c',
   'record.c',
   'redact.c',
-  'relay.c',
   'seen_paths.c',
   'telemetry.c',
   'trace.c',

@@ -16,13 +16,6 @@ enum {
     SECRET_BYTES_MAX = 32768
 };
 
-static void secret_release(char **secret)
-{
-    if (*secret)
-        explicit_bzero(*secret, strlen(*secret));
-    free(*secret);
-}
-
 static const char *find_fault(const char *secret)
 {
     if (!secret)
@@ -41,23 +34,20 @@ static const char *find_fault(const char *secret)
     return NULL;
 }
 
+/* Gives NULL if the target has none. */
 static int read_secret(const struct secret_binding *secret, const char **ret, struct error *err)
 {
-    const char *value = getenv(secret->name), *fault = find_fault(value);
-    if (fault)
-        return error_set(err, -EINVAL, "the variable %s %s", secret->name, fault);
-    *ret = value;
-    return 0;
+    *ret = secret->source == SECRET_NONE ? NULL : getenv(secret->name);
+    const char *fault = secret->source == SECRET_NONE ? NULL : find_fault(*ret);
+    return fault ? error_set(err, -EINVAL, "the variable %s %s", secret->name, fault) : 0;
 }
 
 static int check_file(const char *path, struct error *err)
 {
     struct stat status;
     AUTO_FREE char *nearest = string_copy(path);
-    while (lstat(nearest, &status) < 0 && errno == ENOENT) {
-        AUTO_FREE char *missing = nearest;
-        nearest = path_parent(missing);
-    }
+    while (lstat(nearest, &status) < 0 && errno == ENOENT)
+        string_replace(&nearest, path_parent(nearest));
     if (access(nearest, W_OK) < 0)
         return error_system(err, -errno, "cannot open %s", path);
     if (text_equal(nearest, path) && !S_ISREG(status.st_mode) && !S_ISCHR(status.st_mode))
@@ -70,56 +60,25 @@ int telemetry_check(const struct config *config, struct error *err)
     for (size_t i = 0; i < config->target_count; i++) {
         const struct telemetry_target *target = &config->targets[i];
         const char *value;
-        int r = target->kind == TARGET_FILE ? check_file(target->destination, err) : 0;
-        if (target->secret.source != SECRET_NONE)
-            r = read_secret(&target->secret, &value, err);
+        int r = target->kind == TARGET_FILE ? check_file(target->destination, err)
+                                            : read_secret(&target->secret, &value, err);
         if (r < 0)
             return error_wrap(err, r, "telemetry setup failed: [telemetry.%s]", target->name);
     }
     return 0;
 }
 
-static int open_collector(const struct telemetry_target *target, struct sink **ret,
-                          struct error *err)
-{
-    AUTO(secret_release) char *secret = NULL;
-    if (target->secret.source != SECRET_NONE) {
-        const char *value;
-        int r = read_secret(&target->secret, &value, err);
-        if (r < 0)
-            return r;
-        /* A formatted string would grow, and leave copies behind. */
-        secret = memory_zeroed(strlen(target->secret.prefix) + strlen(value) + 1, 1);
-        stpcpy(stpcpy(secret, target->secret.prefix), value);
-    }
-    AUTO_BUFFER struct buffer authority = buffer_with_limit(CONFIG_BYTES_MAX);
-    buffer_printf(&authority, strchr(target->host, ':') ? "[%s]" : "%s", target->host);
-    if (target->port != (target->uses_tls ? 443 : 80))
-        buffer_printf(&authority, ":%u", target->port);
-
-    struct collector collector = { .uses_tls = target->uses_tls,
-                                   .host = target->host,
-                                   .port = target->port,
-                                   .authority = buffer_string(&authority),
-                                   .base_path = target->base_path,
-                                   .secret_header = target->secret.header,
-                                   .secret_value = secret };
-    return collector_sink_open(&collector, ret, err);
-}
-
 static int add_declared(struct telemetry *telemetry, const struct telemetry_target *target,
                         const char *box_dir, struct error *err)
 {
     AUTO_FREE char *title = string_format("[telemetry.%s]", target->name);
-    struct selection selection = { .denials = target->include & INCLUDE_DENY,
-                                   .permits = target->include & INCLUDE_PERMIT,
-                                   .trace = target->include & INCLUDE_TRACE };
+    const char *secret;
     struct sink *sink = NULL;
     int r = target->kind == TARGET_FILE
                 ? file_sink_open(target->destination, box_dir, target->bytes_max, &sink, err)
-                : open_collector(target, &sink, err);
+                : read_secret(&target->secret, &secret, err) ?: collector_sink_open(target, secret, &sink, err);
     if (r >= 0)
-        r = telemetry_add_target(telemetry, sink, title, selection, err);
+        r = telemetry_add_target(telemetry, sink, title, target->include, err);
     return r < 0 ? error_wrap(err, r, "%s", title) : 0;
 }
 
@@ -131,7 +90,8 @@ static int add_default(struct telemetry *telemetry, const char *box_dir, uint64_
     int r = file_sink_open(path, box_dir, bytes_max, &sink, err);
     if (r < 0)
         return r;
-    return telemetry_add_target(telemetry, sink, path, (struct selection){ true, true, true }, err);
+    return telemetry_add_target(telemetry, sink, path,
+                                INCLUDE_DENY | INCLUDE_PERMIT | INCLUDE_TRACE, err);
 }
 
 static int note_latest_run(const struct config *config, const char *box_dir, const char *run_id,

@@ -7,7 +7,7 @@
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
-#include "supervisor/state/directory.h"
+#include "lib/sys/directory.h"
 
 #define PART_MARK ".part-"
 

@@ -1,16 +1,19 @@
 #include "supervisor/records/telemetry.h"
 
 #include <stdatomic.h>
+#include <sys/socket.h>
 
+#include "config/config.h"
 #include "lib/base/clock.h"
+#include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/random.h"
+#include "lib/sys/connections.h"
 #include "supervisor/records/assemble.h"
 #include "supervisor/records/attributes.h"
 #include "supervisor/records/describe.h"
 #include "supervisor/records/keys.h"
 #include "supervisor/records/queue.h"
-#include "supervisor/records/relay.h"
 #include "supervisor/records/seen_paths.h"
 
 enum {
@@ -21,7 +24,7 @@ enum {
 
 struct outlet {
     struct record_queue *queue;
-    struct selection selection;
+    unsigned include;
 };
 
 struct telemetry {
@@ -30,7 +33,7 @@ struct telemetry {
     struct buffer resource;
     struct outlet *outlets;
     size_t outlet_count;
-    struct relay *relay;
+    struct connections receiver; /* the gateway's, of which there is one */
     bool keeps_every_decision;
     atomic_bool has_flipped; /* a denial has gone unenforced */
     struct seen_paths folded_paths;
@@ -58,9 +61,9 @@ struct telemetry *telemetry_new(const char *box_name, bool keeps_every_decision)
 }
 
 int telemetry_add_target(struct telemetry *telemetry, struct sink *sink, const char *name,
-                         struct selection selection, struct error *err)
+                         unsigned include, struct error *err)
 {
-    struct outlet outlet = { .selection = selection };
+    struct outlet outlet = { .include = include };
     int r = record_queue_new(sink, name, buffer_slice(&telemetry->resource), &outlet.queue, err);
     if (r == 0)
         *ARRAY_APPEND(telemetry->outlets, telemetry->outlet_count) = outlet;
@@ -72,18 +75,14 @@ const char *telemetry_run_id(const struct telemetry *telemetry)
     return telemetry->run_id;
 }
 
-static bool is_selected(struct selection selection, enum record_kind kind)
-{
-    return kind == RECORD_KIND_DENIAL   ? selection.denials
-           : kind == RECORD_KIND_PERMIT ? selection.permits
-                                        : selection.trace;
-}
-
 /* Consumes the record. */
 static void publish(struct telemetry *telemetry, struct record *record)
 {
+    static const unsigned needs[] = { [RECORD_KIND_DENIAL] = INCLUDE_DENY,
+                                      [RECORD_KIND_PERMIT] = INCLUDE_PERMIT,
+                                      [RECORD_KIND_CONTROL] = INCLUDE_TRACE };
     for (size_t i = 0; i < telemetry->outlet_count; i++)
-        if (is_selected(telemetry->outlets[i].selection, record->kind))
+        if (telemetry->outlets[i].include & needs[record->kind])
             record_queue_add(telemetry->outlets[i].queue, record);
     buffer_done(&record->attributes);
 }
@@ -100,7 +99,7 @@ static bool absorb_read(struct telemetry *telemetry, const struct decision_recor
         return false;
     if (seen_paths_add(&telemetry->folded_paths, file->path))
         for (size_t i = 0; i < telemetry->outlet_count; i++)
-            if (telemetry->outlets[i].selection.permits)
+            if (telemetry->outlets[i].include & INCLUDE_PERMIT)
                 record_queue_fold(telemetry->outlets[i].queue, read, &telemetry->ids);
     return true;
 }
@@ -179,18 +178,39 @@ void telemetry_discount_denial(struct telemetry *telemetry)
         telemetry->denials--;
 }
 
-static void relay_to_targets(void *context, const struct export_line *line)
+/* The receiver, which is confined, has parsed and rewritten each line; here it is only bytes. */
+static const char *relay(struct telemetry *telemetry, const struct export_line *line)
 {
-    struct telemetry *telemetry = context;
+    struct slice rest = line->text, first;
+    if (rest.len > OTLP_LINE_BYTES_MAX || !slice_take_until(&rest, '\n', &first) || rest.len > 0)
+        return "malformed line";
     for (size_t i = 0; i < telemetry->outlet_count; i++)
-        if (line->signal != OTLP_TRACES || telemetry->outlets[i].selection.trace)
+        if (line->signal != OTLP_TRACES || (telemetry->outlets[i].include & INCLUDE_TRACE))
             record_queue_relay(telemetry->outlets[i].queue, line);
+    return NULL;
+}
+
+static void serve_receiver(void *telemetry, int link)
+{
+    for (int r = 0; r >= 0;) {
+        AUTO_MESSAGE struct message message = { 0 };
+        struct export_line line;
+        r = link_receive_line(link, &message, &line);
+        if (r >= 0)
+            r = link_send_outcome(link, relay(telemetry, &line), (struct shortfall){ 0 });
+    }
 }
 
 int telemetry_connect_receiver(struct telemetry *telemetry)
 {
-    struct otlp_origin origin = { telemetry->box_name, telemetry->run_id };
-    return relay_start(&origin, relay_to_targets, telemetry, &telemetry->relay);
+    static struct connection_limit limit = { .served_max = 1 };
+    telemetry->receiver = (struct connections){ serve_receiver, telemetry, .limit = &limit };
+    AUTO_CLOSE int ours = -1, theirs = -1;
+    AUTO_BUFFER struct buffer body = buffer_with_limit(LINK_SMALL_BYTES_MAX);
+    message_put_string(&body, telemetry->box_name);
+    message_put_string(&body, telemetry->run_id);
+    int r = socket_pair(&ours, &theirs) ?: message_send(ours, LINK_ORIGIN, &body, NULL, 0) ?: connections_add(&telemetry->receiver, take_fd(&ours));
+    return r < 0 ? r : take_fd(&theirs);
 }
 
 void telemetry_close(struct telemetry *telemetry, const char *failure)
@@ -198,7 +218,7 @@ void telemetry_close(struct telemetry *telemetry, const char *failure)
     if (!telemetry)
         return;
     int64_t deadline_ms = clock_monotonic_ms() + LAST_FLUSH_MS;
-    relay_stop(telemetry->relay);
+    connections_stop(&telemetry->receiver, SHUT_RDWR);
     if (telemetry->has_begun)
         telemetry_record_control(telemetry, "box_stopped", telemetry->box_name, NULL, failure);
     for (size_t i = 0; i < telemetry->outlet_count; i++)

@@ -7,6 +7,7 @@
 #include "config/variables.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
+#include "supervisor/commands/command.h"
 #include "supervisor/run/input_pipe.h"
 #include "supervisor/sandbox/process_view.h"
 
@@ -21,12 +22,16 @@ int agent_prepare(struct agent *agent, struct runtime *runtime, const char *dire
         return r;
     view_add_agent(&agent->view, runtime);
     view_add_host_sockets(&agent->view, &runtime->sockets, &runtime->config->agent->sockets);
-    r = broker_new(runtime, &agent->view, &agent->broker, err);
+    agent->broker.connections =
+        (struct connections){ command_serve, &agent->shell, .limit = &shim_limit };
+    r = shell_init(&agent->shell, runtime, &agent->view, err);
+    if (r == 0)
+        r = box_socket_open(&agent->broker, runtime->box_dir, SHIM_SOCKET_PATH, err);
     if (r == 0)
         r = view_add_trust(&agent->view, runtime, err);
     if (r == 0)
-        r = desk_new(broker_shell(agent->broker), &agent->network.network, &agent->environment,
-                     &agent->desk, err);
+        r = desk_open(&agent->desk, &agent->shell, &agent->network.network, &agent->environment,
+                      err);
     if (r < 0)
         return r;
     view_finish(&agent->view, runtime->landlock_abi);
@@ -68,15 +73,13 @@ static int start(struct agent *agent, struct job *job, const struct strings *arg
     struct strings *environment = &agent->environment;
     AUTO_STRINGS struct strings argv = { 0 };
     inherit_variables(runtime->config, environment);
-    runtime_add_gateway_variables(runtime, NULL, &variables);
-    host_sockets_add_variables(&runtime->sockets, &process->table->sockets, &variables);
+    runtime_add_variables(runtime, NULL, &process->table->sockets, &variables);
     process_environment(process, &runtime->placeholders, &variables, agent->directory, environment);
     if (!strings_lookup(environment, "SHELL"))
         strings_assign(environment, "SHELL", runtime->shim);
     config_expand_command(process->table, &variables, &argv);
     strings_extend(&argv, arguments, 0);
-    free(argv.items[0]);
-    argv.items[0] = string_copy(process->program.path);
+    string_replace(&argv.items[0], string_copy(process->program.path));
 
     struct program program = { .path = process->program.path,
                                .argv = &argv,
@@ -106,8 +109,8 @@ static int serve(struct agent *agent, struct job *job, struct input_pipe *input,
         [GATEWAY] = { egress_failure_fd(runtime->egress), POLLIN, 0 },
         [SANDBOX] = { sandbox_fd(sandbox), POLLIN, 0 },
         [SIGNALS] = { job->signals, POLLIN, 0 },
-        [BROKER] = { broker_fd(agent->broker), POLLIN, 0 },
-        [OPERATOR] = { desk_fd(agent->desk), POLLIN, 0 },
+        [BROKER] = { agent->broker.listener, POLLIN, 0 },
+        [OPERATOR] = { agent->desk.socket.listener, POLLIN, 0 },
     };
     for (int r = 0;;) {
         input_pipe_watch(input, &events[INPUT]);
@@ -128,9 +131,8 @@ static int serve(struct agent *agent, struct job *job, struct input_pipe *input,
             input_pipe_advance(input);
         if (events[SIGNALS].revents)
             job_handle_signal(job, sandbox);
-        if (events[OPERATOR].revents)
-            desk_accept(agent->desk);
-        if (events[BROKER].revents && (r = broker_accept(agent->broker, err)) < 0)
+        if ((events[OPERATOR].revents && (r = box_socket_accept(&agent->desk.socket, err)) < 0) ||
+            (events[BROKER].revents && (r = box_socket_accept(&agent->broker, err)) < 0))
             return r;
     }
 }
@@ -151,9 +153,12 @@ void agent_done(struct agent *agent)
     if (!agent->runtime)
         return;
     workload_done(&agent->workload);
-    desk_free(agent->desk);
+    /* An order in hand still gets its reply. */
+    box_socket_close(&agent->desk.socket, SHUT_RD);
     strings_done(&agent->environment);
-    broker_free(agent->broker);
+    shell_stop(&agent->shell);
+    box_socket_close(&agent->broker, SHUT_RDWR);
+    shell_done(&agent->shell);
     runtime_close_network(agent->runtime, &agent->network);
     view_done(&agent->view);
 }

@@ -1,19 +1,20 @@
 /* Starts the agent, and serves it until it ends. */
 #pragma once
 
-#include "supervisor/commands/broker.h"
 #include "supervisor/commands/workload.h"
 #include "supervisor/operator/desk.h"
 #include "supervisor/run/job.h"
+#include "supervisor/state/box_socket.h"
 
 struct agent {
     struct runtime *runtime;
     const char *directory;
     struct box_network network;
     struct view view;
-    struct broker *broker;
+    struct shell shell;
+    struct box_socket broker; /* answers the aliases */
     struct strings environment;
-    struct desk *desk;
+    struct desk desk;
     struct workload workload;
 };
 

@@ -4,24 +4,19 @@
 #include <sys/signalfd.h>
 
 #include "lib/base/file.h"
+#include "lib/sys/thread.h"
 #include "supervisor/commands/suspension.h"
-
-static const int handled_signals[] = { SIGINT,  SIGQUIT, SIGTERM,  SIGHUP, SIGUSR1,
-                                       SIGUSR2, SIGTSTP, SIGWINCH, SIGCONT };
 
 int job_init(struct job *job, struct error *err)
 {
     *job = (struct job){ .terminal = open("/dev/tty", O_RDWR | O_CLOEXEC | O_NONBLOCK) };
     sigemptyset(&job->terminating);
-    sigset_t blocked;
-    sigemptyset(&blocked);
-    for (size_t i = 0; i < ARRAY_LEN(handled_signals); i++) {
-        struct sigaction action;
-        sigaction(handled_signals[i], NULL, &action);
-        /* What nohup has ignored stays ignored; a blocked signal would be queued all the same. */
-        if (handled_signals[i] != SIGHUP || action.sa_handler != SIG_IGN)
-            sigaddset(&blocked, handled_signals[i]);
-    }
+    sigset_t blocked =
+        SIGNAL_SET(SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGTSTP, SIGWINCH, SIGCONT);
+    struct sigaction hang_up;
+    /* What nohup has ignored stays ignored; a blocked signal would be queued all the same. */
+    if (sigaction(SIGHUP, NULL, &hang_up) < 0 || hang_up.sa_handler != SIG_IGN)
+        sigaddset(&blocked, SIGHUP);
     job->signals = signalfd(-1, &blocked, SFD_CLOEXEC | SFD_NONBLOCK);
     if (job->signals < 0)
         return error_system(err, -errno, "cannot watch for signals");
@@ -82,9 +77,7 @@ void job_handle_signal(struct job *job, struct sandbox *agent)
 /* Returns once Box continues, which is at once if its process group is orphaned. */
 static void stop_own_job(bool with_whole_group)
 {
-    sigset_t stop;
-    sigemptyset(&stop);
-    sigaddset(&stop, SIGTSTP);
+    sigset_t stop = SIGNAL_SET(SIGTSTP);
     kill(with_whole_group ? 0 : getpid(), SIGTSTP);
     pthread_sigmask(SIG_UNBLOCK, &stop, NULL);
     pthread_sigmask(SIG_BLOCK, &stop, NULL);

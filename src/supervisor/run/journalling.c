@@ -14,19 +14,15 @@ enum {
 };
 
 /* Without native policy, the kernel lets a process write under its grants with no call to Box. */
-static void add_unseen_writers(const struct process *processes, size_t count, const char *workspace,
-                               struct strings *titles)
+static bool writes_unseen(const struct process *process, const char *workspace)
 {
-    for (const struct process *process = processes; count-- > 0; process++)
-        for (size_t i = 0; !process->table->native_policy && i < process->grant_count; i++) {
-            const struct grant *grant = &process->grants[i];
-            if ((grant->list == LIST_WRITE || grant->list == LIST_WRITE_FILE) &&
-                (path_is_within(grant->path, workspace) ||
-                 path_is_within(workspace, grant->path))) {
-                strings_add(titles, process->table->title);
-                break;
-            }
-        }
+    for (size_t i = 0; !process->table->native_policy && i < process->grant_count; i++) {
+        const struct grant *grant = &process->grants[i];
+        if ((grant->list == LIST_WRITE || grant->list == LIST_WRITE_FILE) &&
+            path_overlaps(grant->path, workspace))
+            return true;
+    }
+    return false;
 }
 
 int journalling_start(struct runtime *runtime, const struct run_request *request, struct error *err)
@@ -37,9 +33,9 @@ int journalling_start(struct runtime *runtime, const struct run_request *request
     const struct processes *processes = runtime->processes;
     const char *workspace = processes->agent.workspace;
     AUTO_STRINGS struct strings writers = { 0 };
-    add_unseen_writers(&processes->agent, 1, workspace, &writers);
-    add_unseen_writers(processes->tools, processes->tool_count, workspace, &writers);
-    add_unseen_writers(processes->servers, processes->server_count, workspace, &writers);
+    FOR_EACH_PROCESS(process, processes)
+        if (writes_unseen(process, workspace))
+            strings_add(&writers, process->table->title);
     AUTO_FREE char *unseen = writers.count > 0 ? strings_join(&writers, " or ") : NULL;
     if (unseen)
         log_warning("undo is partial: %s can write to the workspace unseen, without "
@@ -62,7 +58,7 @@ int journalling_start(struct runtime *runtime, const struct run_request *request
                         &runtime->rules.journal, err);
 }
 
-void journalling_end(struct runtime *runtime, const char *choice_words)
+void journalling_end(struct runtime *runtime, const char *choice_options)
 {
     struct journal_totals totals = { 0 };
     journal_close(take_ptr(&runtime->rules.journal), &totals);
@@ -72,9 +68,8 @@ void journalling_end(struct runtime *runtime, const char *choice_words)
     if (totals.given_up.count > TREES_NAMED_MAX)
         log_notice("`box diff` names %zu more such trees", totals.given_up.count - TREES_NAMED_MAX);
     strings_done(&totals.given_up);
-    const char *agent = choice_words[0] == '-' ? "" : "--agent ";
     if (totals.changed_count > 0 || totals.changed_git)
-        log_notice("%" PRId64 " file%s%s changed; see `box diff %s%s` or `box undo %s%s`",
+        log_notice("%" PRId64 " file%s%s changed; see `box diff %s` or `box undo %s`",
                    totals.changed_count, totals.changed_count == 1 ? "" : "s",
-                   totals.changed_git ? " and .git" : "", agent, choice_words, agent, choice_words);
+                   totals.changed_git ? " and .git" : "", choice_options, choice_options);
 }

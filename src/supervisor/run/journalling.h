@@ -8,4 +8,4 @@
 int journalling_start(struct runtime *runtime, const struct run_request *request, struct error *err)
     MUST_CHECK;
 /* Call once every sandbox has ended. Says what has changed. */
-void journalling_end(struct runtime *runtime, const char *choice_words);
+void journalling_end(struct runtime *runtime, const char *choice_options);

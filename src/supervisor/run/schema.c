@@ -1,17 +1,17 @@
 #include "supervisor/run/schema.h"
 
 #include <signal.h>
-#include <stdio.h>
 #include <sys/signalfd.h>
-#include <sys/stat.h>
 
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
+#include "lib/sys/thread.h"
 #include "policy/catalog.h"
 #include "policy/policy.h"
 #include "supervisor/peers/mcp/inquiry.h"
 #include "supervisor/peers/mcp/reader.h"
+#include "supervisor/peers/setup.h"
 #include "supervisor/run/self.h"
 
 #define CANNOT_DISCOVER "cannot discover MCP server \"%s\""
@@ -41,7 +41,7 @@ static void choose_routes(struct errand *errand, const struct config *loaded)
         struct route route = loaded->routes[i];
         route.secret.inject_always |= route.is_mcp;
         if (route.is_mcp ||
-            (loaded->server_count > 0 && egress_check(&alone, &unused, &ignored) == 0))
+            (loaded->server_count > 0 && setup_check(&alone, &unused, &ignored) == 0))
             *ARRAY_APPEND(errand->config.routes, errand->config.route_count) = route;
     }
 }
@@ -96,11 +96,7 @@ static int install_policy(struct errand *errand, struct error *err)
 
 static int watch_signals(struct errand *errand, struct error *err)
 {
-    sigset_t ending;
-    sigemptyset(&ending);
-    sigaddset(&ending, SIGHUP);
-    sigaddset(&ending, SIGINT);
-    sigaddset(&ending, SIGTERM);
+    sigset_t ending = SIGNAL_SET(SIGHUP, SIGINT, SIGTERM);
     sigprocmask(SIG_BLOCK, &ending, NULL);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
@@ -113,7 +109,7 @@ static int make_box_dir(struct errand *errand, struct error *err)
     char path[] = "/tmp/box-schema-XXXXXX";
     if (!mkdtemp(path) || !(errand->config.box_dir = realpath(path, NULL)))
         return error_system(err, -errno, "cannot create a directory in /tmp");
-    return box_dir_open(&errand->config, &errand->box_dir, err);
+    return box_dir_open(&errand->config, true, &errand->box_dir, err);
 }
 
 static int start(struct errand *errand, const struct config *loaded, struct error *err)
@@ -131,13 +127,11 @@ static int start(struct errand *errand, const struct config *loaded, struct erro
     runtime->processes = &errand->processes;
     runtime->box_dir = errand->box_dir;
     runtime->operator_umask = inheritance.umask;
-    if ((r = egress_start(&runtime->egress, err)) < 0 ||
-        (r = egress_configure(runtime->egress, runtime->config, runtime->enforcer, runtime->mcp,
-                              errand->box_dir->trust.fd, -1, err)) < 0 ||
-        (r = runtime_init(runtime, err)) < 0 ||
+    if ((r = egress_start(&runtime->egress, err)) < 0 || (r = runtime_init(runtime, -1, err)) < 0 ||
         (loaded->server_count > 0 &&
          (r = launcher_wait_ready(runtime->launcher, errand->box_dir->run.path, err)) < 0))
         return r;
+    launcher_disclose(runtime->launcher);
     return egress_wait_ready(runtime->egress, err);
 }
 
@@ -146,8 +140,6 @@ static void finish(struct errand *errand)
     struct runtime *runtime = &errand->runtime;
     runtime_done(runtime);
     egress_stop(runtime->egress);
-    mcp_readers_free(runtime->mcp);
-    enforcer_free(runtime->enforcer);
     launcher_stop(runtime->launcher);
     box_dir_free(errand->box_dir);
     if (errand->config.box_dir)

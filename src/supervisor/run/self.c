@@ -1,13 +1,13 @@
 #include "supervisor/run/self.h"
 
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
+
+#include "lib/sys/confine.h"
 
 /* A socket stays in the host's network. Only a connected Unix stream is bound to its peer: a TCP
  * socket can be disconnected, and connected anew (connect(2), AF_UNSPEC). */
@@ -44,11 +44,8 @@ int self_take_standard_streams(struct inheritance *inheritance, struct error *er
  * No thread has started yet, and each will inherit this. */
 int self_drop_capabilities(struct error *err)
 {
-    struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || syscall(SYS_capset, &header, none) < 0)
-        return error_system(err, -errno, "cannot drop capabilities");
-    return 0;
+    int r = confine_capabilities(0);
+    return r < 0 ? error_system(err, r, "cannot drop capabilities") : 0;
 }
 
 /* The launcher has started by now, so the workload keeps the operator's own limit. */

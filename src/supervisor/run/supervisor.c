@@ -7,10 +7,10 @@
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
-#include "lib/base/text.h"
 #include "supervisor/commands/shell.h"
 #include "supervisor/decide/history/store.h"
 #include "supervisor/peers/mcp/reader.h"
+#include "supervisor/peers/setup.h"
 #include "supervisor/run/agent.h"
 #include "supervisor/run/ingress.h"
 #include "supervisor/run/journalling.h"
@@ -53,11 +53,9 @@ static int open_box(struct supervisor *supervisor, const char *config_file, stru
     const struct config *config = supervisor->sources.config;
     if (!config->agent)
         return processes_judge(config, &supervisor->processes, err);
-    r = box_dir_open(config, &supervisor->box_dir, err);
-    if (r < 0)
-        return r;
-    box_dir_announce(supervisor->box_dir, config);
-    r = judge_host(config, &supervisor->processes, &supervisor->runtime.sockets, err);
+    r = box_dir_open(config, false, &supervisor->box_dir, err);
+    if (r == 0)
+        r = judge_host(config, &supervisor->processes, &supervisor->runtime.sockets, err);
     if (r < 0)
         return r;
 
@@ -104,10 +102,7 @@ static int start_services(struct supervisor *supervisor, const struct run_reques
     AUTO_CLOSE int receiver = telemetry_connect_receiver(runtime->telemetry);
     if (receiver < 0)
         return error_system(err, receiver, "telemetry setup failed");
-    int r = egress_configure(runtime->egress, runtime->config, runtime->enforcer, runtime->mcp,
-                             supervisor->box_dir->trust.fd, receiver, err);
-    if (r == 0)
-        r = runtime_init(runtime, err);
+    int r = runtime_init(runtime, receiver, err);
     if (r == 0)
         r = journalling_start(runtime, request, err);
     if (r == 0)
@@ -123,12 +118,10 @@ static int start_services(struct supervisor *supervisor, const struct run_reques
 
 static void disclose(const struct runtime *runtime)
 {
-    AUTO_STRINGS struct strings lines = { 0 };
     log_notice("starting workload");
     launcher_disclose(runtime->launcher);
-    egress_add_disclosures(runtime->egress, &lines);
-    for (size_t i = 0; i < lines.count; i++)
-        log_notice("%s", lines.items[i]);
+    for (size_t i = 0; i < runtime->disclosures.count; i++)
+        log_notice("%s", runtime->disclosures.items[i]);
     if (runtime->config->runs_any_program)
         disclose_briefly(runtime->processes);
     else
@@ -142,24 +135,21 @@ static void mention_denials(uint64_t count, const char *choice_words)
                    count == 1 ? "" : "s", count == 1 ? "it" : "them", choice_words);
 }
 
-static void tear_down(struct supervisor *supervisor, const char *choice_words, const char *failure)
+static void tear_down(struct supervisor *supervisor, const struct run_request *request,
+                      const char *failure)
 {
     struct runtime *runtime = &supervisor->runtime;
     enforcer_end_waits(runtime->enforcer);
     agent_done(&supervisor->agent);
     job_done(&supervisor->job);
     runtime_done(runtime);
-    egress_dismiss(runtime->egress);
-    launcher_dismiss(runtime->launcher);
-    mcp_readers_free(runtime->mcp);
-    enforcer_free(runtime->enforcer);
     if (runtime->telemetry) {
         uint64_t denials = telemetry_count_denials(runtime->telemetry);
         /* Before the lock goes, so that the next run's records come after these. */
         telemetry_close(runtime->telemetry, failure);
-        mention_denials(denials, choice_words);
+        mention_denials(denials, request->choice_words);
     }
-    journalling_end(runtime, choice_words);
+    journalling_end(runtime, request->choice_options);
     egress_stop(runtime->egress);
     launcher_stop(runtime->launcher);
     box_dir_free(supervisor->box_dir);
@@ -190,7 +180,7 @@ int supervisor_run(const struct run_request *request, struct error *err)
         r = agent_run(&supervisor.agent, &supervisor.job, request->arguments,
                       &supervisor.inheritance, err);
     }
-    tear_down(&supervisor, request->choice_words, r < 0 ? err->text : NULL);
+    tear_down(&supervisor, request, r < 0 ? err->text : NULL);
     return r;
 }
 
@@ -218,7 +208,7 @@ int supervisor_check(const char *config_file, struct error *err)
     if (r == 0 && (r = store_find(history, is_committed, NULL, err)) < 0)
         error_prepend(err, "policy staging failed");
     if (r == 0)
-        r = egress_check(config, &notices, err);
+        r = setup_check(config, &notices, err);
     if (r < 0)
         return r;
 

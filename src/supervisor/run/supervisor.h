@@ -11,8 +11,9 @@ struct run_request {
     const char *config_file;
     const struct strings *arguments; /* to follow the agent's command */
     const char
-        *directory; /* canonical; the agent starts there if it is in the workspace. Or NULL */
-    const char *choice_words; /* what names this box on a command line */
+        *directory; /* canonical, or NULL; the agent starts there if it is in the workspace */
+    /* What names this box on a command line, and the same where plain words are paths. */
+    const char *choice_words, *choice_options;
     /* Called once the box is locked, before any workload starts. The paths are canonical. */
     void (*prepare_home)(const char *workspace, const char *operator_home, const char *box_home);
 };

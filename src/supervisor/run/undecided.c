@@ -18,10 +18,9 @@ static bool may_match_in(const char *tree, const char *path, bool is_prefix)
     return path_is_within(path, tree) || (is_prefix && text_starts_with(tree, path));
 }
 
-static bool any_decides(const struct process *processes, size_t count, const char *path,
-                        bool is_prefix)
+static bool any_decides(const struct processes *processes, const char *path, bool is_prefix)
 {
-    for (const struct process *process = processes; count-- > 0; process++)
+    FOR_EACH_PROCESS(process, processes)
         for (size_t i = 0; process->table->native_policy && i < process->grant_count; i++)
             if (process->grants[i].list != LIST_DENY &&
                 may_match_in(process->grants[i].path, path, is_prefix))
@@ -50,9 +49,7 @@ static void review_path(void *context, const char *rule, const char *path, bool 
     const struct review *review = context;
     const struct processes *all = review->processes;
     const char *tree = find_open_tree(all, path, is_prefix);
-    if (!tree || any_decides(&all->agent, 1, path, is_prefix) ||
-        any_decides(all->tools, all->tool_count, path, is_prefix) ||
-        any_decides(all->servers, all->server_count, path, is_prefix))
+    if (!tree || any_decides(all, path, is_prefix))
         return;
     const char *of_commands[] = { all->operator_home, all->agent.canonical_home,
                                   all->agent.workspace };
@@ -64,8 +61,8 @@ static void review_path(void *context, const char *rule, const char *path, bool 
         "%s forbids a path in %s that no sandbox of this box asks the policy about, so it does not "
         "close that path",
         rule, tree);
-    if (review->warnings->count < WARNINGS_MAX && !strings_contain(review->warnings, text))
-        strings_add(review->warnings, text);
+    if (review->warnings->count < WARNINGS_MAX)
+        strings_add_once(review->warnings, text);
 }
 
 void undecided_add_warnings(const struct policy *policy, const struct processes *processes,

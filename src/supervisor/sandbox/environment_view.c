@@ -9,8 +9,8 @@
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/sys/directory.h"
 #include "supervisor/files/own_fd.h"
-#include "supervisor/sandbox/host_path.h"
 #include "supervisor/sandbox/process_view.h"
 #include "supervisor/sandbox/system_view.h"
 
@@ -39,22 +39,6 @@ static const char *const system_records[] = {
     "/sys/kernel/mm/transparent_hugepage",
 };
 
-static void close_directory(DIR **directory)
-{
-    if (*directory)
-        closedir(*directory);
-}
-#define AUTO_DIRECTORY AUTO(close_directory)
-
-static const struct dirent *next_entry(DIR *directory)
-{
-    const struct dirent *entry;
-    while (directory && (entry = readdir(directory)))
-        if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, ".."))
-            return entry;
-    return NULL;
-}
-
 /* Adds canonical `path`, less whatever in it only some users may read: as root, Box could. Returns
  * whether that is all of it. */
 static bool add_public_part(struct view *view, const char *path, int depth)
@@ -72,7 +56,7 @@ static bool add_public_part(struct view *view, const char *path, int depth)
     AUTO_VIEW struct view parts = { 0 };
     AUTO_DIRECTORY DIR *directory = opendir(path);
     bool is_whole = true;
-    for (const struct dirent *entry; (entry = next_entry(directory));) {
+    for (const struct dirent *entry; (entry = directory_next(directory));) {
         AUTO_FREE char *inner = path_join(path, entry->d_name);
         is_whole &= add_public_part(&parts, inner, depth + 1);
     }
@@ -97,7 +81,7 @@ static void add_setting(struct view *view, const char *spelled)
 static void add_link_targets(struct view *view, const char *path, int depth)
 {
     AUTO_DIRECTORY DIR *directory = opendir(path);
-    for (const struct dirent *entry; (entry = next_entry(directory));) {
+    for (const struct dirent *entry; (entry = directory_next(directory));) {
         if (entry->d_type == DT_REG || (entry->d_type == DT_DIR && depth == 1))
             continue;
         AUTO_FREE char *inner = path_join(path, entry->d_name);
@@ -117,7 +101,7 @@ void view_add_system_settings(struct view *view)
 {
     static const char *const homes[] = { "/usr/lib", "/usr/lib64", "/usr/share" };
     AUTO_DIRECTORY DIR *etc = opendir("/etc");
-    for (const struct dirent *entry; (entry = next_entry(etc));) {
+    for (const struct dirent *entry; (entry = directory_next(etc));) {
         for (size_t i = 0; entry->d_type != DT_REG && i < ARRAY_LEN(homes); i++) {
             AUTO_FREE char *package = path_join(homes[i], entry->d_name);
             add_link_targets(view, package, PACKAGE_LINK_DEPTH);
@@ -163,28 +147,23 @@ void view_add_toolchains(struct view *view, const struct processes *processes)
     }
 }
 
-/* An agent asks these about its own children, whose numbers mean nothing among the commands. */
-static bool runs_beside_agent(const char *name)
-{
-    return text_equal(name, "ps") || text_equal(name, "pgrep") || text_equal(name, "pkill") ||
-           text_equal(name, "kill");
-}
-
 static void alias_programs_in(struct view *view, const struct runtime *runtime, const char *path)
 {
     AUTO_LIBRARY_SEARCH struct library_search search = { .processes = runtime->processes };
     AUTO_FREE char *command_alias = path_join(runtime->box_dir->bin.path, ANY_PROGRAM_ALIAS);
     AUTO_DIRECTORY DIR *directory = opendir(path);
-    for (const struct dirent *entry; (entry = next_entry(directory));) {
+    for (const struct dirent *entry; (entry = directory_next(directory));) {
         AUTO_FREE char *program = path_join(path, entry->d_name);
-        AUTO_FREE char *own = runs_beside_agent(entry->d_name) && path_is_within(path, "/usr")
-                                  ? realpath(program, NULL)
-                                  : NULL;
+        /* An agent asks these about its own children, whose numbers mean nothing among the
+         * commands. */
+        AUTO_FREE char *own =
+            text_is_one_of(entry->d_name, "ps pgrep pkill kill") && path_is_within(path, "/usr")
+                ? realpath(program, NULL)
+                : NULL;
         if (own)
             view_add_program(view, &(struct program_file){ program, own }, &search);
         /* view_add_agent() has made these two aliases of their own. */
-        else if (entry->d_type != DT_DIR && !text_equal(entry->d_name, "sh") &&
-                 !text_equal(entry->d_name, "bash"))
+        else if (entry->d_type != DT_DIR && !text_is_one_of(entry->d_name, "sh bash"))
             view_add_link(view, program, command_alias);
     }
 }

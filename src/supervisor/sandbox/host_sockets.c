@@ -8,7 +8,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
-#include "supervisor/sandbox/host_path.h"
+#include "supervisor/sandbox/system_view.h"
 
 #define SSH_AGENT_VARIABLE "SSH_AUTH_SOCK"
 

@@ -42,25 +42,6 @@ bool sandbox_memory_is_closed(void)
            slice_is(slice_trim(buffer_slice(&scope)), "3");
 }
 
-int link_open_pair(int *ours, int *theirs)
-{
-    int pair[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
-        return or_errno(-1);
-    *ours = pair[0];
-    *theirs = pair[1];
-    return 0;
-}
-
-int link_send_locked(pthread_mutex_t *lock, int socket, enum wire_type type,
-                     const struct buffer *body, const int *fds, size_t fd_count)
-{
-    pthread_mutex_lock(lock);
-    int r = message_send(socket, type, body, fds, fd_count);
-    pthread_mutex_unlock(lock);
-    return r;
-}
-
 static int describe_failure(struct message_reader *reader, struct error *err)
 {
     static const char *const steps[] = { [STEP_READ] = "config read",
@@ -93,19 +74,6 @@ int link_expect(int socket, enum wire_type type, struct message *answer, struct 
     return r;
 }
 
-static int spawn_launcher(const char *path, struct run_limits limits, int socket, pid_t *ret_pid)
-{
-    AUTO_FREE char *processes = string_format("%lld", (long long)limits.processes);
-    AUTO_FREE char *tmp_bytes = string_format("%lld", (long long)limits.tmp_bytes);
-    char *argv[] = { "box-launcher", processes, tmp_bytes, (char *)asked_backend(), NULL };
-    struct spawn spawn = { .path = path, .argv = argv, .has_own_group = true };
-    int fds[] = { SPAWN_DEV_NULL, SPAWN_DEV_NULL, SPAWN_DEV_NULL, [LAUNCHER_FD] = socket };
-    pid_t pid = spawn_start(&spawn, fds, ARRAY_LEN(fds));
-    if (pid > 0)
-        *ret_pid = pid;
-    return pid < 0 ? pid : 0;
-}
-
 int launcher_start(struct launcher **ret, struct error *err)
 {
     const char *asked = asked_backend();
@@ -116,25 +84,20 @@ int launcher_start(struct launcher **ret, struct error *err)
     int r = run_limits_read(&limits, err);
     if (r < 0)
         return r;
-    AUTO_FREE char *path = NULL;
-    r = helper_locate("launcher", "box-launcher", &path, err);
-    if (r < 0)
-        return r;
-
-    AUTO_CLOSE int ours = -1;
-    AUTO_CLOSE int theirs = -1;
-    pid_t pid = 0;
-    r = link_open_pair(&ours, &theirs);
-    if (r == 0)
-        r = spawn_launcher(path, limits, theirs, &pid);
-    if (r < 0)
-        return error_system(err, r, "cannot start %s", path);
+    AUTO_CLOSE int ours = -1, theirs = -1;
+    if ((r = socket_pair(&ours, &theirs)) < 0)
+        return error_system(err, r, "cannot start the launcher");
+    AUTO_FREE char *processes = string_format("%lld", (long long)limits.processes);
+    AUTO_FREE char *tmp_bytes = string_format("%lld", (long long)limits.tmp_bytes);
+    char *argv[] = { "box-launcher", processes, tmp_bytes, (char *)asked, NULL };
+    int fds[] = { SPAWN_DEV_NULL, SPAWN_DEV_NULL, SPAWN_DEV_NULL, [LAUNCHER_FD] = theirs };
+    pid_t pid = helper_start("launcher", argv, (struct spawn){ .has_own_group = true }, fds,
+                             ARRAY_LEN(fds), err);
+    if (pid < 0)
+        return pid;
 
     *ret = NEW(struct launcher);
-    **ret = (struct launcher){ .pid = pid,
-                               .socket = take_fd(&ours),
-                               .send_lock = PTHREAD_MUTEX_INITIALIZER,
-                               .spares = SPARES_NONE };
+    **ret = (struct launcher){ .pid = pid, .socket = take_fd(&ours), .spares = SPARES_NONE };
     return 0;
 }
 
@@ -227,11 +190,10 @@ void launcher_stop(struct launcher *launcher)
 int launcher_ask(struct launcher *launcher, enum wire_type type, const struct buffer *body,
                  struct error *err)
 {
-    AUTO_CLOSE int ours = -1;
-    AUTO_CLOSE int theirs = -1;
-    int r = link_open_pair(&ours, &theirs);
+    AUTO_CLOSE int ours = -1, theirs = -1;
+    int r = socket_pair(&ours, &theirs);
     if (r == 0)
-        r = link_send_locked(&launcher->send_lock, launcher->socket, type, body, &theirs, 1);
+        r = message_send(launcher->socket, type, body, &theirs, 1);
     return r < 0 ? error_system(err, r, "cannot reach the launcher") : take_fd(&ours);
 }
 
@@ -269,9 +231,7 @@ void network_done(struct network *network)
 int network_connect(struct launcher *launcher, int namespace, uint16_t port)
 {
     struct error ignored;
-    AUTO_BUFFER struct buffer body = buffer_with_limit(sizeof(int64_t));
-    message_put_number(&body, port);
-    AUTO_CLOSE int socket = launcher_ask(launcher, WIRE_CONNECT, &body, &ignored);
+    AUTO_CLOSE int socket = launcher_ask(launcher, WIRE_CONNECT, MESSAGE_NUMBERS(port), &ignored);
     AUTO_MESSAGE struct message answer = { 0 };
     int r = socket < 0 ? socket : message_send(socket, WIRE_CONNECT, NULL, &namespace, 1);
     if (r == 0)

@@ -17,7 +17,6 @@ struct launcher {
     struct backend_choice choice;
     pid_t pid;
     int socket;
-    pthread_mutex_t send_lock;
     struct spares spares;
 };
 
@@ -25,9 +24,6 @@ struct launcher {
 int launcher_ask(struct launcher *launcher, enum wire_type type, const struct buffer *body,
                  struct error *err);
 
-int link_open_pair(int *ours, int *theirs);
-int link_send_locked(pthread_mutex_t *lock, int socket, enum wire_type type,
-                     const struct buffer *body, const int *fds, size_t fd_count);
 /* These receive the next answer, and turn WIRE_FAILED into an error. */
 int link_receive(int socket, struct message *answer, struct error *err);
 int link_expect(int socket, enum wire_type type, struct message *answer, struct error *err);

@@ -11,9 +11,8 @@
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
-#include "lib/base/text.h"
 #include "supervisor/sandbox/elf_needs.h"
-#include "supervisor/sandbox/host_path.h"
+#include "supervisor/sandbox/system_view.h"
 
 #define LOADER_CACHE "/etc/ld.so.cache"
 

@@ -1,7 +1,6 @@
 supervisor_sources += files(
   'elf_needs.c',
   'environment_view.c',
-  'host_path.c',
   'host_sockets.c',
   'launcher.c',
   'libraries.c',

@@ -7,25 +7,15 @@
 #include "lib/base/text.h"
 #include "lib/wire/shim.h"
 #include "supervisor/sandbox/environment_view.h"
-#include "supervisor/sandbox/host_path.h"
 #include "supervisor/sandbox/system_view.h"
-
-static bool is_library_root(const char *path)
-{
-    static const char *const roots[] = { "/lib", "/lib64", "/usr/lib", "/usr/lib64" };
-    for (size_t i = 0; i < ARRAY_LEN(roots); i++)
-        if (text_equal(path, roots[i]))
-            return true;
-    return false;
-}
 
 static unsigned access_of(const struct grant *grant, bool runs_what_it_reads)
 {
     switch (grant->list) {
     case LIST_READ:
     case LIST_READ_FILE:
-        return ACCESS_READ_TREE |
-               (runs_what_it_reads || is_library_root(grant->path) ? ACCESS_EXEC : 0);
+        runs_what_it_reads |= text_is_one_of(grant->path, "/lib /lib64 /usr/lib /usr/lib64");
+        return ACCESS_READ_TREE | (runs_what_it_reads ? ACCESS_EXEC : 0);
     case LIST_WRITE:
     case LIST_WRITE_FILE:
         return ACCESS_STAT | ACCESS_WRITE;
@@ -114,22 +104,14 @@ static void add_resolved(struct view *view, const struct runtime *runtime,
             free(view_add_links_to(view, spellings[i]));
 }
 
-static void resolve_each(struct runtime *runtime, const struct process *processes, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        struct resolved_view *resolved =
-            ARRAY_APPEND(runtime->resolved_views, runtime->resolved_view_count);
-        resolved->process = &processes[i];
-        add_resolved(&resolved->view, runtime, &processes[i], true);
-    }
-}
-
 void resolve_tool_views(struct runtime *runtime)
 {
-    const struct processes *processes = runtime->processes;
-    resolve_each(runtime, &processes->agent, 1);
-    resolve_each(runtime, processes->tools, processes->tool_count);
-    resolve_each(runtime, processes->servers, processes->server_count);
+    FOR_EACH_PROCESS(process, runtime->processes) {
+        struct resolved_view *resolved =
+            ARRAY_APPEND(runtime->resolved_views, runtime->resolved_view_count);
+        resolved->process = process;
+        add_resolved(&resolved->view, runtime, process, true);
+    }
 }
 
 /* Harnesses run /bin/sh by name, and would miss the policy if the real one were there. */
@@ -173,7 +155,11 @@ void view_add_agent(struct view *view, const struct runtime *runtime)
 
 void view_add_public_system(struct view *view, struct runtime *runtime)
 {
-    view_add_all(view, runtime_system_view(runtime));
+    pthread_mutex_lock(&runtime->lock);
+    if (runtime->system_view.count == 0)
+        view_add_system(&runtime->system_view);
+    pthread_mutex_unlock(&runtime->lock);
+    view_add_all(view, &runtime->system_view);
 
     const struct mediator_rules *rules = &runtime->rules;
     const char *trees[] = { rules->operator_home, runtime->processes->agent.canonical_home,
@@ -221,10 +207,9 @@ void disclose_sandboxes(const struct processes *processes)
 {
     for (size_t i = 0; i < processes->left_out.count; i++)
         log_notice("%s", processes->left_out.items[i]);
-    for (size_t i = 0; i < processes->tool_count; i++)
-        disclose(&processes->tools[i]);
-    for (size_t i = 0; i < processes->server_count; i++)
-        disclose(&processes->servers[i]);
+    FOR_EACH_PROCESS(process, processes)
+        if (process != &processes->agent)
+            disclose(process);
     disclose_toolchains(processes);
     disclose(&processes->agent);
 }

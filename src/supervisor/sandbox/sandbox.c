@@ -5,6 +5,7 @@
 
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
+#include "lib/sys/thread.h"
 #include "supervisor/sandbox/launcher.h"
 
 struct sandbox {
@@ -23,11 +24,18 @@ int sandbox_exit_status(int wait_status)
     return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
 }
 
+static int send_to_pid1(struct sandbox *sandbox, enum wire_type type, const struct buffer *body,
+                        const int *fds, size_t fd_count)
+{
+    AUTO_LOCK(&sandbox->send_lock);
+    return message_send(sandbox->socket, type, body, fds, fd_count);
+}
+
 /* A failed send shows as the answer that follows it: PID 1's own error, or its absence. */
 static void tell(struct sandbox *sandbox, enum wire_type type, const struct buffer *body,
                  const int *fds, size_t fd_count)
 {
-    if (link_send_locked(&sandbox->send_lock, sandbox->socket, type, body, fds, fd_count) < 0)
+    if (send_to_pid1(sandbox, type, body, fds, fd_count) < 0)
         shutdown(sandbox->socket, SHUT_WR);
 }
 
@@ -37,9 +45,8 @@ static int build(struct launcher *launcher, const struct build_order *order, str
     AUTO_CLOSE int socket = launcher_ask(launcher, WIRE_NEW_SANDBOX, NULL, err);
     if (socket < 0)
         return socket;
-    AUTO_CLOSE int theirs = -1;
-    AUTO_CLOSE int ours = -1;
-    int r = link_open_pair(&ours, &theirs);
+    AUTO_CLOSE int ours = -1, theirs = -1;
+    int r = socket_pair(&ours, &theirs);
     if (r < 0)
         return error_system(err, r, SETUP_FAILED);
     int fds[] = { theirs, order->network };
@@ -83,14 +90,12 @@ int sandbox_new_command(struct sandbox *environment, unsigned untrapped, struct 
                         struct error *err)
 {
     AUTO_CLOSE int ours = -1, theirs = -1, our_start = -1, their_start = -1;
-    AUTO_BUFFER struct buffer body = buffer_with_limit(sizeof(int64_t));
-    message_put_number(&body, untrapped);
-    int r = link_open_pair(&ours, &theirs);
+    int r = socket_pair(&ours, &theirs);
     if (r == 0)
-        r = link_open_pair(&our_start, &their_start);
+        r = socket_pair(&our_start, &their_start);
     if (r == 0)
-        r = link_send_locked(&environment->send_lock, environment->socket, WIRE_NEW_COMMAND, &body,
-                             (int[]){ theirs, their_start }, 2);
+        r = send_to_pid1(environment, WIRE_NEW_COMMAND, MESSAGE_NUMBERS(untrapped),
+                         (int[]){ theirs, their_start }, 2);
     if (r < 0)
         return error_system(err, r, "cannot reach the commands' sandbox");
     *ret = NEW(struct sandbox);
@@ -156,9 +161,7 @@ int sandbox_next_event(struct sandbox *sandbox, struct sandbox_event *ret, struc
 
 void sandbox_signal(struct sandbox *sandbox, int signal_number)
 {
-    AUTO_BUFFER struct buffer body = buffer_with_limit(sizeof(int64_t));
-    message_put_number(&body, signal_number);
-    tell(sandbox, WIRE_SIGNAL, &body, NULL, 0);
+    tell(sandbox, WIRE_SIGNAL, MESSAGE_NUMBERS(signal_number), NULL, 0);
 }
 
 void sandbox_terminate(struct sandbox *sandbox)
@@ -177,7 +180,7 @@ static int ask_pid1(struct sandbox *sandbox, enum wire_type type, const struct b
 {
     AUTO_CLOSE int ours = -1;
     int theirs = -1;
-    int r = link_open_pair(&ours, &theirs);
+    int r = socket_pair(&ours, &theirs);
     if (r < 0)
         return r;
     tell(sandbox->environment ?: sandbox, type, body, (int[]){ theirs, file }, file < 0 ? 1 : 2);

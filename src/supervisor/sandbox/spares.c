@@ -5,6 +5,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
+#include "lib/sys/thread.h"
 #include "lib/wire/launcher.h"
 
 /* A spare does not see a file system that the host has mounted since it was built. */
@@ -76,7 +77,7 @@ bool spares_take(struct spares *spares, const struct build_order *order, struct 
 {
     bool is_found = false;
     int64_t now_ms = clock_monotonic_ms();
-    pthread_mutex_lock(&spares->lock);
+    AUTO_LOCK(&spares->lock);
     for (size_t i = 0; i < spares->count && !is_found;) {
         const struct kept_spare *kept = &spares->kept[i];
         if (kept->order.network != order->network ||
@@ -91,18 +92,16 @@ bool spares_take(struct spares *spares, const struct build_order *order, struct 
             is_found = true;
         }
     }
-    pthread_mutex_unlock(&spares->lock);
     return is_found;
 }
 
 void spares_keep(struct spares *spares, struct build_order *order, struct spare spare)
 {
-    pthread_mutex_lock(&spares->lock);
+    AUTO_LOCK(&spares->lock);
     if (spares->count == SPARES_MAX)
         discard(spares, 0);
     spares->kept[spares->count++] = (struct kept_spare){ *order, spare, clock_monotonic_ms() };
     *order = (struct build_order){ 0 };
-    pthread_mutex_unlock(&spares->lock);
 }
 
 void spares_done(struct spares *spares)

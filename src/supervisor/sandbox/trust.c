@@ -8,6 +8,7 @@
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
+#include "lib/sys/thread.h"
 #include "supervisor/commands/runtime.h"
 #include "supervisor/sandbox/system_view.h"
 #include "supervisor/sandbox/trust_formats.h"
@@ -34,12 +35,6 @@ static const char *const system_bundles[] = {
     "/etc/ssl/ca-bundle.pem",
 };
 
-void trust_stores_done(struct trust_stores *stores)
-{
-    strings_done(&stores->bundle_paths);
-    strings_done(&stores->java_paths);
-}
-
 static void add_matches(struct strings *paths, const char *pattern)
 {
     glob_t found = { 0 };
@@ -47,41 +42,34 @@ static void add_matches(struct strings *paths, const char *pattern)
     for (size_t i = 0; i < found.gl_pathc; i++) {
         AUTO_FREE char *path = realpath(found.gl_pathv[i], NULL);
         struct stat status;
-        if (path && !strings_contain(paths, path) && stat(path, &status) == 0 &&
-            S_ISREG(status.st_mode))
-            strings_add_owned(paths, take_ptr(&path));
+        if (path && stat(path, &status) == 0 && S_ISREG(status.st_mode))
+            strings_add_once(paths, path);
     }
     globfree(&found);
 }
 
-/* A version manager keeps its other versions of Java beside this one. */
-static void add_java_beside(struct strings *paths, const char *program)
+static void add_java_of(struct strings *paths, const struct process *process)
 {
-    AUTO_FREE char *real = realpath(program, NULL);
-    AUTO_FREE char *bin = real ? path_parent(real) : NULL;
-    AUTO_FREE char *pattern =
-        bin ? string_format("%s/../../*/{,jre/}lib/security/cacerts", bin) : NULL;
-    if (pattern)
+    AUTO_STRINGS struct strings folders = { 0 };
+    const char *home = process->table ? strings_lookup(&process->table->env, "JAVA_HOME") : NULL;
+    if (process->search_path)
+        strings_split(&folders, process->search_path, ':');
+    if (process->program.canonical)
+        strings_add_owned(&folders, path_parent(process->program.canonical));
+    if (home)
+        strings_add_owned(&folders, path_join(home, "bin"));
+    for (size_t i = 0; i < folders.count; i++) {
+        AUTO_FREE char *program = path_join(folders.items[i], "java");
+        AUTO_FREE char *real =
+            path_is_within(program, "/usr/bin") || path_is_within(program, "/bin")
+                ? NULL
+                : realpath(program, NULL);
+        if (!real)
+            continue;
+        /* A version manager keeps its other versions of Java beside this one. */
+        AUTO_FREE char *bin = path_parent(real);
+        AUTO_FREE char *pattern = string_format("%s/../../*/{,jre/}lib/security/cacerts", bin);
         add_matches(paths, pattern);
-}
-
-static void add_java_of(struct strings *paths, const struct process *processes, size_t count)
-{
-    for (const struct process *process = processes; count-- > 0; process++) {
-        AUTO_STRINGS struct strings folders = { 0 };
-        const char *home =
-            process->table ? strings_lookup(&process->table->env, "JAVA_HOME") : NULL;
-        if (process->search_path)
-            strings_split(&folders, process->search_path, ':');
-        if (process->program.canonical)
-            strings_add_owned(&folders, path_parent(process->program.canonical));
-        if (home)
-            strings_add_owned(&folders, path_join(home, "bin"));
-        for (size_t i = 0; i < folders.count; i++) {
-            AUTO_FREE char *program = path_join(folders.items[i], "java");
-            if (!path_is_within(program, "/usr/bin") && !path_is_within(program, "/bin"))
-                add_java_beside(paths, program);
-        }
     }
 }
 
@@ -91,9 +79,8 @@ static void find_stores(struct trust_stores *stores, const struct processes *pro
         add_matches(&stores->bundle_paths, system_bundles[i]);
     add_matches(&stores->java_paths, "/usr/{lib,lib64}/jvm/*/{,jre/}lib/security/cacerts");
     add_matches(&stores->java_paths, "/etc/{ssl/certs,pki}/java/cacerts");
-    add_java_of(&stores->java_paths, &processes->agent, 1);
-    add_java_of(&stores->java_paths, processes->tools, processes->tool_count);
-    add_java_of(&stores->java_paths, processes->servers, processes->server_count);
+    FOR_EACH_PROCESS(process, processes)
+        add_java_of(&stores->java_paths, process);
     stores->has_looked = true;
 }
 
@@ -219,7 +206,7 @@ static int add_nss_database(struct view *view, struct runtime *runtime, struct e
 int view_add_trust(struct view *view, struct runtime *runtime, struct error *err)
 {
     struct trust_stores *stores = &runtime->trust;
-    pthread_mutex_lock(&runtime->lock);
+    AUTO_LOCK(&runtime->lock);
     if (!stores->has_looked)
         find_stores(stores, runtime->processes);
     int r = cover(view, runtime, STORE_BUNDLE, &stores->bundle_paths, err);
@@ -227,7 +214,6 @@ int view_add_trust(struct view *view, struct runtime *runtime, struct error *err
         r = cover(view, runtime, STORE_JAVA, &stores->java_paths, err);
     if (r == 0 && view->profile == PROFILE_ENVIRONMENT)
         r = add_nss_database(view, runtime, err);
-    pthread_mutex_unlock(&runtime->lock);
     /* An agent's view seldom has the machine's roots, and then needs only the CA. */
     view_add(view, (struct region){ .path = (char *)system_bundles[0],
                                     .kind = REGION_BORROWED,

@@ -14,7 +14,5 @@ struct trust_stores {
     unsigned written;                        /* a bit for each kind of store */
 };
 
-void trust_stores_done(struct trust_stores *stores);
-
 /* For a view on a network of the box's, just before view_finish(). */
 int view_add_trust(struct view *view, struct runtime *runtime, struct error *err) MUST_CHECK;

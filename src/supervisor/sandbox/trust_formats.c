@@ -98,6 +98,17 @@ static void append_java_text(struct buffer *out, const char *text)
     buffer_append_string(out, text);
 }
 
+static struct slice sha1_of(struct slice first, struct slice second,
+                            uint8_t digest[SHA1_DIGEST_LENGTH])
+{
+    SHA1_CTX state;
+    SHA1Init(&state);
+    SHA1Update(&state, first.ptr, first.len);
+    SHA1Update(&state, second.ptr, second.len);
+    SHA1Final(digest, &state);
+    return slice_of(digest, SHA1_DIGEST_LENGTH);
+}
+
 /* The JKS format, which every Java reads. Its digest starts with the customary password in UTF-16,
  * and a constant of the format. */
 void trust_append_java_store(struct slice pem, struct buffer *out)
@@ -122,12 +133,9 @@ void trust_append_java_store(struct slice pem, struct buffer *out)
     append_number(out, count, 4);
     buffer_append(out, entries.data, entries.len);
 
-    SHA1_CTX state;
     uint8_t digest[SHA1_DIGEST_LENGTH];
-    SHA1Init(&state);
-    SHA1Update(&state, (const uint8_t *)salt, sizeof(salt) - 1);
-    SHA1Update(&state, buffer_slice(out).ptr + start, out->len - start);
-    SHA1Final(digest, &state);
+    sha1_of(slice_of(salt, sizeof(salt) - 1),
+            slice_of(buffer_slice(out).ptr + start, out->len - start), digest);
     buffer_append(out, digest, sizeof(digest));
 }
 
@@ -162,13 +170,9 @@ bool trust_append_nss_database(struct slice pem, struct buffer *out)
     struct certificate_names names;
     if (!take_certificate(&pem, &der, &names))
         return false;
-    SHA1_CTX state;
     uint8_t digest[SHA1_DIGEST_LENGTH];
-    SHA1Init(&state);
-    SHA1Update(&state, der.data, der.len);
-    SHA1Final(digest, &state);
     struct slice values[] = { buffer_slice(&der), names.issuer, names.serial, names.subject,
-                              slice_of(digest, sizeof(digest)) };
+                              sha1_of(buffer_slice(&der), slice_of("", 0), digest) };
 
     sqlite3 *database = NULL;
     sqlite3_int64 len = 0;

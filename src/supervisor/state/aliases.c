@@ -3,8 +3,8 @@
 #include <sys/stat.h>
 
 #include "lib/base/file.h"
+#include "lib/sys/directory.h"
 #include "supervisor/state/box_dir.h"
-#include "supervisor/state/directory.h"
 
 enum {
     ALIAS_MODE = 0500

@@ -3,9 +3,7 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <linux/openat2.h>
-#include <stdio.h>
 #include <sys/file.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "lib/base/file.h"
@@ -14,8 +12,7 @@
 #include "lib/base/path.h"
 #include "lib/base/random.h"
 #include "lib/base/text.h"
-#include "lib/wire/shim.h"
-#include "supervisor/state/directory.h"
+#include "lib/sys/directory.h"
 #include "supervisor/state/record.h"
 
 #define LOCK_NAME ".lock"
@@ -216,7 +213,8 @@ int box_dir_store_policy(const struct box_dir *box, struct slice text, struct er
     return r < 0 ? r : 0;
 }
 
-static int store_record(struct box_dir *box, const struct config *config, struct error *err)
+static int store_record(struct box_dir *box, const struct config *config, bool quiet,
+                        struct error *err)
 {
     bool is_new = box->id[0] == '\0';
     if (is_new)
@@ -225,7 +223,9 @@ static int store_record(struct box_dir *box, const struct config *config, struct
     int r = store(box, RECORD_NAME, slice_of_string(record), 0600, true, err);
     if (r < 0)
         return r;
-    box->change = is_new ? RECORD_CREATED : r > 0 ? RECORD_UPDATED : RECORD_UNCHANGED;
+    if (r > 0 && !quiet)
+        log_notice("box %s %s · config %s", box->id, is_new ? "created" : "updated",
+                   config->file_as_typed);
     box->is_committed = has_private(box, COMMIT_NAME);
     return box_dir_store_policy(box, buffer_slice(&config->policy.text), err);
 }
@@ -262,7 +262,7 @@ int box_dir_check(const struct config *config, bool *ret_is_committed, struct er
     return r < 0 ? r : open_public_folders(box, false, err);
 }
 
-int box_dir_open(const struct config *config, struct box_dir **ret, struct error *err)
+int box_dir_open(const struct config *config, bool quiet, struct box_dir **ret, struct error *err)
 {
     AUTO(box_dir_release) struct box_dir *box = box_dir_new();
     int r = check_placement(config, err);
@@ -281,7 +281,7 @@ int box_dir_open(const struct config *config, struct box_dir **ret, struct error
         return r;
 
     remove_leftovers(box);
-    r = store_record(box, config, err);
+    r = store_record(box, config, quiet, err);
     if (r == 0)
         r = open_public_folders(box, true, err);
     if (r == 0)
@@ -305,13 +305,6 @@ void box_dir_free(struct box_dir *box)
     free(box);
 }
 
-void box_dir_announce(const struct box_dir *box, const struct config *config)
-{
-    if (box->change != RECORD_UNCHANGED)
-        log_notice("box %s %s · config %s", box->id,
-                   box->change == RECORD_CREATED ? "created" : "updated", config->file_as_typed);
-}
-
 int box_dir_commit(struct box_dir *box, struct error *err)
 {
     int r = box->is_committed ? 0 : store(box, COMMIT_NAME, slice_of_string(""), 0600, true, err);
@@ -326,12 +319,4 @@ int box_dir_mark_live(struct box_dir *box, unsigned proxy_port, struct error *er
     box->is_live = true;
     int r = store(box, LIVE_NAME, slice_of_string(live), 0600, false, err);
     return r < 0 ? r : 0;
-}
-
-struct sockaddr_un box_dir_socket_address(const struct box_dir *box)
-{
-    struct sockaddr_un address = { .sun_family = AF_UNIX };
-    snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/" SHIM_SOCKET_PATH,
-             box->root.fd);
-    return address;
 }

@@ -5,10 +5,10 @@
 #include <stdio.h>
 #include <sys/syscall.h>
 
-#include "config/script.h"
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
+#include "lib/sys/script.h"
 #include "lib/wire/launcher.h"
 #include "lib/wire/shell_call.h"
 #include "supervisor/files/caller.h"

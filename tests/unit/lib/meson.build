@@ -1,4 +1,5 @@
 unit_tests += {
   'test_base': [],
+  'test_script': [],
   'test_view': [],
 }

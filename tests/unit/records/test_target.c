@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cli/log/line.h"
+#include "config/config.h"
 #include "lib/base/clock.h"
 #include "supervisor/records/assemble.h"
 #include "supervisor/records/seen_paths.h"
@@ -63,7 +64,7 @@ static struct telemetry *open_on_probe(bool is_local)
     struct error err;
     struct telemetry *telemetry = telemetry_new("test", false);
     assert_int_equal(telemetry_add_target(telemetry, &probe.sink, "probe",
-                                          (struct selection){ true, true, true }, &err),
+                                          INCLUDE_DENY | INCLUDE_PERMIT | INCLUDE_TRACE, &err),
                      0);
     telemetry_begin(telemetry);
     if (is_local)

@@ -2,12 +2,12 @@
 
 #include <fcntl.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/sys/thread.h"
+#include "policy/temporal/table.h"
 #include "supervisor/decide/history/mark.h"
 #include "supervisor/decide/history/pages.h"
 #include "supervisor/decide/history/store.h"
@@ -31,10 +31,7 @@ struct history {
     pthread_mutex_t sync_lock;
     int log; /* our own descriptor for SQLite's WAL, to sync it while events are appended */
 
-    pthread_mutex_t timer_lock; /* guards the rest */
-    pthread_cond_t timer_wake;
-    pthread_t timer;
-    bool has_timer, timer_is_set, is_closing;
+    struct ticker syncer;
 };
 
 const char *history_failure(const struct history *history)
@@ -63,7 +60,7 @@ const char *history_sync(struct history *history)
     uint_fast64_t needed = history->appended;
     if (history->synced >= needed)
         return history->failure;
-    pthread_mutex_lock(&history->sync_lock);
+    AUTO_LOCK(&history->sync_lock);
     if (history->synced < needed) {
         needed = history->appended;
         int64_t latest_ns = history->latest_ns;
@@ -75,51 +72,13 @@ const char *history_sync(struct history *history)
             check_mark(history, mark_synced(&history->mark, latest_ns));
         history->synced = needed;
     }
-    pthread_mutex_unlock(&history->sync_lock);
     return history->failure;
 }
 
-static void *run_timer(void *argument)
+static void sync_in_background(void *history)
 {
-    struct history *history = argument;
-    pthread_mutex_lock(&history->timer_lock);
-    while (!history->is_closing) {
-        if (!history->timer_is_set) {
-            pthread_cond_wait(&history->timer_wake, &history->timer_lock);
-            continue;
-        }
-        thread_wait_until(&history->timer_wake, &history->timer_lock,
-                          clock_monotonic_ms() + SYNC_DELAY_MS);
-        if (history->is_closing)
-            break;
-        history->timer_is_set = false;
-        pthread_mutex_unlock(&history->timer_lock);
-        /* The next decision reports a failure. */
-        const char *ignored = history_sync(history);
-        (void)ignored;
-        pthread_mutex_lock(&history->timer_lock);
-    }
-    pthread_mutex_unlock(&history->timer_lock);
-    return NULL;
-}
-
-static void start_timer(struct history *history)
-{
-    int r = thread_start(&history->timer, run_timer, history);
-    history->has_timer = r == 0;
-    if (r < 0)
-        fail(history, "sync", strerrordesc_np(-r));
-}
-
-static void set_timer(struct history *history)
-{
-    pthread_mutex_lock(&history->timer_lock);
-    if (!history->has_timer)
-        start_timer(history);
-    if (!history->timer_is_set)
-        pthread_cond_signal(&history->timer_wake);
-    history->timer_is_set = true;
-    pthread_mutex_unlock(&history->timer_lock);
+    /* The next decision reports a failure. */
+    const char *ignored __attribute__((unused)) = history_sync(history);
 }
 
 static bool execute(struct history *history, sqlite3_stmt *statement)
@@ -178,15 +137,15 @@ int history_open(const char *path, bool record_is_committed, size_t fold_interva
     if (r < 0)
         return r;
     struct history *history = NEW(struct history);
-    *history = (struct history){ .db = db,
-                                 .pages.db = db,
-                                 .fold_interval = fold_interval,
-                                 .log_path = string_format("%s-wal", path),
-                                 .mark = mark_beside(path),
-                                 .log = -1,
-                                 .sync_lock = PTHREAD_MUTEX_INITIALIZER,
-                                 .timer_lock = PTHREAD_MUTEX_INITIALIZER,
-                                 .timer_wake = PTHREAD_COND_INITIALIZER };
+    *history =
+        (struct history){ .db = db,
+                          .pages.db = db,
+                          .fold_interval = fold_interval,
+                          .log_path = string_format("%s-wal", path),
+                          .mark = mark_beside(path),
+                          .log = -1,
+                          .sync_lock = PTHREAD_MUTEX_INITIALIZER,
+                          .syncer = { sync_in_background, history, .period_ms = SYNC_DELAY_MS } };
     *ret_history = history;
     return 0;
 }
@@ -212,20 +171,15 @@ const char *history_append(struct history *history, const struct stored_event *e
     history->appended++;
     history->unfolded_count++;
     fold_if_due(history);
-    set_timer(history);
-    return history->failure;
+    int r = ticker_start(&history->syncer);
+    return r < 0 ? fail(history, "sync", strerrordesc_np(-r)) : history->failure;
 }
 
 void history_close(struct history *history, int64_t now_ns)
 {
     if (!history)
         return;
-    pthread_mutex_lock(&history->timer_lock);
-    history->is_closing = true;
-    pthread_cond_signal(&history->timer_wake);
-    pthread_mutex_unlock(&history->timer_lock);
-    if (history->has_timer)
-        pthread_join(history->timer, NULL);
+    ticker_stop(&history->syncer);
 
     if (history->monitor && !history->failure)
         drop_expired(history, now_ns);

@@ -1,14 +1,13 @@
 #include "supervisor/peers/mcp/alias.h"
 
 #include <fcntl.h>
-#include <sys/socket.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
-#include "lib/base/text.h"
+#include "lib/sys/spawn.h"
 #include "supervisor/commands/invocation.h"
 #include "supervisor/peers/mcp/server_process.h"
 
@@ -110,10 +109,8 @@ static int take_turn(struct alias_relay *relay, struct error *err)
         r = server_process_deliver(server, err);
     }
     bool is_overdue = clock_monotonic_ms() >= server->connection.outcome.deadline_ms;
-    if (r == 0 && (r = server_process_advance(server, events, err)) < 0 && is_overdue) {
-        struct error reason = *err;
-        return error_set(err, r, "%s; its stderr is in %s", reason.text, server->log.path);
-    }
+    if (r == 0 && (r = server_process_advance(server, events, err)) < 0 && is_overdue)
+        return error_set(err, r, "%s; its stderr is in %s", err->text, server->log.path);
     if (r < 0 || server->has_ended)
         return r;
     if (events[EVENT_CLIENT].revents & POLLIN)
@@ -141,11 +138,9 @@ static void say_last_words(struct alias_relay *relay, const char *why)
 
 static int connect_client(struct alias_relay *relay, struct error *err)
 {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+    AUTO_CLOSE int theirs = -1;
+    if (socket_pair(&relay->client, &theirs) < 0)
         return error_system(err, -errno, "cannot create a socket");
-    AUTO_CLOSE int theirs = ends[1];
-    relay->client = ends[0];
     fcntl(relay->client, F_SETFL, O_NONBLOCK);
     int r = message_send(relay->alias, SHIM_RELAY, NULL, &theirs, 1);
     return r < 0 ? error_set(err, -ECANCELED, "the alias has gone") : 0;
@@ -159,7 +154,7 @@ static int converse(struct alias_relay *relay, struct error *err)
         r = take_turn(relay, err);
     sandbox_kill(relay->server.tool.workload.sandbox);
     if (r == 0) {
-        AUTO_FREE char *end = server_process_describe_end(&relay->server);
+        AUTO_FREE char *end = spawn_describe_end(relay->server.wait_status);
         error_describe(err, "MCP server \"%s\" %s; its stderr is in %s",
                        relay->server.connection.reader->name, end, relay->server.log.path);
     }
@@ -207,13 +202,12 @@ static void decide_and_run(struct runtime *runtime, const struct process *proces
         strings_add(&command,
                     (config_is_wildcard(table, i) ? &request->argv : &table->command)->items[i]);
     AUTO_INVOCATION struct invocation *invocation =
-        invocation_new(table->command.items[0], &command, process->workspace);
+        invocation_new(table->command.items[0], &command, process->workspace, NULL, traceparent);
     invocation_make_spawn(invocation, process->program.canonical, runtime->config->home,
                           &process->credential_reads);
     AUTO_BUFFER struct buffer text = buffer_with_limit(2 * (size_t)DENIAL_TEXT_MAX);
     buffer_printf(&text, "strands-box: MCP server \"%s\" may not start: ", table->name);
-    struct question question = invocation_question(invocation, NULL, traceparent);
-    if (enforcer_decide(runtime->enforcer, &question, &text) == VERDICT_PERMIT)
+    if (enforcer_decide(runtime->enforcer, &invocation->question, &text) == VERDICT_PERMIT)
         run(runtime, process, socket, invocation, request);
     else
         shim_refuse_verbatim(socket, STATUS_BOX_FAILED, buffer_string(&text));

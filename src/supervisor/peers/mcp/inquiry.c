@@ -1,12 +1,15 @@
 #include "supervisor/peers/mcp/inquiry.h"
 
 #include <sys/socket.h>
-#include <sys/un.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
+#include "lib/sys/spawn.h"
+#include "lib/sys/thread.h"
 #include "policy/catalog.h"
 #include "supervisor/peers/mcp/server_process.h"
+#include "supervisor/peers/setup.h"
+#include "supervisor/state/box_socket.h"
 
 enum {
     SHOWN_MAX = 2048, /* of a server's stderr, or of its error page */
@@ -41,7 +44,7 @@ static int follow_stdio(struct server_process *server, int signals, struct error
     }
     if (r < 0 || !server->connection.outcome.awaits_server)
         return r;
-    AUTO_FREE char *end = server_process_describe_end(server);
+    AUTO_FREE char *end = spawn_describe_end(server->wait_status);
     return error_set(err, -ECONNRESET, "it %s before it answered %s", end,
                      server->connection.outcome.headers.method);
 }
@@ -59,21 +62,7 @@ static int ask_stdio(struct runtime *runtime, const struct process *process, int
     struct slice tail = slice_trim(buffer_slice(&log));
     if (r == 0 || tail.len == 0)
         return r;
-    struct error reason = *err;
-    return error_set(err, r, "%s; its stderr ends:\n%.*s", reason.text, (int)tail.len, tail.ptr);
-}
-
-/* Returns the listener's id. No broker listens on that path, and no server's view has it. */
-static int connect_to_gateway(struct runtime *runtime, int client)
-{
-    struct sockaddr_un address = box_dir_socket_address(runtime->box_dir);
-    unlink(address.sun_path);
-    AUTO_CLOSE int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (listener < 0 || bind(listener, (struct sockaddr *)&address, sizeof(address)) < 0 ||
-        listen(listener, 1) < 0 ||
-        connect(client, (struct sockaddr *)&address, sizeof(address)) < 0)
-        return or_errno(-1);
-    return egress_add_listener(runtime->egress, EGRESS_LISTENER_SUPERVISOR, listener);
+    return error_set(err, r, "%s; its stderr ends:\n%.*s", err->text, SLICE_FORMAT(tail));
 }
 
 static int read_to_end(int client, struct mcp_reader *reader, int signals, struct buffer *reply,
@@ -109,8 +98,15 @@ static int ask_remote(struct runtime *runtime, const struct route *route, struct
         "strands-box/" BOX_VERSION
         "\r\nAccept: application/json, text/event-stream\r\nMcp-Method: initialize\r\n\r\n",
         endpoint.uses_tls ? "https" : "http", authority, endpoint.path);
-    AUTO_CLOSE int client = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    int listener_id = connect_to_gateway(runtime, client);
+    /* No broker listens on that path, and no server's view has it. */
+    struct box_socket proxy = { 0 };
+    if ((r = box_socket_open(&proxy, runtime->box_dir, SHIM_SOCKET_PATH, err)) < 0)
+        return r;
+    AUTO_CLOSE int client = setup_connect(proxy.path);
+    int listener_id =
+        client < 0 ? client
+                   : egress_add_listener(runtime->egress, CONTROL_ADD_SUPERVISOR, proxy.listener);
+    box_socket_close(&proxy, SHUT_RDWR);
     if (listener_id < 0 || (r = file_write_all(client, slice_of_string(request))) < 0)
         return error_system(err, r ?: listener_id, "cannot reach the gateway");
     AUTO_BUFFER struct buffer reply = buffer_with_limit(2 * (size_t)SHOWN_MAX);
@@ -126,9 +122,8 @@ static int ask_remote(struct runtime *runtime, const struct route *route, struct
 
 static void set_findings(struct mcp_reader *reader, struct mcp_findings *findings)
 {
-    pthread_mutex_lock(&reader->lock);
+    AUTO_LOCK(&reader->lock);
     reader->findings = findings;
-    pthread_mutex_unlock(&reader->lock);
 }
 
 int mcp_inquire(struct runtime *runtime, const struct process *process, const struct route *route,

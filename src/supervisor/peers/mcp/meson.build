@@ -1,7 +1,6 @@
 supervisor_sources += files(
   'alias.c',
   'inquiry.c',
-  'outbox.c',
   'reader.c',
   'remote.c',
   'requests.c',

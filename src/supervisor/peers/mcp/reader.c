@@ -2,7 +2,6 @@
 
 #include <signal.h>
 #include <sys/eventfd.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "config/config.h"
@@ -12,6 +11,7 @@
 #include "lib/base/text.h"
 #include "lib/sys/helper.h"
 #include "lib/sys/spawn.h"
+#include "lib/sys/thread.h"
 #include "policy/catalog.h"
 #include "supervisor/peers/mcp/requests.h"
 
@@ -42,28 +42,21 @@ static bool serve_until_done(struct mcp_connection *connection)
 
 static int start(struct mcp_reader *reader, struct error *err)
 {
-    AUTO_FREE char *program = NULL;
-    int ends[2], r = helper_locate("mcp", "box-mcp", &program, err);
-    if (r < 0)
-        return r;
+    AUTO_CLOSE int theirs = -1;
     reader->closure_fd = eventfd(0, EFD_CLOEXEC);
-    if (reader->closure_fd < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return error_system(err, -errno, "cannot start %s", program);
-    reader->socket = ends[0];
-    struct timeval stall = { .tv_sec = STALL_MAX_S };
-    setsockopt(reader->socket, SOL_SOCKET, SO_RCVTIMEO, &stall, sizeof(stall));
-    setsockopt(reader->socket, SOL_SOCKET, SO_SNDTIMEO, &stall, sizeof(stall));
-    char *argv[] = { program, reader->is_remote ? "http" : "stdio", (char *)reader->name, NULL };
-    int fds[] = { SPAWN_DEV_NULL, SPAWN_DEV_NULL, SPAWN_DEV_NULL, [MCP_SOCKET_FD] = ends[1] };
-    reader->pid =
-        spawn_start(&(struct spawn){ .argv = argv, .has_own_session = true }, fds, ARRAY_LEN(fds));
-    fd_close(&ends[1]);
+    if (reader->closure_fd < 0 || socket_pair(&reader->socket, &theirs) < 0)
+        return error_system(err, -errno, "cannot start box-mcp");
+    socket_limit_waits(reader->socket, STALL_MAX_S);
+    char *argv[] = { NULL, reader->is_remote ? "http" : "stdio", (char *)reader->name, NULL };
+    int fds[] = { SPAWN_DEV_NULL, SPAWN_DEV_NULL, SPAWN_DEV_NULL, [MCP_SOCKET_FD] = theirs };
+    reader->pid = helper_start("mcp", argv, (struct spawn){ 0 }, fds, ARRAY_LEN(fds), err);
+    fd_close(&theirs);
     if (reader->pid < 0)
-        return error_system(err, reader->pid, "cannot start %s", program);
+        return reader->pid;
 
     AUTO(mcp_connection_done) struct mcp_connection first = { .reader = reader };
     const char *failure = serve_until_done(&first) ? first.outcome.refusal : "it died";
-    return failure ? error_set(err, -EIO, "cannot start %s: %s", program, failure) : 0;
+    return failure ? error_set(err, -EIO, "cannot start box-mcp: %s", failure) : 0;
 }
 
 int mcp_readers_start(const struct config *config, struct enforcer *enforcer,
@@ -125,10 +118,8 @@ struct mcp_reader *mcp_readers_find(struct mcp_readers *readers, const char *nam
 
 int mcp_reader_check(struct mcp_reader *reader, struct error *err)
 {
-    pthread_mutex_lock(&reader->lock);
-    int r = reader->closure ? error_set(err, -EPROTO, "%s", reader->closure) : 0;
-    pthread_mutex_unlock(&reader->lock);
-    return r;
+    AUTO_LOCK(&reader->lock);
+    return reader->closure ? error_set(err, -EPROTO, "%s", reader->closure) : 0;
 }
 
 struct mcp_connection mcp_connect(struct mcp_reader *reader)
@@ -138,12 +129,6 @@ struct mcp_connection mcp_connect(struct mcp_reader *reader)
                                     ++all->connections_begun * (int64_t)all->count +
                                         (reader - all->items),
                                     .outcome.deadline_ms = INT64_MAX };
-}
-
-struct mcp_reader *mcp_reader_of(struct mcp_readers *readers, int64_t connection)
-{
-    return readers && readers->count ? &readers->items[(uint64_t)connection % readers->count]
-                                     : NULL;
 }
 
 void mcp_connection_done(struct mcp_connection *connection)
@@ -159,7 +144,7 @@ void mcp_give_order(struct mcp_connection *connection, struct mcp_order order)
 {
     struct mcp_reader *reader = connection->reader;
     AUTO_BUFFER struct buffer body = buffer_with_limit(MCP_WIRE_MAX);
-    pthread_mutex_lock(&reader->lock);
+    AUTO_LOCK(&reader->lock);
     if (reader->findings && order.type == MCP_POST)
         order.type = MCP_INQUIRE;
     order.connection = connection->number;
@@ -180,7 +165,6 @@ void mcp_give_order(struct mcp_connection *connection, struct mcp_order order)
         reader->findings->heard_ms = order.now_ms;
     if (reader->findings && connection->outcome.refusal)
         error_describe(&reader->findings->failure, "%s", connection->outcome.refusal);
-    pthread_mutex_unlock(&reader->lock);
 }
 
 void mcp_collect(struct mcp_connection *connection, size_t index)

@@ -74,8 +74,6 @@ struct mcp_connection {
 };
 
 struct mcp_connection mcp_connect(struct mcp_reader *reader);
-/* The reader of the connection with that number. */
-struct mcp_reader *mcp_reader_of(struct mcp_readers *readers, int64_t connection);
 /* Withdraws the questions that are pending. */
 void mcp_connection_done(struct mcp_connection *connection);
 

@@ -27,7 +27,7 @@ struct slice remote_mcp_decide(struct mcp_readers *readers,
         verdict->mcp_watch = connection->number;
         return slice_of("", 0);
     }
-    remote_mcp_end_watch(readers, connection->number);
+    remote_mcp_tell(readers, connection->number, (struct mcp_order){ .type = MCP_END });
     verdict->kind =
         outcome->kind == GATEWAY_REFUSE_AS_JSON ? GATEWAY_REFUSE_AS_JSON : GATEWAY_REFUSE;
     verdict->text = outcome->refusal ? slice_of_string(MCP_REFUSED) : outcome->to_client;
@@ -38,23 +38,15 @@ struct slice remote_mcp_decide(struct mcp_readers *readers,
     return slice_of_string(outcome->refusal);
 }
 
-static enum gateway_verdict_kind tell(struct mcp_readers *readers, int64_t watch,
-                                      struct mcp_order order)
+enum gateway_verdict_kind remote_mcp_tell(struct mcp_readers *readers, int64_t watch,
+                                          struct mcp_order order)
 {
     AUTO(mcp_connection_done)
-    struct mcp_connection connection = { .reader = mcp_reader_of(readers, watch), .number = watch };
+    struct mcp_connection connection = { .number = watch };
+    /* mcp_connect() has put the reader into the number. */
+    if (readers && readers->count)
+        connection.reader = &readers->items[(uint64_t)watch % readers->count];
     if (connection.reader && connection.reader->is_remote)
         mcp_give_order(&connection, order);
     return connection.outcome.kind;
-}
-
-enum gateway_verdict_kind remote_mcp_inspect(struct mcp_readers *readers, int64_t watch,
-                                             struct slice message)
-{
-    return tell(readers, watch, (struct mcp_order){ MCP_FROM_SERVER, .bytes = message });
-}
-
-void remote_mcp_end_watch(struct mcp_readers *readers, int64_t watch)
-{
-    tell(readers, watch, (struct mcp_order){ .type = MCP_END });
 }

@@ -18,7 +18,7 @@ struct slice remote_mcp_decide(struct mcp_readers *readers,
                                const struct remote_mcp_request *request,
                                struct mcp_connection *connection, struct gateway_verdict *verdict);
 
-/* Sees a watched reply's body, or the data of one of its events, before the client does. */
-enum gateway_verdict_kind remote_mcp_inspect(struct mcp_readers *readers, int64_t watch,
-                                             struct slice message) MUST_CHECK;
-void remote_mcp_end_watch(struct mcp_readers *readers, int64_t watch);
+/* Ends a watch, or shows it the reply's body or the data of an event before the client gets that.
+ */
+enum gateway_verdict_kind remote_mcp_tell(struct mcp_readers *readers, int64_t watch,
+                                          struct mcp_order order);

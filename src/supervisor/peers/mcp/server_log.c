@@ -9,6 +9,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/sys/thread.h"
 
 #define FOLDER "mcp"
 
@@ -50,7 +51,7 @@ static void store(struct server_log *log, struct slice text)
     /* Several processes of one server share the file. */
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     AUTO_BUFFER struct buffer kept = buffer_with_limit(SERVER_LOG_MAX);
-    pthread_mutex_lock(&lock);
+    AUTO_LOCK(&lock);
     int r = 0;
     if (size_of(log) + text.len > SERVER_LOG_MAX) {
         server_log_append_tail(log, SERVER_LOG_MAX / 2, &kept);
@@ -59,7 +60,6 @@ static void store(struct server_log *log, struct slice text)
     buffer_append(&kept, text.ptr, text.len);
     if (r == 0)
         r = file_write_all(log->fd, buffer_slice(&kept));
-    pthread_mutex_unlock(&lock);
 }
 
 void server_log_add(struct server_log *log, struct slice text)

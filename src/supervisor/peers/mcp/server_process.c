@@ -1,22 +1,37 @@
 #include "supervisor/peers/mcp/server_process.h"
 
 #include <fcntl.h>
-#include <sys/wait.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
-#include "lib/base/memory.h"
 
 enum {
     SANDBOX_EVENT = 3,
     ERRORS_CHUNK_BYTES = 16 * KIB,
     CHUNK_BYTES = 64 * KIB,
+    IDLE_CAPACITY_MAX = MIB,
 };
 
-static void close_their_ends(struct inheritance *inheritance)
+#define OUTBOX_EMPTY ((struct outbox){ .bytes = buffer_with_limit(MCP_WIRE_MAX) })
+
+bool outbox_flush(struct outbox *outbox, int fd)
 {
-    for (size_t i = 0; i < inheritance->fd_count; i++)
-        fd_close(&inheritance->fds[i]);
+    if (outbox_len(outbox) == 0)
+        return true;
+    int len = or_errno(write(fd, outbox->bytes.data + outbox->sent, outbox_len(outbox)));
+    bool is_open = len >= 0 || len == -EAGAIN || len == -EINTR;
+    outbox->sent += !is_open ? outbox_len(outbox) : len > 0 ? (size_t)len : 0;
+    /* A large message leaves no memory behind. */
+    if (outbox_len(outbox) == 0 && outbox->bytes.capacity > IDLE_CAPACITY_MAX) {
+        buffer_done(&outbox->bytes);
+        *outbox = OUTBOX_EMPTY;
+    }
+    /* Moving the rest only when it is the smaller part keeps the work linear. */
+    if (outbox->sent > 0 && outbox->sent >= outbox_len(outbox)) {
+        buffer_drop_front(&outbox->bytes, outbox->sent);
+        outbox->sent = 0;
+    }
+    return is_open;
 }
 
 static int make_pipes(struct server_process *server, struct inheritance *inheritance,
@@ -39,8 +54,7 @@ int server_process_start(struct server_process *server, struct runtime *runtime,
                          const struct strings *variables, struct error *err)
 {
     *server = (struct server_process){ .log = SERVER_LOG_NONE, .streams = { -1, -1, -1 } };
-    outbox_init(&server->input);
-    outbox_init(&server->to_client);
+    server->input = server->to_client = OUTBOX_EMPTY;
     server->connection = mcp_connect(mcp_readers_find(runtime->mcp, process->table->name));
     struct tool_launch launch = { .process = process,
                                   .program = &process->program,
@@ -55,7 +69,8 @@ int server_process_start(struct server_process *server, struct runtime *runtime,
         r = make_pipes(server, &launch.inheritance, err);
     if (r == 0)
         r = tool_start(&server->tool, runtime, &launch, err);
-    close_their_ends(&launch.inheritance);
+    for (size_t i = 0; i < launch.inheritance.fd_count; i++)
+        fd_close(&launch.inheritance.fds[i]);
     return r;
 }
 
@@ -154,11 +169,4 @@ int server_process_advance(struct server_process *server,
     server->wait_status = event.value;
     return server_process_order(
         server, (struct mcp_order){ MCP_FROM_SERVER, .bytes = slice_of_string("\n") }, err);
-}
-
-char *server_process_describe_end(const struct server_process *server)
-{
-    int status = server->wait_status;
-    return WIFSIGNALED(status) ? string_format("was killed by signal %d", WTERMSIG(status))
-                               : string_format("exited with status %d", WEXITSTATUS(status));
 }

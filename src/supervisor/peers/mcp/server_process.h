@@ -5,10 +5,19 @@
 #include <poll.h>
 
 #include "supervisor/commands/tool.h"
-#include "supervisor/peers/mcp/outbox.h"
 #include "supervisor/peers/mcp/reader.h"
 #include "supervisor/peers/mcp/server_log.h"
 
+struct outbox {
+    struct buffer bytes;
+    size_t sent;
+};
+/* Writes what `fd` takes. Once its reader has gone, this drops the rest and returns false. */
+bool outbox_flush(struct outbox *outbox, int fd);
+static inline size_t outbox_len(const struct outbox *outbox)
+{
+    return outbox->bytes.len - outbox->sent;
+}
 struct server_process {
     struct tool tool;
     struct server_log log;
@@ -48,6 +57,3 @@ int server_process_pump(struct server_process *server, int fd, enum mcp_order_ty
                         bool *has_ended, struct error *err) MUST_CHECK;
 /* Writes what the server's stdin takes of `input` now. */
 void server_process_flush(struct server_process *server);
-
-/* "exited with status 3" or "was killed by signal 9", on the heap. */
-char *server_process_describe_end(const struct server_process *server) MUST_CHECK;

@@ -1,5 +1,5 @@
-#include "config/script.h"
 #include "lib/base/macros.h"
+#include "lib/sys/script.h"
 #include "unit.h"
 
 static void splits_the_line_as_the_kernel_does(void **state)

@@ -1,4 +1,4 @@
-#include "config/script.h"
+#include "lib/sys/script.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -41,4 +41,14 @@ bool script_read_line(int fd, struct script_line *ret)
     uint8_t head[SCRIPT_LINE_MAX];
     ssize_t len = pread(fd, head, sizeof(head), 0);
     return len > 0 && script_parse_line(slice_of(head, (size_t)len), ret);
+}
+
+void script_add_words(const struct script_line *line, const char *path, const struct strings *argv,
+                      struct strings *words)
+{
+    strings_add(words, line->interpreter);
+    if (line->argument[0])
+        strings_add(words, line->argument);
+    strings_add(words, path);
+    strings_extend(words, argv, 1);
 }
