@@ -8,7 +8,7 @@ import pytest
 
 from support.differences import DIFFERENCES
 from support.harness import IS_TRACED, Box, wait_until
-from support.network import Certificates, Network
+from support.network import PERMIT_NETWORK, Certificates, Network
 from support.probe import Site
 
 
@@ -93,3 +93,13 @@ def site(box, request):
     if landlock_abi:
         box.environment["BOX_LANDLOCK_ABI"] = landlock_abi
     return Site(box, role)
+
+
+@pytest.fixture
+def attached(box, network):
+    network.attach(box)
+
+
+@pytest.fixture
+def online(box, attached):
+    box.policy = PERMIT_NETWORK

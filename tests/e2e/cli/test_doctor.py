@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from support.harness import BOX, BUILD, program, assert_sanitizers_are_quiet
+from support.harness import BOX, BUILD, after, assert_sanitizers_are_quiet, program
 
 DOCKER_OPTIONS = "--security-opt seccomp=unconfined"
 
@@ -21,10 +21,6 @@ def box(box):
 
 def without_call(call):
     return [program("withhold"), call]
-
-
-def after(script):
-    return ["unshare", "--map-root-user", "--mount", "sh", "-ec", script + '\nexec "$@"', "sh"]
 
 
 def launch(box, prefix, *words, executable=BOX):

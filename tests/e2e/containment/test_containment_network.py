@@ -16,10 +16,7 @@ from support.rules import permit
 ABSTRACT = b"\0box-test"
 DNS_QUERY = struct.pack(">6H", 1, 0x100, 1, 0, 0, 0) + b"\x03api\x04test\x00\x00\x01\x00\x01"
 
-
-@pytest.fixture(autouse=True)
-def attached(box, network):
-    network.attach(box)
+pytestmark = pytest.mark.usefixtures("attached")
 
 
 def unix_address(name):

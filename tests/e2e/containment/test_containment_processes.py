@@ -13,7 +13,7 @@ import tty
 
 import pytest
 
-from support.harness import IS_TRACED, wait_until
+from support.harness import AS_USER, IS_TRACED, wait_until
 from support.live_box import descendants
 from support.probe import failed, in_every_role, in_roles, is_waiting, unconfined
 
@@ -109,19 +109,15 @@ def test_the_broker_s_socket_gives_no_hold_on_box(site):
 @in_every_role
 def test_shared_memory_of_the_host_is_out_of_reach(site):
     key, create = 0x426F78, 0o1600
-    with unconfined("unshare", "--ipc", *own_user()) as host:
+    with unconfined("unshare", "--ipc", *AS_USER) as host:
         assert not failed(host.shmget(key, 4096, create))
         site.box.launcher = ["nsenter", f"--target={host.process.pid}", "--ipc",
-                             *(["--user", "--preserve-credentials"] if own_user() else [])]
+                             *(["--user", "--preserve-credentials"] if AS_USER else [])]
         with unconfined(*site.box.launcher) as twin, site.probe() as probe:
             assert not failed(twin.shmget(key, 0, 0))
             assert probe.shmget(key, 0, 0) == "ENOENT"
             assert not failed(probe.shmget(key + 1, 4096, create))
             assert host.shmget(key + 1, 0, 0) == "ENOENT"
-
-
-def own_user():
-    return [] if os.geteuid() == 0 else ["--map-current-user"]
 
 
 @contextlib.contextmanager

@@ -11,18 +11,14 @@ from pathlib import Path
 import pytest
 
 from support.harness import PERMIT_ALL, wait_until
-from support.network import PERMIT_NETWORK, splice, workload
+from support.network import splice, workload
 from support.rules import denial, forbid
+
+pytestmark = pytest.mark.usefixtures("online")
 
 
 def verdicts(box):
     return [(record["action"], record["resource"], record["cause"]) for record in box.decisions()]
-
-
-@pytest.fixture(autouse=True)
-def permitted(box, network):
-    network.attach(box)
-    box.policy = PERMIT_NETWORK
 
 
 def test_a_request_is_relayed_without_its_hop_by_hop_headers(box, network):

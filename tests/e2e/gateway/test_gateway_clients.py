@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from support.network import SECRET
 from support.harness import PERMIT_ALL, PERMIT_SHELL, SYSTEM_PATH
 from support.nginx import nginx
 
-SECRET = "made-up-secret-0123456789"
 DIRECTIVES = f"""
     if ($host = other.test) {{ return 200 "open"; }}
     if ($http_authorization != "Bearer {SECRET}") {{ return 401; }}

@@ -3,14 +3,10 @@
 import pytest
 
 from support.harness import wait_until
-from support.network import PERMIT_NETWORK, workload
+from support.network import workload
 from support.rules import forbid
 
-
-@pytest.fixture(autouse=True)
-def permitted(box, network):
-    network.attach(box)
-    box.policy = PERMIT_NETWORK
+pytestmark = pytest.mark.usefixtures("online")
 
 
 def dialled(box):

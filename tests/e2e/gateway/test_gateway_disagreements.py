@@ -6,18 +6,13 @@ from urllib.parse import quote
 
 import pytest
 
-from support.network import PERMIT_NETWORK, TIMEOUT, workload
+from support.network import SECRET, TIMEOUT, workload
 from support.nginx import nginx
 from support.rules import forbid
 
-SECRET = "made-up-secret-0123456789"
 TOKEN = "made/up+session+token=="
 
-
-@pytest.fixture(autouse=True)
-def permitted(box, network):
-    network.attach(box)
-    box.policy = PERMIT_NETWORK
+pytestmark = pytest.mark.usefixtures("online")
 
 
 def add_route(box, host, **secret):

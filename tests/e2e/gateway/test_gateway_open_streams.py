@@ -13,10 +13,7 @@ from support.rules import forbid, permit
 
 PERMIT_TCP = 'permit(principal, action == Box::Action::"tcp:connect", resource)'
 
-
-@pytest.fixture(autouse=True)
-def attached(box, network):
-    network.attach(box)
+pytestmark = pytest.mark.usefixtures("attached")
 
 
 @pytest.mark.parametrize("ending", ["close", "reset"])

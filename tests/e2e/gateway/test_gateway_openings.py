@@ -25,10 +25,7 @@ GREETED = """if True:
             code = client.connect_ex(os.path.expandvars(path))
             print("closed" if code else client.recv(64).decode())"""
 
-
-@pytest.fixture(autouse=True)
-def attached(any_box, network):
-    network.attach(any_box)
+pytestmark = pytest.mark.usefixtures("any_box", "attached")
 
 
 def ingress(listen="127.0.0.1:8000", port=3000):

@@ -12,9 +12,7 @@ import pytest
 from support.harness import PERMIT_ALL, wait_until, write_script
 from support.live_box import descendants, memory_holds, read_proc
 from support.mcp_support import PERMIT_MCP, HttpClient, declare_remote, serve_scripted
-from support.network import workload
-
-SECRET = "made-up-secret-0123456789"
+from support.network import SECRET, workload
 
 
 @pytest.fixture(autouse=True)

@@ -2,10 +2,8 @@
 
 import pytest
 
-from support.network import PERMIT_NETWORK, run_python
+from support.network import PERMIT_NETWORK, SECRET, run_python
 from support.rules import DENIED, forbid
-
-SECRET = "made-up-secret-0123456789"
 
 
 @pytest.fixture(autouse=True)

@@ -7,10 +7,9 @@ import pytest
 
 from support.harness import PERMIT_ALL
 from support.mcp_support import controls
-from support.network import PERMIT_NETWORK, workload
+from support.network import PERMIT_NETWORK, SECRET, workload
 from support.rules import forbid, permit
 
-SECRET = "made-up-secret-0123456789"
 # The example of RFC 6455, section 1.3.
 HANDSHAKE = {"Connection": "keep-alive, Upgrade", "Upgrade": "WebSocket",
              "Sec-WebSocket-Key": "dGhlIHNhbXBsZSBub25jZQ==", "Sec-WebSocket-Version": "13"}

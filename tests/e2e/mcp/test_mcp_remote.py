@@ -12,11 +12,10 @@ import pytest
 
 from support.harness import is_sanitized, wait_until
 from support.mcp_server import tool
-from support.mcp_support import PERMIT_MCP, HttpClient, declare_remote, error_of, serve_scripted
+from support.mcp_support import (CALL, PERMIT_MCP, HttpClient, declare_remote, error_of,
+                                 serve_scripted)
 from support.network import TIMEOUT, workload
 from support.rules import denial, forbid
-
-CALL = '{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{"name":"echo"%s}}'
 
 
 @pytest.fixture(autouse=True)

@@ -11,10 +11,8 @@ import pytest
 from support import mcp_server
 from support.harness import wait_until
 from support.mcp_server import SCRIPT, tool
-from support.mcp_support import PERMIT_MCP, declare_scripted, error_of, mcp_decisions, stdio
+from support.mcp_support import CALL, PERMIT_MCP, declare_scripted, error_of, mcp_decisions, stdio
 from support.rules import denial, forbid
-
-CALL = '{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{"name":"echo"%s}}'
 
 
 @pytest.fixture(autouse=True)

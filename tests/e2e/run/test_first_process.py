@@ -7,11 +7,10 @@ import subprocess
 import pytest
 
 from support import otlp
-from support.harness import PERMIT_ALL, wait_until
+from support.harness import AS_USER, PERMIT_ALL, wait_until
 from support.live_box import children, descendants, live, memory_holds, name_of, status_of
 from support.otlp import Collector
 
-AS_USER = [] if os.geteuid() == 0 else ["--map-current-user"]
 CONTAINER = ["unshare", *AS_USER, "--pid", "--fork", "--kill-child", "--mount-proc"]
 
 

@@ -191,3 +191,12 @@ class Box:
     def commands(self, action="shell:exec"):
         return [record["process.command_args"] for record in self.decisions()
                 if record["action"] == action]
+
+
+# For `unshare`: root needs no user namespace of its own.
+AS_USER = [] if os.geteuid() == 0 else ["--map-current-user"]
+
+
+def after(script):
+    """A launcher that runs `script` first, as root of new user and mount namespaces."""
+    return ["unshare", "--map-root-user", "--mount", "sh", "-ec", script + '\nexec "$@"', "sh"]

@@ -13,6 +13,7 @@ from support.network import PERMIT_NETWORK
 
 PERMIT_SPAWN = 'permit(principal, action == Box::Action::"shell:spawn", resource);\n'
 PERMIT_CALLS = 'permit(principal, action == Box::Action::"mcp:call", resource);\n'
+CALL = '{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{"name":"echo"%s}}'
 PERMIT_MCP = PERMIT_SPAWN + PERMIT_CALLS + PERMIT_NETWORK
 NODE = Path(shutil.which("node") or "/usr/bin/node").resolve()
 NODE_TESTS = NODE_MODULES.parent

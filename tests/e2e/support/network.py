@@ -27,6 +27,7 @@ from support.harness import PATIENCE, program, assert_sanitizers_are_quiet
 
 PERMIT_NETWORK = """permit(principal,
     action in [Box::Action::"net:connect", Box::Action::"http:request"], resource);\n"""
+SECRET = "made-up-secret-0123456789"
 TIMEOUT = 60 * PATIENCE
 # In a container no namespace can be made. `./dev vm --container` gives it such a network instead,
 # and names the folder whose files it has mounted in /etc.

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from support.differences import DIFFERENCES
-from support.harness import PERMIT_ALL, REPOSITORY, program, write_script
+from support.harness import PERMIT_ALL, REPOSITORY, after, program, write_script
 from support.network import needs_namespaces
 
 LOADER = re.search(r"/\S*/ld-\S*", subprocess.check_output(["ldd", "/usr/bin/true"], text=True))[0]
@@ -143,10 +143,6 @@ def test_the_start_and_the_doctor_say_which_back_end_is_in_use(box):
     assert "set BOX_BACKEND=traced" in box.verb("doctor").stdout
     box.environment["BOX_BACKEND"] = "tracing"
     assert "BOX_BACKEND must be" in box.run("true").stderr and box.verb("doctor").returncode == 1
-
-
-def after(script):
-    return ["unshare", "--map-root-user", "--mount", "sh", "-ec", script + '\nexec "$@"', "sh"]
 
 
 @pytest.mark.parametrize("wrapper, cause, remedy", [
