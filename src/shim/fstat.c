@@ -16,7 +16,7 @@
 static void show_original(int fd, struct stat *buf)
 {
     static const char prefix[] = "/memfd:" FILE_COPY_NAME ":";
-    if (fcntl(fd, F_GET_SEALS) != (F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK))
+    if (fcntl(fd, F_GET_SEALS) < 0)
         return;
     char link[32], name[96] = "", *end;
     snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);

@@ -13,6 +13,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "lib/wire/file_copy.h"
 #include "lib/wire/shell_call.h"
 
 /* The launcher makes up the directories that only lead to what a view holds. */
@@ -58,11 +59,21 @@ static bool is_refused_in_proc(const char *path)
     return strncmp(path, "/proc/", strlen("/proc/")) == 0 && kernel_answers_alone();
 }
 
+/* Box brings such a file up to date before it answers. */
+static bool is_drafted(long number, long third, long fifth)
+{
+    return number == SYS_statx
+               ? ((struct statx *)fifth)->stx_atime.tv_sec == FILE_DRAFTED_ACCESS_TIME
+               : number == SYS_newfstatat &&
+                     ((struct stat *)third)->st_atime == FILE_DRAFTED_ACCESS_TIME;
+}
+
 static long call(long number, int dir, const char *path, long third, long fourth, long fifth)
 {
     long r = syscall(number, dir, path, third, fourth, fifth, 0L);
-    if (r < 0 && ((errno == ENOENT && miss_needs_box(dir, path)) ||
-                  (errno == EACCES && is_refused_in_proc(path))))
+    if (r >= 0 ? is_drafted(number, third, fifth) && kernel_answers_alone()
+               : (errno == ENOENT && miss_needs_box(dir, path)) ||
+                     (errno == EACCES && is_refused_in_proc(path)))
         r = syscall(number, dir, path, third, fourth, fifth, (long)MARK_FOR_BOX);
     return r;
 }

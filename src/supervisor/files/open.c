@@ -145,10 +145,10 @@ static int open_and_truncate(struct operation *operation, int flags)
         is_writable ? -1 : reopen_target(caller, target, O_WRONLY | (flags & O_NONBLOCK));
     if (!is_writable && writer < 0)
         return writer;
-    shield_note_opened(operation, fd);
+    int given = shield_note_opened(operation, fd);
     names_release(caller);
-    int number = caller_add_fd(caller, fd, flags & O_CLOEXEC, false);
-    int r = number < 0 ? number : or_errno(ftruncate(is_writable ? fd : writer, 0));
+    int number = given < 0 ? given : caller_add_fd(caller, given, flags & O_CLOEXEC, false);
+    int r = number < 0 ? number : or_errno(ftruncate(is_writable ? given : writer, 0));
     return r < 0 ? r : number;
 }
 
@@ -168,8 +168,7 @@ static int open_existing(struct operation *operation)
     int r = fd >= 0 && mediator->backend.note_opened
                 ? mediator->backend.note_opened(mediator, target, fd)
                 : 0;
-    shield_note_opened(operation, fd);
-    return r < 0 ? r : open_give(caller, fd, call->flags);
+    return r < 0 ? r : open_give(caller, shield_note_opened(operation, fd), call->flags);
 }
 
 static int prepare_creation(struct operation *operation)
@@ -207,9 +206,9 @@ static int create(struct operation *operation)
     /* Whatever has appeared there since was not judged. */
     if (fd == -EEXIST && !(call->flags & O_EXCL))
         return CHANGED_MEANWHILE;
-    shield_note_opened(operation, fd);
     int r = operation_note_made(operation, target->parent, fd, call->mode);
-    int number = open_give(operation->caller, r < 0 ? r : fd, call->flags);
+    int number =
+        open_give(operation->caller, shield_note_opened(operation, r < 0 ? r : fd), call->flags);
     if (fd >= 0 && number == -EMFILE)
         take_back(operation->caller, target, fd);
     return number;

@@ -14,9 +14,6 @@
 #include "supervisor/project/project.h"
 
 #define NOT_LOOKED_AT (-EBADF)
-#define REMEDY_FOR_BOTH                                                                            \
-    "if the program needs both, as Terraform does, the user can exempt the path with an `unless` " \
-    "on "
 
 static struct project_watch *project_of(const struct operation *operation)
 {
@@ -103,18 +100,16 @@ static bool has_known_content(struct shield *shield, int file)
     struct project_watch *project = project_of(asked->operation);
     if (fstat(file, &shield->judged) < 0)
         return false;
-    bool only_reads = opens_only_to_read(asked);
-    if (only_reads && (shield->copy = project_copy(file)) < 0)
+    bool needs_copy = opens_to_read(asked);
+    if (needs_copy && (shield->copy = project_copy(file)) < 0)
         return false;
-    int content = only_reads ? shield->copy : file;
-    bool lacks_token = shield->is_npmrc && !project_npmrc_holds_token(project, content);
-    if (!lacks_token && !project_is_known(project, asked->path, file, content))
-        return false;
-    return !opens_to_read(asked) || only_reads || (asked->operation->open_call->flags & O_TRUNC) ||
-           shield->judged.st_size == 0 ||
-           object(shield,
-                  "it can be opened to read or to write, but not for both at once; " REMEDY_FOR_BOTH
-                  "this rule");
+    int content = needs_copy ? shield->copy : file;
+    if ((shield->is_npmrc && !project_npmrc_holds_token(project, content)) ||
+        project_is_known(project, asked->path, file, content))
+        return true;
+    if (needs_copy)
+        fd_close(&shield->copy);
+    return false;
 }
 
 /* The operator may later write a secret under this name. So the file there must be a regular one
@@ -157,21 +152,30 @@ static void narrow_open(struct shield *shield, int access_mode)
     shield->operation->open_call = &shield->narrowed;
 }
 
+/* Go opens each new file for both directions, seldom reads it, and would find its size out of date
+ * with a draft. Its programs make their own system calls, from low addresses. */
+static bool is_go_making_file(const struct operation *operation)
+{
+    return (operation->open_call->flags & (O_TRUNC | O_EXCL)) &&
+           operation->caller->notification.data.instruction_pointer <= UINT32_MAX;
+}
+
 static void keep_from_reading_on(struct shield *shield)
 {
     struct operation *operation = shield->operation;
-    if (shield->copy >= 0) {
+    bool is_for_both = (operation->open_call->flags & O_ACCMODE) == O_RDWR;
+    if (shield->copy >= 0 && opens_only_to_read(shield->asked)) {
         operation->act = give_copy;
-        return;
+    } else if (is_for_both && !is_go_making_file(operation)) {
+        shield->gets_draft = true;
+    } else {
+        narrow_open(shield, O_WRONLY);
+        AUTO_FREE char *text = string_format("%s has a secret's name, so it is opened only to "
+                                             "write, and must be opened again to read",
+                                             operation->target->typed);
+        if (is_for_both)
+            denials_note(operation->caller, text, text);
     }
-    bool means_to_read = (operation->open_call->flags & O_ACCMODE) == O_RDWR;
-    narrow_open(shield, O_WRONLY);
-    AUTO_FREE char *text =
-        string_format("%s has a secret's name, so it is opened only to write, and must be opened "
-                      "again to read; " REMEDY_FOR_BOTH "the rule that closes it",
-                      operation->target->typed);
-    if (means_to_read)
-        denials_note(operation->caller, text, text);
 }
 
 void shield_init(struct shield *shield, struct operation *operation)
@@ -181,7 +185,8 @@ void shield_init(struct shield *shield, struct operation *operation)
                                .moved = -1,
                                .mask = -1,
                                .operation = operation,
-                               .copy = -1 };
+                               .copy = -1,
+                               .draft = -1 };
     operation->shield = shield;
     if (operation->target->is_moving && reads_roles(operation))
         review_config(shield, operation);
@@ -193,6 +198,7 @@ void shield_done(struct shield *shield)
     fd_close(&shield->moved);
     fd_close(&shield->mask);
     fd_close(&shield->copy);
+    fd_close(&shield->draft);
     buffer_wipe(&shield->config);
     buffer_done(&shield->repository);
     free(shield->objection);
@@ -404,12 +410,21 @@ void shield_note_denial(struct shield *shield, struct buffer *text)
         buffer_printf(text, " (%s)", shield->objection);
 }
 
-void shield_note_opened(const struct operation *operation, int fd)
+int shield_note_opened(const struct operation *operation, int fd)
 {
-    if (fd >= 0 && operation->shield->notes_writer)
-        project_note_written(project_of(operation), fd, &operation->shield->judged);
-    if (fd >= 0 && operation->shield->makes_lock)
-        project_note_lock(project_of(operation), fd);
+    struct shield *shield = operation->shield;
+    struct project_watch *project = project_of(operation);
+    if (fd < 0)
+        return fd;
+    if (shield->makes_lock)
+        project_note_lock(project, fd);
+    if (shield->notes_writer)
+        project_note_written(project, fd, &shield->judged);
+    int flags = operation->open_call->flags;
+    if (!shield->gets_draft && !(shield->notes_writer && (flags & O_ACCMODE) == O_WRONLY))
+        return fd;
+    shield->draft = project_open_draft(project, operation->target->path, fd, shield->copy, flags);
+    return shield->draft;
 }
 
 bool shield_is_own_lock(const struct mediator *mediator, const struct target *target)

@@ -20,10 +20,12 @@ struct shield {
     struct stat judged; /* the file whose content was last found to be known */
 
     /* What is open to read goes on to show whatever the operator writes there later. So where a
-     * forbid gives way, or a token may come, an open gets a copy of the file, or else a descriptor
-     * that cannot read. */
+     * forbid gives way, or a token may come, an open gets a copy of the file, a draft, or a
+     * descriptor that cannot read. */
     struct operation *operation;
     int copy;
+    bool gets_draft;
+    int draft;
     struct open_call narrowed;
 
     bool is_reviewed;     /* the rename puts a harmless configuration of git's in force, */
@@ -43,8 +45,9 @@ bool shield_foresees_success(struct shield *shield, const struct request *reques
 void shield_note_permit(struct shield *shield);
 void shield_note_denial(struct shield *shield, struct buffer *text);
 
-/* Comes before the caller has the descriptor. */
-void shield_note_opened(const struct operation *operation, int fd);
+/* Comes before the caller has `fd`. Gives `fd`, or what the caller is to have in its place, which
+ * lasts as long as the shield. */
+int shield_note_opened(const struct operation *operation, int fd) MUST_CHECK;
 
 /* Whether it is a lock on git's configuration that the workload has made. */
 bool shield_is_own_lock(const struct mediator *mediator, const struct target *target);

@@ -104,6 +104,8 @@ static void settle(const struct mediator *mediator, struct target *target)
     }
     if (is_host_proc_file(target))
         set_object(target, -EACCES);
+    if (target->fd >= 0 && project_settle_draft(mediator->rules->project, &target->status))
+        set_object(target, take_fd(&target->fd));
 }
 
 /* Whether the view has the target's open file at the path that the kernel remembers for it. */
@@ -134,6 +136,13 @@ static int adopt(const struct mediator *mediator, struct target *target, int fd,
 {
     if (fd < 0)
         return fd;
+    /* Access to a draft is not access to its file. */
+    int original = project_find_original(mediator->rules->project, fd);
+    if (original >= 0) {
+        close(fd);
+        fd = original;
+        held = 0;
+    }
     target->open_file = fd;
     target->held = held;
     if (find_name(mediator, target))

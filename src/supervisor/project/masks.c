@@ -13,19 +13,27 @@
 #define KEPT_BYTES_MAX (256 * KIB)
 #define COPIED_BYTES_MAX (64 * MIB)
 
-/* Gives a descriptor that reads `content` in place of `file`, and through which nothing can change
- * it. */
-static int open_sealed(struct slice content, int file)
+int project_make_copy(int file, bool is_to_seal)
 {
     struct stat status;
     if (fstat(file, &status) < 0)
         return or_errno(-1);
     AUTO_FREE char *name = string_format(FILE_COPY_NAME ":%ju:%ju", (uintmax_t)status.st_dev,
                                          (uintmax_t)status.st_ino);
-    AUTO_CLOSE int fd = or_errno(memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING));
+    AUTO_CLOSE int fd =
+        or_errno(memfd_create(name, MFD_CLOEXEC | (is_to_seal ? MFD_ALLOW_SEALING : 0)));
+    mode_t mode = (status.st_mode & 0777) | S_IRUSR | (is_to_seal ? 0 : S_IWUSR);
+    int r = fd < 0 ? fd : or_errno(fchmod(fd, mode));
+    return r < 0 ? r : take_fd(&fd);
+}
+
+/* Gives a descriptor that reads `content` in place of `file`, and through which nothing can change
+ * it. */
+static int open_sealed(struct slice content, int file)
+{
+    struct stat status;
+    AUTO_CLOSE int fd = fstat(file, &status) < 0 ? or_errno(-1) : project_make_copy(file, true);
     int r = fd < 0 ? fd : file_write_all(fd, content);
-    if (r >= 0)
-        r = or_errno(fchmod(fd, (status.st_mode & 0777) | S_IRUSR));
     if (r >= 0)
         r = or_errno(futimens(fd, (struct timespec[]){ status.st_atim, status.st_mtim }));
     if (r >= 0)

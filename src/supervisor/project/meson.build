@@ -1,5 +1,6 @@
 supervisor_sources += files(
   'config_lock.c',
+  'drafts.c',
   'masks.c',
   'new_repository.c',
   'project.c',

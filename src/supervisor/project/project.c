@@ -36,6 +36,7 @@ int project_watch_new(const char *workspace, const char *home, const char *box_h
         project->box_home_name = string_copy(path_last_name(box_home));
     project->examiner = take_ptr(&examiner);
     pthread_mutex_init(&project->survey_lock, NULL);
+    pthread_mutex_init(&project->drafts_lock, NULL);
     pthread_mutex_init(&project->lock, NULL);
     for (size_t i = 0; i < CONFIG_LOCKS_MAX; i++)
         project->config_locks[i] = -1;
@@ -63,6 +64,7 @@ void project_watch_free(struct project_watch *project)
 {
     if (!project)
         return;
+    project_end_drafts(project);
     for (size_t i = 0; i < project->roles.git_directories.count; i++)
         warn_of_leftovers(project, project->roles.git_directories.items[i]);
     if (project->has_new_address)
@@ -77,6 +79,7 @@ void project_watch_free(struct project_watch *project)
     fd_close(&project->events);
     roles_done(&project->roles);
     pthread_mutex_destroy(&project->survey_lock);
+    pthread_mutex_destroy(&project->drafts_lock);
     pthread_mutex_destroy(&project->lock);
     free(project->examiner);
     free(project->root);

@@ -16,7 +16,8 @@ struct project_watch;
  * no agent is to run. */
 int project_watch_new(const char *workspace, const char *home, const char *box_home,
                       struct project_watch **ret, struct error *err) MUST_CHECK;
-/* First warns of what the run has left that git would act on outside. Accepts NULL. */
+/* First saves the drafts, and warns of what the run has left that git would act on outside. Accepts
+ * NULL. */
 void project_watch_free(struct project_watch *project);
 
 bool project_contains(const struct project_watch *project, const char *path);
@@ -64,6 +65,18 @@ bool project_is_held(int file);
  * someone opens it anew and changes it, unless someone has it open now or has changed it since it
  * was `judged`. */
 void project_note_written(struct project_watch *project, int file, const struct stat *judged);
+
+/* ---- drafts.c */
+
+/* What the workload gets in place of the open `file`: its draft, or a copy of `file` if it has none
+ * and `flags` only write. A new draft starts with `content`, or empty if that is negative. */
+int project_open_draft(struct project_watch *project, const char *path, int file, int content,
+                       int flags) MUST_CHECK;
+/* These accept a NULL `project`. The first brings the file up to date, and says if it had a draft.
+ */
+bool project_settle_draft(struct project_watch *project, const struct stat *file);
+/* Gives an O_PATH of the file whose draft `fd` is, or a negative errno. */
+int project_find_original(struct project_watch *project, int fd) MUST_CHECK;
 
 /* ---- config_lock.c */
 

@@ -5,10 +5,12 @@
 #include <stdatomic.h>
 #include <sys/types.h>
 
+#include "lib/sys/thread.h"
 #include "supervisor/project/project.h"
 
 enum {
     MASKS_KEPT_MAX = 64,
+    DRAFTS_MAX = 256,
     CONFIG_LOCKS_MAX = 32,
     WRITTEN_FILES_MAX = 4096,
     NEW_REPOSITORIES_MAX = 10000,
@@ -31,6 +33,14 @@ struct written_file {
     bool was_opened;
 };
 
+struct draft {
+    char *path;
+    int original, copy;
+    struct stat of_original, of_copy; /* only to tell which files they are */
+    uint64_t hash;                    /* of what both held at the last write-back, */
+    struct timespec written;          /* which began then */
+};
+
 struct project_watch {
     char *examiner, *root, *home;
     char *outer;         /* the git directory of `root`, or an empty string */
@@ -42,6 +52,11 @@ struct project_watch {
     bool is_surveyed, is_whole;
     struct roles roles;
     size_t followed_link_count;
+
+    pthread_mutex_t drafts_lock; /* guards these three, and is taken before the next */
+    struct draft drafts[DRAFTS_MAX];
+    atomic_size_t draft_count;
+    struct ticker drafts_ticker;
 
     pthread_mutex_t lock; /* guards the rest, and is never held across a wait or another lock */
     struct kept_mask masks[MASKS_KEPT_MAX];
@@ -63,6 +78,11 @@ enum git_directory project_git_directory_of(struct project_watch *project, const
  * Returns an examiner_status, or a negative errno. */
 int project_ask(const struct project_watch *project, const char *const *words, const int *fds,
                 struct buffer *output) MUST_CHECK;
+
+void project_end_drafts(struct project_watch *project);
+
+/* An empty file in memory that passes for `file`. */
+int project_make_copy(int file, bool is_to_seal) MUST_CHECK;
 
 /* Opens `file` to read, if it is a regular one. */
 int project_open_regular(int file) MUST_CHECK;

@@ -1,11 +1,14 @@
 """In the box that `box init` writes, secrets stay closed and the project still works."""
 
+import fcntl
 import os
+import time
 
 import pytest
 
 from support.agents import git, make_repository, shell
 from support.attempts import changes, live_shell, put, start, successes
+from support.harness import wait_until
 
 MASKED = [".env", ".env.local", "a/b/.env", "a/.env.production", "prod.env", ".envrc", ".env~",
           ".env-prod", ".envrc.local", ".dev.vars", "linked/real"]
@@ -258,26 +261,64 @@ def test_a_file_that_is_open_can_be_copied_and_rewritten(box):
     (box.project / "test.key").chmod(0o640)
     put(box.project / ".env", "KEY=hunter2\n")
     start(box)
-    result = shell(box, "cp -p test.key kept && tar cf a.tar test.key && cp .env masked && "
-                        "python3 -c 'open(\"new.pem\", \"w+\").write(\"made\")' && cat new.pem")
-    assert (result.returncode, result.stdout) == (0, "made"), result.stderr
-    assert "new.pem has a secret's name, so it is opened only to write" in result.stderr
+    result = shell(box, "cp -p test.key kept && tar cf a.tar test.key && cp .env masked")
+    assert result.returncode == 0, result.stderr
     original, kept = ((box.project / name).stat() for name in ("test.key", "kept"))
     assert (kept.st_mode, kept.st_mtime_ns) == (original.st_mode, original.st_mtime_ns)
     assert (box.project / "masked").read_text().startswith(HEADER)
 
 
-def test_the_denial_of_an_open_for_both_names_a_remedy_that_works(box):
+BOTH_WAYS = """
+import fcntl, mmap, os
+with open("terraform.tfstate", "w+") as state:
+    state.write("first")
+assert os.path.getsize("terraform.tfstate") == 5
+with open("terraform.tfstate", "r+b", 0) as state, open("terraform.tfstate", "r+b", 0) as other:
+    assert state.read() == b"first" and os.path.sameopenfile(state.fileno(), other.fileno())
+    assert os.path.samestat(os.fstat(state.fileno()), os.stat("terraform.tfstate"))
+    fcntl.flock(state, fcntl.LOCK_EX)
+    try:
+        fcntl.flock(other, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        state.write(b" locked")
+    assert open("terraform.tfstate").read() == "first locked"
+    os.system("printf ' appended' >>terraform.tfstate")
+    with mmap.mmap(state.fileno(), 0) as memory:
+        memory[:1] = b"F"
+    os.fchmod(state.fileno(), 0o600)
+    os.rename("terraform.tfstate", "moved")
+    state.seek(0, os.SEEK_END)
+    state.write(b" moved")
+"""
+
+
+def test_a_file_that_the_box_made_can_be_read_and_written_at_once(box):
+    put(box.project / "both.py", BOTH_WAYS)
+    put(box.project / "a.c", "int main(void) { return 0; }")
     start(box)
-    update = "echo made >terraform.tfstate; cat 0<>terraform.tfstate"
-    result = shell(box, update)
-    assert result.stdout == "" and "[policy: no_keys]" in result.stderr
-    assert "exempt the path with an `unless` on this rule" in result.stderr
-    policy = box.config_file.with_name("policy.dw")
-    test = "when { is_key_file(context.input.path) }"
-    policy.write_text(policy.read_text().replace(
-        test, test + ' unless { context.input.path like "*.tfstate*" }'))
-    assert shell(box, update).stdout == "made\n"
+    result = shell(box, "python3 both.py && cc -o id_x a.c && ./id_x && cc -o plain a.c && "
+                        "cmp id_x plain && echo made >a.key && cat 0<>a.key")
+    assert (result.returncode, result.stdout) == (0, "made\n"), result.stderr
+    assert "strands-shell" not in result.stderr and "warning" not in result.stderr
+    moved = box.project / "moved"
+    assert moved.stat().st_atime < time.time() + 60 and moved.stat().st_mode & 0o777 == 0o600
+    assert moved.read_text() == "First locked appended moved"
+
+
+def test_what_a_program_keeps_open_is_saved_but_never_over_the_operators_change(box):
+    start(box)
+    state = box.project / "terraform.tfstate"
+    with live_shell(box) as running:
+        running.do("exec 7<>terraform.tfstate 8<>other.key; echo 1 >&7")
+        wait_until(lambda: state.stat().st_size == 2)
+        with open(state, "a") as file:
+            with pytest.raises(BlockingIOError):
+                fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            file.write("hunter2\n")
+        output = running.do("cat /dev/fd/7; echo 2 >&7; cat terraform.tfstate; echo last >&8")[1]
+        assert "[policy: no_keys]" in output and "hunter2" not in output
+        assert "terraform.tfstate is not saved" in running.process.communicate("\n")[1]
+    assert (state.read_text(), (box.project / "other.key").read_text()) == ("1\nhunter2\n", "last\n")
 
 
 def test_a_secrets_name_cannot_be_given_to_a_file_that_has_another(box):
