@@ -4,12 +4,12 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "lib/base/macros.h"
 #include "lib/wire/shell_call.h"
 #include "lib/wire/shim.h"
+#include "shim/starts.h"
 
 /* The layouts that bash publishes for loadable builtins (builtins.h and command.h). */
 struct word {
@@ -120,7 +120,7 @@ __attribute__((constructor)) static void wrap_builtins(void)
 int execve(const char *path, char *const argv[], char *const envp[])
 {
     renew_proxy_urls(envp);
-    int r = (int)TEMP_FAILURE_RETRY(syscall(SYS_execve, path, argv, envp));
+    int r = start_file(path, argv, envp);
     if (errno == EPERM && &shell_builtins)
         _exit(STATUS_REFUSED);
     return r;

@@ -11,7 +11,7 @@ every_sandbox = files('fstat.c', 'interruption.c', 'misses.c', 'realpath.c', 'si
   'socket_pairs.c')
 foreach name, sources : {
   'box-preload': [every_sandbox, 'missed_opens.c'],
-  'box-builtins': [every_sandbox, 'builtins.c', 'listings.c', 'waits.c'],
+  'box-builtins': [every_sandbox, 'builtins.c', 'listings.c', 'starts.c', 'waits.c'],
 }
   shared_module(name, sources, name_prefix: '', include_directories: source_root,
     link_args: '-Wl,-z,noseparate-code', override_options: unsanitized,

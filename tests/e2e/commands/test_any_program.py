@@ -138,3 +138,25 @@ def test_etc_holds_what_programs_need_and_nothing_private(any_box):
     result = any_box.shell("""ss -ltn | head -c5; tput -T xterm cols
         find /etc ! -type l ! -type d ! -perm -004 2>&-; cat /etc/shadow /etc/environment""")
     assert result.stdout == "State80\n", result.stderr
+
+
+@pytest.mark.slow
+def test_a_program_that_is_replaced_as_it_starts_runs_as_one_or_the_other(any_box):
+    for number in range(1000):
+        shutil.copy(f"/usr/bin/{'false' if number % 2 else 'true'}", any_box.project / str(number))
+    (any_box.project / "race.py").write_text("""
+import os, subprocess, threading, time
+ways = [lambda: subprocess.call("./0"), lambda: os.system("exec ./0") >> 8,
+        lambda: os.waitpid(os.posix_spawn("./0", ["0"], {}), 0)[1] >> 8]
+def replace():
+    for number in range(1, 1000):
+        os.rename(str(number), "0")
+        time.sleep(0.001)
+seen = [ways[0]()]
+(replacer := threading.Thread(target=replace)).start()
+while replacer.is_alive():
+    seen.append(ways[len(seen) % 3]())
+print(sorted({*seen, ways[0]()}))
+""")
+    result = any_box.shell("python3 race.py")
+    assert result.stdout == "[0, 1]\n", result.stderr
