@@ -167,8 +167,30 @@ static int copy(struct journal *journal, int file, const struct file_state *now)
     return r;
 }
 
+static int note_other_names(struct journal *journal, const struct journal_change *change,
+                            const struct file_state *file)
+{
+    struct strings *paths = other_names_find(journal, file);
+    for (size_t i = 0; paths && i < paths->count; i++) {
+        const char *path = relative(journal, paths->items[i]);
+        struct file_state state;
+        AUTO_CLOSE int fd = path ? file_state_find(journal->workspace, path, &state) : -ENOENT;
+        int r = fd >= 0 && is_same_object(&state, file)
+                    ? note(journal, change, (struct journal_name){ paths->items[i], fd }, &state)
+                    : 0;
+        if (r < 0)
+            return r;
+    }
+    if (paths) {
+        strings_done(paths);
+        *paths = (struct strings){ 0 };
+    }
+    return 0;
+}
+
 /* The name is about to go. Holding the inode costs no time, but other names would see it. */
-static int hold(struct journal *journal, struct journal_name name, const struct file_state *now)
+static int hold(struct journal *journal, const struct journal_change *change,
+                struct journal_name name, const struct file_state *now)
 {
     struct kept_path *original = find_original(journal, now);
     if (!original || original->is_held)
@@ -183,7 +205,9 @@ static int hold(struct journal *journal, struct journal_name name, const struct 
     if (original->is_held)
         return 0;
     journal->bytes -= original->before.size;
-    return copy(journal, name.file, now);
+    /* On another file system, it can come back as a link only from one of those. */
+    r = note_other_names(journal, change, now);
+    return r < 0 ? r : copy(journal, name.file, now);
 }
 
 static void carry(struct journal *journal, struct journal_change *change, const char *path)
@@ -230,33 +254,12 @@ static int keep_transfer(struct journal *journal, struct journal_change *change,
     bool leaves = !relative(journal, to.path);
     int r = note(journal, change, from, &moved);
     if (r < 0 || (r = note(journal, change, to, &replaced)) < 0 ||
-        (r = hold(journal, to, &replaced)) < 0)
+        (r = hold(journal, change, to, &replaced)) < 0)
         return r;
     if (!S_ISDIR(moved.mode))
         return leaves ? copy(journal, from.file, &moved) : 0;
     /* Even a tree that was given up can hold what the run has moved there. */
     return change->effect == JOURNAL_MOVES ? keep_children(journal, change, from, to, depth) : 0;
-}
-
-static int note_other_names(struct journal *journal, const struct journal_change *change,
-                            const struct file_state *file)
-{
-    struct strings *paths = other_names_find(journal, file);
-    for (size_t i = 0; paths && i < paths->count; i++) {
-        const char *path = relative(journal, paths->items[i]);
-        struct file_state state;
-        AUTO_CLOSE int fd = path ? file_state_find(journal->workspace, path, &state) : -ENOENT;
-        int r = fd >= 0 && is_same_object(&state, file)
-                    ? note(journal, change, (struct journal_name){ paths->items[i], fd }, &state)
-                    : 0;
-        if (r < 0)
-            return r;
-    }
-    if (paths) {
-        strings_done(paths);
-        *paths = (struct strings){ 0 };
-    }
-    return 0;
 }
 
 static int keep(struct journal *journal, struct journal_change *change)
@@ -269,7 +272,7 @@ static int keep(struct journal *journal, struct journal_change *change)
     if (r < 0 || (change->effect == JOURNAL_SETS && relative(journal, change->subject.path)))
         return r;
     if (change->effect == JOURNAL_REMOVES)
-        return hold(journal, change->subject, &now);
+        return hold(journal, change, change->subject, &now);
     r = note_other_names(journal, change, &now);
     return r < 0 || change->effect == JOURNAL_SETS ? r : copy(journal, change->subject.file, &now);
 }

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import shutil
 import time
 
 import pytest
@@ -305,6 +306,24 @@ def test_a_file_that_the_box_made_can_be_read_and_written_at_once(box):
     assert moved.read_text() == "First locked appended moved"
 
 
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("go"), reason="needs Go")
+def test_go_sees_the_size_of_a_file_that_it_makes_and_can_then_update_it(box):
+    put(box.project / "main.go", """package main
+import ("fmt"; "io"; "os")
+func main() {
+    file, _ := os.Create("a.key"); file.WriteString("made"); file.Close()
+    status, _ := os.Stat("a.key")
+    file, _ = os.OpenFile("a.key", os.O_RDWR, 0)
+    text, _ := io.ReadAll(file); file.WriteString(" again")
+    fmt.Println(status.Size(), string(text))
+}""")
+    start(box)
+    result = shell(box, "go run main.go && cat a.key")
+    assert result.stdout == "4 made\nmade again", result.stderr
+    assert "a.key has a secret's name, so it is opened only to write" in result.stderr
+
+
 def test_what_a_program_keeps_open_is_saved_but_never_over_the_operators_change(box):
     start(box)
     state = box.project / "terraform.tfstate"
@@ -318,7 +337,8 @@ def test_what_a_program_keeps_open_is_saved_but_never_over_the_operators_change(
         output = running.do("cat /dev/fd/7; echo 2 >&7; cat terraform.tfstate; echo last >&8")[1]
         assert "[policy: no_keys]" in output and "hunter2" not in output
         assert "terraform.tfstate is not saved" in running.process.communicate("\n")[1]
-    assert (state.read_text(), (box.project / "other.key").read_text()) == ("1\nhunter2\n", "last\n")
+    assert state.read_text() == "1\nhunter2\n"
+    assert (box.project / "other.key").read_text() == "last\n"
 
 
 def test_a_secrets_name_cannot_be_given_to_a_file_that_has_another(box):

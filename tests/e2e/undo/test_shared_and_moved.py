@@ -1,7 +1,9 @@
 """Files that have another name, by a link or by a move, and what the user does to them."""
 
 import os
+import re
 import subprocess
+import tempfile
 
 import pytest
 
@@ -153,3 +155,17 @@ def test_the_main_repository_of_a_linked_worktree_is_undone_too(project, commits
     assert (describe(main) == before[0]) != commits_later
     assert git(box, "rev-parse", "linked") == git(box, "rev-parse", "spare")
     git(box, "fsck")
+
+
+@pytest.mark.skipif(not os.path.ismount("/dev/shm"), reason="needs a second file system")
+def test_a_hard_link_comes_back_from_a_journal_on_another_file_system(project):
+    os.link(project.path / "a.txt", project.path / "twin")
+    before = describe(project.path)
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        config = project.box.config_file
+        config.write_text(re.sub(r"(?m)^box_dir = .*", f'box_dir = "{folder}/box"',
+                                 config.read_text()))
+        project.run("rm twin")
+        assert os.path.isdir(f"{folder}/box/private/journal/1")
+        project.undo()
+    assert describe(project.path) == before
