@@ -53,7 +53,7 @@ static void check_answer(struct slice *questions, struct message *answer)
     int64_t id;
     REQUIRE(question_take_id(answer, &id));
     REQUIRE(memcmp(&id, question.rest.ptr + question.rest.len - sizeof(id), sizeof(id)) == 0);
-    if (header.type > ASK_TCP_IS_OPEN)
+    if (header.type > ASK_IS_OPEN)
         return;
     struct traffic traffic;
     struct gateway_verdict verdict;

@@ -46,7 +46,7 @@ bool opaque_tcp_is_open(const struct traffic *traffic)
     if (count == unnamed_at)
         return false;
     AUTO_RECEIVED_VERDICT struct received_verdict received = { 0 };
-    bool is_open = ask_verdict(ASK_TCP_IS_OPEN, traffic, NULL, &received);
+    bool is_open = ask_verdict(ASK_IS_OPEN, traffic, NULL, &received);
     if (received.verdict.kind == GATEWAY_REFUSE_UNNAMED)
         unnamed_at = count;
     return is_open;

@@ -56,7 +56,7 @@ const struct call_class call_classes[] = {
               "ioprio_set sched_setparam sched_setscheduler sched_setaffinity sched_setattr "
               "process_vm_readv process_vm_writev"),
       .guard = &guard_for_keeper },
-    { ALLOWED("getcwd listen getsockname getpeername"), .trapped_by = FILTER_TRACED },
+    { ALLOWED("getcwd listen getsockname"), .trapped_by = FILTER_TRACED },
     { ALLOWED("uname"), .trapped_by = FILTER_DISGUISE },
     { ALLOWED("accept accept4"), .guard = &guard_accept },
     { ALLOWED("setsockopt"), .guard = &guard_setsockopt },
@@ -70,7 +70,7 @@ const struct call_class call_classes[] = {
     { ALLOWED("socket socketpair"), .guard = &guard_socket },
     { ALLOWED("seccomp"), .guard = &guard_seccomp },
     { ALLOWED("prctl"), .guard = &guard_prctl },
-    { TRAPPED("connect") }, /* TCP is led to the gateway */
+    { TRAPPED("connect getpeername") }, /* TCP is led to the gateway, which is not to show */
     { ALLOWED("exit_group"), .trapped_by = FILTER_TRAP_SHELL, .freed_by = FILTER_FREE_EXITS },
 
     { METADATA_CALLS("stat lstat readlink") },

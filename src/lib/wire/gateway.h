@@ -38,9 +38,10 @@ enum control_type {
     CONTROL_ADD_INGRESS,     /* the same */
     CONTROL_ADD_NAME_SERVER, /* id; a datagram socket */
     /* A trapped connect(): a listener's id, to end it with; a socket. On that socket come the
-     * address with its port, whether it is meant for the host's loopback, and the command's token.
-     * The type of the answer is connect()'s errno. If the call succeeds, which it may do without
-     * waiting for that answer, a last message brings the other end of the connection. */
+     * address with its port, whether it is meant for the host's loopback, whether its program is
+     * known for probing ports, and the command's token. The type of the answer is connect()'s
+     * errno. If the call succeeds, which it may do without waiting for that answer, a last message
+     * brings the other end of the connection. */
     CONTROL_ADD_ARRIVAL,
     CONTROL_REMOVE_LISTENER, /* id */
     /* From the gateway, once. */
@@ -53,7 +54,7 @@ enum question_type {
     ASK_LOOKUP = 1,    /* traffic -> verdict */
     ASK_DIAL,          /* traffic -> verdict */
     ASK_REQUEST,       /* traffic, MCP session id, MCP body, watch or zero -> verdict */
-    ASK_TCP_IS_OPEN,   /* traffic -> verdict, with no event and no record */
+    ASK_IS_OPEN,       /* traffic -> verdict, with no event and no record */
     ASK_REVIEW,        /* traffic, `rests_on_rule` of its dial and its handshake -> verdict */
     TELL_STREAM_ENDED, /* traffic, bytes sent, bytes received */
     TELL_DIALLED,      /* traffic, failed */

@@ -66,6 +66,10 @@ int call_link(struct caller *caller, struct path_argument from, struct path_argu
 
 /* sockets.c */
 int call_bind(struct caller *caller, int socket, uint64_t address, int len);
+/* Stores as much as there is room for. An address tells its whole length all the same. */
+int socket_give_bytes(const struct caller *caller, const void *bytes, socklen_t len, bool tells_all,
+                      uint64_t address, uint64_t len_address) MUST_CHECK;
+int call_getpeername(struct caller *caller, int socket, uint64_t address, uint64_t len);
 int call_connect(struct caller *caller, int socket, uint64_t address, int len);
 
 /* exec.c */

@@ -140,6 +140,7 @@ static int64_t handle(struct caller *c, int number, const __u64 *a)
     case SYS_renameat2:    return call_rename(c, entry_at(a[0], a[1]), entry_at(a[2], a[3]), (unsigned)a[4]);
     case SYS_bind:         return call_bind(c, (int)a[0], a[1], (int)a[2]);
     case SYS_connect:      return call_connect(c, (int)a[0], a[1], (int)a[2]);
+    case SYS_getpeername:  return call_getpeername(c, (int)a[0], a[1], a[2]);
     case SYS_execve:       return call_exec(c, followed(a[0]), a[1]);
     case SYS_fcntl:        return call_fcntl(c, (int)a[0], (int)a[1], (int)a[2]);
     case SYS_ioctl:        return call_set_async(c, (int)a[0], a[2]);

@@ -199,3 +199,23 @@ int call_connect(struct caller *caller, int socket, uint64_t address, int len)
         return -EPERM;
     return workers_wait_for(caller, attempt_connection, &connection);
 }
+
+int socket_give_bytes(const struct caller *caller, const void *bytes, socklen_t len, bool tells_all,
+                      uint64_t address, uint64_t len_address)
+{
+    int room = 0, r = caller_read(caller, len_address, &room, sizeof(room));
+    if (r < 0 || room < 0)
+        return r < 0 ? r : -EINVAL;
+    socklen_t stored = len < (socklen_t)room ? len : (socklen_t)room;
+    r = caller_write(caller, address, bytes, stored);
+    return r < 0 ? r : caller_write(caller, len_address, tells_all ? &len : &stored, sizeof(len));
+}
+
+int call_getpeername(struct caller *caller, int socket, uint64_t address, uint64_t len)
+{
+    AUTO_CLOSE int fd = caller_descriptor(caller, socket);
+    union loopback_address meant;
+    socklen_t meant_len = doorway_find_destination(caller->mediator->doorway, fd, &meant);
+    return meant_len > 0 ? socket_give_bytes(caller, &meant, meant_len, true, address, len)
+                         : caller_continue(caller);
+}

@@ -151,15 +151,15 @@ static enum gateway_verdict_kind refusal_of(const struct turn *turn, enum action
     return policy_names_action(policy, action) ? GATEWAY_REFUSE : GATEWAY_REFUSE_UNNAMED;
 }
 
-static bool answer_tcp_is_open(struct turn *turn)
+static bool answer_is_open(struct turn *turn)
 {
     if (!accept_traffic(turn))
         return false;
-    struct request request = question_of(turn, ACTION_TCP_CONNECT).request;
+    struct request request = question_of(turn, connecting_action(turn)).request;
     struct gateway_verdict verdict = { .kind = enforcer_would_permit(turn->answerer->enforcer,
                                                                      &request, NULL)
                                                    ? GATEWAY_PASS
-                                                   : refusal_of(turn, ACTION_TCP_CONNECT) };
+                                                   : refusal_of(turn, connecting_action(turn)) };
     gateway_verdict_put(turn->answer, &verdict);
     return true;
 }
@@ -370,7 +370,7 @@ static bool (*const handlers[QUESTION_TYPE_END])(struct turn *turn) = {
     [ASK_LOOKUP] = answer_connect,
     [ASK_DIAL] = answer_connect,
     [ASK_REQUEST] = answer_request,
-    [ASK_TCP_IS_OPEN] = answer_tcp_is_open,
+    [ASK_IS_OPEN] = answer_is_open,
     [ASK_REVIEW] = answer_review,
     [TELL_STREAM_ENDED] = note_stream_ended,
     [TELL_DIALLED] = note_dialled,

@@ -11,8 +11,10 @@
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
+#include "lib/base/path.h"
 #include "lib/url/url.h"
 #include "lib/wire/loopback.h"
+#include "supervisor/files/own_fd.h"
 #include "supervisor/peers/listening.h"
 
 enum {
@@ -30,31 +32,62 @@ struct doorway {
     pthread_mutex_t lock; /* for accepting */
     int listener;
     in_port_t port; /* in network order */
+    /* Where each connection was meant to go, by its own port. Only used pages take memory. */
+    union loopback_address *destinations;
 };
 
-static in_port_t own_port(int socket)
+static in_port_t port_of(int socket, bool is_peers)
 {
     struct sockaddr_un name = { 0 };
-    getsockname(socket, (struct sockaddr *)&name, &(socklen_t){ sizeof(name) });
+    (is_peers ? getpeername : getsockname)(socket, (struct sockaddr *)&name,
+                                           &(socklen_t){ sizeof(name) });
     union loopback_address address;
     if (name.sun_family != AF_UNIX || !loopback_parse_name(&name, &address))
         memcpy(&address, &name, sizeof(address));
-    return address.v6.sin6_port;
+    return address.any.sa_family == AF_INET || address.any.sa_family == AF_INET6
+               ? address.v6.sin6_port
+               : 0;
 }
 
 struct doorway *doorway_new(struct egress *egress, int listener, int listener_id)
 {
     struct doorway *doorway = NEW(struct doorway);
-    *doorway = (struct doorway){ egress, listener_id, PTHREAD_MUTEX_INITIALIZER, listener,
-                                 own_port(listener) };
+    *doorway = (struct doorway){ egress,
+                                 listener_id,
+                                 PTHREAD_MUTEX_INITIALIZER,
+                                 listener,
+                                 port_of(listener, false),
+                                 memory_zeroed(UINT16_MAX + 1, sizeof(*doorway->destinations)) };
     return doorway;
 }
 
 void doorway_free(struct doorway *doorway)
 {
-    if (doorway)
-        fd_close(&doorway->listener);
+    if (!doorway)
+        return;
+    fd_close(&doorway->listener);
+    free(doorway->destinations);
     free(doorway);
+}
+
+socklen_t doorway_find_destination(struct doorway *doorway, int socket, union loopback_address *ret)
+{
+    if (!doorway || port_of(socket, true) != doorway->port)
+        return 0;
+    pthread_mutex_lock(&doorway->lock);
+    union loopback_address meant = doorway->destinations[ntohs(port_of(socket, false))];
+    pthread_mutex_unlock(&doorway->lock);
+    if (meant.any.sa_family == AF_UNSPEC)
+        return 0;
+    *ret = meant;
+    return meant.any.sa_family == AF_INET ? sizeof(meant.v4) : sizeof(meant.v6);
+}
+
+/* Under the lock, once the socket has its port. */
+static void note_destination(const struct departure *departure)
+{
+    memcpy(&departure->doorway->destinations[ntohs(port_of(departure->socket, false))],
+           departure->address, MIN(departure->address_len, sizeof(union loopback_address)));
 }
 
 void departure_done(struct departure *departure)
@@ -172,6 +205,22 @@ static struct authority authority_of(const struct departure *departure)
     return authority;
 }
 
+/* These programs take connect()'s result for the answer, and have no HTTP of their own. */
+static bool is_probe(pid_t process)
+{
+    static const char *const names[] = { "nc",    "ncat",   "netcat", "nmap",
+                                         "socat", "telnet", "bash",   "zsh" };
+    AUTO_FREE char *link = string_format("/proc/%d/exe", process);
+    char path[PATH_MAX];
+    const char *name = link_read(AT_FDCWD, link, path) < 0 ? "" : path_last_name(path);
+    /* As in nc.openbsd and socat1. */
+    struct slice stem = slice_of(name, strcspn(name, ".0123456789"));
+    bool is_listed = false;
+    for (size_t i = 0; i < ARRAY_LEN(names); i++)
+        is_listed |= slice_is(stem, names[i]);
+    return is_listed;
+}
+
 static int ask_gateway(struct departure *departure)
 {
     AUTO_CLOSE int theirs = -1;
@@ -183,9 +232,11 @@ static int ask_gateway(struct departure *departure)
     AUTO_BUFFER struct buffer body = buffer_with_limit(KIB);
     message_put_string(&body, text);
     message_put_number(&body, departure->is_for_host);
+    bool probes = is_probe(departure->process);
+    message_put_number(&body, probes);
     message_put_string(&body, departure->command ? departure->command->token : "");
     /* The host's loopback answers at once, and a denial there must look like a closed port. */
-    if (!departure->is_for_host && (fcntl(departure->socket, F_GETFL) & O_NONBLOCK))
+    if (!departure->is_for_host && !probes && (fcntl(departure->socket, F_GETFL) & O_NONBLOCK))
         departure->patience_ends_ms = clock_monotonic_ms() + PATIENCE_MS;
     r = message_send(departure->channel, 0, &body, NULL, 0);
     const struct doorway *doorway = departure->doorway;
@@ -253,6 +304,7 @@ static int pass_through_in_disguise(const struct departure *departure)
     pthread_mutex_lock(&doorway->lock);
     int r = connect_in_disguise(departure, AF_INET, doorway->port);
     AUTO_CLOSE int other_end = r < 0 ? r : accept_disguised(doorway);
+    note_destination(departure);
     pthread_mutex_unlock(&doorway->lock);
     return other_end < 0 ? other_end : message_send(departure->channel, 0, NULL, &other_end, 1);
 }
@@ -265,8 +317,9 @@ static int pass_through(const struct departure *departure)
         connect_to_doorway(departure->socket, departure->address->sa_family, doorway->port);
     result = result == -EINTR ? 0 : result;
     AUTO_CLOSE int other_end = result == 0 || result == -EINPROGRESS
-                                   ? accept_from(doorway, own_port(departure->socket))
+                                   ? accept_from(doorway, port_of(departure->socket, false))
                                    : result;
+    note_destination(departure);
     pthread_mutex_unlock(&doorway->lock);
     int r = other_end < 0 ? other_end : message_send(departure->channel, 0, NULL, &other_end, 1);
     return r < 0 ? r : result;

@@ -6,6 +6,7 @@
 
 #include <sys/socket.h>
 
+#include "lib/wire/loopback.h"
 #include "supervisor/peers/commands.h"
 #include "supervisor/peers/egress.h"
 
@@ -17,6 +18,11 @@ struct doorway;
 struct doorway *doorway_new(struct egress *egress, int listener, int listener_id) MUST_CHECK;
 /* Accepts NULL. */
 void doorway_free(struct doorway *doorway);
+
+/* If the socket was led to the gateway, gives the address that it asked for, and returns its
+ * length. Otherwise returns 0. Accepts a NULL doorway. */
+socklen_t doorway_find_destination(struct doorway *doorway, int socket,
+                                   union loopback_address *ret);
 
 /* One connect() of a sandbox. */
 struct departure {

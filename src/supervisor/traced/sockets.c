@@ -9,6 +9,7 @@
 #include "lib/base/memory.h"
 #include "lib/wire/loopback.h"
 #include "supervisor/files/caller.h"
+#include "supervisor/files/calls.h"
 #include "supervisor/files/own_fd.h"
 #include "supervisor/files/workers.h"
 #include "supervisor/peers/doorway.h"
@@ -301,18 +302,6 @@ static void put_on_disguise(sa_family_t disguise, const struct socket_name *othe
     name->len = disguise == AF_INET ? sizeof(real.v4) : sizeof(real.v6);
 }
 
-/* Stores as much as there is room for. An address tells its whole length all the same. */
-static int give_bytes(const struct caller *caller, const void *bytes, socklen_t len, bool tells_all,
-                      uint64_t address, uint64_t len_address)
-{
-    int room = 0, r = caller_read(caller, len_address, &room, sizeof(room));
-    if (r < 0 || room < 0)
-        return r < 0 ? r : -EINVAL;
-    socklen_t stored = len < (socklen_t)room ? len : (socklen_t)room;
-    r = caller_write(caller, address, bytes, stored);
-    return r < 0 ? r : caller_write(caller, len_address, tells_all ? &len : &stored, sizeof(len));
-}
-
 static int give_name(const struct caller *caller, int socket, bool of_peer, uint64_t address,
                      uint64_t len)
 {
@@ -321,11 +310,15 @@ static int give_name(const struct caller *caller, int socket, bool of_peer, uint
     if (r < 0)
         return r;
     sa_family_t disguise = disguise_of(socket);
-    if (disguise)
+    socklen_t meant_len =
+        of_peer ? doorway_find_destination(caller->mediator->doorway, socket, &name.internet) : 0;
+    if (meant_len > 0)
+        name.len = meant_len;
+    else if (disguise)
         put_on_disguise(disguise, read_name(socket, !of_peer, &other) == 0 ? &other : NULL, &name);
     else if (!of_peer && name.any.sa_family == AF_UNIX)
         recall_name(socket, &name);
-    return give_bytes(caller, &name.storage, name.len, true, address, len);
+    return socket_give_bytes(caller, &name.storage, name.len, true, address, len);
 }
 
 int traced_tell_name(struct caller *caller, int socket, bool of_peer, uint64_t address,
@@ -370,5 +363,5 @@ int traced_tell_option(struct caller *caller, int socket, int level, int option,
     if (!disguise && getsockopt(fd, level, option, &number, &(socklen_t){ sizeof(number) }) < 0)
         return or_errno(-1);
     bool is_list = level == IPPROTO_IP && option == IP_OPTIONS;
-    return give_bytes(caller, &number, is_list ? 0 : sizeof(number), false, value, len);
+    return socket_give_bytes(caller, &number, is_list ? 0 : sizeof(number), false, value, len);
 }

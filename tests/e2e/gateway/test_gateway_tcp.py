@@ -2,6 +2,7 @@
 
 import hashlib
 import socket
+import subprocess
 
 import pytest
 
@@ -66,8 +67,52 @@ def test_only_a_permit_that_names_the_action_opens_it(box, network, rules):
 
 
 def test_a_client_that_waits_for_a_greeting_is_refused_too(box, network):
-    result = run_python(box, 'print(result_of(lambda: dial("api.test", 25).recv(1)))')
-    assert result.stdout == "ECONNRESET\n" and streams(box) == [("api.test:25", "deny")]
+    result = run_python(box, 'print(result_of(lambda: dial("api.test", 13).recv(1)))')
+    assert result.stdout == "ECONNRESET\n" and streams(box) == [("api.test:13", "deny")]
+
+
+def test_a_probe_gets_the_truth_from_connect_and_an_http_client_its_403(box, network):
+    box.policy += permit("net:connect", 'context.input.host == "api.test"') + permit("http:request")
+    for port in 80, 3000, 5432:
+        network.serve(port=port, tls=False)
+    result = box.shell("""
+        for place in {api,other}.test/{80,3000} api.test/{81,3001}; do
+            (: <> /dev/tcp/$place) && echo $place
+        done
+        exec 3<> /dev/tcp/api.test/80; printf 'GET / HTTP/1.0\\r\\nHost: api.test\\r\\n\\r\\n' >&3
+        tail -c 5 <&3; echo; curl -s --noproxy '*' http://other.test:3000/ | grep -o default-deny
+        python3 -c 'import socket
+for place in ("api.test", 5432), ("api.test", 6379), ("other.test", 5432):
+    print(socket.socket().connect_ex(place) == 0)'""")
+    assert result.stdout.split() == ["api.test/80", "api.test/3000", "hello", "default-deny",
+                                     "True", "False", "False"], result.stderr
+    assert streams(box) == [(f"other.test:{port}", "deny") for port in (3000, 5432)]
+    assert "`box allow other.test:80`" in result.stderr and "api.test:3001 failed" in result.stderr
+
+
+def test_a_client_that_leaves_a_closed_web_port_without_a_word_is_told(box):
+    box.policy += permit("net:connect", 'context.input.host == "api.test"')
+    with box.start('exec python3 -c "$0"', """if 1:
+            import socket
+            for host in "api.test", "other.test":
+                socket.create_connection((host, 443)).close()
+            input()""", stdin=subprocess.PIPE) as process:
+        assert "'other.test:443'" in next(line for line in process.stderr if DENIED in line)
+        assert DENIED not in process.communicate("\n", timeout=60)[1]
+
+
+def test_a_sockets_peer_is_the_one_that_it_asked_for(box, network):
+    box.policy += permit("tcp:connect")
+    network.serve_tcp(echo, 7, "0.0.0.0")
+    result = run_python(box, """
+        own = socket.create_server(("127.0.0.1", 0))
+        places = [(socket.gethostbyname("api.test"), 7), ("192.0.2.1", 7), ("::ffff:192.0.2.2", 7),
+                  ("127.0.0.1", 7), own.getsockname()]
+        connections = [dial(*place) for place in places]
+        print([each.getpeername()[:2] for each in connections] == places,
+              repr(socket.socketpair()[0].getpeername()),
+              result_of(socket.socket().getpeername))""")
+    assert result.stdout == "True '' ENOTCONN\n", result.stderr
 
 
 def test_a_forbid_on_the_connection_or_its_address_holds(box, network):

@@ -184,7 +184,8 @@ def test_plain_tcp_is_asked_about(box, network):
         question = watcher.answer_next("once")
         assert finish() == (0, "")
     assert (question["action"], watcher.asked) == ("tcp:connect", ["api.test:5432"] * 2)
-    assert approvals(box, "api.test:5432") == [("deny", "deny"), ("permit", "once")]
+    assert [each for each in approvals(box, "api.test:5432") if each[1]] == [("deny", "deny"),
+                                                                             ("permit", "once")]
 
 
 def test_a_forbid_asks_only_if_it_is_marked_and_always_answers_it(box):
