@@ -118,8 +118,8 @@ static int start_services(struct supervisor *supervisor, const struct run_reques
 
 static void disclose(const struct runtime *runtime)
 {
-    log_notice("starting workload");
     launcher_disclose(runtime->launcher);
+    log_notice("starting workload");
     for (size_t i = 0; i < runtime->disclosures.count; i++)
         log_notice("%s", runtime->disclosures.items[i]);
     if (runtime->config->runs_any_program)
