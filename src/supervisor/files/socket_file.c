@@ -28,10 +28,10 @@ static struct own_socket_file {
 static size_t own_file_count;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-/* The socket itself tells its file, since the path could lead to one of the host's by now. */
-static void remember(int socket)
+/* Takes ownership of `file`. */
+static void remember(int file)
 {
-    struct own_socket_file made = { .fd = ioctl(socket, OPEN_BOUND_FILE) };
+    struct own_socket_file made = { .fd = file };
     pthread_mutex_lock(&lock);
     for (size_t i = own_file_count; i-- > 0;) {
         if (fstat(own_files[i].fd, &made.status) < 0 || made.status.st_nlink == 0) {
@@ -111,24 +111,47 @@ int socket_file_make(int socket, const struct target *target)
     if (r < 0)
         return r;
     pthread_join(thread, NULL);
+    /* The socket itself tells its file, since the path could lead to one of the host's by now. */
     if (job.result == 0)
-        remember(socket);
+        remember(ioctl(socket, OPEN_BOUND_FILE));
     return job.result;
+}
+
+static struct sockaddr_un address_of(int file)
+{
+    struct sockaddr_un address = { .sun_family = AF_UNIX };
+    snprintf(address.sun_path, sizeof(address.sun_path), "%s", own_fd_path(file).text);
+    return address;
 }
 
 struct sockaddr_un socket_file_address(const struct target *target)
 {
-    struct sockaddr_un address = { .sun_family = AF_UNIX };
-    snprintf(address.sun_path, sizeof(address.sun_path), "%s", own_fd_path(target->fd).text);
-    return address;
+    return address_of(target->fd);
+}
+
+static bool refuses(int file, int type)
+{
+    AUTO_CLOSE int probe = socket(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    struct sockaddr_un address = address_of(file);
+    return probe >= 0 && connect(probe, (struct sockaddr *)&address, sizeof(address)) < 0 &&
+           errno == ECONNREFUSED;
 }
 
 /* A datagram socket sends nothing when it connects, and a server of another type gives EPROTOTYPE.
  */
 bool socket_file_is_abandoned(const struct target *target)
 {
-    AUTO_CLOSE int probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    struct sockaddr_un address = socket_file_address(target);
-    return probe >= 0 && connect(probe, (struct sockaddr *)&address, sizeof(address)) < 0 &&
-           errno == ECONNREFUSED;
+    return refuses(target->fd, SOCK_DGRAM);
+}
+
+/* Another box could still have put a server of the host's there. The new socket has yet to listen.
+ */
+void socket_file_note_made(int socket, const struct target *target)
+{
+    int type = 0;
+    getsockopt(socket, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof(type) });
+    AUTO_CLOSE int file =
+        openat(target->parent, target->entry_name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    if (file >= 0 && refuses(file, type))
+        remember(take_fd(&file));
 }

@@ -8,7 +8,10 @@
 
 /* Binds `socket` to the target's entry, with this thread's umask. */
 int socket_file_make(int socket, const struct target *target) MUST_CHECK;
-/* Whether that has made this file. */
+/* For a back end that binds by itself, and has no right to ask a socket for its file. The names
+ * must have been held alone since before the bind. */
+void socket_file_note_made(int socket, const struct target *target);
+/* Whether either has been told of this file. */
 bool socket_file_is_own(const struct target *target);
 /* Whether no socket is bound to it any more. A server does not notice the question. */
 bool socket_file_is_abandoned(const struct target *target);

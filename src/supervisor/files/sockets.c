@@ -12,6 +12,7 @@
 #include "supervisor/files/denials.h"
 #include "supervisor/files/entries.h"
 #include "supervisor/files/mounts.h"
+#include "supervisor/files/names.h"
 #include "supervisor/files/own_fd.h"
 #include "supervisor/files/socket_file.h"
 #include "supervisor/files/workers.h"
@@ -77,6 +78,8 @@ int call_bind(struct caller *caller, int socket, uint64_t address, int len)
         return backend->bind ? backend->bind(caller, socket, &name.any, name.len)
                              : caller_continue(caller);
 
+    if (backend->bind_file)
+        names_hold_alone(caller); /* see socket_file_note_made() */
     AUTO_TARGET struct target target = TARGET_INIT;
     r = find_named(caller, &name, true, &target);
     if (r == 0)

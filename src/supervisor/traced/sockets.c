@@ -10,7 +10,9 @@
 #include "lib/wire/loopback.h"
 #include "supervisor/files/caller.h"
 #include "supervisor/files/calls.h"
+#include "supervisor/files/mounts.h"
 #include "supervisor/files/own_fd.h"
+#include "supervisor/files/socket_file.h"
 #include "supervisor/files/workers.h"
 #include "supervisor/peers/doorway.h"
 #include "supervisor/traced/traced.h"
@@ -39,17 +41,24 @@ struct socket_name {
 /* What the workload called its Unix sockets. Some programs hand that on to their clients. */
 static struct given_name {
     ino_t inode;
-    struct socket_name name;
+    struct socket_name name, real;
 } given_names[GIVEN_NAMES_MAX];
 static size_t given_name_count;
 static pthread_mutex_t given_names_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static int read_name(int socket, bool of_peer, struct socket_name *ret)
+{
+    *ret = (struct socket_name){ .len = sizeof(ret->storage) };
+    return or_errno(of_peer ? getpeername(socket, &ret->any, &ret->len)
+                            : getsockname(socket, &ret->any, &ret->len));
+}
 
 static void remember_name(int socket, const char *text, size_t len)
 {
     struct given_name given = { .name = { .local.sun_family = AF_UNIX,
                                           .len = (socklen_t)(PATH_OFFSET + len) } };
     struct stat status;
-    if (fstat(socket, &status) < 0)
+    if (fstat(socket, &status) < 0 || read_name(socket, false, &given.real) < 0)
         return;
     given.inode = status.st_ino;
     memcpy((char *)&given.name.storage + PATH_OFFSET, text, len);
@@ -58,28 +67,28 @@ static void remember_name(int socket, const char *text, size_t len)
     pthread_mutex_unlock(&given_names_lock);
 }
 
+/* A connection has only its listener's real name, which an older one may have had too. */
 static void recall_name(int socket, struct socket_name *name)
 {
     struct stat status;
     if (fstat(socket, &status) < 0)
         return;
     pthread_mutex_lock(&given_names_lock);
-    for (size_t i = 0; i < GIVEN_NAMES_MAX && i < given_name_count; i++)
-        if (given_names[i].inode == status.st_ino)
-            *name = given_names[i].name;
+    const struct given_name *found = NULL;
+    for (size_t age = 1; age <= GIVEN_NAMES_MAX && age <= given_name_count; age++) {
+        const struct given_name *given = &given_names[(given_name_count - age) % GIVEN_NAMES_MAX];
+        if ((!found || given->inode == status.st_ino) && given->real.len == name->len &&
+            memcmp(&given->real.storage, &name->storage, name->len) == 0)
+            found = given;
+    }
+    if (found)
+        *name = found->name;
     pthread_mutex_unlock(&given_names_lock);
 }
 
 static int network_of(const struct caller *caller)
 {
     return caller->mediator->backend_state->network;
-}
-
-static int read_name(int socket, bool of_peer, struct socket_name *ret)
-{
-    *ret = (struct socket_name){ .len = sizeof(ret->storage) };
-    return or_errno(of_peer ? getpeername(socket, &ret->any, &ret->len)
-                            : getsockname(socket, &ret->any, &ret->len));
 }
 
 /* AF_INET or AF_INET6 for a socket in disguise, and otherwise 0. */
@@ -127,6 +136,8 @@ int traced_bind_file(struct operation *operation)
     int r = fd < 0 ? fd : or_errno(bind(fd, (struct sockaddr *)&name, sizeof(name)));
     if (r < 0)
         return r;
+    if (mounts_need_host(target->region))
+        socket_file_note_made(fd, target);
     remember_name(fd, target->typed, strlen(target->typed) + 1);
     return traced_apply_umask(operation, target->parent, -1, ACCESSPERMS);
 }
@@ -316,7 +327,7 @@ static int give_name(const struct caller *caller, int socket, bool of_peer, uint
         name.len = meant_len;
     else if (disguise)
         put_on_disguise(disguise, read_name(socket, !of_peer, &other) == 0 ? &other : NULL, &name);
-    else if (!of_peer && name.any.sa_family == AF_UNIX)
+    else if (name.any.sa_family == AF_UNIX)
         recall_name(socket, &name);
     return socket_give_bytes(caller, &name.storage, name.len, true, address, len);
 }

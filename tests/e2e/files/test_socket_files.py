@@ -6,9 +6,6 @@ import subprocess
 import pytest
 
 from support.attempts import shell, start
-from support.harness import IS_TRACED
-
-pytestmark = pytest.mark.skipif(IS_TRACED, reason="Box cannot ask a socket for its file there")
 
 SERVER = """import os, socket
 from multiprocessing.connection import Client, Listener
