@@ -19,6 +19,6 @@ configure_file(input: 'apparmor.in', output: 'box-launcher',
 # The page is made from `box --help`, which a cross build cannot run.
 if not meson.is_cross_build()
   custom_target('box.1', input: ['manual.py', 'box.1.in'], output: 'box.1',
-    command: [find_program('python3'), '@INPUT@', box], capture: true,
+    command: [find_program('python3'), '@INPUT@', box], depends: box_verbs, capture: true,
     install: true, install_dir: get_option('mandir') / 'man1')
 endif

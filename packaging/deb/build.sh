@@ -25,7 +25,7 @@ mv $root/usr/share/zsh/site-functions $root/usr/share/zsh/vendor-completions
 # dpkg-shlibdeps wants to be in a source package.
 printf 'Source: box\n\nPackage: box\nArchitecture: any\n' >debian/control
 depends=$(dpkg-shlibdeps -O $root/usr/bin/box $root/usr/libexec/box/box-gateway \
-    $root/usr/libexec/box/box-mcp $root/usr/libexec/box/box-examiner)
+    $root/usr/libexec/box/box-mcp $root/usr/libexec/box/box-examiner $root/usr/libexec/box/box-verbs)
 version=$("$build/box" --version)
 version=${version##* }
 architecture=$(dpkg --print-architecture)

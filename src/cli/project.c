@@ -207,3 +207,8 @@ void found_box_done(struct found_box *box)
     for (size_t i = 0; i < ARRAY_LEN(texts); i++)
         free(take_ptr(texts[i]));
 }
+
+char *found_box_as_options(const struct found_box *box)
+{
+    return string_format("%s%s", box->agent ? "--agent " : "", box->words);
+}

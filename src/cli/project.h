@@ -43,6 +43,8 @@ struct found_box {
     char *top, *agent, *name; /* NULL where they were not used to find it */
     bool has_rivals;          /* the choice fitted others too, and this one ran last */
 };
+/* Its `words` on the heap, for a verb whose plain words are paths. */
+char *found_box_as_options(const struct found_box *box) MUST_CHECK;
 
 /* Looks from the working directory up to the top of its repository, and fills the zeroed `box`.
  * False if there is none. */

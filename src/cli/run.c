@@ -1,42 +1,19 @@
 #include "cli/choice.h"
 #include "cli/init/git.h"
-#include "cli/init/init.h"
 #include "cli/init/outdated.h"
 #include "cli/verb.h"
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "supervisor/run/supervisor.h"
 
-static int find_or_make_box(struct verb_call *call, struct error *err)
-{
-    const struct box_choice *choice = &call->choice;
-    int r = choice_find_box(call, err);
-    if (r != -ENOENT || !choice->agent)
-        return r;
-    AUTO(project_done) struct project project = { 0 };
-    r = project_locate(&project, err);
-    /* An agent can make a repository, and must not get out of its policy that way. */
-    AUTO(found_box_done) struct found_box outer = { 0 };
-    if (r == 0 && project_find_outer_box(&project, choice, &outer))
-        return error_set(err, -EEXIST,
-                         "%s is a repository inside %s, which has a box; run that from there, or "
-                         "give this one its own with `box init %s`",
-                         project.top, outer.top, outer.words);
-    if (r == 0)
-        r = init_box(&project, &(struct init_request){ .choice = *choice, .is_for_run = true },
-                     err);
-    return r < 0 ? r : choice_find_box(call, err);
-}
-
 static int run(struct verb_call *call, struct error *err)
 {
-    int r = find_or_make_box(call, err);
+    int r = choice_find_box(call, err);
     if (r < 0)
-        return r;
+        return r == -ENOENT && call->choice.agent ? NEEDS_OTHER_VERBS : r;
 
     AUTO_FREE char *directory = call->choice.config_file ? NULL : realpath(".", NULL);
-    AUTO_FREE char *options =
-        string_format("%s%s", call->box.agent ? "--agent " : "", call->box.words);
+    AUTO_FREE char *options = found_box_as_options(&call->box);
     AUTO_FREE char *note = outdated_tell(call->box.config_file, true);
     int status = supervisor_run(&(struct run_request){ .config_file = call->box.config_file,
                                                        .arguments = &call->words,

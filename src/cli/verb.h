@@ -9,7 +9,8 @@
 
 enum {
     EXIT_REFUSED = 1,
-    EXIT_USAGE = 2
+    EXIT_USAGE = 2,
+    NEEDS_OTHER_VERBS = 256, /* no exit status: box-verbs is to take the command line */
 };
 
 /* It has one of the last three members, which points to a variable of the verb's file. */
@@ -51,6 +52,10 @@ struct verb {
      * describes either. */
     int (*run)(struct verb_call *call, struct error *err);
 };
+
+bool asks_for_help(const char *word);
+/* argv[0] is the verb's last word. Returns the exit status, and has printed any error. */
+int run_verb(const struct verb *verb, int argc, char **argv);
 
 extern const struct verb verb_init;
 extern const struct verb verb_run;

@@ -99,9 +99,10 @@ static int run(struct verb_call *call, struct error *err)
     r = restore_run(&survey, options.force, &result, err);
     if (r < 0)
         return r;
-    log_notice("undid %zu file%s; to take that back: box undo %s%s --run %" PRId64,
-               result.restored_count, result.restored_count == 1 ? "" : "s",
-               call->box.agent ? "--agent " : "", call->box.words, result.undo_number);
+    AUTO_FREE char *box = found_box_as_options(&call->box);
+    log_notice("undid %zu file%s; to take that back: box undo %s --run %" PRId64,
+               result.restored_count, result.restored_count == 1 ? "" : "s", box,
+               result.undo_number);
     return result.left_count > 0 ? EXIT_REFUSED : 0;
 }
 

@@ -5,10 +5,12 @@
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 
+const char *helper_box_program = "/proc/self/exe";
+
 /* `built` and `installed` are relative to the folder of Box's own program. */
 static int locate(const char *built, const char *installed, char **ret_path, struct error *err)
 {
-    AUTO_FREE char *program = realpath("/proc/self/exe", NULL);
+    AUTO_FREE char *program = realpath(helper_box_program, NULL);
     if (!program)
         return error_system(err, -errno, "cannot find Box's own program through /proc");
     AUTO_FREE char *dir = path_parent(program);

@@ -3,6 +3,9 @@
 #include "lib/base/error.h"
 #include "lib/sys/spawn.h"
 
+/* The path of `box`, from which the rest is found. */
+extern const char *helper_box_program;
+
 /* Finds one of the files that are installed with `box`: in ../libexec/box beside an installed
  * program, or in src/<folder> of a build directory. The caller frees the canonical *ret_path. */
 int helper_locate(const char *folder, const char *name, char **ret_path, struct error *err)
