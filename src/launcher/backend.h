@@ -25,8 +25,8 @@ struct launcher_backend {
     pid_t (*reap)(int *ret_status);
     /* After SIGKILL to all, waits for the next to end. */
     pid_t (*reap_killed)(int *ret_status);
-    /* Carries out an order of the mediator's. False for any other. */
-    bool (*obey)(struct message *order);
+    /* Carries out an order of the mediator's, and passes over any other. */
+    void (*obey)(struct message *order);
 };
 
 extern const struct launcher_backend namespaces_backend, traced_backend;

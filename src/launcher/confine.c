@@ -1,6 +1,5 @@
 /* The last steps of a sandbox's first process, from the fork to the exec of its program. */
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <linux/seccomp.h>
 #include <signal.h>
 #include <stdio.h>
@@ -14,15 +13,8 @@
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
+#include "lib/sys/confine.h"
 #include "lib/wire/shim.h"
-
-void capabilities_keep_only(uint32_t mask)
-{
-    struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { { .effective = mask,
-                                                                       .permitted = mask } };
-    must(syscall(SYS_capset, &header, sets), "cannot drop capabilities");
-}
 
 static int move_above(int fd, int lowest)
 {
@@ -80,10 +72,10 @@ static void install_filter(const struct enclosure *enclosure)
                        (enclosure->untrapped & UNTRAPPED_EXITS ? FILTER_FREE_EXITS : 0));
     int listener = must(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &filter),
                         "cannot install the seccomp filter");
+    pid_t parent = getppid();
     int fds[] = { enclosure->root, listener, enclosure->uncovered_root };
-    AUTO_BUFFER struct buffer body = buffer_with_limit(sizeof(int64_t));
-    message_put_number(&body, getppid());
-    must(message_send(control_socket, WIRE_CONFINED, &body, fds, fds[2] < 0 ? 2 : 3),
+    must(message_send(control_socket, WIRE_CONFINED, MESSAGE_NUMBERS(parent), fds,
+                      fds[2] < 0 ? 2 : 3),
          "cannot hand the sandbox over");
     close(listener);
 }
@@ -126,7 +118,7 @@ static noreturn void run_command(const struct program *program)
 
 void confine_and_run(const struct enclosure *enclosure)
 {
-    capabilities_keep_only(0);
+    must(confine_capabilities(0), "cannot drop capabilities");
     /* Init closed its memory. The mediator must read this process's, which holds no secret. */
     must(prctl(PR_SET_DUMPABLE, 1), "cannot open the process to the mediator");
     /* The kernel takes long to compile a filter, so that is done before the program is known. */

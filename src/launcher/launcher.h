@@ -82,9 +82,6 @@ void landlock_allow_reopening(int ruleset, int abi, int fd);
 
 /* pid1.c */
 noreturn void init_main(int children);
-/* What a PID 1 does for any program that it has started. */
-void program_signal(pid_t program, int number);
-void program_report_stop(int socket, int wait_status);
 
 /* confine.c */
 struct enclosure {
@@ -97,8 +94,4 @@ struct enclosure {
     int uncovered_root;
     int start_socket;
 };
-void capabilities_keep_only(uint32_t mask);
 noreturn void confine_and_run(const struct enclosure *enclosure);
-
-/* environment.c */
-noreturn void environment_main(const struct enclosure *enclosure, int children);

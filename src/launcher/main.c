@@ -18,6 +18,7 @@
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
+#include "lib/sys/thread.h"
 
 int control_socket = LAUNCHER_FD;
 const struct launcher_backend *backend;
@@ -63,9 +64,7 @@ const char *fork_failure(const char *otherwise)
  * it can hand the terminal over from the background. */
 static int watch_children(void)
 {
-    sigset_t blocked;
-    sigemptyset(&blocked);
-    sigaddset(&blocked, SIGCHLD);
+    sigset_t blocked = SIGNAL_SET(SIGCHLD);
     int children = must(signalfd(-1, &blocked, SFD_CLOEXEC), "cannot watch for children");
     sigaddset(&blocked, SIGTTOU);
     sigprocmask(SIG_SETMASK, &blocked, NULL);

@@ -7,7 +7,6 @@ subdir('seccomp')
 
 launcher_sources = files(
   'confine.c',
-  'environment.c',
   'landlock.c',
   'main.c',
   'mounts.c',

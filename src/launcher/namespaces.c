@@ -7,7 +7,6 @@
 #include <signal.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
@@ -16,6 +15,7 @@
 #include "launcher/seccomp/filter.h"
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
+#include "lib/sys/confine.h"
 
 static void write_setting(const char *path, const char *value)
 {
@@ -52,7 +52,7 @@ static noreturn void try_namespaces(void)
 char *namespaces_find_refusal(void)
 {
     int pair[2];
-    must(socketpair(AF_UNIX, SOCK_STREAM, 0, pair), "cannot open a socket");
+    must(socket_pair(&pair[0], &pair[1]), "cannot open a socket");
     pid_t child = must(fork(), "%s", fork_failure("cannot fork"));
     if (child == 0) {
         close(LAUNCHER_FD);
@@ -122,8 +122,9 @@ static void build(const struct view *view, int network, const char *directory,
                        (view->profile == PROFILE_ENVIRONMENT ? FILTER_LIST_SOCKETS : 0);
     /* A process with any capability that the workload lacks cannot be traced or rescheduled by it.
      * CAP_LEASE allows nothing in a user namespace. The shell's PID 1 mounts stand-ins. */
-    capabilities_keep_only(1U << (runs_commands ? CAP_SYS_ADMIN : CAP_LEASE) |
-                           (view->mediates_paths ? 1U << CAP_SYS_PTRACE : 0));
+    must(confine_capabilities(1U << (runs_commands ? CAP_SYS_ADMIN : CAP_LEASE) |
+                              (view->mediates_paths ? 1U << CAP_SYS_PTRACE : 0)),
+         "cannot drop capabilities");
     if (directory)
         enter_directory(directory);
 }
@@ -159,7 +160,7 @@ static int write_memory(struct message_reader *reader, int pidfd)
     return process_vm_writev(process, &local, 1, &remote, 1, 0) == (ssize_t)bytes.len ? 0 : -EFAULT;
 }
 
-static bool obey(struct message *order)
+static void obey(struct message *order)
 {
     if (order->type == WIRE_COVER && order->fd_count == 1)
         wire_send_number(order->fds[0], WIRE_READY,
@@ -168,9 +169,6 @@ static bool obey(struct message *order)
         wire_send_number(order->fds[0], WIRE_READY, mounts_let_run(order->fds[1]));
     else if (order->type == WIRE_WRITE_MEMORY && order->fd_count == 2)
         wire_send_number(order->fds[0], WIRE_READY, write_memory(&order->reader, order->fds[1]));
-    else
-        return false;
-    return true;
 }
 
 const struct launcher_backend namespaces_backend = {

@@ -11,24 +11,18 @@
 #include <linux/sockios.h>
 
 #include "launcher/launcher.h"
+#include "lib/wire/loopback.h"
 
 enum {
     CONNECT_TIMEOUT_S = 5
 };
 
-static struct sockaddr_in loopback_v4(uint16_t port)
-{
-    return (struct sockaddr_in){ .sin_family = AF_INET,
-                                 .sin_port = htons(port),
-                                 .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
-}
-
 static int listen_on_loopback(uint16_t port)
 {
-    struct sockaddr_in address = loopback_v4(port);
+    union loopback_address address = loopback_address_of(AF_INET, port);
     int type = port == NAME_SERVER_PORT ? SOCK_DGRAM : SOCK_STREAM;
     int listener = must(socket(AF_INET, type | SOCK_NONBLOCK, 0), "cannot open a socket");
-    must(bind(listener, (struct sockaddr *)&address, sizeof(address)), "cannot bind port %u", port);
+    must(bind(listener, &address.any, sizeof(address)), "cannot bind port %u", port);
     if (type == SOCK_STREAM)
         must(listen(listener, SOMAXCONN), "cannot listen on port %u", port);
     return listener;
@@ -66,12 +60,15 @@ void network_main(struct message_reader *ports)
     _exit(0);
 }
 
-static int connect_to(const struct sockaddr *address, socklen_t len)
+static int connect_to(sa_family_t family, uint16_t port)
 {
-    int fd = socket(address->sa_family, SOCK_STREAM, 0);
-    struct timeval timeout = { .tv_sec = CONNECT_TIMEOUT_S };
-    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
-    return connect(fd, address, len) < 0 || fcntl(fd, F_SETFL, O_NONBLOCK) < 0 ? -1 : fd;
+    union loopback_address address = loopback_address_of(family, port);
+    int fd = socket(family, SOCK_STREAM, 0);
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){ .tv_sec = CONNECT_TIMEOUT_S },
+               sizeof(struct timeval));
+    return connect(fd, &address.any, sizeof(address)) < 0 || fcntl(fd, F_SETFL, O_NONBLOCK) < 0
+               ? -1
+               : fd;
 }
 
 /* A server that listens on "localhost" may have taken either address. */
@@ -82,12 +79,8 @@ void network_connect_main(struct message_reader *order)
     if (message_receive(control_socket, 0, &network) < 0 || network.fd_count != 1)
         _exit(1);
     must(setns(network.fds[0], CLONE_NEWNET), "cannot enter the network");
-    struct sockaddr_in v4 = loopback_v4(port);
-    struct sockaddr_in6 v6 = { .sin6_family = AF_INET6,
-                               .sin6_port = v4.sin_port,
-                               .sin6_addr = in6addr_loopback };
-    int fd = connect_to((struct sockaddr *)&v4, sizeof(v4));
+    int fd = connect_to(AF_INET, port);
     if (fd < 0)
-        fd = must(connect_to((struct sockaddr *)&v6, sizeof(v6)), "cannot connect");
+        fd = must(connect_to(AF_INET6, port), "cannot connect");
     _exit(message_send(control_socket, WIRE_READY, NULL, &fd, 1) < 0);
 }

@@ -11,6 +11,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/sys/directory.h"
 
 struct owner {
     pid_t pid1;
@@ -43,11 +44,6 @@ void scratch_assign(pid_t pid1)
     *ARRAY_APPEND(owners, owner_count) = (struct owner){ pid1, next_serial++ };
 }
 
-static bool is_dots(const char *name)
-{
-    return text_equal(name, ".") || text_equal(name, "..");
-}
-
 /* The launcher may have no capability, and a directory any mode. A failure shows in what follows.
  * A rename that the mediator is still finishing may have put a link in the directory's place. */
 static void open_up(int parent, const char *name)
@@ -72,19 +68,14 @@ static bool remove_level(int queue, size_t index, size_t *last)
 {
     AUTO_FREE char *name = string_format("%zu", index);
     open_up(queue, name);
-    AUTO_CLOSE int fd =
-        file_open(queue, name, O_RDONLY | O_DIRECTORY, 0, RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
-    DIR *level = fd < 0 ? NULL : fdopendir(fd);
+    AUTO_DIRECTORY DIR *level = directory_of_fd(
+        file_open(queue, name, O_RDONLY | O_DIRECTORY, 0, RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV));
     if (!level)
         return false;
-    take_fd(&fd);
     *last = *last > index ? *last : index;
-    for (struct dirent *entry; (entry = readdir(level));) {
-        if (!is_dots(entry->d_name) &&
-            or_errno(unlinkat(dirfd(level), entry->d_name, 0)) == -EISDIR)
+    for (const struct dirent *entry; (entry = directory_next(level));)
+        if (or_errno(unlinkat(dirfd(level), entry->d_name, 0)) == -EISDIR)
             enqueue(dirfd(level), entry->d_name, queue, last);
-    }
-    closedir(level);
     unlinkat(queue, name, AT_REMOVEDIR);
     return true;
 }
@@ -113,15 +104,14 @@ void scratch_release(pid_t pid1)
 void scratch_clear(void)
 {
     AUTO_FREE char *directory = string_format("%s/old-XXXXXX", root);
-    DIR *top = mkdtemp(directory) ? opendir(root) : NULL;
+    AUTO_DIRECTORY DIR *top = mkdtemp(directory) ? opendir(root) : NULL;
     if (!top)
         return;
     AUTO_CLOSE int queue = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
     size_t last = SIZE_MAX;
-    for (struct dirent *entry; (entry = readdir(top));)
-        if (!is_dots(entry->d_name) && !text_equal(entry->d_name, path_last_name(directory)))
+    for (const struct dirent *entry; (entry = directory_next(top));)
+        if (!text_equal(entry->d_name, path_last_name(directory)))
             enqueue(dirfd(top), entry->d_name, queue, &last);
-    closedir(top);
     remove_trees(directory);
     rmdir(root);
 }

@@ -8,6 +8,7 @@
 #include "launcher/seccomp/filter.h"
 #include "launcher/traced/traced.h"
 #include "lib/base/file.h"
+#include "lib/sys/confine.h"
 
 /* The mediator knows its callers by their numbers in /proc. */
 static void check_proc(void)
@@ -41,7 +42,7 @@ static bool start(const struct run_limits *limits)
     for (unsigned long capability = 0; prctl(PR_CAPBSET_DROP, capability) == 0;)
         capability++;
     must(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "cannot set no_new_privs");
-    capabilities_keep_only(0);
+    must(confine_capabilities(0), "cannot drop capabilities");
     check_proc();
     check_tracing();
     launcher_tie_to_supervisor();

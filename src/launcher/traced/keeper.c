@@ -2,7 +2,6 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -290,10 +289,10 @@ static void expect_exec(struct tracee *tracee, struct message_reader *reader)
 }
 
 /* An order about a thread that has gone is answered by its socket's closing. */
-bool keeper_obey(struct message *order)
+void keeper_obey(struct message *order)
 {
     if (order->type < WIRE_EXPECT_EXEC || order->type > WIRE_RESTART)
-        return false;
+        return;
     struct tracee *tracee = find((pid_t)message_get_number(&order->reader));
     uint64_t call_id = (uint64_t)message_get_number(&order->reader);
     if (tracee && order->type != WIRE_EXPECT_EXEC) {
@@ -302,5 +301,4 @@ bool keeper_obey(struct message *order)
         expect_exec(tracee, &order->reader);
         wire_send_number(order->fds[0], WIRE_READY, 0);
     }
-    return true;
 }

@@ -38,7 +38,7 @@ bool keeper_has_room(void);
 pid_t keeper_fork(void);
 pid_t keeper_reap(int *ret_status);
 pid_t keeper_reap_killed(int *ret_status);
-bool keeper_obey(struct message *order);
+void keeper_obey(struct message *order);
 /* The known threads. A new one may be missing, but has then yet to run. One that is in an exec may
  * have given up its id already. */
 extern struct tracee *tracees;

@@ -4,6 +4,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
+#include "lib/sys/thread.h"
 #include "supervisor/decide/approval_key.h"
 
 enum {
@@ -116,10 +117,7 @@ static void settle(struct approvals *approvals, struct open_question *question,
         waiter->approval = approval;
         eventfd_write(waiter->wake, 1);
     }
-    buffer_truncate(&question->message, 0);
-    message_put_number(&question->message, question->id);
-    message_put_number(&question->message, approval);
-    feed_publish(approvals->feed, NULL, OPERATOR_SETTLED, &question->message);
+    feed_publish(approvals->feed, NULL, OPERATOR_SETTLED, MESSAGE_NUMBERS(question->id, approval));
     TAILQ_REMOVE(&approvals->open, question, link);
     approvals->open_count--;
     approval_key_done(&question->key);
@@ -270,25 +268,23 @@ enum approval approvals_collect(struct approvals *approvals, struct waiter *wait
 void approvals_attach(struct approvals *approvals, struct watcher *watcher)
 {
     approvals->is_in_use = true;
-    pthread_mutex_lock(&approvals->lock);
+    AUTO_LOCK(&approvals->lock);
     approvals->answerer_count++;
     for (struct open_question *question = TAILQ_FIRST(&approvals->open); question;
          question = TAILQ_NEXT(question, link))
         feed_publish(approvals->feed, watcher, OPERATOR_QUESTION, &question->message);
-    pthread_mutex_unlock(&approvals->lock);
 }
 
 void approvals_detach(struct approvals *approvals)
 {
-    pthread_mutex_lock(&approvals->lock);
+    AUTO_LOCK(&approvals->lock);
     if (--approvals->answerer_count == 0)
         settle_all(approvals, NULL, APPROVAL_UNWATCHED);
-    pthread_mutex_unlock(&approvals->lock);
 }
 
 void approvals_answer(struct approvals *approvals, int64_t id, enum approval approval, bool is_wide)
 {
-    pthread_mutex_lock(&approvals->lock);
+    AUTO_LOCK(&approvals->lock);
     struct open_question *question = TAILQ_FIRST(&approvals->open);
     while (question && question->id != id)
         question = TAILQ_NEXT(question, link);
@@ -302,27 +298,21 @@ void approvals_answer(struct approvals *approvals, int64_t id, enum approval app
     } else if (question) {
         settle(approvals, question, approval_permits(approval) ? APPROVAL_ONCE : APPROVAL_DENIED);
     }
-    pthread_mutex_unlock(&approvals->lock);
 }
 
 int approvals_expire_ms(struct approvals *approvals)
 {
     int64_t now_ms = clock_monotonic_ms();
-    pthread_mutex_lock(&approvals->lock);
-    struct open_question *oldest = TAILQ_FIRST(&approvals->open);
-    while (oldest && oldest->deadline_ms <= now_ms) {
-        struct open_question *next = TAILQ_NEXT(oldest, link);
+    AUTO_LOCK(&approvals->lock);
+    struct open_question *oldest;
+    while ((oldest = TAILQ_FIRST(&approvals->open)) && oldest->deadline_ms <= now_ms)
         settle(approvals, oldest, APPROVAL_TIMED_OUT);
-        oldest = next;
-    }
-    int wait_ms = oldest ? (int)(oldest->deadline_ms - now_ms) : -1;
-    pthread_mutex_unlock(&approvals->lock);
-    return wait_ms;
+    return oldest ? (int)(oldest->deadline_ms - now_ms) : -1;
 }
 
 void approvals_forget_always(struct approvals *approvals)
 {
-    pthread_mutex_lock(&approvals->lock);
+    AUTO_LOCK(&approvals->lock);
     size_t kept = 0;
     for (size_t i = 0; i < approvals->answer_count; i++) {
         if (approvals->answers[i].approval == APPROVAL_ALWAYS)
@@ -331,13 +321,11 @@ void approvals_forget_always(struct approvals *approvals)
             approvals->answers[kept++] = approvals->answers[i];
     }
     approvals->answer_count = kept;
-    pthread_mutex_unlock(&approvals->lock);
 }
 
 void approvals_end(struct approvals *approvals)
 {
-    pthread_mutex_lock(&approvals->lock);
+    AUTO_LOCK(&approvals->lock);
     approvals->has_ended = true;
     settle_all(approvals, NULL, APPROVAL_WITHDRAWN);
-    pthread_mutex_unlock(&approvals->lock);
 }

@@ -8,27 +8,13 @@
 #include "config/protected.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "lib/sys/thread.h"
 #include "policy/decide.h"
 #include "policy/map.h"
-#include "supervisor/decide/advice.h"
+#include "supervisor/decide/approvals.h"
+#include "supervisor/decide/held.h"
 #include "supervisor/decide/history/history.h"
 #include "supervisor/decide/metadata_service.h"
-#include "supervisor/decide/state.h"
-#include "supervisor/records/telemetry.h"
-
-/* A decision as it outlives the lock. It holds the generation of the policy that made it. */
-struct held_decision {
-    struct policy *policy;
-    enum decision_cause cause;
-    const struct rule **rules;
-    size_t rule_count;
-    unsigned marks;
-    const struct rule *permit;
-    bool is_of_tool; /* it is the second one about a tool call */
-    enum approval approval;
-    bool is_unenforced; /* a denial, which is only logged */
-    char *new_fault;    /* to be told */
-};
 
 struct pending_decision {
     struct held_decision held;
@@ -41,7 +27,7 @@ static const char *stamp(struct enforcer *enforcer, bool is_request)
 {
     if (!enforcer->keeps_time)
         return NULL;
-    int64_t now_ns = enforcer->clock_ns();
+    int64_t now_ns = enforcer->options.clock_ns();
     if (is_request && enforcer->last_time_ns - now_ns > HISTORY_CLOCK_LEAD_MAX_NS)
         return "the clock is more than 5 minutes behind the latest event in the history";
     enforcer->last_time_ns = now_ns > enforcer->last_time_ns ? now_ns : enforcer->last_time_ns + 1;
@@ -73,14 +59,6 @@ static void held_decision_done(struct held_decision *held)
 static bool is_tool_call(const struct question *question)
 {
     return question->request.action == ACTION_MCP_CALL && question->request.mcp.tool;
-}
-
-static struct request request_of(const struct question *question, bool is_of_tool)
-{
-    struct request request = question->request;
-    if (is_of_tool)
-        request.action = ACTION_MCP_TOOL;
-    return request;
 }
 
 static void hold(struct enforcer *enforcer, const struct decision *decision, bool is_of_tool,
@@ -133,76 +111,6 @@ static enum answer follow_permit(struct enforcer *enforcer, const struct questio
                : ANSWER_PERMIT;
 }
 
-/* Watchers are shown commands, changes, hosts and denials. */
-static void record(struct enforcer *enforcer, const struct decision_record *record,
-                   enum approval approval)
-{
-    telemetry_record_decision(enforcer->telemetry, record);
-    bool is_permit = record->cause == RECORD_PERMITTED;
-    if (enforcer->feed.count == 0 ||
-        (is_permit && !approval && record->request->action == ACTION_FS_READ))
-        return;
-    AUTO_BUFFER struct buffer body = buffer_with_limit(OPERATOR_MESSAGE_MAX);
-    operator_put_request(&body, record->request);
-    message_put_number(&body, is_permit || record->is_unenforced);
-    message_put_number(&body, approval);
-    operator_put_text(&body, is_permit                                ? ""
-                             : record->gate                           ? record->gate
-                             : record->rule_count > 0                 ? record->rule_ids[0]
-                             : record->cause == RECORD_INTERNAL_FAULT ? "<fault>"
-                                                                      : "<default-deny>");
-    feed_publish(&enforcer->feed, NULL, OPERATOR_DECISION, &body);
-}
-
-bool enforcer_only_logs(const struct enforcer *enforcer)
-{
-    return enforcer->only_logs;
-}
-
-void enforcer_record_refusal(struct enforcer *enforcer, const struct request *request,
-                             const struct record_details *details, struct refusal refusal)
-{
-    record(enforcer,
-           &(struct decision_record){ .request = request,
-                                      .details = details,
-                                      .cause = RECORD_ENFORCEMENT,
-                                      .gate = refusal.gate,
-                                      .reason = refusal.reason },
-           APPROVAL_UNASKED);
-}
-
-static void record_decision(struct enforcer *enforcer, const struct request *request,
-                            const struct record_details *details, const struct held_decision *held)
-{
-    static const enum record_cause causes[] = {
-        [CAUSE_FAULT] = RECORD_INTERNAL_FAULT,
-        [CAUSE_NO_MATCH] = RECORD_NO_MATCH,
-        [CAUSE_FORBIDDEN] = RECORD_FORBIDDEN,
-        [CAUSE_PERMITTED] = RECORD_PERMITTED,
-        [CAUSE_CATALOG_AWAITED] = RECORD_POLICY_PENDING,
-        [CAUSE_NO_CATALOG] = RECORD_NO_MATCH,
-    };
-    AUTO_FREE const char **ids = memory_zeroed(held->rule_count + 1, sizeof(const char *));
-    for (size_t i = 0; i < held->rule_count; i++)
-        ids[i] = held->rules[i]->name;
-    bool is_approved = approval_permits(held->approval);
-    if (is_approved)
-        ids[0] = "<approved>";
-    const uint8_t *description = held->rule_count > 0 ? held->rules[0]->description.ptr : NULL;
-    record(enforcer,
-           &(struct decision_record){
-               .request = request,
-               .details = details,
-               .cause = is_approved ? RECORD_PERMITTED : causes[held->cause],
-               .rule_ids = ids,
-               .rule_count = is_approved ? 1 : held->rule_count,
-               .description = (const char *)description,
-               .approval = approval_name(held->approval),
-               .is_unenforced = held->is_unenforced,
-           },
-           held->approval);
-}
-
 /* Requests whose effects reach beyond this machine's files, so that a power cut cannot undo them.
  */
 static bool needs_sync(enum action action)
@@ -244,9 +152,9 @@ static bool opens_credential_store(const struct enforcer *enforcer, const struct
 {
     if (request->action == ACTION_SHELL_SPAWN)
         return request->shell.credential_reads && request->shell.credential_reads->count > 0;
-    const struct strings *stores = enforcer->credential_stores;
+    const struct strings *stores = enforcer->options.credential_stores;
     AUTO_FREE char *path = stores && request->action <= ACTION_FS_OTHER
-                               ? path_expand(request->fs.path, enforcer->home)
+                               ? path_expand(request->fs.path, enforcer->options.home)
                                : NULL;
     return path && (credential_store_holding(stores, path) ||
                     (request->action != ACTION_FS_READ && credential_store_beneath(stores, path)));
@@ -259,20 +167,6 @@ static bool can_be_lifted(const struct enforcer *enforcer, const struct question
     return (held->cause == CAUSE_NO_MATCH || held->cause == CAUSE_FORBIDDEN) &&
            !opens_credential_store(enforcer, &question->request) &&
            !request_is_for_metadata_service(&question->request);
-}
-
-static void explain(const struct enforcer *enforcer, const struct question *question,
-                    const struct held_decision *held, struct buffer *denial)
-{
-    struct request request = request_of(question, held->is_of_tool);
-    denial_append(denial, &request,
-                  &(struct decision){
-                      .cause = held->cause, .rules = held->rules, .rule_count = held->rule_count });
-    if (held->approval == APPROVAL_DENIED)
-        buffer_append_string(denial, " Your user was asked, and said no.");
-    else if (held->cause == CAUSE_NO_MATCH && can_be_lifted(enforcer, question, held) &&
-             (!question->overturn.gate || question->overturn_is_for_now))
-        advice_append(denial, &request);
 }
 
 /* Everything that may be slow happens here, without the lock. */
@@ -291,20 +185,20 @@ static enum answer conclude(struct enforcer *enforcer, const struct question *qu
     if (held->new_fault)
         log_plain("policy: warn: dogwood evaluation failed: %s; denying", held->new_fault);
     if (answer != ANSWER_PERMIT && denial)
-        explain(enforcer, question, held, denial);
-    struct request request = request_of(question, held->is_of_tool);
+        tell_denial(question, held, can_be_lifted(enforcer, question, held), denial);
     /* An approved lookup is recorded with the dial that follows it. */
-    bool is_lookup = request.action == ACTION_NET_CONNECT || request.action == ACTION_TCP_CONNECT;
+    bool is_lookup = question->request.action == ACTION_NET_CONNECT ||
+                     question->request.action == ACTION_TCP_CONNECT;
     if (answer != ANSWER_PERMIT || held->is_unenforced || (held->approval && !is_lookup) ||
         !question->permit_is_unrecorded)
-        record_decision(enforcer, &request, &question->details, held);
+        tell_decision(enforcer, question, held);
     return answer;
 }
 
-static bool all_ask(const struct rule *const *forbids, size_t count)
+static bool all_ask(const struct held_decision *held)
 {
-    for (size_t i = 0; i < count; i++)
-        if (!(forbids[i]->marks & MARK_ASK))
+    for (size_t i = 0; i < held->rule_count; i++)
+        if (!(held->rules[i]->marks & MARK_ASK))
             return false;
     return true;
 }
@@ -339,9 +233,8 @@ static enum answer reconsider(struct enforcer *enforcer, const struct question *
     while ((answer == ANSWER_DENIAL || answer == ANSWER_TOOL_DENIAL) &&
            can_be_lifted(enforcer, question, held)) {
         struct appeal appeal = appeal_of(question, held);
-        held->is_unenforced = enforcer->only_logs;
-        if (!held->is_unenforced && !question->overturn.gate &&
-            all_ask(held->rules, held->rule_count))
+        held->is_unenforced = enforcer->options.only_logs;
+        if (!held->is_unenforced && !question->overturn.gate && all_ask(held))
             held->approval = approvals_ask(enforcer->approvals, &appeal, ret_waiter);
         if (!held->is_unenforced && !approval_permits(held->approval))
             break;
@@ -361,9 +254,8 @@ static struct decision preview(struct enforcer *enforcer, const struct request *
 
 enum forbidding enforcer_foresee(struct enforcer *enforcer, const struct request *request)
 {
-    pthread_mutex_lock(&enforcer->lock);
+    AUTO_LOCK(&enforcer->lock);
     struct decision decision = preview(enforcer, request);
-    pthread_mutex_unlock(&enforcer->lock);
     if (decision.cause == CAUSE_FORBIDDEN && decision.marks)
         return FORBIDDING_MARKED;
     return decision.cause == CAUSE_FORBIDDEN || decision.cause == CAUSE_FAULT ? FORBIDDING_FULL
@@ -421,14 +313,13 @@ static bool approval_stands(struct enforcer *enforcer, const struct question *qu
                             struct held_decision *held)
 {
     struct request request = request_of(question, held->is_of_tool);
-    pthread_mutex_lock(&enforcer->lock);
+    AUTO_LOCK(&enforcer->lock);
     struct decision decision = preview(enforcer, &request);
     bool stands = decision.cause >= CAUSE_NO_MATCH && decision.cause <= CAUSE_PERMITTED;
     for (size_t i = 0; decision.cause == CAUSE_FORBIDDEN && i < decision.rule_count; i++)
         stands &= was_asked_about(held, decision.rules[i]);
     if (!stands)
         hold(enforcer, &decision, held->is_of_tool, held);
-    pthread_mutex_unlock(&enforcer->lock);
     return stands;
 }
 
@@ -457,21 +348,6 @@ enum verdict enforcer_decide(struct enforcer *enforcer, const struct question *q
     return answer == ANSWER_PERMIT ? VERDICT_PERMIT : VERDICT_DENY;
 }
 
-void enforcer_discount_denial(struct enforcer *enforcer)
-{
-    telemetry_discount_denial(enforcer->telemetry);
-}
-
-struct approvals *enforcer_approvals(struct enforcer *enforcer)
-{
-    return enforcer->approvals;
-}
-
-struct feed *enforcer_feed(struct enforcer *enforcer)
-{
-    return &enforcer->feed;
-}
-
 void enforcer_report(struct enforcer *enforcer, const struct request *request,
                      const struct outcome *outcome)
 {
@@ -492,9 +368,8 @@ void enforcer_report(struct enforcer *enforcer, const struct request *request,
 
 void enforcer_count_changes(struct enforcer *enforcer, _Atomic uint64_t *count)
 {
-    pthread_mutex_lock(&enforcer->lock);
+    AUTO_LOCK(&enforcer->lock);
     enforcer->changes = count;
-    pthread_mutex_unlock(&enforcer->lock);
 }
 
 bool enforcer_would_permit(struct enforcer *enforcer, const struct request *request,
@@ -525,16 +400,10 @@ enum verdict enforcer_review(struct enforcer *enforcer, const struct question *q
     pthread_mutex_unlock(&enforcer->lock);
     if (!goes_on && can_be_lifted(enforcer, question, &held)) {
         struct appeal appeal = appeal_of(question, &held);
-        goes_on = enforcer->only_logs || (all_ask(held.rules, held.rule_count) &&
-                                          approvals_cover(enforcer->approvals, &appeal));
+        goes_on = enforcer->options.only_logs ||
+                  (all_ask(&held) && approvals_cover(enforcer->approvals, &appeal));
     }
-    return goes_on || conclude(enforcer, question, &held, ANSWER_DENIAL, denial) == ANSWER_PERMIT
-               ? VERDICT_PERMIT
-               : VERDICT_DENY;
-}
-
-void enforcer_record_stream_end(struct enforcer *enforcer, const struct record_details *details,
-                                const struct outcome *outcome)
-{
-    telemetry_record_stream_end(enforcer->telemetry, details, outcome);
+    if (!goes_on)
+        conclude(enforcer, question, &held, ANSWER_DENIAL, denial);
+    return goes_on ? VERDICT_PERMIT : VERDICT_DENY;
 }

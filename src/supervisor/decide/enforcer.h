@@ -2,15 +2,18 @@
  * may be called from any thread; events take one order under one lock. */
 #pragma once
 
+#include <pthread.h>
+#include <stdatomic.h>
+
 #include "lib/base/buffer.h"
 #include "lib/base/error.h"
 #include "policy/request.h"
+#include "policy/schema.h"
+#include "supervisor/operator/feed.h"
 #include "supervisor/records/decision.h"
 
 struct approvals;
 struct catalog;
-struct enforcer;
-struct feed;
 struct pending_decision;
 struct policy;
 struct question;
@@ -35,6 +38,29 @@ struct enforcer_options {
     const struct strings *credential_stores;
     const char *home;
 };
+
+struct enforcer {
+    /* Anyone may use these. */
+    struct enforcer_options options;
+    struct feed feed;
+    struct approvals *approvals;
+    atomic_bool reads_roles; /* some rule in force reads `context.input.role` */
+    atomic_bool observes_outcomes[FIXED_ACTION_COUNT];
+
+    pthread_mutex_t lock; /* guards the rest, which is for this folder alone */
+    struct policy *policy;
+    bool keeps_time; /* the policy has temporal rules */
+    struct history *history;
+    _Atomic uint64_t *changes;
+    int64_t last_time_ns;
+    uint64_t last_fault; /* a hash, so that a lasting fault is told once */
+};
+
+/* Whether some rule can observe outcomes of `action`; if not, they need not be collected. */
+static inline bool enforcer_observes_outcomes(const struct enforcer *enforcer, enum action action)
+{
+    return action != ACTION_MCP_TOOL && enforcer->observes_outcomes[action];
+}
 
 /* Opens or creates the history, and names on stderr each rule whose history an edit has reset. The
  * first stored event starts a thread, so fork before any decision. */
@@ -119,10 +145,6 @@ enum answer enforcer_collect(struct enforcer *enforcer, struct pending_decision 
 enum verdict enforcer_decide(struct enforcer *enforcer, const struct question *question,
                              struct buffer *denial) MUST_CHECK;
 
-/* For the operator's desk. They last as long as the enforcer. */
-struct approvals *enforcer_approvals(struct enforcer *enforcer);
-struct feed *enforcer_feed(struct enforcer *enforcer);
-
 /* Denies whatever is pending, and lets no later question wait. Accepts NULL. */
 void enforcer_end_waits(struct enforcer *enforcer);
 
@@ -141,20 +163,9 @@ int enforcer_check_policy(struct enforcer *enforcer, struct policy *policy, stru
 int enforcer_replace_policy(struct enforcer *enforcer, struct policy *policy,
                             struct strings *notices, struct error *err) MUST_CHECK;
 
-/* Whether some rule can observe outcomes of `action`; if not, they need not be collected. */
-bool enforcer_observes_outcomes(const struct enforcer *enforcer, enum action action);
-
-bool enforcer_only_logs(const struct enforcer *enforcer);
-
-/* Whether some rule reads `context.input.role`. */
-bool enforcer_reads_roles(const struct enforcer *enforcer);
-
 /* Records a refusal by one of Box's own checks, for which the policy is not asked. */
 void enforcer_record_refusal(struct enforcer *enforcer, const struct request *request,
                              const struct record_details *details, struct refusal refusal);
-
-/* Says that nobody was told of a denial, so the run's closing line does not count it. */
-void enforcer_discount_denial(struct enforcer *enforcer);
 
 /* From now on, adds to *count whenever a verdict may have changed, before any other is given. */
 void enforcer_count_changes(struct enforcer *enforcer, _Atomic uint64_t *count);
@@ -174,9 +185,6 @@ enum review_kind {
  * denial. */
 enum verdict enforcer_review(struct enforcer *enforcer, const struct question *question,
                              enum review_kind kind, struct buffer *denial) MUST_CHECK;
-
-void enforcer_record_stream_end(struct enforcer *enforcer, const struct record_details *details,
-                                const struct outcome *outcome);
 
 /* Checks the rules that name `server` against its tools, then puts rules and tools in force in one
  * step. It takes `catalog`; after a refusal the earlier catalog, if any, stays. A NULL `catalog`

@@ -2,11 +2,13 @@
  * against. */
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
+#include "lib/sys/thread.h"
 #include "policy/decide.h"
 #include "policy/outlook.h"
 #include "policy/temporal/monitor.h"
+#include "supervisor/decide/approvals.h"
+#include "supervisor/decide/enforcer.h"
 #include "supervisor/decide/history/history.h"
-#include "supervisor/decide/state.h"
 
 /* Under the lock, once there are other threads. */
 static int put_in_force(struct enforcer *enforcer, struct policy *policy, struct strings *resets,
@@ -14,8 +16,8 @@ static int put_in_force(struct enforcer *enforcer, struct policy *policy, struct
 {
     struct monitor *monitor = policy_monitor(policy);
     int64_t latest_ns = 0;
-    int r = enforcer->history ? history_serve(enforcer->history, monitor, enforcer->clock_ns(),
-                                              resets, &latest_ns, err)
+    int r = enforcer->history ? history_serve(enforcer->history, monitor,
+                                              enforcer->options.clock_ns(), resets, &latest_ns, err)
                               : 0;
     if (r < 0)
         return r;
@@ -35,13 +37,10 @@ int enforcer_new(const struct enforcer_options *options, struct enforcer **ret_e
                  struct error *err)
 {
     struct enforcer *enforcer = NEW(struct enforcer);
-    *enforcer = (struct enforcer){ .telemetry = options->telemetry,
-                                   .clock_ns = options->clock_ns ?: clock_wall_ns,
-                                   .only_logs = options->only_logs,
-                                   .credential_stores = options->credential_stores,
-                                   .home = options->home,
+    *enforcer = (struct enforcer){ .options = *options,
                                    .feed.lock = PTHREAD_MUTEX_INITIALIZER,
                                    .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP };
+    enforcer->options.clock_ns = options->clock_ns ?: clock_wall_ns;
     enforcer->approvals = approvals_new(&enforcer->feed);
     AUTO_STRINGS struct strings resets = { 0 };
     int r = 0;
@@ -64,7 +63,7 @@ void enforcer_free(struct enforcer *enforcer)
 {
     if (!enforcer)
         return;
-    history_close(enforcer->history, enforcer->clock_ns());
+    history_close(enforcer->history, enforcer->options.clock_ns());
     policy_free(enforcer->policy);
     approvals_free(enforcer->approvals);
     free(enforcer);
@@ -72,10 +71,8 @@ void enforcer_free(struct enforcer *enforcer)
 
 int enforcer_check_policy(struct enforcer *enforcer, struct policy *policy, struct error *err)
 {
-    pthread_mutex_lock(&enforcer->lock);
-    int r = policy_check_catalogs(policy, enforcer->policy, err);
-    pthread_mutex_unlock(&enforcer->lock);
-    return r;
+    AUTO_LOCK(&enforcer->lock);
+    return policy_check_catalogs(policy, enforcer->policy, err);
 }
 
 int enforcer_replace_policy(struct enforcer *enforcer, struct policy *policy,
@@ -101,35 +98,19 @@ int enforcer_replace_policy(struct enforcer *enforcer, struct policy *policy,
 
 struct policy *enforcer_retain_policy(struct enforcer *enforcer)
 {
-    pthread_mutex_lock(&enforcer->lock);
-    struct policy *policy = policy_retain(enforcer->policy);
-    pthread_mutex_unlock(&enforcer->lock);
-    return policy;
-}
-
-bool enforcer_observes_outcomes(const struct enforcer *enforcer, enum action action)
-{
-    return action != ACTION_MCP_TOOL && enforcer->observes_outcomes[action];
-}
-
-bool enforcer_reads_roles(const struct enforcer *enforcer)
-{
-    return enforcer->reads_roles;
+    AUTO_LOCK(&enforcer->lock);
+    return policy_retain(enforcer->policy);
 }
 
 int enforcer_set_catalog(struct enforcer *enforcer, const char *server, struct catalog *catalog,
                          struct error *err)
 {
-    pthread_mutex_lock(&enforcer->lock);
-    int r = policy_set_catalog(enforcer->policy, server, catalog, err);
-    pthread_mutex_unlock(&enforcer->lock);
-    return r;
+    AUTO_LOCK(&enforcer->lock);
+    return policy_set_catalog(enforcer->policy, server, catalog, err);
 }
 
 bool enforcer_awaits_server(struct enforcer *enforcer, const char *server)
 {
-    pthread_mutex_lock(&enforcer->lock);
-    bool awaits = policy_awaits_server(enforcer->policy, server);
-    pthread_mutex_unlock(&enforcer->lock);
-    return awaits;
+    AUTO_LOCK(&enforcer->lock);
+    return policy_awaits_server(enforcer->policy, server);
 }

@@ -1,5 +1,4 @@
 supervisor_sources += files(
-  'advice.c',
   'approval_key.c',
   'approvals.c',
   'enforcer.c',
@@ -10,4 +9,5 @@ supervisor_sources += files(
   'history/recovery.c',
   'history/store.c',
   'metadata_service.c',
+  'telling.c',
 )

@@ -8,13 +8,13 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "policy/outlook.h"
-#include "supervisor/files/caller.h"
 #include "supervisor/files/denials.h"
 #include "supervisor/files/judge.h"
 #include "supervisor/files/mounts.h"
 #include "supervisor/files/own_fd.h"
 #include "supervisor/files/permits.h"
 #include "supervisor/records/keys.h"
+#include "supervisor/records/telemetry.h"
 
 #define ARGUMENT_BYTES_MAX (64 * KIB) /* of a command line, in which to look for the path */
 
@@ -140,7 +140,7 @@ static void leave_trace(const struct operation *operation, bool is_told)
     if (is_told)
         denials_note(operation->caller, target->path, text);
     else
-        enforcer_discount_denial(rules->enforcer);
+        telemetry_discount_denial(rules->enforcer->options.telemetry);
 }
 
 /* The FS_OPERATION_BITs of the operation, or 0 if it does more than read. */
@@ -208,7 +208,7 @@ static bool is_never_permitted(const struct mediator *mediator, const char *path
     struct policy *policy = enforcer_retain_policy(mediator->rules->enforcer);
     enum outlook outlook = policy_outlook(policy, FS_EVERY_OPERATION, path, extent);
     policy_free(policy);
-    return outlook == OUTLOOK_NEVER_PERMITTED && !enforcer_only_logs(mediator->rules->enforcer);
+    return outlook == OUTLOOK_NEVER_PERMITTED && !mediator->rules->enforcer->options.only_logs;
 }
 
 /* A permit for one file brings its whole folder into the view. The rest of that folder must look

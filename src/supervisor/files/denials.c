@@ -14,6 +14,7 @@
 #include "supervisor/files/caller.h"
 #include "supervisor/files/probes.h"
 #include "supervisor/files/workers.h"
+#include "supervisor/records/telemetry.h"
 
 #define REMEMBERED_BYTES_MAX (4 * MIB) /* past it, a path may be told more than once */
 #define LINE_BYTES_MAX (128 * KIB)
@@ -98,7 +99,7 @@ void denials_note(struct caller *caller, const char *path, const char *text)
     const char *program = program_of(caller, file);
     /* A program that was told to read such a file still says that it could not. */
     if (is_start_up_probe(program, path)) {
-        enforcer_discount_denial(mediator->rules->enforcer);
+        telemetry_discount_denial(mediator->rules->enforcer->options.telemetry);
         return;
     }
     if (caller->denial || !is_news_to_reader(caller, path))

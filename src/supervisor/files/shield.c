@@ -7,7 +7,6 @@
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
-#include "supervisor/files/caller.h"
 #include "supervisor/files/calls.h"
 #include "supervisor/files/denials.h"
 #include "supervisor/files/own_fd.h"
@@ -22,7 +21,7 @@ static struct project_watch *project_of(const struct operation *operation)
 
 static bool reads_roles(const struct operation *operation)
 {
-    return enforcer_reads_roles(operation->caller->mediator->rules->enforcer);
+    return operation->caller->mediator->rules->enforcer->reads_roles;
 }
 
 static bool is_missing(int file)

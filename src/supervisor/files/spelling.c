@@ -44,7 +44,7 @@ static bool is_known_to_fold(const struct mediator *mediator, const struct targe
                              enum fs_operation kind)
 {
     return (kind == FS_READ_CONTENT || action_of(kind) != ACTION_FS_READ) &&
-           enforcer_reads_roles(mediator->rules->enforcer) &&
+           mediator->rules->enforcer->reads_roles &&
            project_ignores_case(mediator->rules->project, target->path);
 }
 
@@ -139,8 +139,7 @@ static bool evades_role(const struct mediator_rules *rules, const char *path)
     AUTO_FREE char *usual = lower_from(path, (size_t)(name - path));
     if (text_equal(&usual[name - path], "head"))
         memcpy(&usual[name - path], "HEAD", sizeof("HEAD"));
-    return enforcer_reads_roles(rules->enforcer) &&
-           project_role(rules->project, usual, CHANGE_ANY) &&
+    return rules->enforcer->reads_roles && project_role(rules->project, usual, CHANGE_ANY) &&
            !project_role(rules->project, path, CHANGE_ANY);
 }
 

@@ -57,8 +57,8 @@ static bool hear_watcher(struct approvals *approvals, int socket, bool *answers)
 /* A question is open only while a watcher is attached, so the watchers' threads keep its time. */
 static void serve_watcher(struct desk *desk, int socket, bool answers)
 {
-    struct approvals *approvals = enforcer_approvals(desk->shell->runtime->enforcer);
-    struct feed *feed = enforcer_feed(desk->shell->runtime->enforcer);
+    struct approvals *approvals = desk->shell->runtime->enforcer->approvals;
+    struct feed *feed = &desk->shell->runtime->enforcer->feed;
     AUTO_CLOSE int wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (wake < 0)
         return;

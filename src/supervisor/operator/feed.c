@@ -21,10 +21,9 @@ void feed_add(struct feed *feed, struct watcher *watcher)
 
 void feed_remove(struct feed *feed, struct watcher *watcher)
 {
-    pthread_mutex_lock(&feed->lock);
+    AUTO_LOCK(&feed->lock);
     LIST_REMOVE(watcher, link);
     feed->count--;
-    pthread_mutex_unlock(&feed->lock);
     buffer_done(&watcher->unsent);
 }
 
@@ -63,11 +62,8 @@ int feed_send(struct feed *feed, struct watcher *watcher)
     if (r > 0)
         buffer_drop_front(unsent, (size_t)r);
     if (unsent->len == 0 && watcher->dropped_count > 0) {
-        AUTO_BUFFER struct buffer body = buffer_with_limit(sizeof(int64_t));
-        message_put_number(&body, watcher->dropped_count);
-        append(watcher, OPERATOR_DROPPED, &body);
+        append(watcher, OPERATOR_DROPPED, MESSAGE_NUMBERS(watcher->dropped_count));
         watcher->dropped_count = 0;
     }
-    bool has_more = unsent->len > 0;
-    return r < 0 && r != -EAGAIN ? r : has_more;
+    return r < 0 && r != -EAGAIN ? r : unsent->len > 0;
 }

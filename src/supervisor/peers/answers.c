@@ -9,6 +9,7 @@
 #include "policy/decide.h"
 #include "supervisor/peers/secret_program.h"
 #include "supervisor/peers/setup.h"
+#include "supervisor/records/telemetry.h"
 
 enum {
     REFUSAL_BODY_MAX = 8192
@@ -209,7 +210,8 @@ static bool note_stream_ended(struct turn *turn)
         enforcer_report(turn->answerer->enforcer, &question.request, &outcome);
     question.details.host = turn->traffic.host;
     question.details.port = turn->traffic.port;
-    enforcer_record_stream_end(turn->answerer->enforcer, &question.details, &outcome);
+    telemetry_record_stream_end(turn->answerer->enforcer->options.telemetry, &question.details,
+                                &outcome);
     return true;
 }
 

@@ -2,9 +2,9 @@
 #include <sys/stat.h>
 
 #include "lib/base/file.h"
-#include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/sys/thread.h"
 #include "supervisor/project/state.h"
 
 bool project_is_config_lock(struct project_watch *project, const char *path)
@@ -22,7 +22,7 @@ bool project_is_new_config(struct project_watch *project, const char *path)
 
 void project_note_lock(struct project_watch *project, int file)
 {
-    pthread_mutex_lock(&project->lock);
+    AUTO_LOCK(&project->lock);
     for (int *slot = project->config_locks; slot < &project->config_locks[CONFIG_LOCKS_MAX];
          slot++) {
         struct stat status;
@@ -32,7 +32,6 @@ void project_note_lock(struct project_watch *project, int file)
         *slot = fcntl(file, F_DUPFD_CLOEXEC, 0);
         break;
     }
-    pthread_mutex_unlock(&project->lock);
 }
 
 static bool find_lock(struct project_watch *project, int file, bool releases)
@@ -40,17 +39,17 @@ static bool find_lock(struct project_watch *project, int file, bool releases)
     struct stat status, own;
     if (file < 0 || fstat(file, &status) < 0)
         return false;
-    bool owns = false;
-    pthread_mutex_lock(&project->lock);
-    for (size_t i = 0; i < CONFIG_LOCKS_MAX && !owns; i++) {
-        int *slot = &project->config_locks[i];
-        owns = *slot >= 0 && fstat(*slot, &own) == 0 && own.st_dev == status.st_dev &&
-               own.st_ino == status.st_ino;
-        if (owns && releases)
+    AUTO_LOCK(&project->lock);
+    for (int *slot = project->config_locks; slot < &project->config_locks[CONFIG_LOCKS_MAX];
+         slot++) {
+        if (*slot < 0 || fstat(*slot, &own) < 0 || own.st_dev != status.st_dev ||
+            own.st_ino != status.st_ino)
+            continue;
+        if (releases)
             fd_close(slot);
+        return true;
     }
-    pthread_mutex_unlock(&project->lock);
-    return owns;
+    return false;
 }
 
 bool project_owns_lock(struct project_watch *project, int file)

@@ -2,7 +2,7 @@
  * but for what `git init` puts there and for its removal. */
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
-#include "lib/base/text.h"
+#include "lib/sys/thread.h"
 #include "supervisor/project/state.h"
 
 /* The operator's own settings can name files of any work tree, as a relative core.hooksPath does.
@@ -38,8 +38,7 @@ int project_plan_repository(struct project_watch *project, const char *path,
 
 void project_note_repository(struct project_watch *project, struct slice findings)
 {
-    pthread_mutex_lock(&project->survey_lock);
+    AUTO_LOCK(&project->survey_lock);
     project->is_whole &= roles_load(&project->roles, findings);
     project->new_repository_count++;
-    pthread_mutex_unlock(&project->survey_lock);
 }

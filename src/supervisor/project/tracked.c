@@ -7,6 +7,7 @@
 
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
+#include "lib/sys/thread.h"
 #include "supervisor/project/state.h"
 
 enum {
@@ -74,7 +75,7 @@ static bool has_changed(const struct stat *before, const struct stat *now)
 static void watch_written(struct project_watch *project, int file, const struct stat *status)
 {
     AUTO_FREE char *path = string_format("/proc/self/fd/%d", file);
-    pthread_mutex_lock(&project->lock);
+    AUTO_LOCK(&project->lock);
     if (project->events < 0)
         project->events = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     int watch = inotify_add_watch(project->events, path, IN_OPEN | IN_MODIFY);
@@ -83,7 +84,6 @@ static void watch_written(struct project_watch *project, int file, const struct 
         written = &project->written[project->written_count++];
     if (written)
         *written = (struct written_file){ watch, status->st_dev, status->st_ino, false };
-    pthread_mutex_unlock(&project->lock);
 }
 
 void project_note_written(struct project_watch *project, int file, const struct stat *judged)
@@ -103,13 +103,12 @@ void project_note_written(struct project_watch *project, int file, const struct 
 static void note_wrong_id(struct project_watch *project, struct slice id)
 {
     uint64_t hash = hash_bytes(0, id);
-    pthread_mutex_lock(&project->lock);
+    AUTO_LOCK(&project->lock);
     size_t i = 0;
     while (i < project->wrong_id_count && project->wrong_ids[i] != hash)
         i++;
     if (i == project->wrong_id_count && i < WRONG_IDS_MAX)
         project->wrong_ids[project->wrong_id_count++] = hash;
-    pthread_mutex_unlock(&project->lock);
 }
 
 bool project_is_known(struct project_watch *project, const char *path, int file, int content)

@@ -273,14 +273,13 @@ void record_queue_relay(struct record_queue *queue, const struct export_line *li
     batch->count = 1;
     buffer_append(&batch->text, line->text.ptr, line->text.len);
 
-    pthread_mutex_lock(&queue->lock);
+    AUTO_LOCK(&queue->lock);
     /* What Box recorded earlier stays earlier, and box_started first. */
     if (queue->sink->type->is_local)
         seal_all(queue);
     enqueue(queue, batch);
     while (queue->sink->type->is_local && queue->relayed.bytes > 0)
         pthread_cond_wait(&queue->has_progressed, &queue->lock);
-    pthread_mutex_unlock(&queue->lock);
 }
 
 static void settle(struct record_queue *queue)
@@ -390,18 +389,16 @@ void record_queue_flush(struct record_queue *queue)
 {
     if (!queue->sink->type->is_local)
         return;
-    pthread_mutex_lock(&queue->lock);
+    AUTO_LOCK(&queue->lock);
     write_through(queue);
-    pthread_mutex_unlock(&queue->lock);
 }
 
 void record_queue_begin_closing(struct record_queue *queue, int64_t deadline_ms)
 {
-    pthread_mutex_lock(&queue->lock);
+    AUTO_LOCK(&queue->lock);
     queue->is_closing = true;
     queue->close_at_ms = deadline_ms;
     pthread_cond_broadcast(&queue->has_work);
-    pthread_mutex_unlock(&queue->lock);
 }
 
 static void add_count(struct buffer *list, uint64_t count, const char *noun)

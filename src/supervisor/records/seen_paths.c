@@ -2,6 +2,7 @@
 
 #include "lib/base/memory.h"
 #include "lib/base/random.h"
+#include "lib/sys/thread.h"
 #include "policy/map.h"
 
 enum {
@@ -46,10 +47,8 @@ static void make_room(struct seen_paths *seen)
 bool seen_paths_add(struct seen_paths *seen, const char *path)
 {
     uint64_t hash = hash_bytes(seen->key, slice_of_string(path)) ?: 1;
-    pthread_mutex_lock(&seen->lock);
+    AUTO_LOCK(&seen->lock);
     if (seen->count == seen->slot_count / 2)
         make_room(seen);
-    bool is_new = insert(seen, hash);
-    pthread_mutex_unlock(&seen->lock);
-    return is_new;
+    return insert(seen, hash);
 }
