@@ -82,6 +82,17 @@ static void dismiss(struct accepted *connection)
     pthread_cond_signal(&one_has_ended);
 }
 
+static void plead_shortage(int fd, const struct service *service)
+{
+    static const char answer[] = "HTTP/1.1 503 Too Many Connections To The Gateway\r\n"
+                                 "Content-Length: 0\r\nConnection: close\r\n\r\n";
+    if (service->speaks_http) {
+        recv(fd, NULL, HTTP_HEAD_MAX, MSG_TRUNC);
+        send(fd, answer, strlen(answer), MSG_NOSIGNAL);
+        shutdown(fd, SHUT_WR);
+    }
+}
+
 static void *serve_connection(void *argument)
 {
     AUTO_FREE struct accepted *connection = argument;
@@ -89,6 +100,8 @@ static void *serve_connection(void *argument)
     if (stream_meet_client(&client) == 0) {
         connection->service->serve(&client, connection->listener_id);
         stream_finish(&client);
+    } else {
+        plead_shortage(client.fd, connection->service);
     }
     dismiss(connection);
     return NULL;
@@ -104,13 +117,7 @@ static bool start_thread(struct accepted *connection)
 
 static void turn_away(int fd, const struct service *service)
 {
-    static const char answer[] = "HTTP/1.1 503 Too Many Connections To The Gateway\r\n"
-                                 "Content-Length: 0\r\nConnection: close\r\n\r\n";
-    if (service->speaks_http) {
-        recv(fd, NULL, HTTP_HEAD_MAX, MSG_TRUNC);
-        send(fd, answer, strlen(answer), MSG_NOSIGNAL);
-        shutdown(fd, SHUT_WR);
-    }
+    plead_shortage(fd, service);
     close(fd);
 }
 

@@ -162,7 +162,7 @@ static int connect_in_disguise(const struct departure *departure, sa_family_t fa
     if (r == 0)
         r = message_send(socket, 0, NULL, &room, 1) ?: or_errno(send(socket, "", 1, MSG_NOSIGNAL));
     /* A gateway that has no room has answered and closed by now. */
-    return r > 0 || r == -EPIPE ? 0 : r;
+    return r > 0 || r == -EPIPE || r == -ECONNRESET ? 0 : r;
 }
 
 static int connect_as_asked(const struct departure *departure)

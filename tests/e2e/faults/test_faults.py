@@ -5,6 +5,7 @@ import os
 import random
 import shutil
 import socket
+import subprocess
 import tempfile
 import threading
 from pathlib import Path
@@ -77,6 +78,8 @@ def test_damage_to_any_file_that_a_killed_run_left_frees_no_budget(box, damage):
         assert process.stdout.readline() == "spent\n"
         process.kill()
     sound = box.root / "sound"
+    # A killed traced run leaves its views, which are read-only.
+    subprocess.run(["chmod", "-Rf", "u+rwX", box.box_dir / "run" / "sandboxes"])
     shutil.copytree(box.box_dir, sound, ignore=shutil.ignore_patterns("*.sock", "sandboxes"))
     names = [path.relative_to(sound) for path in sound.rglob("*")
              if path.is_file() and (path.parent.name != "bin" or path.name == "bash")]
