@@ -9,6 +9,9 @@
 /* The kernel's own numbers, in linux/errno.h. */
 #define RESTART_IF_ASKED (-512)
 #define RESTART_ALWAYS (-513)
+#ifndef SYS_fchmodat2
+#define SYS_fchmodat2 452
+#endif
 
 /* Of these only an open can wait outside, for a FIFO. The library still ends that wait. */
 static const short trapped_calls[] = {
@@ -27,7 +30,7 @@ static const short trapped_calls[] = {
     SYS_removexattr, SYS_lremovexattr, SYS_fremovexattr, SYS_inotify_add_watch,
     SYS_execve,      SYS_execveat,     SYS_exit_group,   SYS_prctl,
     SYS_uname,       SYS_socket,       SYS_bind,         SYS_listen,
-    SYS_getsockname, SYS_getpeername,  SYS_getsockopt,
+    SYS_getsockname, SYS_getpeername,  SYS_getsockopt,   SYS_fchmodat2,
 };
 
 void restart_trapped_call(pid_t thread)
