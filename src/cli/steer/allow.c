@@ -70,20 +70,20 @@ static void warn_of_forbids(struct policy *policy, const struct wanted_permit *w
 static int put_in_force(const struct policy_edit *edit, bool is_new, struct error *err)
 {
     AUTO_STRINGS struct strings notices = { 0 };
-    int r = client_reload(allowance.config,
-                          restarts ? RELOAD_ENDING_COMMANDS : RELOAD_AFTER_A_MOMENT, &notices, err);
+    /* Of the policy's warnings, only those that the new rule has caused are shown. */
+    int r =
+        client_reload(allowance.config, restarts ? RELOAD_ENDING_COMMANDS : RELOAD_AFTER_A_MOMENT,
+                      false, &notices, err);
     /* Commands can open a single file although their view leaves its directory out. */
     if (r == -EBUSY && allowance.wanted.request.action == ACTION_FS_READ &&
         allowance.wanted.request.fs.operation == FS_READ_CONTENT)
-        r = client_reload(allowance.config, RELOAD_AHEAD_OF_VIEW, &notices, err);
+        r = client_reload(allowance.config, RELOAD_AHEAD_OF_VIEW, false, &notices, err);
     if (r == -EINPROGRESS) {
         log_notice("%s", err->text);
         return true;
     }
-    /* Of the warnings, only those that the new rule has caused are shown. */
     for (size_t i = 0; i < notices.count; i++)
-        if (!text_starts_with(notices.items[i], "warning: "))
-            log_notice("%s", notices.items[i]);
+        log_notice("%s", notices.items[i]);
     if (r == 0 || r == -ESRCH)
         return r == 0;
     struct error failure;

@@ -69,10 +69,10 @@ int client_order(const char *box_dir, enum operator_message order, const struct 
     return take_fd(&box);
 }
 
-int client_reload(const struct config *config, enum reload_manner manner, struct strings *notices,
-                  struct error *err)
+int client_reload(const struct config *config, enum reload_manner manner, bool warns,
+                  struct strings *notices, struct error *err)
 {
-    AUTO_CLOSE int box =
-        client_order(config->box_dir, OPERATOR_RELOAD, MESSAGE_NUMBERS(manner), notices, err);
+    AUTO_CLOSE int box = client_order(config->box_dir, OPERATOR_RELOAD,
+                                      MESSAGE_NUMBERS(manner, warns), notices, err);
     return box < 0 ? box : 0;
 }

@@ -10,6 +10,6 @@
 int client_order(const char *box_dir, enum operator_message order, const struct buffer *arguments,
                  struct strings *reply, struct error *err) MUST_CHECK;
 
-/* Has the box load its policy file again. */
-int client_reload(const struct config *config, enum reload_manner manner, struct strings *notices,
-                  struct error *err) MUST_CHECK;
+/* Has the box load its policy file again. The policy's own warnings come only if it `warns`. */
+int client_reload(const struct config *config, enum reload_manner manner, bool warns,
+                  struct strings *notices, struct error *err) MUST_CHECK;

@@ -9,7 +9,7 @@ static int run(struct verb_call *call, struct error *err)
     AUTO_STRINGS struct strings notices = { 0 };
     enum reload_manner manner = restarts ? RELOAD_ENDING_COMMANDS : RELOAD_AFTER_A_MOMENT;
     int r = choice_load_box(call, config_load_for_authoring, err)
-                ?: client_reload(call->config, manner, &notices, err);
+                ?: client_reload(call->config, manner, true, &notices, err);
     if (r < 0)
         return r;
     for (size_t i = 0; i < notices.count; i++)

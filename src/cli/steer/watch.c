@@ -116,7 +116,7 @@ static int reload_if_due(struct watch *watch)
     struct error err;
     /* Whoever has edited the file since may not be finished. */
     int r = policy_file_is_unchanged(&watch->edit)
-                ? client_reload(watch->config, watch->manner, NULL, &err)
+                ? client_reload(watch->config, watch->manner, false, NULL, &err)
                 : 0;
     if (r == -EINPROGRESS)
         watch->manner = RELOAD_IF_IDLE;

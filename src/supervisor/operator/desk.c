@@ -101,9 +101,10 @@ static int obey(struct desk *desk, struct message *order, struct strings *reply,
     AUTO_LOCK(&one_at_a_time);
     const struct runtime *runtime = desk->shell->runtime;
     switch (order->type) {
-    case OPERATOR_RELOAD:
-        return reload_policy(desk->shell, (enum reload_manner)message_get_number(&order->reader),
-                             reply, err);
+    case OPERATOR_RELOAD: {
+        enum reload_manner manner = (enum reload_manner)message_get_number(&order->reader);
+        return reload_policy(desk->shell, manner, message_get_number(&order->reader), reply, err);
+    }
     case OPERATOR_PUBLISH:
         return publish(desk, &order->reader, err);
     case OPERATOR_FLUSH:

@@ -25,7 +25,7 @@ enum operator_message {
 
     /* Orders. */
     OPERATOR_WATCH,    /* whether it answers questions */
-    OPERATOR_RELOAD,   /* enum reload_manner -> notices */
+    OPERATOR_RELOAD,   /* enum reload_manner, whether to repeat the policy's warnings -> notices */
     OPERATOR_PUBLISH,  /* the host's port, the box's, whether that is the agent's own */
     OPERATOR_SHELL,    /* -> the workspace, then the agent's variables */
     OPERATOR_DESCRIBE, /* -> box.toml, the workspace */

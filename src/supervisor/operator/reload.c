@@ -80,8 +80,8 @@ static int change(struct shell *shell, struct policy *policy, enum reload_manner
     return r == 0 && running.count > 0 && can_keep && fit == FITS_BUT_FOR_VIEW ? VIEW_LAGS : r;
 }
 
-static int load_and_change(struct shell *shell, enum reload_manner manner, struct strings *notices,
-                           struct error *err)
+static int load_and_change(struct shell *shell, enum reload_manner manner, bool warns,
+                           struct strings *notices, struct error *err)
 {
     struct runtime *runtime = shell->runtime;
     AUTO(source_file_done) struct source_file file = { 0 };
@@ -101,7 +101,7 @@ static int load_and_change(struct shell *shell, enum reload_manner manner, struc
     if (r < 0)
         return r;
     undecided_add_warnings(policy, runtime->processes, &warnings);
-    for (size_t i = 0; i < warnings.count; i++)
+    for (size_t i = 0; warns && i < warnings.count; i++)
         strings_add_owned(notices, string_format("warning: %s", warnings.items[i]));
     struct error failure;
     if (box_dir_store_policy(runtime->box_dir, buffer_slice(&file.text), &failure) < 0)
@@ -109,15 +109,15 @@ static int load_and_change(struct shell *shell, enum reload_manner manner, struc
     return r;
 }
 
-int reload_policy(struct shell *shell, enum reload_manner manner, struct strings *notices,
-                  struct error *err)
+int reload_policy(struct shell *shell, enum reload_manner manner, bool warns,
+                  struct strings *notices, struct error *err)
 {
     const struct runtime *runtime = shell->runtime;
     const char *path = runtime->config->policy.path;
     if (!path)
         return error_set(err, -ENOENT,
                          "this run started with no `policy` file, so it takes a new run");
-    int r = load_and_change(shell, manner, notices, err);
+    int r = load_and_change(shell, manner, warns, notices, err);
     if (r != -EBUSY)
         telemetry_record_control(runtime->telemetry, r < 0 ? "policy_refused" : "policy_installed",
                                  path_last_name(path), "reload", r < 0 ? err->text : NULL);

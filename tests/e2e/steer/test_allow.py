@@ -139,3 +139,16 @@ def test_one_file_is_allowed_at_once_while_a_command_runs(any_box):
         assert steer(any_box, "allow", notes / "a").returncode == 0
         assert shell.do(f"bash -c 'cat {notes}/a'") == (0, "a") and shell.named("sleep")
         assert "[default-deny]" in shell.do(f"bash -c 'cat {notes}/b'")[1]
+
+
+def test_it_passes_on_the_boxs_new_warnings_and_not_the_policys_old_ones(box):
+    box.policy = PERMIT_SHELL + ('permit (action == Box::Action::"net:connect") '
+                                 'when { context.input.host == "EXAMPLE.com" };')
+    with live(box):
+        stored = box.box_dir / "private" / "policy.dw"
+        stored.unlink()
+        stored.mkdir()
+        allowed = steer(box, "allow", "example.org")
+        assert allowed.returncode == 0 and f"warning: cannot write {stored}" in allowed.stderr
+        assert "EXAMPLE.com" not in allowed.stderr
+        assert "EXAMPLE.com" in steer(box, "reload").stderr
