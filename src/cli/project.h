@@ -9,10 +9,6 @@
 
 #define CONFIG_NAME "box.toml"
 
-enum {
-    BOX_NAME_BYTES_MAX = 32,
-};
-
 /* All paths are canonical. */
 struct project {
     char *home;

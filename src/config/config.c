@@ -5,7 +5,6 @@
 #include "lib/base/text.h"
 
 enum {
-    BOX_NAME_MAX = 32,
     RECORDS_MIB_DEFAULT = 1024,
 };
 
@@ -13,11 +12,11 @@ static int read_identity(const struct reader *reader, const struct toml_node *ro
 {
     struct config *config = reader->config;
     const struct toml_node *name = table_get(root, "name");
-    if (!is_component(name->string) || strlen(name->string) > BOX_NAME_MAX)
+    if (!is_component(name->string) || strlen(name->string) > BOX_NAME_BYTES_MAX)
         return refuse(reader, name,
                       "box name \"%.256s\" is invalid: it must be " COMPONENT_RULE
                       ", at most %d bytes, and not `.` or `..`",
-                      name->string, BOX_NAME_MAX);
+                      name->string, BOX_NAME_BYTES_MAX);
     config->name = name->string;
 
     const struct toml_node *box_dir = table_get(root, "box_dir");

@@ -13,6 +13,7 @@
 #include "lib/wire/shim.h"
 
 enum {
+    BOX_NAME_BYTES_MAX = 32,
     CONFIG_BYTES_MAX = 4 * MIB,
     CONFIG_POLICY_BYTES_MAX = 4 * MIB,
     CONFIG_TABLES_MAX = 256, /* of each of tool, mcp, egress and telemetry */

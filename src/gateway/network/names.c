@@ -74,7 +74,8 @@ static bool can_exist(const char *name)
     return !text_equal(last, "invalid") && last[strspn(last, "0123456789")] != '\0';
 }
 
-void names_answer(struct slice message, struct buffer *answer)
+/* Appends the answer to a DNS message, if it deserves one. */
+static void names_answer(struct slice message, struct buffer *answer)
 {
     struct dns_query query;
     if (!dns_query_parse(message, &query))

@@ -5,8 +5,6 @@
 #include "gateway/proxy/stream.h"
 #include "lib/url/url.h"
 
-/* Appends the answer to a DNS message, if it deserves one. */
-void names_answer(struct slice message, struct buffer *answer);
 /* Answers one datagram from a non-blocking socket. */
 void names_serve(int socket);
 /* Answers each message of a connection (RFC 1035, section 4.2.2). */
