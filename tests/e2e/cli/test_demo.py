@@ -4,8 +4,9 @@ from support.harness import BOX, REPOSITORY
 
 
 def test_demo_shows_permits_denials_and_records(box):
-    result = subprocess.run([REPOSITORY / "examples" / "demo.sh", BOX], env=box.environment,
-                            stdin=subprocess.DEVNULL, capture_output=True, text=True, check=True)
+    result = subprocess.run([*box.wrapper, REPOSITORY / "examples" / "demo.sh", BOX],
+                            env=box.environment, stdin=subprocess.DEVNULL, capture_output=True,
+                            text=True, check=True)
     shown, records = result.stdout.split("The records:")
     assert "apples\npears\n(status 0)" in shown
     assert "'~/project/.env' [policy: no_env]" in shown and "made-up" not in shown

@@ -333,7 +333,8 @@ class Screen:
     def __init__(self, box):
         self.box = box
         self.tmux = ["tmux", "-u", "-f", "/dev/null", "-S", box.root / "tmux"]
-        command = shlex.join(map(str, [*box.launcher, BOX, "run", "--config", box.config_file]))
+        command = shlex.join(map(str, [*box.launcher, *box.wrapper, BOX, "run", "--config",
+                                       box.config_file]))
         self.send("new-session", "-d", "-x", 120, "-y", 40,
                   f"trap : INT; {command}; echo status=$?; stty -a; while :; do sleep 1; done")
 

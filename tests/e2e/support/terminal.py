@@ -59,7 +59,7 @@ class Terminal:
 
     def run_box(self, *arguments, before="", after=""):
         self.box.write()
-        words = [BOX, "run", "--config", self.box.config_file, "--", *arguments]
+        words = [*self.box.wrapper, BOX, "run", "--config", self.box.config_file, "--", *arguments]
         self.type(before + shlex.join(map(str, words)) + after + "\n")
 
     def expect(self, pattern, seconds=30):
