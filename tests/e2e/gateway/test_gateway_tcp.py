@@ -12,10 +12,7 @@ from support.network import PERMIT_NETWORK, echo, run_python, workload
 from support.nginx import nginx
 from support.rules import DENIED, forbid, permit, permit_tcp
 
-
-@pytest.fixture(autouse=True)
-def attached(any_box, network):
-    network.attach(any_box)
+pytestmark = pytest.mark.usefixtures("any_box", "attached")
 
 
 def streams(box):
