@@ -31,7 +31,7 @@ source_root = include_directories('src')
 helper_dir = get_option('prefix') / 'libexec' / 'box'
 
 # Each folder uses only those before it.
-foreach folder : ['lib', 'policy', 'config', 'launcher', 'shim', 'gateway', 'mcp', 'examiner', 'reaper',
+foreach folder : ['lib', 'policy', 'config', 'launcher', 'shim', 'gateway', 'mcp', 'examiner',
                   'supervisor', 'cli']
   subdir('src' / folder)
 endforeach

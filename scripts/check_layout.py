@@ -20,7 +20,6 @@ MAY_INCLUDE = {
     "gateway": ["lib", "config"],
     "mcp": ["lib", "policy"],
     "examiner": ["lib"],
-    "reaper": ["lib"],
     "supervisor": ["lib", "policy", "config"],
     "cli": ["lib", "policy", "config", "supervisor"],
 }

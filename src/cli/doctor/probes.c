@@ -45,7 +45,7 @@ int probe_helpers(struct error *finding)
         { "shim", "box-builtins.so", R_OK },  { "shim", "sitecustomize.py", R_OK },
         { "launcher", "box-launcher", X_OK }, { "shim", "box-preload.so", R_OK },
         { "mcp", "box-mcp", X_OK },           { "examiner", "box-examiner", X_OK },
-        { "reaper", "box-reaper", X_OK },     { "cli", "box-verbs", X_OK },
+        { "launcher", "box-reaper", X_OK },   { "cli", "box-verbs", X_OK },
     };
     for (size_t i = 0; i < ARRAY_LEN(helpers); i++) {
         AUTO_FREE char *path = NULL;

@@ -117,7 +117,7 @@ int secret_program_run(const struct config *config, const struct secret_binding 
                        int gateway, struct error *err)
 {
     AUTO_FREE char *reaper_path = NULL;
-    int r = helper_locate("reaper", "box-reaper", &reaper_path, err);
+    int r = helper_locate("launcher", "box-reaper", &reaper_path, err);
     if (r < 0)
         return error_wrap(err, r, "cannot start");
     int output[2] = { -1, -1 }, pair[2] = { -1, -1 };
