@@ -15,7 +15,7 @@ DOCKER_OPTIONS = "--security-opt seccomp=unconfined"
 @pytest.fixture
 def box(box):
     """Box would otherwise make do without namespaces."""
-    box.environment["BOX_BACKEND"] = "namespaces"
+    box.environment["BOX_BACKEND"], box.wrapper = "namespaces", []
     return box
 
 
@@ -108,7 +108,8 @@ def test_run_points_here_if_it_cannot_read_its_sandboxes(box):
 def test_box_starts_however_proc_keeps_access_times(box, option):
     box.launcher = ["unshare", "--mount", "sh", "-ec",
                     f'mount -o remount,bind,{option} /proc; exec "$@"', "sh"]
-    assert box.run("test -e /proc/self/status").returncode == 0
+    del box.environment["BOX_BACKEND"]
+    assert box.run("test -e /proc/self/status && echo $PPID").stdout == "1\n"
 
 
 def test_run_does_not_blame_the_machine_for_a_bad_file(box):
