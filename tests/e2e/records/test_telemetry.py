@@ -129,7 +129,7 @@ def test_the_official_definitions_accept_what_both_kinds_of_target_emit(box):
         use_collector(box, collector.url.removeprefix("http://") + "/base/")
         box.config["telemetry"]["local"] = {"kind": "file",
                                             "destination": f"~/{path.relative_to(box.home)}"}
-        box.shell(r"cat key.pem notes; echo >$'\xff\n\e\"'")
+        box.shell(r"cat .env notes; echo >$'\xff\n\e\"'")
     in_file = read_requests(path)
     signals = list(map(otlp.signal_of, in_file))
     encoded = otlp.reference(zip(["encode"] * len(signals), signals, in_file))
@@ -320,7 +320,7 @@ def test_the_exporter_ends_when_box_is_killed(box):
 
 
 @pytest.mark.parametrize("last, action, verdict", [
-    ("cat .env", "fs:read", "deny"), ("/bin/true", "shell:exec", "permit"),
+    ("cat key.pem", "fs:read", "deny"), ("/bin/true", "shell:exec", "permit"),
     ("curl -s https://closed.test", "net:connect", "deny")])
 def test_sigkill_loses_no_denial_or_command_and_nothing_before_it(box, last, action, verdict):
     (box.project / "key.pem").write_text("made-up\n")

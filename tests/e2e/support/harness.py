@@ -182,7 +182,7 @@ class Box:
         path = self.box_dir / "private" / "telemetry" / "records.jsonl"
         return [{entry["key"].removeprefix("strands.box.policy."): attribute_value(entry["value"])
                  for entry in record["attributes"]}
-                for line in path.read_text().splitlines()
+                for line in path.read_bytes().split(b"\n")[:-1]  # the last may be half written
                 for resource in json.loads(line).get("resourceLogs", [])
                 for scope in resource["scopeLogs"]
                 if scope["scope"]["name"] == "strands-box.policy"
