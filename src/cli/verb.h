@@ -1,4 +1,4 @@
-/* A verb of the command line. Each lives in a file of its own and is listed in main.c. */
+/* A verb of the command line. Each lives in a file of its own and is listed in verbs.c. */
 #pragma once
 
 #include <stdbool.h>
@@ -31,7 +31,7 @@ enum verb_grammar {
     TAKES_COMMAND = 1 << 3, /* words after `--` */
 };
 
-/* A command line that has been read. main.c frees it. */
+/* A command line that has been read. verb.c frees it. */
 struct verb_call {
     struct box_choice choice;
     struct strings words;

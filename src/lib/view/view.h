@@ -9,7 +9,6 @@
 #include <sys/types.h>
 
 #include "lib/base/string_list.h"
-#include "lib/view/profile.h"
 
 enum access {
     ACCESS_STAT = 1 << 0,
@@ -56,6 +55,20 @@ struct region {
      * Landlock would let this one's rights over the enclosing tree pass down to that. */
     bool conceals;
 };
+
+/* What a sandbox is for. The launcher and the mediator both follow it. */
+enum sandbox_profile {
+    PROFILE_PROGRAM, /* the agent, a tool or a stdio server */
+    PROFILE_SHELL,   /* one command, whose execs and builtins are decided */
+    /* The same for all the commands of a run, with any program. Each command has a filter and a
+     * mediator of its own, and they share the rest. */
+    PROFILE_ENVIRONMENT,
+};
+
+static inline bool profile_runs_commands(enum sandbox_profile profile)
+{
+    return profile != PROFILE_PROGRAM;
+}
 
 struct view {
     struct region *regions; /* sorted, so that a region follows those that enclose it */

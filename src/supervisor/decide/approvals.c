@@ -206,8 +206,8 @@ static struct waiter *add_waiter(struct approvals *approvals, const struct appea
     return waiter;
 }
 
-static enum approval consult(struct approvals *approvals, const struct appeal *appeal,
-                             bool is_under_way, struct waiter **ret_waiter)
+enum approval approvals_ask(struct approvals *approvals, const struct appeal *appeal,
+                            struct waiter **ret_waiter)
 {
     if (!approvals->is_in_use)
         return APPROVAL_UNASKED;
@@ -221,25 +221,13 @@ static enum approval consult(struct approvals *approvals, const struct appeal *a
     struct approval_key key =
         approval_key_of(&question->request, appeal->rules, appeal->rule_count);
 
-    pthread_mutex_lock(&approvals->lock);
-    enum approval approval = find_answer(approvals, &key, asker.id, is_under_way);
+    AUTO_LOCK(&approvals->lock);
+    enum approval approval = find_answer(approvals, &key, asker.id, appeal->is_under_way);
     if (!approval && ret_waiter && !asker.is_probing && approvals->answerer_count > 0 &&
         !approvals->has_ended)
         *ret_waiter = add_waiter(approvals, appeal, &key, &asker);
-    pthread_mutex_unlock(&approvals->lock);
     free(asker.command);
     return approval;
-}
-
-enum approval approvals_ask(struct approvals *approvals, const struct appeal *appeal,
-                            struct waiter **ret_waiter)
-{
-    return consult(approvals, appeal, false, ret_waiter);
-}
-
-bool approvals_cover(struct approvals *approvals, const struct appeal *appeal)
-{
-    return approval_permits(consult(approvals, appeal, true, NULL));
 }
 
 int waiter_fd(const struct waiter *waiter)
@@ -249,7 +237,7 @@ int waiter_fd(const struct waiter *waiter)
 
 enum approval approvals_collect(struct approvals *approvals, struct waiter *waiter)
 {
-    pthread_mutex_lock(&approvals->lock);
+    AUTO_LOCK(&approvals->lock);
     struct open_question *question = waiter->question;
     if (question) {
         LIST_REMOVE(waiter, link);
@@ -258,7 +246,6 @@ enum approval approvals_collect(struct approvals *approvals, struct waiter *wait
             settle(approvals, question, APPROVAL_WITHDRAWN);
     }
     approvals->waiter_count--;
-    pthread_mutex_unlock(&approvals->lock);
     enum approval approval = waiter->approval;
     fd_close(&waiter->wake);
     free(waiter);

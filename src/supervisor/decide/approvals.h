@@ -25,14 +25,13 @@ struct appeal {
     const struct rule *const *rules; /* the forbids that ask; none for a default denial */
     size_t rule_count;
     bool is_of_tool;
+    bool is_under_way;
 };
 
 /* Gives an earlier answer that covers it. If there is none and someone can answer, it sets
- * *ret_waiter, unless that is NULL. */
+ * *ret_waiter, unless that is NULL. A request that `is_under_way` spends nothing. */
 enum approval approvals_ask(struct approvals *approvals, const struct appeal *appeal,
                             struct waiter **ret_waiter);
-/* Whether an answer covers a request that is under way. Spends nothing. */
-bool approvals_cover(struct approvals *approvals, const struct appeal *appeal);
 /* It becomes readable once the question is settled. */
 int waiter_fd(const struct waiter *waiter);
 /* Frees the waiter. If the question is still open, the waiter withdraws from it. */

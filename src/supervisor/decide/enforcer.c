@@ -195,17 +195,17 @@ static enum answer conclude(struct enforcer *enforcer, const struct question *qu
     return answer;
 }
 
-static bool all_ask(const struct held_decision *held)
+static enum approval appeal(struct enforcer *enforcer, const struct question *question,
+                            const struct held_decision *held, bool is_under_way,
+                            struct waiter **ret_waiter)
 {
     for (size_t i = 0; i < held->rule_count; i++)
         if (!(held->rules[i]->marks & MARK_ASK))
-            return false;
-    return true;
-}
-
-static struct appeal appeal_of(const struct question *question, const struct held_decision *held)
-{
-    return (struct appeal){ question, held->rules, held->rule_count, held->is_of_tool };
+            return APPROVAL_UNASKED;
+    return approvals_ask(
+        enforcer->approvals,
+        &(struct appeal){ question, held->rules, held->rule_count, held->is_of_tool, is_under_way },
+        ret_waiter);
 }
 
 /* A call that goes ahead without a permit must still pass as its tool's own action. */
@@ -232,10 +232,9 @@ static enum answer reconsider(struct enforcer *enforcer, const struct question *
 {
     while ((answer == ANSWER_DENIAL || answer == ANSWER_TOOL_DENIAL) &&
            can_be_lifted(enforcer, question, held)) {
-        struct appeal appeal = appeal_of(question, held);
         held->is_unenforced = enforcer->options.only_logs;
-        if (!held->is_unenforced && !question->overturn.gate && all_ask(held))
-            held->approval = approvals_ask(enforcer->approvals, &appeal, ret_waiter);
+        if (!held->is_unenforced && !question->overturn.gate)
+            held->approval = appeal(enforcer, question, held, false, ret_waiter);
         if (!held->is_unenforced && !approval_permits(held->approval))
             break;
         answer = go_ahead(enforcer, question, held);
@@ -398,11 +397,9 @@ enum verdict enforcer_review(struct enforcer *enforcer, const struct question *q
     if (!goes_on)
         hold(enforcer, &decision, false, &held);
     pthread_mutex_unlock(&enforcer->lock);
-    if (!goes_on && can_be_lifted(enforcer, question, &held)) {
-        struct appeal appeal = appeal_of(question, &held);
+    if (!goes_on && can_be_lifted(enforcer, question, &held))
         goes_on = enforcer->options.only_logs ||
-                  (all_ask(&held) && approvals_cover(enforcer->approvals, &appeal));
-    }
+                  approval_permits(appeal(enforcer, question, &held, true, NULL));
     if (!goes_on)
         conclude(enforcer, question, &held, ANSWER_DENIAL, denial);
     return goes_on ? VERDICT_PERMIT : VERDICT_DENY;

@@ -52,28 +52,25 @@ int project_copy(int file)
 static int recall(struct project_watch *project, const char *format, struct slice content,
                   struct buffer *copy)
 {
-    int status = 0;
-    pthread_mutex_lock(&project->lock);
+    AUTO_LOCK(&project->lock);
     for (const struct kept_mask *kept = project->masks;
-         !status && kept < &project->masks[MASKS_KEPT_MAX] && kept->format; kept++) {
+         kept < &project->masks[MASKS_KEPT_MAX] && kept->format; kept++) {
         if (text_equal(kept->format, format) &&
             slice_equal(buffer_slice(&kept->content), content)) {
             buffer_append(copy, kept->copy.data, kept->copy.len);
-            status = kept->status;
+            return kept->status;
         }
     }
-    pthread_mutex_unlock(&project->lock);
-    return status;
+    return 0;
 }
 
 static void keep(struct project_watch *project, struct kept_mask mask)
 {
-    pthread_mutex_lock(&project->lock);
+    AUTO_LOCK(&project->lock);
     struct kept_mask *slot = &project->masks[project->next_mask++ % MASKS_KEPT_MAX];
     buffer_wipe(&slot->content);
     buffer_done(&slot->copy);
     *slot = mask;
-    pthread_mutex_unlock(&project->lock);
 }
 
 static struct buffer buffer_holding(struct slice content)
@@ -111,9 +108,8 @@ static bool is_usual_git_config(const char *path)
 
 static bool has_name_of_config(const char *path)
 {
-    const char *name = path_last_name(path);
-    return text_equal(name, "config") || text_equal(name, "config.lock") ||
-           text_equal(name, "config.worktree") || text_equal(name, "config.worktree.lock");
+    return text_is_one_of(path_last_name(path),
+                          "config config.lock config.worktree config.worktree.lock");
 }
 
 bool project_is_git_config(struct project_watch *project, const char *path)

@@ -5,7 +5,6 @@
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
-#include "lib/base/text.h"
 #include "lib/git/repository.h"
 #include "lib/git/secret_names.h"
 #include "lib/sys/helper.h"
@@ -78,9 +77,6 @@ void project_watch_free(struct project_watch *project)
     }
     fd_close(&project->events);
     roles_done(&project->roles);
-    pthread_mutex_destroy(&project->survey_lock);
-    pthread_mutex_destroy(&project->drafts_lock);
-    pthread_mutex_destroy(&project->lock);
     free(project->examiner);
     free(project->root);
     free(project->outer);
@@ -106,17 +102,12 @@ int project_open_regular(int file)
 int project_ask(const struct project_watch *project, const char *const *words, const int *fds,
                 struct buffer *output)
 {
-    static const char *const variables[] = { "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL",
-                                             "GIT_CONFIG_SYSTEM" };
-    AUTO_STRINGS struct strings argv = { 0 }, environment = { 0 };
+    AUTO_STRINGS struct strings argv = { 0 };
     strings_add(&argv, project->examiner);
     while (*words)
         strings_add(&argv, *words++);
-    for (size_t i = 0; i < ARRAY_LEN(variables); i++)
-        if (getenv(variables[i]))
-            strings_assign(&environment, variables[i], getenv(variables[i]));
     struct spawn spawn = { .argv = argv.items,
-                           .environment = environment.items,
+                           .inherited = "XDG_CONFIG_HOME GIT_CONFIG_GLOBAL GIT_CONFIG_SYSTEM",
                            .has_own_session = true,
                            .more_fds = fds };
     int status = spawn_capture(&spawn, SPAWN_ERRORS_DROPPED, ANSWER_WAIT_MS, output);
@@ -140,12 +131,10 @@ static void survey(struct project_watch *project)
 
 bool project_survey(struct project_watch *project)
 {
-    pthread_mutex_lock(&project->survey_lock);
+    AUTO_LOCK(&project->survey_lock);
     if (!project->is_surveyed)
         survey(project);
-    bool is_whole = project->is_whole;
-    pthread_mutex_unlock(&project->survey_lock);
-    return is_whole;
+    return project->is_whole;
 }
 
 enum role project_role(struct project_watch *project, const char *path, enum change change)
@@ -153,12 +142,10 @@ enum role project_role(struct project_watch *project, const char *path, enum cha
     /* A rule may cover more than the project. There, only the name can tell. */
     if (!project_contains(project, path))
         return roles_find(&(struct roles){ 0 }, path, change);
-    pthread_mutex_lock(&project->survey_lock);
+    AUTO_LOCK(&project->survey_lock);
     if (!project->is_surveyed)
         survey(project);
-    enum role role = project->is_whole ? roles_find(&project->roles, path, change) : ROLE_HOOK;
-    pthread_mutex_unlock(&project->survey_lock);
-    return role;
+    return project->is_whole ? roles_find(&project->roles, path, change) : ROLE_HOOK;
 }
 
 bool project_ignores_case(struct project_watch *project, const char *path)
@@ -167,10 +154,8 @@ bool project_ignores_case(struct project_watch *project, const char *path)
         return false;
     if (!project_survey(project))
         return true;
-    pthread_mutex_lock(&project->survey_lock);
-    bool ignores_case = project->roles.ignores_case;
-    pthread_mutex_unlock(&project->survey_lock);
-    return ignores_case;
+    AUTO_LOCK(&project->survey_lock);
+    return project->roles.ignores_case;
 }
 
 /* Packages bring files with such names, which are nobody's secrets. */
@@ -201,10 +186,8 @@ enum role project_linked_role(struct project_watch *project, const char *path, e
 enum git_directory project_git_directory_of(struct project_watch *project, const char *path)
 {
     AUTO_FREE char *parent = path_parent(path);
-    pthread_mutex_lock(&project->survey_lock);
-    enum git_directory kind = roles_git_directory(&project->roles, parent);
-    pthread_mutex_unlock(&project->survey_lock);
-    return kind;
+    AUTO_LOCK(&project->survey_lock);
+    return roles_git_directory(&project->roles, parent);
 }
 
 /* Where a link leads can change, as it moves or as other links on its way do. But of the links that

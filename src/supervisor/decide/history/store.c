@@ -85,7 +85,7 @@ int64_t rule_checksum(struct slice text, int64_t first_timepoint)
 /* The whole file appears in one step, so that no crash leaves part of one. */
 static int create(const char *path, struct error *err)
 {
-    AUTO_STORE sqlite3 *db = NULL;
+    AUTO(store_abandon) sqlite3 *db = NULL;
     AUTO_FREE char *sql = string_format("%s PRAGMA application_id = %d; PRAGMA user_version = %d;",
                                         schema, APPLICATION_ID, FORMAT_OF_EVENTS);
     sqlite3_int64 size = 0;
@@ -179,7 +179,7 @@ int store_open(const char *path, bool record_is_committed, sqlite3 **ret_db, str
     if (r < 0 || (size == 0 && (r = create(path, err)) < 0))
         return r;
 
-    AUTO_STORE sqlite3 *db = NULL;
+    AUTO(store_abandon) sqlite3 *db = NULL;
     r = open_existing(path, &db, err);
     /* A first start that was killed before it committed the record leaves a history with no event.
      */

@@ -25,7 +25,6 @@ int store_open(const char *path, bool record_is_committed, sqlite3 **ret_db, str
 
 /* Closes without writing, as after a refusal. */
 void store_abandon(sqlite3 **db);
-#define AUTO_STORE AUTO(store_abandon)
 
 static inline void statement_release(sqlite3_stmt **statement)
 {

@@ -13,7 +13,6 @@
 #include "lib/sys/spawn.h"
 #include "lib/sys/thread.h"
 #include "policy/catalog.h"
-#include "supervisor/peers/mcp/requests.h"
 
 enum {
     STALL_MAX_S = 60

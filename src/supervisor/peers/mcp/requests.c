@@ -1,10 +1,9 @@
-#include "supervisor/peers/mcp/requests.h"
 
 #include <sys/eventfd.h>
 
 #include "lib/base/log.h"
-#include "lib/base/text.h"
 #include "policy/catalog.h"
+#include "supervisor/peers/mcp/reader.h"
 #include "supervisor/records/telemetry.h"
 
 void mcp_record_completion(const struct mcp_readers *readers)
