@@ -41,7 +41,6 @@ static bool start(const struct run_limits *limits)
     /* Only a root with capabilities can do this. With no_new_privs, no exec gives any back. */
     for (unsigned long capability = 0; prctl(PR_CAPBSET_DROP, capability) == 0;)
         capability++;
-    must(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "cannot set no_new_privs");
     must(confine_capabilities(0), "cannot drop capabilities");
     check_proc();
     check_tracing();

@@ -83,10 +83,10 @@ void absence_reach_file(const struct caller *caller, struct target *target, enum
         (why == REACHING_TO_LOOK && !is_an_argument(caller, target)) ||
         (why == REACHING_TO_OPEN && is_search_for_settings(caller, target)))
         return;
-    AUTO_CLOSE int file = mounts_open_left_out(target->path);
+    AUTO_CLOSE int file = mounts_open_host(target->path);
     AUTO_FREE char *parent =
         file == -ENOENT && why == REACHING_TO_CREATE ? path_parent(target->path) : NULL;
-    AUTO_CLOSE int directory = parent ? mounts_open_left_out(parent) : -1;
+    AUTO_CLOSE int directory = parent ? mounts_open_host(parent) : -1;
     struct stat status;
     if (fstat(parent ? directory : file, &status) < 0 ||
         (status.st_mode & S_IFMT) != (parent ? S_IFDIR : S_IFREG))
@@ -138,7 +138,7 @@ static void leave_trace(const struct operation *operation, bool is_told)
                             (struct refusal){ GATE_NOT_IN_VIEW, reason });
     AUTO_FREE char *text = string_format("%s %s", spelling, reason);
     if (is_told)
-        denials_note(operation->caller, target->path, text);
+        denials_note_recorded(operation->caller, target->path, text);
     else
         telemetry_discount_denial(rules->enforcer->options.telemetry);
 }
@@ -157,10 +157,8 @@ static unsigned reads_of(const struct operation *operation)
 
 static bool is_observed(const struct mediator *mediator, unsigned reads, const char *path)
 {
-    struct policy *policy = enforcer_retain_policy(mediator->rules->enforcer);
-    bool is_observed = policy_observes_files(policy, reads, path, EXTENT_PATH);
-    policy_free(policy);
-    return is_observed;
+    AUTO_POLICY struct policy *policy = enforcer_retain_policy(mediator->rules->enforcer);
+    return policy_observes_files(policy, reads, path, EXTENT_PATH);
 }
 
 static bool only_looks(const struct operation *operation, unsigned reads)
@@ -205,10 +203,9 @@ static bool view_settles(const struct operation *operation)
 static bool is_never_permitted(const struct mediator *mediator, const char *path,
                                enum extent extent)
 {
-    struct policy *policy = enforcer_retain_policy(mediator->rules->enforcer);
-    enum outlook outlook = policy_outlook(policy, FS_EVERY_OPERATION, path, extent);
-    policy_free(policy);
-    return outlook == OUTLOOK_NEVER_PERMITTED && !mediator->rules->enforcer->options.only_logs;
+    AUTO_POLICY struct policy *policy = enforcer_retain_policy(mediator->rules->enforcer);
+    return policy_outlook(policy, FS_EVERY_OPERATION, path, extent) == OUTLOOK_NEVER_PERMITTED &&
+           !mediator->rules->enforcer->options.only_logs;
 }
 
 /* A permit for one file brings its whole folder into the view. The rest of that folder must look

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -56,18 +57,13 @@ int caller_read(const struct caller *caller, uint64_t address, void *bytes, size
     return transfer_result(process_vm_readv(caller_thread(caller), &local, 1, &remote, 1, 0), len);
 }
 
-static size_t smaller(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
 int caller_read_string(const struct caller *caller, uint64_t address, char *text, size_t size)
 {
     for (size_t len = 0; len < size;) {
         /* The page after the string's end may not be mapped. */
-        size_t chunk = smaller(SMALLEST_PAGE - (address + len) % SMALLEST_PAGE, size - len);
+        size_t chunk = MIN(SMALLEST_PAGE - (address + len) % SMALLEST_PAGE, size - len);
         if (len == 0)
-            chunk = smaller(chunk, USUAL_STRING_BYTES);
+            chunk = MIN(chunk, USUAL_STRING_BYTES);
         int r = caller_read(caller, address + len, &text[len], chunk);
         if (r < 0)
             return r;

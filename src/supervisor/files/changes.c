@@ -60,8 +60,3 @@ int changes_announce(const struct operation *operation, struct journal_change *c
     }
     return r;
 }
-
-void changes_conclude(const struct operation *operation, struct journal_change *change)
-{
-    journal_after(operation->caller->mediator->rules->journal, change);
-}

@@ -10,6 +10,7 @@
 #include "lib/base/path.h"
 #include "lib/base/string_set.h"
 #include "lib/base/text.h"
+#include "lib/sys/thread.h"
 #include "policy/temporal/table.h"
 #include "supervisor/files/caller.h"
 #include "supervisor/files/probes.h"
@@ -49,19 +50,17 @@ void denials_free(struct denials *denials)
                    denials->held_back_count - denials->held_back.count);
     strings_done(&denials->held_back);
     string_set_done(&denials->told);
-    pthread_mutex_destroy(&denials->lock);
     free(denials);
 }
 
 bool denials_is_first(struct denials *denials, const char *path)
 {
-    pthread_mutex_lock(&denials->lock);
+    AUTO_LOCK(&denials->lock);
     bool is_first = !string_set_has(&denials->told, path);
     if (is_first && denials->told_bytes < REMEMBERED_BYTES_MAX) {
         denials->told_bytes += strlen(path);
         string_set_add(&denials->told, path);
     }
-    pthread_mutex_unlock(&denials->lock);
     return is_first;
 }
 
@@ -94,18 +93,20 @@ bool denials_is_probe(const struct caller *caller, const char *path)
 
 void denials_note(struct caller *caller, const char *path, const char *text)
 {
-    const struct mediator *mediator = caller->mediator;
     char file[PATH_MAX];
-    const char *program = program_of(caller, file);
+    if (!caller->denial && is_news_to_reader(caller, path))
+        caller->denial = string_format(
+            "%s: %s: %s", serves_commands(caller->mediator) ? "strands-shell" : "strands-box",
+            program_of(caller, file), text);
+}
+
+void denials_note_recorded(struct caller *caller, const char *path, const char *text)
+{
     /* A program that was told to read such a file still says that it could not. */
-    if (is_start_up_probe(program, path)) {
-        telemetry_discount_denial(mediator->rules->enforcer->options.telemetry);
-        return;
-    }
-    if (caller->denial || !is_news_to_reader(caller, path))
-        return;
-    caller->denial = string_format(
-        "%s: %s: %s", serves_commands(mediator) ? "strands-shell" : "strands-box", program, text);
+    if (denials_is_probe(caller, path))
+        telemetry_discount_denial(caller->mediator->rules->enforcer->options.telemetry);
+    else
+        denials_note(caller, path, text);
 }
 
 int denials_write(void *context)
@@ -151,10 +152,9 @@ static bool is_full_screen(int fd)
 
 static void hold_back(struct denials *denials, const char *line)
 {
-    pthread_mutex_lock(&denials->lock);
+    AUTO_LOCK(&denials->lock);
     if (denials->held_back_count++ < HELD_BACK_MAX)
         strings_add(&denials->held_back, line);
-    pthread_mutex_unlock(&denials->lock);
 }
 
 void denials_print(struct caller *caller)

@@ -10,9 +10,11 @@ void denials_free(struct denials *denials);
 /* Remembers `path`, and says whether it is new. */
 bool denials_is_first(struct denials *denials, const char *path);
 
-/* Call once for each recorded denial. Keeps the text in the caller, because nothing may be printed
- * while a lock is held. */
+/* Keeps the text in the caller, because nothing may be printed while a lock is held. */
 void denials_note(struct caller *caller, const char *path, const char *text);
+/* The same, once for each denial that has a record. A program's start-up probe is neither told nor
+ * counted. */
+void denials_note_recorded(struct caller *caller, const char *path, const char *text);
 /* Whether the caller's program only looks for that file as it starts. */
 bool denials_is_probe(const struct caller *caller, const char *path);
 /* Prints what was noted during this call. */

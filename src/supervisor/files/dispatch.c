@@ -1,4 +1,3 @@
-#include "supervisor/files/dispatch.h"
 
 #include <stdlib.h>
 #include <sys/ioctl.h>

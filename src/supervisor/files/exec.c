@@ -1,6 +1,5 @@
 /* exec cannot be performed for the caller. Whatever a race runs instead stays in this sandbox, and
  * must be something that the floor lets it run. */
-#include <stdio.h>
 #include <sys/statfs.h>
 #include <sys/statvfs.h>
 
@@ -8,7 +7,7 @@
 #include "lib/base/path.h"
 #include "lib/sys/script.h"
 #include "supervisor/files/calls.h"
-#include "supervisor/files/live.h"
+#include "supervisor/files/mounts.h"
 #include "supervisor/files/names.h"
 #include "supervisor/files/own_fd.h"
 #include "supervisor/sandbox/elf_needs.h"
@@ -83,11 +82,13 @@ static int let_run(struct caller *caller, struct target *target, int live)
 
 static int find_interpreter(struct caller *caller, const char *path, struct target *target)
 {
-    if (snprintf(target->typed, PATH_MAX, "%s", path) >= PATH_MAX)
-        return -ENAMETOOLONG;
-    int r = target_find_typed(caller, (struct path_argument){ .dir = AT_FDCWD }, target);
-    names_release(caller);
+    int r = target_find_program(caller, path, target);
     return r < 0 ? r : check_runnable_file(caller, target);
+}
+
+static int open_live(const struct mediator *mediator, const struct target *target)
+{
+    return target_has_name(target) ? mounts_open_live(mediator, target->path, O_PATH) : -ENOENT;
 }
 
 /* A program from conda or Nix brings its own loader. */
@@ -98,15 +99,8 @@ static int let_loader_run(struct caller *caller, int content)
         return 0;
     AUTO_TARGET struct target loader = TARGET_INIT;
     int r = find_interpreter(caller, needs.interpreter, &loader);
-    AUTO_CLOSE int live = r < 0 ? r : live_open(caller->mediator, loader.path);
+    AUTO_CLOSE int live = r < 0 ? r : open_live(caller->mediator, &loader);
     return r < 0 ? r : let_run(caller, &loader, live);
-}
-
-static bool is_stand_in(const struct mediator *mediator, int fd)
-{
-    struct stat status;
-    return fstat(fd, &status) == 0 && status.st_dev == mediator->rules->stand_in.device &&
-           status.st_ino == mediator->rules->stand_in.inode;
 }
 
 /* The kernel runs a script's interpreter with no further exec, so that is followed here. */
@@ -118,8 +112,10 @@ static int exec_in_environment(struct caller *caller, struct target *target,
     char description[PATH_MAX];
     if (!target_has_name(target) && own_fd_describe(target->fd, description) > 0)
         call.typed_path = call.path = description;
-    AUTO_CLOSE int live = live_open(mediator, target->path);
-    call.is_covered_by_stand_in = is_stand_in(mediator, live);
+    AUTO_CLOSE int live = open_live(mediator, target);
+    struct stat status;
+    call.is_covered_by_stand_in =
+        fstat(live, &status) == 0 && is_file(mediator->rules->stand_in, &status);
     int r = ask_hook(caller, target, &call);
     if (r != EXEC_CONTINUES || !target_has_name(target))
         return r;

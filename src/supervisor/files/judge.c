@@ -8,6 +8,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/sys/directory.h"
 #include "supervisor/files/absence.h"
 #include "supervisor/files/own_fd.h"
 #include "supervisor/files/permits.h"
@@ -207,12 +208,6 @@ struct moving_tree {
     size_t entry_count;
 };
 
-static void directory_close(DIR **directory)
-{
-    if (*directory)
-        closedir(*directory);
-}
-
 static int judge_entry_move(const struct operation *operation, const char *from, const char *to)
 {
     int r = ask_about_implied(operation, from, FS_RENAME);
@@ -228,18 +223,10 @@ static int judge_tree_move(struct moving_tree *tree, int parent, const char *nam
     int fd = or_errno(openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
     if (fd < 0)
         return fd == -ENOTDIR || fd == -ENOENT ? 0 : fd;
-    AUTO(directory_close) DIR *directory = fdopendir(fd);
-    if (!directory) {
-        close(fd);
+    AUTO_DIRECTORY DIR *directory = directory_of_fd(fd);
+    if (!directory)
         return -ENOMEM;
-    }
-    for (;;) {
-        errno = 0;
-        const struct dirent *entry = readdir(directory);
-        if (!entry)
-            return -errno;
-        if (text_equal(entry->d_name, ".") || text_equal(entry->d_name, ".."))
-            continue;
+    for (const struct dirent *entry; (entry = directory_next(directory));) {
         if (++tree->entry_count > MOVED_ENTRIES_MAX || depth > MOVED_DEPTH_MAX)
             return -EXDEV;
         AUTO_FREE char *old_path = path_join(from, entry->d_name);
@@ -250,6 +237,7 @@ static int judge_tree_move(struct moving_tree *tree, int parent, const char *nam
         if (r < 0)
             return r;
     }
+    return -errno;
 }
 
 int judge_moved_tree(const struct operation *operation)

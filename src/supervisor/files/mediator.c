@@ -12,28 +12,30 @@
 
 int mediator_start(const struct mediator_setup *setup, struct mediator **ret, struct error *err)
 {
+    const struct confinement *given = &setup->confinement;
+    const struct sandbox_plan *plan = setup->plan;
     struct mediator *mediator = NEW(struct mediator);
     *mediator = (struct mediator){
         .rules = setup->rules,
-        .view = setup->view,
+        .view = plan->view,
         .sandbox = setup->sandbox,
-        .shares_host_network = setup->shares_host_network,
-        .doorway = setup->doorway,
+        .shares_host_network = !plan->network,
+        .doorway = plan->network ? plan->network->doorway : NULL,
         .hooks = setup->hooks,
         .command = setup->command,
         .traceparent = setup->traceparent ? string_copy(setup->traceparent) : NULL,
-        .listener = setup->listener,
-        .root = setup->view->profile == PROFILE_ENVIRONMENT ? setup->uncovered_root : setup->root,
-        .live_root = setup->root,
-        .uncovered_root = setup->uncovered_root,
+        .listener = given->listener,
+        .root = plan->view->profile == PROFILE_ENVIRONMENT ? given->uncovered_root : given->root,
+        .live_root = given->root,
+        .uncovered_root = given->uncovered_root,
         .terminal = terminal_keep(setup->inheritance),
         .denials = denials_new(),
     };
     if (setup->search_path)
         strings_split(&mediator->search_path, setup->search_path, ':');
 
-    if (setup->backend)
-        mediator->backend = *setup->backend;
+    if (given->backend)
+        mediator->backend = *given->backend;
 
     int r = own_fd_directory();
     if (r >= 0 && mediator->backend.attach)

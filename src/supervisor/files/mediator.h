@@ -4,19 +4,25 @@
 #pragma once
 
 #include <limits.h>
+#include <sys/stat.h>
 #include <sys/types.h>
 
 #include "lib/view/view.h"
 #include "supervisor/decide/enforcer.h"
 #include "supervisor/files/backend.h"
+#include "supervisor/sandbox/sandbox.h"
 
-struct doorway;
 struct egress_command;
 
 struct file_identity {
     dev_t device;
     ino_t inode;
 };
+
+static inline bool is_file(struct file_identity identity, const struct stat *status)
+{
+    return identity.device == status->st_dev && identity.inode == status->st_ino;
+}
 
 /* What holds for every sandbox of a run. It outlives the mediators and never changes. */
 struct mediator_rules {
@@ -95,25 +101,14 @@ struct mediator_hooks {
     const char *(*program_name)(void *context, const char *path);
 };
 
-struct inheritance;
-struct sandbox;
-
 struct mediator_setup {
     const struct mediator_rules *rules;
-    const struct view *view; /* must outlive the mediator */
-    int listener;            /* from seccomp; the mediator takes it */
-    int root;                /* O_PATH of the view's root; the mediator takes it */
-    /* O_PATH of a copy of the view in which no stand-in covers anything, or -1 outside the shell;
-     * the mediator takes it. */
-    int uncovered_root;
-    const struct mediator_backend *backend; /* NULL for namespaces */
-    pid_t pid1;                             /* or the keeper; as the sandbox sees it */
-    int network;                            /* -1 for the host's; borrowed */
-    struct sandbox *sandbox;                /* must outlive the mediator */
+    struct confinement confinement; /* the mediator takes its descriptors */
+    /* These two, and all that the plan points to, must outlive the mediator. */
+    const struct sandbox_plan *plan;
+    struct sandbox *sandbox;
     /* What a program that starts a session is given, or NULL. */
     const struct inheritance *inheritance;
-    bool shares_host_network;
-    struct doorway *doorway;              /* of the network, unless that is the host's; borrowed */
     const struct egress_command *command; /* optional; borrowed */
     const char *traceparent;              /* optional */
     const char *search_path;              /* the shell's PATH, where lookups need no permit */

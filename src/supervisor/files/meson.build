@@ -12,7 +12,6 @@ supervisor_sources += files(
   'exec.c',
   'inspect.c',
   'judge.c',
-  'live.c',
   'mediator.c',
   'mounts.c',
   'names.c',

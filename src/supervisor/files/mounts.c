@@ -6,21 +6,23 @@
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 
-static int open_exactly(int dir, const char *path)
-{
-    return file_open(dir, path, O_PATH | O_NOFOLLOW, 0, RESOLVE_NO_SYMLINKS);
-}
-
 /* `path` is empty or starts with a slash. */
-static int open_beneath(int dir, const char *path)
+static int open_beneath(int root, const char *path, int flags)
 {
-    return open_exactly(dir, path[0] && path[1] ? &path[1] : ".");
+    return file_open(root, path[0] && path[1] ? &path[1] : ".", flags | O_NOFOLLOW, 0,
+                     RESOLVE_NO_SYMLINKS);
 }
 
 int mounts_open_in_view(const struct mediator *mediator, const char *path)
 {
     return mediator->backend.open ? mediator->backend.open(mediator, path, O_PATH)
-                                  : open_beneath(mediator->root, path);
+                                  : open_beneath(mediator->root, path, O_PATH);
+}
+
+int mounts_open_live(const struct mediator *mediator, const char *path, int flags)
+{
+    return mediator->backend.open ? mediator->backend.open(mediator, path, flags)
+                                  : open_beneath(mediator->live_root, path, flags);
 }
 
 int mounts_name_in_view(const struct mediator *mediator, int len, char path[PATH_MAX])
@@ -33,7 +35,7 @@ int mounts_name_in_view(const struct mediator *mediator, int len, char path[PATH
 
 int mounts_open_uncovered(const struct mediator *mediator, const struct target *target)
 {
-    return open_beneath(mediator->uncovered_root, target->path);
+    return open_beneath(mediator->uncovered_root, target->path, O_PATH);
 }
 
 const struct region mounts_left_out = { .path = "/",
@@ -41,46 +43,54 @@ const struct region mounts_left_out = { .path = "/",
                                         .access = ACCESS_STAT | ACCESS_READ | ACCESS_WRITE,
                                         .decided = true };
 
-int mounts_open_left_out(const char *path)
-{
-    return open_exactly(AT_FDCWD, path);
-}
-
 bool mounts_need_host(const struct region *region)
 {
     return region && region->kind == REGION_HOST && (region->access & ACCESS_WRITE) &&
            (region->follows_name || !(region->floor & ACCESS_WRITE));
 }
 
-static int open_same_on_host(const char *path, const struct stat *expected)
+int mounts_open_host(const char *path)
 {
-    AUTO_CLOSE int fd = open_exactly(AT_FDCWD, path);
+    return file_open(AT_FDCWD, path, O_PATH | O_NOFOLLOW, 0, RESOLVE_NO_SYMLINKS);
+}
+
+/* Takes `opened`, and returns it if it is the expected object. */
+static int keep_if_same(int opened, const struct stat *expected)
+{
+    AUTO_CLOSE int fd = opened;
     struct stat status;
     if (fd < 0 || fstat(fd, &status) < 0 || !same_file(&status, expected))
         return fd == -EMFILE ? fd : CHANGED_MEANWHILE;
     return take_fd(&fd);
 }
 
-int mounts_open_name_on_host(const char *path)
-{
-    return open_exactly(AT_FDCWD, path);
-}
-
 int mounts_open_on_host(const struct target *target)
 {
-    return open_same_on_host(target->path, &target->status);
+    return keep_if_same(mounts_open_host(target->path), &target->status);
+}
+
+static int replace_object(struct target *target, int fd)
+{
+    if (fd < 0)
+        return fd;
+    fd_close(&target->fd);
+    target->fd = fd;
+    return 0;
 }
 
 int mounts_make_writable(struct target *target)
 {
     if (target->fd < 0 || !mounts_need_host(target->region))
         return target->fd < 0 ? target->fd : 0;
-    int fd = mounts_open_on_host(target);
-    if (fd < 0)
-        return fd;
-    fd_close(&target->fd);
-    target->fd = fd;
-    return 0;
+    return replace_object(target, mounts_open_on_host(target));
+}
+
+int mounts_move_to_live(const struct mediator *mediator, struct target *target)
+{
+    if (!serves_environment(mediator) || !target_is(target, S_IFDIR) || target->is_listing)
+        return 0;
+    int fd = target_has_name(target) ? mounts_open_live(mediator, target->path, O_PATH) : -ENOENT;
+    return replace_object(target, keep_if_same(fd, &target->status));
 }
 
 int mounts_open_parent(const struct mediator *mediator, const struct target *target)
@@ -90,9 +100,9 @@ int mounts_open_parent(const struct mediator *mediator, const struct target *tar
     AUTO_FREE char *path = path_parent(target->path);
     /* The view may have only made up the directory of a single file. */
     if (mounts_need_host(target->region) && target->region->follows_name)
-        return open_exactly(AT_FDCWD, path);
+        return mounts_open_host(path);
     AUTO_CLOSE int parent = target->region == &mounts_left_out
-                                ? mounts_open_left_out(path)
+                                ? mounts_open_host(path)
                                 : mounts_open_in_view(mediator, path);
     struct stat status;
     int r = parent < 0 ? parent : or_errno(fstat(parent, &status));
@@ -100,5 +110,6 @@ int mounts_open_parent(const struct mediator *mediator, const struct target *tar
         return r;
     if (!S_ISDIR(status.st_mode))
         return -ENOTDIR;
-    return mounts_need_host(target->region) ? open_same_on_host(path, &status) : take_fd(&parent);
+    return mounts_need_host(target->region) ? keep_if_same(mounts_open_host(path), &status)
+                                            : take_fd(&parent);
 }

@@ -13,15 +13,20 @@ int mounts_name_in_view(const struct mediator *mediator, int len, char path[PATH
  * writable, and which a descriptor would carry to any sandbox that it is passed to. */
 int mounts_open_uncovered(const struct mediator *mediator, const struct target *target) MUST_CHECK;
 
-/* The region of a file that the view leaves out, and the host's object at such a path. */
+/* In an environment the mediator looks paths up in a copy of the view. This reaches the mounts that
+ * the workload has, where nothing of a decided tree runs before it has been permitted. */
+int mounts_open_live(const struct mediator *mediator, const char *path, int flags) MUST_CHECK;
+/* Moves target->fd there if it is a directory, through which any file beneath could be run. */
+int mounts_move_to_live(const struct mediator *mediator, struct target *target) MUST_CHECK;
+
+/* The region of a file that the view leaves out. */
 extern const struct region mounts_left_out;
-int mounts_open_left_out(const char *path) MUST_CHECK;
 
 /* Whether the region may be changed, but not through its mount in the view. */
 bool mounts_need_host(const struct region *region);
 
 /* Whatever the host has at a canonical path now. */
-int mounts_open_name_on_host(const char *path) MUST_CHECK;
+int mounts_open_host(const char *path) MUST_CHECK;
 /* The target's own object on the host, or CHANGED_MEANWHILE. */
 int mounts_open_on_host(const struct target *target) MUST_CHECK;
 /* Makes target->fd one through which the object can be changed. */

@@ -4,10 +4,8 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "supervisor/files/absence.h"
-#include "supervisor/files/caller.h"
 #include "supervisor/files/calls.h"
 #include "supervisor/files/judge.h"
-#include "supervisor/files/live.h"
 #include "supervisor/files/mounts.h"
 #include "supervisor/files/names.h"
 #include "supervisor/files/own_fd.h"
@@ -129,7 +127,7 @@ static int prepare_existing(struct operation *operation)
     /* Only a regular file needs a writable mount. */
     if ((wanted & ACCESS_WRITE) && target_is(target, S_IFREG))
         return mounts_make_writable(target);
-    return live_move_directory(operation->caller->mediator, target);
+    return mounts_move_to_live(operation->caller->mediator, target);
 }
 
 /* The content goes only once the caller has its descriptor, for which it may have no room. */

@@ -54,7 +54,7 @@ int operation_run(struct operation *operation)
         r = changes_announce(operation, &change);
     if (r == 0)
         r = act(operation);
-    changes_conclude(operation, &change);
+    journal_after(operation->caller->mediator->rules->journal, &change);
     names_release(operation->caller);
     /* Before the answer, so that whatever the caller does next finds this in the history. */
     if (r != CHANGED_MEANWHILE)

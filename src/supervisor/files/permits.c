@@ -83,7 +83,7 @@ static void note_denial(const struct path_question *asked, enum answer answer, c
         answer == ANSWER_REFUSAL ? string_format("%s: %s", typed, text) : string_copy(text);
     /* Every change to git's configuration has the same path, and each has its own reason. */
     const char *subject = asked->operation->shield->objection ? text : asked->path;
-    denials_note(asked->operation->caller, subject, reason);
+    denials_note_recorded(asked->operation->caller, subject, reason);
 }
 
 struct file_asker {

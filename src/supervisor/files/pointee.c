@@ -13,12 +13,6 @@ enum {
     LINKS_MAX = 40 /* as in the kernel */
 };
 
-static void replace(char **text, char *replacement)
-{
-    free(*text);
-    *text = replacement;
-}
-
 static bool leads_into_a_process(const char *path)
 {
     return fnmatch("/proc/*/cwd", path, 0) == 0 || fnmatch("/proc/*/fd/*", path, 0) == 0;
@@ -49,14 +43,14 @@ int pointee_find(const char *link, const char *text, char **ret_path)
             continue;
         if (leads_into_a_process(path))
             return -EXDEV;
-        replace(&path, text_equal(name, "..") ? path_parent(path) : path_join(path, name));
+        string_replace(&path, text_equal(name, "..") ? path_parent(path) : path_join(path, name));
         if (strlen(path) >= PATH_MAX)
             return -ENAMETOOLONG;
         if (!read_host_link(path, link_text))
             continue;
         links++;
-        replace(&path, link_text[0] == '/' ? string_copy("/") : path_parent(path));
-        replace(&pending, string_format("%s/%s", link_text, rest ? rest : ""));
+        string_replace(&path, link_text[0] == '/' ? string_copy("/") : path_parent(path));
+        string_replace(&pending, string_format("%s/%s", link_text, rest ? rest : ""));
         rest = pending;
     }
     *ret_path = take_ptr(&path);

@@ -25,13 +25,6 @@ bool proc_parse_number(struct slice name, int *ret)
     return true;
 }
 
-/* What `ps` reads of every process. */
-static bool is_public(struct slice name)
-{
-    return slice_is(name, "stat") || slice_is(name, "statm") || slice_is(name, "status") ||
-           slice_is(name, "comm");
-}
-
 enum proc_entry proc_classify(const struct region *region, const char *path)
 {
     if (!region || region->kind != REGION_PROC)
@@ -48,7 +41,8 @@ enum proc_entry proc_classify(const struct region *region, const char *path)
         return PROC_OTHER;
     if (process != 1)
         return PROC_OF_PROCESS;
-    return is_public(rest) ? PROC_OTHER : PROC_OF_INIT;
+    /* What `ps` reads of every process. */
+    return slice_is_one_of(rest, "stat statm status comm") ? PROC_OTHER : PROC_OF_INIT;
 }
 
 int proc_follow_link(const struct mediator *mediator, const struct target *link, unsigned *ret_held)

@@ -43,8 +43,7 @@ static bool is_link_to_any(const struct strings *paths, const struct target *tar
 static bool is_authority_file(const struct mediator_rules *rules, const struct target *target)
 {
     for (size_t i = 0; target->fd >= 0 && i < rules->authority_file_count; i++)
-        if (rules->authority_files[i].device == target->status.st_dev &&
-            rules->authority_files[i].inode == target->status.st_ino)
+        if (is_file(rules->authority_files[i], &target->status))
             return true;
     return is_link_to_any(&rules->authority_paths, target);
 }

@@ -77,8 +77,7 @@ static bool is_of_destination(const struct path_question *asked)
 
 static bool object(struct shield *shield, const char *reason)
 {
-    free(shield->objection);
-    shield->objection = string_copy(reason);
+    string_replace(&shield->objection, string_copy(reason));
     return false;
 }
 

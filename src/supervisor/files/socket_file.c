@@ -32,7 +32,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void remember(int file)
 {
     struct own_socket_file made = { .fd = file };
-    pthread_mutex_lock(&lock);
+    AUTO_LOCK(&lock);
     for (size_t i = own_file_count; i-- > 0;) {
         if (fstat(own_files[i].fd, &made.status) < 0 || made.status.st_nlink == 0) {
             fd_close(&own_files[i].fd);
@@ -43,16 +43,14 @@ static void remember(int file)
         own_files[own_file_count++] = made;
     else
         fd_close(&made.fd);
-    pthread_mutex_unlock(&lock);
 }
 
 bool socket_file_is_own(const struct target *target)
 {
     bool is_own = false;
-    pthread_mutex_lock(&lock);
+    AUTO_LOCK(&lock);
     for (size_t i = 0; i < own_file_count; i++)
         is_own |= same_file(&own_files[i].status, &target->status);
-    pthread_mutex_unlock(&lock);
     return is_own;
 }
 

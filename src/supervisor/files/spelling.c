@@ -9,6 +9,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/sys/directory.h"
 #include "supervisor/files/mounts.h"
 #include "supervisor/files/permits.h"
 #include "supervisor/project/project.h"
@@ -59,17 +60,12 @@ static bool minds_case(int dir, const char *name)
 
 static bool is_listed(int dir, const char *name)
 {
-    int fd = openat(dir, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
-    if (!listing) {
-        fd_close(&fd);
-        return false;
-    }
-    const struct dirent *entry = readdir(listing);
-    while (entry && !text_equal(entry->d_name, name))
-        entry = readdir(listing);
-    closedir(listing);
-    return entry != NULL;
+    AUTO_DIRECTORY DIR *listing =
+        directory_of_fd(or_errno(openat(dir, ".", O_DIRECTORY | O_CLOEXEC)));
+    for (const struct dirent *entry; (entry = directory_next(listing));)
+        if (text_equal(entry->d_name, name))
+            return true;
+    return false;
 }
 
 bool spelling_is_alias(const struct mediator *mediator, const struct target *target,

@@ -112,3 +112,6 @@ static inline int caller_continue(struct caller *caller)
     caller->continues = true;
     return 0;
 }
+
+/* dispatch.c: handles and answers the call in caller->notification. */
+void dispatch(struct caller *caller);

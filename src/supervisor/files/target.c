@@ -12,7 +12,6 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "supervisor/files/caller.h"
-#include "supervisor/files/live.h"
 #include "supervisor/files/mounts.h"
 #include "supervisor/files/names.h"
 #include "supervisor/files/own_fd.h"
@@ -79,7 +78,7 @@ static void follow_replacement(struct target *target)
         target->is_dead_end = true;
         return;
     }
-    AUTO_CLOSE int fd = mounts_open_name_on_host(target->path);
+    AUTO_CLOSE int fd = mounts_open_host(target->path);
     struct stat status;
     bool is_current = fd >= 0 && target->fd >= 0 && fstat(fd, &status) == 0 &&
                       same_file(&status, &target->status);
@@ -95,9 +94,8 @@ static void settle(const struct mediator *mediator, struct target *target)
     target->region = view_find(mediator->view, target->path);
     if (target->region && target->region->follows_name && !target->is_dead_end)
         follow_replacement(target);
-    const struct file_identity *stand_in = &mediator->rules->stand_in;
     if (mediator->uncovered_root >= 0 && serves_commands(mediator) && target->fd >= 0 &&
-        target->status.st_dev == stand_in->device && target->status.st_ino == stand_in->inode &&
+        is_file(mediator->rules->stand_in, &target->status) &&
         (target_is_in(target, REGION_HOST) || target_is_in(target, REGION_SHARED))) {
         set_object(target, mounts_open_uncovered(mediator, target));
         target->is_covered = true;
@@ -247,7 +245,7 @@ static int look_up(struct walk *walk)
     /* Unlike a file, which may be a FIFO or leased, a directory is not disturbed by an open. */
     if (walk->listing_flags && !has_more_names(walk)) {
         set_object(walk->target,
-                   live_open_with(walk->mediator, walk->target->path, walk->listing_flags));
+                   mounts_open_live(walk->mediator, walk->target->path, walk->listing_flags));
         walk->target->is_listing = walk->target->fd >= 0;
         if (walk->target->is_listing)
             return 0;
@@ -517,6 +515,15 @@ int target_find(struct caller *caller, struct path_argument argument, struct tar
 {
     int r = target_read_typed(caller, argument, target);
     return r < 0 ? r : target_find_typed(caller, argument, target);
+}
+
+int target_find_program(struct caller *caller, const char *path, struct target *target)
+{
+    if (snprintf(target->typed, PATH_MAX, "%s", path) >= PATH_MAX)
+        return -ENAMETOOLONG;
+    int r = target_find_typed(caller, (struct path_argument){ .dir = AT_FDCWD }, target);
+    names_release(caller);
+    return r;
 }
 
 int target_find_from_root(const struct mediator *mediator, const char *path, struct target *target)

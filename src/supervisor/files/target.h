@@ -59,6 +59,8 @@ int target_find(struct caller *caller, struct path_argument argument, struct tar
 /* The same, once target->typed holds the path. */
 int target_find_typed(struct caller *caller, struct path_argument argument, struct target *target)
     MUST_CHECK;
+/* For a path that the kernel will look up by itself, as an interpreter's. Lets go of the lock. */
+int target_find_program(struct caller *caller, const char *path, struct target *target) MUST_CHECK;
 /* Takes no lock, and follows no link that belongs to a process. */
 int target_find_from_root(const struct mediator *mediator, const char *path, struct target *target)
     MUST_CHECK;

@@ -11,7 +11,6 @@
 #include "lib/base/memory.h"
 #include "lib/sys/thread.h"
 #include "supervisor/files/caller.h"
-#include "supervisor/files/dispatch.h"
 #include "supervisor/files/names.h"
 
 /* Linux 6.6: the caller and the mediator hand one CPU back and forth. */
@@ -19,9 +18,8 @@
 #define SYNC_WAKE_UP 1UL
 
 enum {
-    WORKERS_MAX = 256,        /* so one less call can be waiting at once */
-    EXTRA_WORKERS_MAX = 512,  /* beyond each sandbox's first, in the whole box */
-    WAIT_CHECK_NS = 50000000, /* how often a waiting worker looks after its caller */
+    WORKERS_MAX = 256,       /* so one less call can be waiting at once */
+    EXTRA_WORKERS_MAX = 512, /* beyond each sandbox's first, in the whole box */
     STOP_RETRY_MS = 2,
     /* Each call wakes every thread that is receiving, so few may be. */
     RECEIVERS_MAX = 2,
@@ -51,11 +49,6 @@ static atomic_int cpu_count;
  */
 static atomic_size_t extra_workers;
 
-static void do_nothing(int signal)
-{
-    (void)signal;
-}
-
 static void *work(void *argument);
 
 static int add_worker(struct workers *workers)
@@ -78,7 +71,7 @@ static int ensure_receiver(struct workers *workers)
 {
     if (workers->receiving > 0)
         return 0;
-    pthread_mutex_lock(&workers->lock);
+    AUTO_LOCK(&workers->lock);
     workers->receiving++;
     workers->running++;
     int r = 0;
@@ -89,7 +82,6 @@ static int ensure_receiver(struct workers *workers)
         workers->receiving--;
         workers->running--;
     }
-    pthread_mutex_unlock(&workers->lock);
     return r;
 }
 
@@ -100,14 +92,13 @@ static void rest_unless_needed(struct workers *workers)
     for (int count = workers->receiving; count < wanted;)
         if (atomic_compare_exchange_weak(&workers->receiving, &count, count + 1))
             return;
-    pthread_mutex_lock(&workers->lock);
+    AUTO_LOCK(&workers->lock);
     workers->running--;
     workers->resting++;
     while (workers->rousings == 0 && !workers->stopping)
         pthread_cond_wait(&workers->roused, &workers->lock);
     workers->rousings -= workers->rousings > 0;
     workers->resting--;
-    pthread_mutex_unlock(&workers->lock);
 }
 
 /* It is only an estimate, so workers may overwrite each other's. */
@@ -143,33 +134,26 @@ static bool answer_one(struct workers *workers, struct caller_cache *cache)
 
 static void *work(void *argument)
 {
-    sigset_t interruption;
-    sigemptyset(&interruption);
-    sigaddset(&interruption, SIGRTMIN);
-    pthread_sigmask(SIG_UNBLOCK, &interruption, NULL);
+    thread_allow_interruption();
 
     struct workers *workers = argument;
     struct caller_cache cache = CALLER_CACHE_INIT;
     while (!workers->stopping && answer_one(workers, &cache))
         continue;
     caller_cache_done(&cache);
-    pthread_mutex_lock(&workers->lock);
+    AUTO_LOCK(&workers->lock);
     if (++workers->ended_count == workers->count)
         pthread_cond_signal(&workers->ended);
-    pthread_mutex_unlock(&workers->lock);
     return NULL;
 }
 
 int workers_start(struct mediator *mediator)
 {
     struct workers *workers = mediator->workers = NEW(struct workers);
-    workers->mediator = mediator;
-    pthread_mutex_init(&workers->lock, NULL);
-    pthread_cond_init(&workers->roused, NULL);
-    pthread_cond_init(&workers->ended, NULL);
+    *workers =
+        (struct workers){ mediator, .lock = PTHREAD_MUTEX_INITIALIZER,
+                          .roused = PTHREAD_COND_INITIALIZER, .ended = PTHREAD_COND_INITIALIZER };
 
-    /* With no SA_RESTART, so that the signal ends a wait. */
-    sigaction(SIGRTMIN, &(struct sigaction){ .sa_handler = do_nothing }, NULL);
     ioctl(mediator->listener, NOTIF_SET_FLAGS, SYNC_WAKE_UP);
 
     cpu_set_t cpus;
@@ -195,9 +179,6 @@ void workers_free(struct workers *workers)
     for (size_t i = 0; i < workers->count; i++)
         pthread_join(workers->threads[i], NULL);
     extra_workers -= workers->count > 0 ? workers->count - 1 : 0;
-    pthread_cond_destroy(&workers->roused);
-    pthread_cond_destroy(&workers->ended);
-    pthread_mutex_destroy(&workers->lock);
     free(workers);
 }
 
@@ -228,28 +209,13 @@ static int reason_to_give_up(const struct caller *caller)
 
 int workers_wait_for(struct caller *caller, int (*attempt)(void *context), void *context)
 {
-    struct sigevent tick = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGRTMIN };
-    tick._sigev_un._tid = gettid();
-    timer_t timer;
-    if (timer_create(CLOCK_MONOTONIC, &tick, &timer) < 0)
-        return or_errno(-1);
     int r = step_aside(caller);
-    if (r == 0) {
-        struct timespec period = { .tv_nsec = WAIT_CHECK_NS };
-        timer_settime(timer, 0, &(struct itimerspec){ period, period }, NULL);
-        while ((r = attempt(context)) == -EINTR && (r = reason_to_give_up(caller)) == 0)
-            continue;
-        caller->mediator->workers->running++;
-    }
-    timer_delete(timer);
+    if (r < 0)
+        return r;
+    while ((r = thread_attempt(attempt, context)) == -EINTR && (r = reason_to_give_up(caller)) == 0)
+        continue;
+    caller->mediator->workers->running++;
     return r;
-}
-
-/* For a traced process, only SIGKILL ends the kernel's wait. */
-static bool is_doomed(const struct caller *caller)
-{
-    struct caller_status status;
-    return caller_status(caller, &status) == 0 && status.is_doomed;
 }
 
 void workers_wait_until_readable(struct caller *caller, int fd)
@@ -258,8 +224,10 @@ void workers_wait_until_readable(struct caller *caller, int fd)
     if (step_aside(caller) < 0)
         return;
     struct pollfd readable = { .fd = fd, .events = POLLIN };
-    while (poll(&readable, 1, WAIT_CHECK_NS / 1000000) <= 0 && !workers->stopping &&
-           caller_is_waiting(caller) && !is_doomed(caller))
+    struct caller_status status;
+    /* For a traced process, only SIGKILL ends the kernel's wait. */
+    while (poll(&readable, 1, THREAD_PATIENCE_MS) <= 0 && !workers->stopping &&
+           caller_is_waiting(caller) && (caller_status(caller, &status) < 0 || !status.is_doomed))
         continue;
     workers->running++;
 }

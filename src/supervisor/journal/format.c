@@ -138,14 +138,11 @@ int run_folder_open(int journal_folder, int64_t number)
 
 bool is_rebuildable_tree(int workspace, const char *path, size_t len)
 {
-    static const char *const names[] = { "node_modules", ".venv",         "__pycache__", ".cache",
-                                         ".mypy_cache",  ".pytest_cache", ".ruff_cache", ".tox",
-                                         ".gradle",      ".next",         ".turbo" };
     AUTO_FREE char *tree = string_copy_n(path, len);
     const char *name = strrchr(tree, '/') ? path_last_name(tree) : tree;
-    for (size_t i = 0; i < ARRAY_LEN(names); i++)
-        if (text_equal(name, names[i]))
-            return true;
+    if (text_is_one_of(name, "node_modules .venv __pycache__ .cache .mypy_cache .pytest_cache "
+                             ".ruff_cache .tox .gradle .next .turbo"))
+        return true;
 
     /* Elsewhere, a folder of this name holds sources. */
     static const char *const manifests[] = { "Cargo.toml", "pom.xml", "build.sbt" };

@@ -181,10 +181,8 @@ static int note_other_names(struct journal *journal, const struct journal_change
         if (r < 0)
             return r;
     }
-    if (paths) {
+    if (paths)
         strings_done(paths);
-        *paths = (struct strings){ 0 };
-    }
     return 0;
 }
 

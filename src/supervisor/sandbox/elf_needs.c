@@ -7,13 +7,9 @@
 #include "lib/base/memory.h"
 
 #if defined(__x86_64__)
-enum {
-    THIS_MACHINE = EM_X86_64
-};
+#define THIS_MACHINE EM_X86_64
 #elif defined(__aarch64__)
-enum {
-    THIS_MACHINE = EM_AARCH64
-};
+#define THIS_MACHINE EM_AARCH64
 #endif
 
 enum {

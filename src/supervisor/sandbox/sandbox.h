@@ -86,11 +86,11 @@ int sandbox_new_command(struct sandbox *environment, unsigned untrapped, struct 
 
 /* What a mediator needs. Every sandbox has one. The caller owns each descriptor. */
 struct confinement {
-    int root;
-    int listener;
+    int root;           /* O_PATH of the view's root */
+    int listener;       /* from seccomp */
     int uncovered_root; /* a copy of the view that no stand-in will cover; -1 but for a shell */
-    const struct mediator_backend *backend;
-    pid_t pid1; /* or the keeper; as the sandbox sees it */
+    const struct mediator_backend *backend; /* NULL for namespaces */
+    pid_t pid1;                             /* or the keeper; as the sandbox sees it */
 };
 
 /* Returns before the program's exec. A failure after that is an event. */

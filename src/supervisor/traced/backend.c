@@ -15,14 +15,14 @@
 static int attach(struct mediator *mediator, const struct mediator_setup *setup)
 {
     char directory[PATH_MAX];
-    int r = own_fd_describe(setup->root, directory);
-    if (r < 0 || setup->pid1 <= 1)
+    int r = own_fd_describe(setup->confinement.root, directory);
+    if (r < 0 || setup->confinement.pid1 <= 1)
         return r < 0 ? r : -EPROTO;
     struct backend_state *state = mediator->backend_state = NEW(struct backend_state);
-    *state = (struct backend_state){ .keeper = setup->pid1,
-                                     .network = setup->network,
+    *state = (struct backend_state){ .keeper = setup->confinement.pid1,
                                      .lock = PTHREAD_MUTEX_INITIALIZER };
-    layout_init(&state->layout, setup->view, directory);
+    state->network = setup->plan->network ? setup->plan->network->namespace : -1;
+    layout_init(&state->layout, setup->plan->view, directory);
     return 0;
 }
 

@@ -60,12 +60,12 @@ static int64_t await_number(int socket)
 /* Returns the socket on which further answers come. */
 static int ask_keeper(const struct caller *caller, enum wire_type type, const struct buffer *body)
 {
-    int pair[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
-        return or_errno(-1);
-    AUTO_CLOSE int ours = pair[0];
-    sandbox_tell_keeper(caller->mediator->sandbox, type, body, pair[1]);
-    close(pair[1]);
+    AUTO_CLOSE int ours = -1, theirs = -1;
+    int r = socket_pair(&ours, &theirs);
+    if (r < 0)
+        return r;
+    sandbox_tell_keeper(caller->mediator->sandbox, type, body, theirs);
+    fd_close(&theirs);
     return await_number(ours) < 0 ? -ESRCH : take_fd(&ours);
 }
 

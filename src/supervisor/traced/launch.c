@@ -9,6 +9,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
 #include "lib/sys/script.h"
+#include "lib/sys/thread.h"
 #include "lib/wire/launcher.h"
 #include "lib/wire/shell_call.h"
 #include "supervisor/files/caller.h"
@@ -33,11 +34,6 @@ struct launch {
 static void launch_done(struct launch *launch)
 {
     strings_done(&launch->words);
-}
-
-static bool is_file(struct file_identity identity, const struct stat *status)
-{
-    return identity.device == status->st_dev && identity.inode == status->st_ino;
 }
 
 void traced_let_run(struct caller *caller, const struct target *target, bool is_stand_in)
@@ -80,15 +76,6 @@ static int check_may_run(struct caller *caller, struct target *target, bool is_j
         if (is_file(notes->runnable[i], &target->status))
             return 0;
     return -EACCES;
-}
-
-static int find(struct caller *caller, const char *path, struct target *target)
-{
-    if (snprintf(target->typed, PATH_MAX, "%s", path) >= PATH_MAX)
-        return -ENAMETOOLONG;
-    int r = target_find_typed(caller, (struct path_argument){ .dir = AT_FDCWD }, target);
-    names_release(caller);
-    return r;
 }
 
 static int locate(const struct caller *caller, const struct target *target, char ret[PATH_MAX])
@@ -134,7 +121,7 @@ static struct redirection swap_redirection(struct caller *caller, struct redirec
     struct backend_state *state = caller->mediator->backend_state;
     struct redirection old = { 0 };
     new.process = caller_process(caller);
-    pthread_mutex_lock(&state->lock);
+    AUTO_LOCK(&state->lock);
     size_t i = 0, count = state->redirection_count;
     while (i < count && state->redirections[i].process != new.process)
         i++;
@@ -146,7 +133,6 @@ static struct redirection swap_redirection(struct caller *caller, struct redirec
     }
     if (new.path)
         *ARRAY_APPEND(state->redirections, state->redirection_count) = new;
-    pthread_mutex_unlock(&state->lock);
     return old;
 }
 
@@ -176,7 +162,7 @@ static void note_what_was_meant(const struct launch *launch, const struct target
 static int choose_stand_in(struct launch *launch, const struct target *target)
 {
     AUTO_TARGET struct target shim = TARGET_INIT;
-    int r = find(launch->caller, VIEW_SHIM_PATH, &shim);
+    int r = target_find_program(launch->caller, VIEW_SHIM_PATH, &shim);
     if (r < 0 || shim.fd < 0)
         return r < 0 ? r : shim.fd;
     launch->program = shim.status;
@@ -196,7 +182,7 @@ static int choose_program(struct launch *launch, const struct target *target, in
     if (!needs.interpreter || !needs.interpreter[0])
         return 0;
     AUTO_TARGET struct target loader = TARGET_INIT;
-    r = find(launch->caller, needs.interpreter, &loader);
+    r = target_find_program(launch->caller, needs.interpreter, &loader);
     if (r == 0)
         r = check_may_run(launch->caller, &loader, false);
     return r < 0 ? r : locate(launch->caller, &loader, launch->loader);
@@ -207,14 +193,11 @@ static void add_script_words(struct launch *launch, const struct target *script,
                              const struct script_line *line, int dir)
 {
     struct strings words = { 0 };
-    strings_add(&words, line->interpreter);
-    if (line->argument[0])
-        strings_add(&words, line->argument);
-    strings_add_owned(&words, dir == AT_FDCWD || script->typed[0] == '/'
-                                  ? string_copy(script->typed)
-                                  : string_format("/dev/fd/%d%s%s", dir,
-                                                  script->typed[0] ? "/" : "", script->typed));
-    strings_extend(&words, &launch->words, 1);
+    AUTO_FREE char *name =
+        dir == AT_FDCWD || script->typed[0] == '/'
+            ? string_copy(script->typed)
+            : string_format("/dev/fd/%d%s%s", dir, script->typed[0] ? "/" : "", script->typed);
+    script_add_words(line, name, &launch->words, &words);
     strings_done(&launch->words);
     launch->words = words;
 }
@@ -236,7 +219,7 @@ static int follow(struct launch *launch, struct target *target, int depth)
         return -ELOOP;
     add_script_words(launch, target, &line, dir);
     AUTO_TARGET struct target interpreter = TARGET_INIT;
-    r = find(caller, line.interpreter, &interpreter);
+    r = target_find_program(caller, line.interpreter, &interpreter);
     return r < 0 ? r : follow(launch, &interpreter, depth + 1);
 }
 

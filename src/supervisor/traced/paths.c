@@ -39,14 +39,9 @@ static int read_head(int dir, const char *path, char head[HEAD_BYTES])
 /* Those that say nothing of the host's processes or network. */
 static bool is_public(struct slice name)
 {
-    static const char *const names[] = { "self",    "thread-self", "cpuinfo",     "meminfo",
-                                         "stat",    "uptime",      "loadavg",     "version",
-                                         "vmstat",  "mounts",      "filesystems", "swaps",
-                                         "cgroups", "sys" };
-    for (size_t i = 0; i < ARRAY_LEN(names); i++)
-        if (slice_is(name, names[i]))
-            return true;
-    return false;
+    return slice_is_one_of(name,
+                           "self thread-self cpuinfo meminfo stat uptime loadavg version vmstat "
+                           "mounts filesystems swaps cgroups sys");
 }
 
 static struct slice take_name(const char **rest)

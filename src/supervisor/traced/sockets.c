@@ -7,6 +7,7 @@
 
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
+#include "lib/sys/thread.h"
 #include "lib/wire/loopback.h"
 #include "supervisor/files/caller.h"
 #include "supervisor/files/calls.h"
@@ -62,9 +63,8 @@ static void remember_name(int socket, const char *text, size_t len)
         return;
     given.inode = status.st_ino;
     memcpy((char *)&given.name.storage + PATH_OFFSET, text, len);
-    pthread_mutex_lock(&given_names_lock);
+    AUTO_LOCK(&given_names_lock);
     given_names[given_name_count++ % GIVEN_NAMES_MAX] = given;
-    pthread_mutex_unlock(&given_names_lock);
 }
 
 /* A connection has only its listener's real name, which an older one may have had too. */
@@ -73,7 +73,7 @@ static void recall_name(int socket, struct socket_name *name)
     struct stat status;
     if (fstat(socket, &status) < 0)
         return;
-    pthread_mutex_lock(&given_names_lock);
+    AUTO_LOCK(&given_names_lock);
     const struct given_name *found = NULL;
     for (size_t age = 1; age <= GIVEN_NAMES_MAX && age <= given_name_count; age++) {
         const struct given_name *given = &given_names[(given_name_count - age) % GIVEN_NAMES_MAX];
@@ -83,7 +83,6 @@ static void recall_name(int socket, struct socket_name *name)
     }
     if (found)
         *name = found->name;
-    pthread_mutex_unlock(&given_names_lock);
 }
 
 static int network_of(const struct caller *caller)

@@ -34,3 +34,10 @@ def test_a_link_cannot_go_on_from_whatever_its_follower_has_open(box):
                                     *plain])
     assert made == plain
     assert errors.count("a link cannot lead through a process's directory or descriptor") == 3
+
+
+def test_a_refused_link_is_explained_under_a_name_that_programs_probe(box):
+    box.policy = PERMIT_SHELL + PERMIT_FILES + FORBID_ENV
+    errors = box.shell("ln -s /proc/self/cwd/x .terminfo").stderr
+    assert "a link cannot lead through a process's directory or descriptor" in errors
+    assert str(2**64 - 1) not in errors
