@@ -14,7 +14,7 @@
 
 static void hold(const char *step)
 {
-    const char *held = getenv("HOLD_FILE");
+    const char *held = getenv("HOLD_FILE") ?: "";
     char armed[PATH_MAX];
     snprintf(armed, sizeof(armed), "%s.%s", held, step);
     for (int r = rename(armed, held); r == 0; r = access(held, F_OK))
@@ -38,10 +38,10 @@ int open(const char *file, int oflag, ...)
     return (int)syscall(SYS_openat, AT_FDCWD, file, oflag, mode);
 }
 
-ssize_t pwrite(int fd, const void *buf, size_t n, off_t offset)
+ssize_t pwrite(int fd, const void *buf, size_t nbytes, off_t offset)
 {
-    hold_result(buf, n);
-    return syscall(SYS_pwrite64, fd, buf, n, offset);
+    hold_result(buf, nbytes);
+    return syscall(SYS_pwrite64, fd, buf, nbytes, offset);
 }
 
 ssize_t process_vm_writev(pid_t pid, const struct iovec *lvec, unsigned long liovcnt,
