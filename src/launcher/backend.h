@@ -1,6 +1,8 @@
 /* What sets one back end apart, in the launcher and in each sandbox's PID 1 or keeper. */
 #pragma once
 
+#include <sys/socket.h>
+
 #include "launcher/launcher.h"
 #include "lib/wire/run_limits.h"
 
@@ -10,9 +12,10 @@ struct launcher_backend {
     void (*stop)(void); /* optional; once every sandbox has gone */
     unsigned long sandbox_namespaces, network_namespaces;
 
-    /* Each in a process of its own, which it ends. */
-    void (*make_network)(struct message_reader *ports);
-    void (*connect_to_port)(struct message_reader *order);
+    /* In a process of its own, which network.c ends. Only `connect` returns a failure. */
+    int (*make_network)(void);
+    int (*listen)(int network, uint16_t port);
+    int (*connect)(int network, sa_family_t family, uint16_t port);
 
     /* In a PID 1. Completes the enclosure. `network` is -1 for the host's, and `directory` NULL for
      * a sandbox that runs commands. */

@@ -3,6 +3,8 @@
 #pragma once
 
 #include <stdnoreturn.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
 
 #include "lib/view/layout.h"
 #include "lib/wire/launcher.h"
@@ -15,6 +17,13 @@
 #define STAGE_COVER_DIR "/cover.d"
 #define STAGE_TERMINALS "/terminals"
 #define STAGE_VIEW "/view" /* where a view is put together */
+
+enum {
+    /* A made-up directory can be entered, not listed, whatever rights pass down to it. */
+    MODE_ENTER_ONLY = 0111,
+    MODE_LISTABLE = 0555,
+    MODE_PRIVATE_TREE = 01777,
+};
 
 /* The socket to the supervisor, in whichever process this is. */
 extern int control_socket;
@@ -41,6 +50,10 @@ const char *fork_failure(const char *otherwise);
 /* network.c */
 noreturn void network_main(struct message_reader *ports);
 noreturn void network_connect_main(struct message_reader *order);
+/* For a network that is a namespace. */
+int network_make(void);
+int network_listen(int network, uint16_t port);
+int network_connect(int network, sa_family_t family, uint16_t port);
 
 /* mounts.c */
 /* A new /proc, for this PID namespace. `old` is where the host's is. */
@@ -49,15 +62,13 @@ void mounts_build_stage(int64_t scratch_bytes);
 /* Builds the view and makes it the root. For commands, returns a copy of it that later mounts do
  * not reach; otherwise -1. */
 int mounts_enter_view(const struct view *view);
-/* Fails unless `source`, opened at `path`, is still what was judged. Returns its mode. */
-mode_t region_check_source(const struct region *region, int source, const char *path);
+/* Opens a region's source in the host's tree at `host`. Fails unless it is still what was judged.
+ */
+int region_open_source(const struct region *region, const char *host, struct stat *ret_status);
 int mounts_cover_with_shim(const char *path) MUST_CHECK;
 int mounts_let_run(int file) MUST_CHECK;
 
 /* scratch.c */
-enum {
-    MODE_PRIVATE_TREE = 01777
-};
 /* Keeps the private trees in `path`, which is emptied, and no longer in STAGE_SCRATCH. */
 void scratch_move(const char *path);
 /* Removes them all. */

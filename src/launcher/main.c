@@ -99,10 +99,8 @@ static void serve(struct message *order, int children)
     if (is_sandbox)
         init_main(children);
     if (order->type == WIRE_CONNECT)
-        backend->connect_to_port(&order->reader);
-    else
-        backend->make_network(&order->reader);
-    abort();
+        network_connect_main(&order->reader);
+    network_main(&order->reader);
 }
 
 static void reap(int children)

@@ -21,7 +21,6 @@ launcher_sources = files(
   'traced/errands.c',
   'traced/foreground.c',
   'traced/keeper.c',
-  'traced/ports.c',
   'traced/privacy.c',
   'traced/restarts.c',
   'traced/stage.c',

@@ -15,9 +15,6 @@
 
 enum {
     INERT = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC,
-    /* A made-up directory can be entered, not listed, whatever rights pass down to it. */
-    MODE_ENTER_ONLY = 0111,
-    MODE_LISTABLE = 0555,
     SCRATCH_BYTES_PER_FILE = 4096,
 };
 
@@ -100,31 +97,39 @@ static int new_private_tree(void)
                   : new_file_system("tmpfs", reserve_options, INERT);
 }
 
-mode_t region_check_source(const struct region *region, int source, const char *path)
+static const char *source_path(const struct region *region)
 {
-    struct stat status;
-    must(fstat(source, &status), "cannot examine %s", path);
-    if (S_ISDIR(status.st_mode) != region->is_directory) {
+    return region->kind == REGION_HOST ? region->path : region->source;
+}
+
+int region_open_source(const struct region *region, const char *host, struct stat *ret_status)
+{
+    const char *path = source_path(region);
+    AUTO_FREE char *whole = string_format("%s%s", host, path);
+    int source = file_open(AT_FDCWD, whole, O_PATH, 0, RESOLVE_NO_SYMLINKS);
+    errno = source < 0 ? -source : 0;
+    must(source, "cannot open %s", path);
+    must(fstat(source, ret_status), "cannot examine %s", path);
+    if (S_ISDIR(ret_status->st_mode) != region->is_directory) {
         errno = region->is_directory ? ENOTDIR : EISDIR;
         fail(STEP_APPLY, "%s changed kind since the run judged it", path);
     }
-    if (region->inode && (status.st_dev != region->device || status.st_ino != region->inode)) {
+    if (region->inode &&
+        (ret_status->st_dev != region->device || ret_status->st_ino != region->inode)) {
         errno = ESTALE;
         fail(STEP_APPLY, "%s was replaced since the run judged it; start the box again", path);
     }
-    return status.st_mode;
+    return source;
 }
 
 static int copy_from_host(const struct region *region)
 {
-    const char *path = region->kind == REGION_HOST ? region->path : region->source;
-    AUTO_FREE char *staged = string_format(STAGE_HOST "%s", path);
-    AUTO_CLOSE int source = must(open_path(AT_FDCWD, staged), "cannot open %s", path);
-    mode_t mode = region_check_source(region, source, path);
+    struct stat status;
+    AUTO_CLOSE int source = region_open_source(region, STAGE_HOST, &status);
 
     unsigned attributes = MOUNT_ATTR_NOSUID;
     /* A device is written through a read-only mount too, where its mode cannot change. */
-    bool is_device = S_ISCHR(mode);
+    bool is_device = S_ISCHR(status.st_mode);
     if (!is_device)
         attributes |= MOUNT_ATTR_NODEV;
     if (is_device || !(region->floor & ACCESS_WRITE))
@@ -134,7 +139,7 @@ static int copy_from_host(const struct region *region)
     bool maps_code = (region->access & (ACCESS_READ | ACCESS_WRITE)) == ACCESS_READ;
     if (!(region->access & ACCESS_EXEC) && !maps_code)
         attributes |= MOUNT_ATTR_NOEXEC;
-    return copy_tree(source, attributes, path);
+    return copy_tree(source, attributes, source_path(region));
 }
 
 static int fill_later(struct builder *builder, int tree)

@@ -1,4 +1,4 @@
-/* Sets up a new network namespace and hands it to the supervisor, or connects to a port in one. */
+/* Sets up a new network and hands it to the supervisor, or connects to a port in one. */
 #include <fcntl.h>
 #include <net/if.h>
 #include <netinet/in.h>
@@ -10,15 +10,16 @@
 #include <linux/ipv6.h>
 #include <linux/sockios.h>
 
-#include "launcher/launcher.h"
+#include "launcher/backend.h"
 #include "lib/wire/loopback.h"
 
 enum {
     CONNECT_TIMEOUT_S = 5
 };
 
-static int listen_on_loopback(uint16_t port)
+int network_listen(int network, uint16_t port)
 {
+    (void)network; /* this process is in it */
     union loopback_address address = loopback_address_of(AF_INET, port);
     int type = port == NAME_SERVER_PORT ? SOCK_DGRAM : SOCK_STREAM;
     int listener = must(socket(AF_INET, type | SOCK_NONBLOCK, 0), "cannot open a socket");
@@ -43,25 +44,18 @@ static void add_second_addresses(int probe)
     ioctl(socket(AF_INET6, SOCK_DGRAM, 0), SIOCSIFADDR, &v6);
 }
 
-void network_main(struct message_reader *ports)
+int network_make(void)
 {
     int probe = must(socket(AF_INET, SOCK_DGRAM, 0), "cannot open a socket");
     struct ifreq loopback = { .ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK };
     must(ioctl(probe, SIOCSIFFLAGS, &loopback), "cannot bring up loopback");
     add_second_addresses(probe);
-
-    int fds[1 + NETWORK_LISTENERS_MAX];
-    size_t count = 0;
-    fds[count++] = must(ioctl(probe, SIOCGSKNS), "cannot open the network namespace");
-    while (ports->rest.len > 0 && count < ARRAY_LEN(fds))
-        fds[count++] = listen_on_loopback((uint16_t)message_get_number(ports));
-    must(message_send(control_socket, WIRE_READY, NULL, fds, count),
-         "cannot hand the network over");
-    _exit(0);
+    return must(ioctl(probe, SIOCGSKNS), "cannot open the network namespace");
 }
 
-static int connect_to(sa_family_t family, uint16_t port)
+int network_connect(int network, sa_family_t family, uint16_t port)
 {
+    must(setns(network, CLONE_NEWNET), "cannot enter the network");
     union loopback_address address = loopback_address_of(family, port);
     int fd = socket(family, SOCK_STREAM, 0);
     setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){ .tv_sec = CONNECT_TIMEOUT_S },
@@ -71,6 +65,17 @@ static int connect_to(sa_family_t family, uint16_t port)
                : fd;
 }
 
+void network_main(struct message_reader *ports)
+{
+    int fds[1 + NETWORK_LISTENERS_MAX] = { backend->make_network() };
+    size_t count = 1;
+    while (ports->rest.len > 0 && count < ARRAY_LEN(fds))
+        fds[count++] = backend->listen(fds[0], (uint16_t)message_get_number(ports));
+    must(message_send(control_socket, WIRE_READY, NULL, fds, count),
+         "cannot hand the network over");
+    _exit(0);
+}
+
 /* A server that listens on "localhost" may have taken either address. */
 void network_connect_main(struct message_reader *order)
 {
@@ -78,9 +83,8 @@ void network_connect_main(struct message_reader *order)
     struct message network = { 0 };
     if (message_receive(control_socket, 0, &network) < 0 || network.fd_count != 1)
         _exit(1);
-    must(setns(network.fds[0], CLONE_NEWNET), "cannot enter the network");
-    int fd = connect_to(AF_INET, port);
+    int fd = backend->connect(network.fds[0], AF_INET, port);
     if (fd < 0)
-        fd = must(connect_to(AF_INET6, port), "cannot connect");
+        fd = must(backend->connect(network.fds[0], AF_INET6, port), "cannot connect");
     _exit(message_send(control_socket, WIRE_READY, NULL, &fd, 1) < 0);
 }

@@ -9,6 +9,7 @@
 #include "launcher/traced/traced.h"
 #include "lib/base/file.h"
 #include "lib/sys/confine.h"
+#include "lib/wire/loopback.h"
 
 /* The mediator knows its callers by their numbers in /proc. */
 static void check_proc(void)
@@ -75,11 +76,33 @@ static void build(const struct view *view, int network, const char *directory,
     landlock_scope_signals(enclosure->landlock_abi);
 }
 
+static int new_socket(void)
+{
+    return must(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0), "cannot open a socket");
+}
+
+/* A network is a directory (lib/wire/loopback.h). */
+static int listen_on_port(int network, uint16_t port)
+{
+    int listener = new_socket();
+    errno = -loopback_bind(network, listener, loopback_address_of(AF_INET, port));
+    must(-errno, "cannot make a socket in box_dir for port %u", port);
+    must(listen(listener, SOMAXCONN), "cannot listen on port %u", port);
+    return listener;
+}
+
+static int connect_to_port(int network, sa_family_t family, uint16_t port)
+{
+    int fd = new_socket();
+    return loopback_connect(network, fd, family, port) < 0 ? -1 : fd;
+}
+
 const struct launcher_backend traced_backend = {
     .start = start,
     .stop = scratch_clear,
-    .make_network = ports_make_network,
-    .connect_to_port = ports_connect,
+    .make_network = stage_make_network,
+    .listen = listen_on_port,
+    .connect = connect_to_port,
     .build = build,
     .fork = keeper_fork,
     .kill = targets_kill,

@@ -11,6 +11,7 @@
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
+#include "lib/sys/directory.h"
 
 enum {
     TRACE_OPTIONS = PTRACE_O_EXITKILL | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
@@ -119,17 +120,12 @@ static bool maps_only(int process, const char *loader)
 {
     char program[PATH_MAX], mapped[PATH_MAX];
     bool is_known = read_name(process, "exe", program);
-    DIR *maps = fdopendir(openat(process, "map_files", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    if (!maps)
-        return false;
-    errno = 0;
-    for (const struct dirent *entry; is_known && (entry = readdir(maps));)
-        is_known = entry->d_name[0] == '.' ||
-                   (read_name(dirfd(maps), entry->d_name, mapped) &&
-                    (text_equal(mapped, program) || text_equal(mapped, loader)));
-    is_known &= errno == 0;
-    closedir(maps);
-    return is_known;
+    AUTO_DIRECTORY DIR *maps =
+        directory_of_fd(openat(process, "map_files", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    for (const struct dirent *entry; is_known && (entry = directory_next(maps));)
+        is_known = read_name(dirfd(maps), entry->d_name, mapped) &&
+                   (text_equal(mapped, program) || text_equal(mapped, loader));
+    return maps && is_known && errno == 0;
 }
 
 static bool runs_what_was_judged(pid_t id, const struct expected_exec *expected)

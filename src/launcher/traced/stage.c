@@ -10,11 +10,6 @@
 #include "lib/base/path.h"
 #include "lib/base/text.h"
 
-enum {
-    MODE_ENTER_ONLY = 0111,
-    MODE_LISTABLE = 0555,
-};
-
 static const char *stage;
 
 void stage_open(const char *directory)
@@ -115,15 +110,6 @@ static bool is_made_up(const struct region *region)
                         region->kind == REGION_PROC || region_is_private_tree(region));
 }
 
-/* A mount would be refused for the same reasons. */
-static void check_host_region(const struct region *region)
-{
-    const char *path = region->kind == REGION_HOST ? region->path : region->source;
-    AUTO_CLOSE int fd = file_open(AT_FDCWD, path, O_PATH, 0, RESOLVE_NO_SYMLINKS);
-    errno = fd < 0 ? -fd : 0;
-    region_check_source(region, must(fd, "cannot open %s", path), path);
-}
-
 /* A region is never looked up through the tree that holds it, but must show in its listing. */
 static void show_in_tree(const struct view_layout *layout, const struct region *tree,
                          const struct region *region)
@@ -154,8 +140,9 @@ int stage_lay_out(const struct view *view, struct view_layout *ret)
          region++) {
         AUTO_FREE char *parent = path_parent(region->path);
         const struct region *outer = view_find(view, parent);
+        /* A mount would be refused for the same reasons. */
         if (region->kind == REGION_HOST || region->kind == REGION_BORROWED)
-            check_host_region(region);
+            close(region_open_source(region, "", &(struct stat){ 0 }));
         if (is_made_up(region) || is_made_up(outer))
             make_up(&scenery, region);
         if (outer && region_is_private_tree(outer))

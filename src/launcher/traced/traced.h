@@ -15,10 +15,6 @@ void stage_open(const char *directory);
 int stage_lay_out(const struct view *view, struct view_layout *ret);
 int stage_make_network(void);
 
-/* ports.c */
-noreturn void ports_make_network(struct message_reader *ports);
-noreturn void ports_connect(struct message_reader *order);
-
 /* keeper.c */
 struct tracee {
     pid_t id;

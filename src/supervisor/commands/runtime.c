@@ -72,7 +72,8 @@ static void fill_rules(struct runtime *runtime, const struct stat *shim)
                                       .workspace = processes->agent.workspace,
                                       .box_dir = runtime->box_dir->root.path,
                                       .stand_in = { shim->st_dev, shim->st_ino },
-                                      .absences = denials_new() };
+                                      .absences = &runtime->absences };
+    seen_paths_init(&runtime->absences);
     runtime->held_config = add_authority(rules, &runtime->config->file);
     runtime->held_policy = add_authority(rules, &runtime->config->policy);
     AUTO_STRINGS struct strings secret_files = { 0 };
@@ -151,7 +152,7 @@ static void undo_init(struct runtime *runtime)
     strings_done(&runtime->rules.pinned_paths);
     strings_done(&runtime->rules.toolchain_paths);
     free(runtime->rules.authority_files);
-    denials_free(runtime->rules.absences);
+    seen_paths_done(&runtime->absences);
     fd_close(&runtime->held_config);
     fd_close(&runtime->held_policy);
     free(runtime->shim);

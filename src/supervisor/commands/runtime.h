@@ -8,6 +8,7 @@
 #include "supervisor/files/mediator.h"
 #include "supervisor/peers/commands.h"
 #include "supervisor/peers/egress.h"
+#include "supervisor/records/seen_paths.h"
 #include "supervisor/records/telemetry.h"
 #include "supervisor/sandbox/host_sockets.h"
 #include "supervisor/sandbox/sandbox.h"
@@ -55,6 +56,7 @@ struct runtime {
     uint16_t ports[PORT_COUNT];               /* the same in every network */
     struct strings placeholders, disclosures; /* of the gateway's routes */
     struct mediator_rules rules;
+    struct seen_paths absences;
     int held_config;
     int held_policy;
     struct resolved_view *resolved_views;

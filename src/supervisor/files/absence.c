@@ -125,7 +125,7 @@ static void leave_trace(const struct operation *operation, bool is_told)
     const struct mediator *mediator = operation->caller->mediator;
     const struct mediator_rules *rules = mediator->rules;
     const struct target *target = operation->target;
-    if (!is_told && (is_routine(target->path) || !denials_is_first(rules->absences, target->path)))
+    if (!is_told && (is_routine(target->path) || !seen_paths_add(rules->absences, target->path)))
         return;
     AUTO_FREE char *spelling = path_abbreviate(target->path, rules->operator_home);
     struct request request = {

@@ -8,7 +8,6 @@
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
-#include "lib/base/string_set.h"
 #include "lib/base/text.h"
 #include "lib/sys/thread.h"
 #include "policy/temporal/table.h"
@@ -17,51 +16,18 @@
 #include "supervisor/files/workers.h"
 #include "supervisor/records/telemetry.h"
 
-#define REMEMBERED_BYTES_MAX (4 * MIB) /* past it, a path may be told more than once */
 #define LINE_BYTES_MAX (128 * KIB)
 
-enum {
-    HELD_BACK_MAX = 100
-};
-
-struct denials {
-    pthread_mutex_t lock;
-    struct string_set told;
-    size_t told_bytes;
-    struct strings held_back;
-    size_t held_back_count;
-};
-
-struct denials *denials_new(void)
+void denials_done(struct denials *denials)
 {
-    struct denials *denials = NEW(struct denials);
-    pthread_mutex_init(&denials->lock, NULL);
-    return denials;
-}
-
-void denials_free(struct denials *denials)
-{
-    if (!denials)
-        return;
-    for (size_t i = 0; i < denials->held_back.count; i++)
-        log_plain("%s", denials->held_back.items[i]);
-    if (denials->held_back_count > denials->held_back.count)
-        log_notice("%zu more paths were denied; the records name them",
-                   denials->held_back_count - denials->held_back.count);
-    strings_done(&denials->held_back);
-    string_set_done(&denials->told);
-    free(denials);
-}
-
-bool denials_is_first(struct denials *denials, const char *path)
-{
-    AUTO_LOCK(&denials->lock);
-    bool is_first = !string_set_has(&denials->told, path);
-    if (is_first && denials->told_bytes < REMEMBERED_BYTES_MAX) {
-        denials->told_bytes += strlen(path);
-        string_set_add(&denials->told, path);
+    for (size_t i = 0; i < HELD_BACK_MAX && denials->held_back[i]; i++) {
+        log_plain("%s", denials->held_back[i]);
+        free(denials->held_back[i]);
     }
-    return is_first;
+    if (denials->held_back_count > HELD_BACK_MAX)
+        log_notice("%zu more paths were denied; the records name them",
+                   denials->held_back_count - HELD_BACK_MAX);
+    seen_paths_done(&denials->told);
 }
 
 /* An agent that runs as a command reads each of its own commands through another stream. */
@@ -72,7 +38,7 @@ static bool is_news_to_reader(struct caller *caller, const char *path)
     if (fd >= 0)
         fstat(fd, &stream);
     AUTO_FREE char *key = string_format("%ju %s", (uintmax_t)stream.st_ino, path);
-    return denials_is_first(caller->mediator->denials, key);
+    return seen_paths_add(&caller->mediator->denials.told, key);
 }
 
 /* The result may point into `file`. */
@@ -150,13 +116,6 @@ static bool is_full_screen(int fd)
     return tcgetattr(fd, &terminal) == 0 && !(terminal.c_lflag & ICANON);
 }
 
-static void hold_back(struct denials *denials, const char *line)
-{
-    AUTO_LOCK(&denials->lock);
-    if (denials->held_back_count++ < HELD_BACK_MAX)
-        strings_add(&denials->held_back, line);
-}
-
 void denials_print(struct caller *caller)
 {
     AUTO_FREE char *line = take_ptr(&caller->denial);
@@ -164,7 +123,10 @@ void denials_print(struct caller *caller)
     if (fd < 0)
         return;
     if (!serves_commands(caller->mediator) && is_full_screen(fd)) {
-        hold_back(caller->mediator->denials, line);
+        struct denials *denials = &caller->mediator->denials;
+        size_t place = denials->held_back_count++;
+        if (place < HELD_BACK_MAX)
+            denials->held_back[place] = take_ptr(&line);
         return;
     }
     AUTO_BUFFER struct buffer escaped = buffer_with_limit(LINE_BYTES_MAX - 1);

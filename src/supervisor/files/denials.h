@@ -3,12 +3,8 @@
 
 #include "supervisor/files/state.h"
 
-struct denials *denials_new(void);
-/* Prints those that were held back from a full-screen program. Accepts NULL. */
-void denials_free(struct denials *denials);
-
-/* Remembers `path`, and says whether it is new. */
-bool denials_is_first(struct denials *denials, const char *path);
+/* Prints those that were held back from a full-screen program. */
+void denials_done(struct denials *denials);
 
 /* Keeps the text in the caller, because nothing may be printed while a lock is held. */
 void denials_note(struct caller *caller, const char *path, const char *text);

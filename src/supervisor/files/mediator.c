@@ -29,8 +29,8 @@ int mediator_start(const struct mediator_setup *setup, struct mediator **ret, st
         .live_root = given->root,
         .uncovered_root = given->uncovered_root,
         .terminal = terminal_keep(setup->inheritance),
-        .denials = denials_new(),
     };
+    seen_paths_init(&mediator->denials.told);
     if (setup->search_path)
         strings_split(&mediator->search_path, setup->search_path, ':');
 
@@ -80,7 +80,7 @@ void mediator_free(struct mediator *mediator)
     workers_free(mediator->workers);
     if (mediator->backend.detach)
         mediator->backend.detach(mediator);
-    denials_free(mediator->denials);
+    denials_done(&mediator->denials);
     fd_close(&mediator->listener);
     fd_close(&mediator->terminal);
     fd_close(&mediator->live_root);

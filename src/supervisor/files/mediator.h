@@ -48,7 +48,7 @@ struct mediator_rules {
      * exec must see the host's file there. */
     struct file_identity stand_in;
 
-    struct denials *absences; /* the paths outside a view that the run has recorded */
+    struct seen_paths *absences; /* the paths outside a view that the run has recorded */
 };
 
 /* The thread whose call is being answered. Valid only during a hook. */

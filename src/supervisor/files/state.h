@@ -15,10 +15,20 @@
 #include <stdatomic.h>
 
 #include "supervisor/files/mediator.h"
+#include "supervisor/records/seen_paths.h"
 
 struct permit;
 struct workers;
-struct denials;
+
+enum {
+    HELD_BACK_MAX = 100
+};
+
+struct denials {
+    struct seen_paths told;
+    char *held_back[HELD_BACK_MAX];
+    atomic_size_t held_back_count; /* of those past the limit too */
+};
 
 struct mediator {
     const struct mediator_rules *rules;
@@ -43,7 +53,7 @@ struct mediator {
     struct sandbox *sandbox;
     atomic_uint exec_count;
     struct workers *workers;
-    struct denials *denials;
+    struct denials denials;
 };
 
 static inline bool serves_commands(const struct mediator *mediator)

@@ -1,4 +1,4 @@
-/* The paths that a run has already listed as read. Only a keyed hash of each is kept. */
+/* The paths that have already been listed, or told. Only a keyed hash of each is kept. */
 #pragma once
 
 #include <pthread.h>

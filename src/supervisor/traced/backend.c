@@ -12,6 +12,8 @@
 #include "supervisor/files/own_fd.h"
 #include "supervisor/traced/traced.h"
 
+pthread_mutex_t traced_lock = PTHREAD_MUTEX_INITIALIZER;
+
 static int attach(struct mediator *mediator, const struct mediator_setup *setup)
 {
     char directory[PATH_MAX];
@@ -19,8 +21,7 @@ static int attach(struct mediator *mediator, const struct mediator_setup *setup)
     if (r < 0 || setup->confinement.pid1 <= 1)
         return r < 0 ? r : -EPROTO;
     struct backend_state *state = mediator->backend_state = NEW(struct backend_state);
-    *state = (struct backend_state){ .keeper = setup->confinement.pid1,
-                                     .lock = PTHREAD_MUTEX_INITIALIZER };
+    state->keeper = setup->confinement.pid1;
     state->network = setup->plan->network ? setup->plan->network->namespace : -1;
     layout_init(&state->layout, setup->plan->view, directory);
     return 0;

@@ -121,7 +121,7 @@ static struct redirection swap_redirection(struct caller *caller, struct redirec
     struct backend_state *state = caller->mediator->backend_state;
     struct redirection old = { 0 };
     new.process = caller_process(caller);
-    AUTO_LOCK(&state->lock);
+    AUTO_LOCK(&traced_lock);
     size_t i = 0, count = state->redirection_count;
     while (i < count && state->redirections[i].process != new.process)
         i++;

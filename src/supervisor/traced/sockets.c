@@ -45,7 +45,6 @@ static struct given_name {
     struct socket_name name, real;
 } given_names[GIVEN_NAMES_MAX];
 static size_t given_name_count;
-static pthread_mutex_t given_names_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static int read_name(int socket, bool of_peer, struct socket_name *ret)
 {
@@ -63,7 +62,7 @@ static void remember_name(int socket, const char *text, size_t len)
         return;
     given.inode = status.st_ino;
     memcpy((char *)&given.name.storage + PATH_OFFSET, text, len);
-    AUTO_LOCK(&given_names_lock);
+    AUTO_LOCK(&traced_lock);
     given_names[given_name_count++ % GIVEN_NAMES_MAX] = given;
 }
 
@@ -73,7 +72,7 @@ static void recall_name(int socket, struct socket_name *name)
     struct stat status;
     if (fstat(socket, &status) < 0)
         return;
-    AUTO_LOCK(&given_names_lock);
+    AUTO_LOCK(&traced_lock);
     const struct given_name *found = NULL;
     for (size_t age = 1; age <= GIVEN_NAMES_MAX && age <= given_name_count; age++) {
         const struct given_name *given = &given_names[(given_name_count - age) % GIVEN_NAMES_MAX];

@@ -1,12 +1,12 @@
 /* /dev/pts is the host's, so a sandbox is shown only the terminals that it has made. Each is kept
  * as a descriptor, which gives EIO once the terminal has gone, whoever has its number by then. */
-#include <stdio.h>
 #include <sys/ioctl.h>
 
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/sys/thread.h"
 #include "supervisor/files/caller.h"
 #include "supervisor/files/proc.h"
 #include "supervisor/traced/traced.h"
@@ -21,14 +21,11 @@ struct made_terminal {
     int fd; /* O_PATH */
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct made_terminal *terminals;
 static size_t terminal_count;
 
-/* Takes the lock, and forgets those that have gone. */
-static void lock_and_prune(void)
+static void forget_those_gone(void)
 {
-    pthread_mutex_lock(&lock);
     for (size_t i = terminal_count; i-- > 0;) {
         struct stat status;
         if (fstat(terminals[i].fd, &status) < 0 || status.st_nlink == 0) {
@@ -45,13 +42,12 @@ static pid_t owner_for(const struct mediator *mediator)
 
 static int find(pid_t keeper, unsigned number)
 {
-    int fd = -ENOENT;
-    lock_and_prune();
-    for (size_t i = 0; i < terminal_count && fd == -ENOENT; i++)
+    AUTO_LOCK(&traced_lock);
+    forget_those_gone();
+    for (size_t i = 0; i < terminal_count; i++)
         if (terminals[i].number == number && terminals[i].keeper == keeper)
-            fd = or_errno(fcntl(terminals[i].fd, F_DUPFD_CLOEXEC, 0));
-    pthread_mutex_unlock(&lock);
-    return fd;
+            return or_errno(fcntl(terminals[i].fd, F_DUPFD_CLOEXEC, 0));
+    return -ENOENT;
 }
 
 int traced_open_terminal(const struct mediator *mediator, const char *name)
@@ -83,13 +79,14 @@ int traced_note_opened(const struct mediator *mediator, const struct target *tar
         return or_errno(-1);
 
     size_t own_count = 0;
-    lock_and_prune();
+    AUTO_LOCK(&traced_lock);
+    forget_those_gone();
     for (size_t i = 0; i < terminal_count; i++)
         own_count += terminals[i].keeper == made.keeper;
-    if (own_count < TERMINALS_MAX)
-        *ARRAY_APPEND(terminals, terminal_count) = made;
-    else
+    if (own_count >= TERMINALS_MAX) {
         close(made.fd);
-    pthread_mutex_unlock(&lock);
-    return own_count < TERMINALS_MAX ? 0 : -ENOSPC;
+        return -ENOSPC;
+    }
+    *ARRAY_APPEND(terminals, terminal_count) = made;
+    return 0;
 }

@@ -17,12 +17,14 @@ struct redirection {
     char *path, *typed_path;
 };
 
+/* Guards this folder's tables: of redirections, of terminals and of sockets' names. */
+extern pthread_mutex_t traced_lock;
+
 /* Of one mediator. */
 struct backend_state {
     struct view_layout layout;
     pid_t keeper;
     int network; /* borrowed; -1 for the host's */
-    pthread_mutex_t lock;
     struct redirection *redirections;
     size_t redirection_count;
 };
