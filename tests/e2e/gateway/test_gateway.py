@@ -339,20 +339,39 @@ def test_a_refusal_is_printed_for_the_command_that_hit_it(box, network):
     assert "policy denied" not in result.stderr
 
 
+def full_pipe(box):
+    """Its two ends, and how many bytes it holds. An input pipe with no name would be replaced."""
+    os.mkfifo(box.root / "pipe")
+    unread, stalled = (os.open(box.root / "pipe", mode | os.O_NONBLOCK)
+                       for mode in (os.O_RDONLY, os.O_WRONLY))
+    size = 0
+    with pytest.raises(BlockingIOError):
+        while True:
+            size += os.write(stalled, bytes(4096))
+    os.set_blocking(stalled, True)
+    return unread, stalled, size
+
+
 def test_a_stalled_stderr_holds_up_no_decision(box, network):
     box.policy = PERMIT_ALL + forbid("http:request", 'context.input.path == "/no"')
     network.serve()
-    unread, stalled = os.pipe()
-    os.set_blocking(stalled, False)
-    with pytest.raises(BlockingIOError):
-        while True:
-            os.write(stalled, bytes(4096))
-    os.set_blocking(stalled, True)
+    unread, stalled, _ = full_pipe(box)
     with open(unread), open(stalled) as full:
         result = box.run(
             "bash -c 'curl -so /dev/null https://api.test/no; curl -s https://api.test/' 2>&0",
             stdin=full)
     assert result.stdout == "hello"
+
+
+def test_a_refusal_that_met_a_full_stderr_is_printed_once_there_is_room(box, network):
+    box.policy = PERMIT_ALL + forbid("http:request", 'context.input.path == "/no"')
+    network.serve()
+    unread, stalled, size = full_pipe(box)
+    with open(unread) as reader:
+        with open(stalled) as full:
+            box.run(f"bash -c 'curl -so /dev/null https://api.test/no; "
+                    f"head -c {size} <&1 >/dev/null' 2>&0", stdin=full, stdout=reader)
+        assert reader.read() == f"strands-shell: effect denied: {denial('api.test:443/no')}\n"
 
 
 def test_a_shell_commands_trace_context_is_passed_on(box, network):
