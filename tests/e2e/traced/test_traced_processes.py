@@ -257,8 +257,8 @@ def test_a_kill_leaves_no_process_and_signals_no_other(box, victim):
                 stack.callback(os.close, handle := os.pidfd_open(pid))
                 if pid in descendants(process.pid):
                     signal.pidfd_send_signal(handle, signal.SIGKILL)
-        wait_until(lambda: sorted(name_of(pid) for pid in descendants(process.pid)
-                                  if is_running(pid)) == ["sh", "sleep"])
+        shell = int(status_of(bystander)["PPid"][0])
+        wait_until(lambda: [*filter(is_running, descendants(shell))] == [bystander])
         assert_is_untouched(bystander)
         process.communicate("\n")
         assert process.returncode != 0
