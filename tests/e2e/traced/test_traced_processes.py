@@ -117,6 +117,7 @@ fcntl.ioctl(0, termios.TIOCSCTTY, 0)
 job = subprocess.Popen(["env", "--block-signal", "sleep", "600"], process_group=0)
 subprocess.run([*sys.argv[1:], str(job.pid)])
 print(re.search(r"ShdPnd:\\s*(.*)", open(f"/proc/{job.pid}/status").read())[1].strip("0") or None)
+job.kill()
 """
 FOREGROUND = """
 import errno, fcntl, os, signal, struct, sys, termios
@@ -165,6 +166,8 @@ def test_a_process_can_close_its_memory_until_it_runs_another_program(any_box):
                 return open(path).close() or True
             except PermissionError:
                 return False
+        # Yama keeps a child from its parent's memory, unless PR_SET_PTRACER says otherwise.
+        libc.prctl(0x59616D61, os.getpid(), 0, 0, 0)
         for dumpable in 0, 1, 0:
             libc.prctl(4, dumpable, 0, 0, 0)
             if not os.fork():
