@@ -69,7 +69,7 @@ void processes_done(struct processes *processes);
 
 /* Visits the agent, then the tools, then the servers. */
 #define FOR_EACH_PROCESS(name, all) \
-    for (const struct process *name = &(all)->agent; name; name = processes_next(all, name))
+    for (const struct process *(name) = &(all)->agent; name; (name) = processes_next(all, name))
 const struct process *processes_next(const struct processes *all, const struct process *process);
 
 /* Whether canonical `path` lies under no `deny`, and under an entry of one of `lists`, which has a

@@ -43,10 +43,10 @@ const char *table_string(const struct toml_node *table, const char *key, const c
 bool table_flag(const struct toml_node *table, const char *key);
 
 /* `parent` is a table, an array or NULL. */
-#define FOR_EACH_CHILD(child, parent)                                                      \
-    for (const struct toml_node *child##_parent = (parent),                                \
-                                *child = child##_parent ? child##_parent->children : NULL; \
-         child && child < child##_parent->children + child##_parent->count; child++)
+#define FOR_EACH_CHILD(child, parent)                                                        \
+    for (const struct toml_node *child##_parent = (parent),                                  \
+                                *(child) = child##_parent ? child##_parent->children : NULL; \
+         (child) && (child) < child##_parent->children + child##_parent->count; (child)++)
 
 /* Refuses more than `max` children, which are called `noun`. `node` may be NULL. */
 int reader_check_count(const struct reader *reader, const struct toml_node *node, size_t max,

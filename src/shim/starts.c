@@ -57,12 +57,16 @@ int execvp(const char *file, char *const argv[])
     return -1;
 }
 
-#define SPAWN(name)                                                                           \
-    int name(pid_t *pid, const char *path, const posix_spawn_file_actions_t *file_actions,    \
-             const posix_spawnattr_t *attrp, char *const argv[], char *const envp[])          \
-    {                                                                                         \
-        __typeof__(&name) original = dlsym(RTLD_NEXT, #name);                                 \
-        return RETRY_IF_REPLACED(path, original(pid, path, file_actions, attrp, argv, envp)); \
-    }
-SPAWN(posix_spawn)
-SPAWN(posix_spawnp)
+int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *file_actions,
+                const posix_spawnattr_t *attrp, char *const argv[], char *const envp[])
+{
+    __typeof__(&posix_spawn) original = dlsym(RTLD_NEXT, "posix_spawn");
+    return RETRY_IF_REPLACED(path, original(pid, path, file_actions, attrp, argv, envp));
+}
+
+int posix_spawnp(pid_t *pid, const char *file, const posix_spawn_file_actions_t *file_actions,
+                 const posix_spawnattr_t *attrp, char *const argv[], char *const envp[])
+{
+    __typeof__(&posix_spawnp) original = dlsym(RTLD_NEXT, "posix_spawnp");
+    return RETRY_IF_REPLACED(file, original(pid, file, file_actions, attrp, argv, envp));
+}

@@ -117,14 +117,14 @@ static int add_entry(struct journal *journal, pid_t author, const char *path, in
     if (r < 0)
         return r;
 
-    size_t size = strlen(path) + 1,
-           shared_len = S_ISREG(now->mode) && before->links > 1 ? strlen(extended) : 0;
-    struct kept_path *entry = memory_zeroed(1, sizeof(*entry) + size + shared_len + 1);
+    const char *shared = S_ISREG(now->mode) && before->links > 1 ? extended : "";
+    size_t size = strlen(path) + 1, shared_size = strlen(shared) + 1;
+    struct kept_path *entry = memory_zeroed(1, sizeof(*entry) + size + shared_size);
     char *texts = (char *)(entry + 1);
     *entry = (struct kept_path){ .path = memcpy(texts, path, size),
                                  .before = *before,
                                  .extended_hash = hash_bytes(0, slice_of_string(extended)),
-                                 .extended = memcpy(&texts[size], extended, shared_len) };
+                                 .extended = memcpy(&texts[size], shared, shared_size) };
     *ARRAY_APPEND(journal->entries, journal->entry_count) = entry;
     tsearch(entry, &journal->by_path, compare_leading_strings);
     if (first)
