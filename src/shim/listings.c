@@ -13,7 +13,7 @@
 
 static int open_directory(int dir, const char *path, int flags)
 {
-    long fd = syscall(SYS_openat, dir, path, flags, 0, 0, (long)MARK_FOR_KERNEL);
+    long fd = syscall(SYS_openat, dir, path, flags, (long)MARK_FOR_KERNEL, 0, 0L);
     if (fd < 0 && kernel_answers_alone())
         fd = syscall(SYS_openat, dir, path, flags, 0, 0, 0L);
     return (int)fd;

@@ -175,7 +175,7 @@ GUARD(guard_faccessat, ACCESS_RULES(2));
 
 GUARD(guard_open, OPEN_RULES(1));
 GUARD(guard_openat,
-      { .conditions = { IS(5, MARK_FOR_KERNEL), MASKED(2, LISTING_FLAGS_MASK, O_DIRECTORY) },
+      { .conditions = { IS(3, MARK_FOR_KERNEL), MASKED(2, LISTING_FLAGS_MASK, O_DIRECTORY) },
         .action = SECCOMP_RET_ALLOW, .only_in = FILTER_FREE_METADATA },
       OPEN_RULES(2));
 GUARD(guard_creat, SET_ID_RULES(1, ALWAYS));

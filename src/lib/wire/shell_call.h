@@ -32,7 +32,9 @@ struct meant_exec {
 enum {
     MARK_FOR_BOX = SHELL_CALL_OPTION,
     MARK_FOR_KEEPER, /* the same for an exec, which the keeper refuses unless Box has made it */
-    MARK_FOR_KERNEL, /* offers the open of a directory to the kernel, if metadata is free */
+    /* As its mode, this offers the open of a directory to the kernel, if metadata is free. A sixth
+     * argument would stay in its register, and mark a later open that nothing repeats. */
+    MARK_FOR_KERNEL,
 };
 
 /* An open whose flags have only O_DIRECTORY of these can do no more than list. */

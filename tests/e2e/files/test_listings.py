@@ -2,6 +2,7 @@
 
 import platform
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,7 @@ OPENAT = {"x86_64": 257, "aarch64": 56}[platform.machine()]
 MARK_FOR_KERNEL = 0x426f7823
 OPEN_MARKED = f"""import ctypes, os, sys
 for path, flags in zip(sys.argv[1::2], sys.argv[2::2]):
-    arguments = {OPENAT}, -100, path.encode(), getattr(os, flags), 0, 0, {MARK_FOR_KERNEL}
+    arguments = {OPENAT}, -100, path.encode(), getattr(os, flags), {MARK_FOR_KERNEL}
     print(ctypes.CDLL(None).syscall(*arguments) >= 0)"""
 
 
@@ -50,6 +51,16 @@ def test_the_mark_opens_nothing_that_a_rule_closes(any_box, operation, make, fla
     any_box.policy += forbid_operation(operation)
     result = any_box.run('exec python3 -c "$0" "$@"', OPEN_MARKED, "closed", flags, "open", flags)
     assert result.stdout == "False\nTrue\n" and "policy denied" in result.stderr
+
+
+def test_the_mark_does_not_pass_to_the_next_open(any_box):
+    """Only Box can list /sys, which it has made up."""
+    source = """#include <fcntl.h>
+        int main(void) {
+            return openat(AT_FDCWD, "/usr", O_DIRECTORY) < 0 || open("/sys", O_DIRECTORY) < 0; }"""
+    subprocess.run(["cc", "-Wl,-z,now", "-xc", "-o", any_box.project / "opens", "-"], input=source,
+                   text=True, check=True)
+    assert any_box.shell("./opens").returncode == 0
 
 
 @pytest.mark.parametrize("program", ["ls", "find"])
