@@ -8,6 +8,7 @@
 #include "supervisor/files/direct.h"
 #include "supervisor/files/mounts.h"
 #include "supervisor/files/own_fd.h"
+#include "supervisor/files/shield.h"
 #include "supervisor/files/terminal.h"
 
 static int prepare_change(struct operation *operation)
@@ -116,7 +117,8 @@ static int set_length(struct operation *operation)
     if (!target_is(target, S_IFREG))
         return target_is(target, S_IFDIR) ? -EISDIR : -EINVAL;
     AUTO_CLOSE int fd = reopen_target(operation->caller, target, O_WRONLY);
-    return fd < 0 ? fd : or_errno(ftruncate(fd, *len));
+    int file = shield_note_opened(operation, fd);
+    return file < 0 ? file : or_errno(ftruncate(file, *len));
 }
 
 int call_truncate(struct caller *caller, struct path_argument path, off_t len)

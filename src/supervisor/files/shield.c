@@ -99,6 +99,10 @@ static bool has_known_content(struct shield *shield, int file)
     if (fstat(file, &shield->judged) < 0)
         return false;
     bool needs_copy = opens_to_read(asked);
+    fd_close(&shield->draft);
+    shield->draft = project_hold_draft(project, &shield->judged, needs_copy ? &shield->copy : NULL);
+    if (shield->draft >= 0)
+        return true;
     if (needs_copy && (shield->copy = project_copy(file)) < 0)
         return false;
     int content = needs_copy ? shield->copy : file;
@@ -416,9 +420,10 @@ int shield_note_opened(const struct operation *operation, int fd)
         return fd;
     if (shield->makes_lock)
         project_note_lock(project, fd);
-    if (shield->notes_writer)
+    AUTO_CLOSE int held = take_fd(&shield->draft);
+    if (shield->notes_writer && held < 0)
         project_note_written(project, fd, &shield->judged);
-    int flags = operation->open_call->flags;
+    int flags = operation->open_call ? operation->open_call->flags : O_WRONLY;
     if (!shield->gets_draft && !(shield->notes_writer && (flags & O_ACCMODE) == O_WRONLY))
         return fd;
     shield->draft = project_open_draft(project, operation->target->path, fd, shield->copy, flags);

@@ -47,18 +47,27 @@ static void set_access_time(const struct draft *draft, struct timespec time)
 }
 
 /* Gives why it could not, or NULL. */
-static const char *write_back(struct project_watch *project, struct draft *draft)
+static const char *write_back(struct draft *draft)
 {
+    draft->ticks = 0;
     clock_gettime(CLOCK_REALTIME_COARSE, &draft->written);
     if (is_as_written(draft, draft->copy))
         return NULL;
     if (!is_as_written(draft, draft->original))
         return "it has been changed in another way meanwhile";
     int r = transfer(draft->copy, draft->original, &draft->hash);
-    struct stat status;
-    if (r == 0 && fstat(draft->original, &status) == 0 && is_as_written(draft, draft->original))
-        project_note_written(project, draft->original, &status);
     return r < 0 ? strerror(-r) : NULL;
+}
+
+/* A write-back reads all of the file, and others wait for it. So a large one's turn comes later. */
+static bool is_due(struct draft *draft)
+{
+    struct stat status;
+    return fstat(draft->copy, &status) < 0 ||
+           (++draft->ticks > (size_t)status.st_size / MIB &&
+            (status.st_ctim.tv_sec == draft->written.tv_sec
+                 ? status.st_ctim.tv_nsec >= draft->written.tv_nsec
+                 : status.st_ctim.tv_sec > draft->written.tv_sec));
 }
 
 /* This may put the last draft in its place. */
@@ -66,13 +75,9 @@ static void settle(struct project_watch *project, struct draft *draft, bool is_n
 {
     /* Only a file that nobody else has open or mapped can be leased. */
     ends = ends || fcntl(draft->copy, F_SETLEASE, F_WRLCK) == 0;
-    struct stat status;
-    if (!ends && !is_needed && fstat(draft->copy, &status) == 0 &&
-        (status.st_ctim.tv_sec == draft->written.tv_sec
-             ? status.st_ctim.tv_nsec < draft->written.tv_nsec
-             : status.st_ctim.tv_sec < draft->written.tv_sec))
+    if (!ends && !is_needed && !is_due(draft))
         return;
-    const char *failure = write_back(project, draft);
+    const char *failure = write_back(draft);
     if (failure)
         log_warning("what the box writes to %s is not saved: %s", draft->path, failure);
     if (!ends && !failure) {
@@ -80,6 +85,9 @@ static void settle(struct project_watch *project, struct draft *draft, bool is_n
         return;
     }
     set_access_time(draft, (struct timespec){ .tv_nsec = UTIME_NOW });
+    struct stat status;
+    if (fstat(draft->original, &status) == 0 && is_as_written(draft, draft->original))
+        project_note_written(project, draft->original, &status);
     close(draft->original);
     close(draft->copy);
     free(draft->path);
@@ -127,6 +135,7 @@ static int add(struct project_watch *project, const char *path, int file, int co
         return or_errno(-1);
     /* The workload's locks are on the copy, where no program outside would meet them. */
     fcntl(original, F_OFD_SETLK, &(struct flock){ .l_type = F_WRLCK });
+    futimens(copy, (struct timespec[]){ draft.of_original.st_atim, draft.of_original.st_mtim });
     fcntl(copy, F_SETSIG, SIGURG); /* of its lease; nothing here minds that */
     draft.path = string_copy(path);
     draft.original = take_fd(&original);
@@ -153,6 +162,19 @@ int project_open_draft(struct project_watch *project, const char *path, int file
                  : or_errno(fcntl(file, F_DUPFD_CLOEXEC, 0));
 }
 
+int project_hold_draft(struct project_watch *project, const struct stat *file, int *ret_copy)
+{
+    AUTO_LOCK(&project->drafts_lock);
+    const struct draft *draft = find(project, file, false);
+    AUTO_CLOSE int copy = draft && ret_copy ? project_copy(draft->original) : -1;
+    if (!draft || !is_as_written(draft, ret_copy ? copy : draft->original))
+        return -ENOENT;
+    int held = own_fd_reopen(draft->copy, O_RDONLY);
+    if (held >= 0 && ret_copy)
+        *ret_copy = take_fd(&copy);
+    return held;
+}
+
 bool project_settle_draft(struct project_watch *project, const struct stat *file)
 {
     if (!project || project->draft_count == 0)
@@ -171,7 +193,8 @@ int project_find_original(struct project_watch *project, int fd)
         return -ENOENT;
     AUTO_LOCK(&project->drafts_lock);
     const struct draft *draft = find(project, &status, true);
-    return draft ? own_fd_reopen(draft->original, O_PATH) : -ENOENT;
+    bool has_name = draft && fstat(draft->original, &status) == 0 && status.st_nlink > 0;
+    return has_name ? own_fd_reopen(draft->original, O_PATH) : -ENOENT;
 }
 
 void project_end_drafts(struct project_watch *project)

@@ -72,6 +72,10 @@ void project_note_written(struct project_watch *project, int file, const struct 
  * and `flags` only write. A new draft starts with `content`, or empty if that is negative. */
 int project_open_draft(struct project_watch *project, const char *path, int file, int content,
                        int flags) MUST_CHECK;
+/* If `file` holds only what its draft has put there, gives a descriptor that keeps the draft going,
+ * and a project_copy() unless `ret_copy` is NULL. */
+int project_hold_draft(struct project_watch *project, const struct stat *file, int *ret_copy)
+    MUST_CHECK;
 /* These accept a NULL `project`. The first brings the file up to date, and says if it had a draft.
  */
 bool project_settle_draft(struct project_watch *project, const struct stat *file);

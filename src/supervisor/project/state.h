@@ -38,7 +38,8 @@ struct draft {
     int original, copy;
     struct stat of_original, of_copy; /* only to tell which files they are */
     uint64_t hash;                    /* of what both held at the last write-back, */
-    struct timespec written;          /* which began then */
+    struct timespec written;          /* which began then, */
+    size_t ticks;                     /* so many periods ago */
 };
 
 struct project_watch {

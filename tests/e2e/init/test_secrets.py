@@ -283,13 +283,21 @@ with open("terraform.tfstate", "r+b", 0) as state, open("terraform.tfstate", "r+
     except BlockingIOError:
         state.write(b" locked")
     assert open("terraform.tfstate").read() == "first locked"
-    os.system("printf ' appended' >>terraform.tfstate")
+    os.system("printf ' appended, and more' >>terraform.tfstate")
+    os.truncate("terraform.tfstate", len("first locked appended"))
     with mmap.mmap(state.fileno(), 0) as memory:
         memory[:1] = b"F"
     os.fchmod(state.fileno(), 0o600)
     os.rename("terraform.tfstate", "moved")
     state.seek(0, os.SEEK_END)
     state.write(b" moved")
+open("old.key", "w").close()
+os.utime("old.key", (1000, 1000))
+with open("old.key", "r+") as old:
+    assert os.fstat(old.fileno()).st_mtime == 1000
+    os.unlink("old.key")
+    print("nameless", file=old, flush=True)
+    assert open(f"/dev/fd/{old.fileno()}").read() == "nameless\\n"
 """
 
 
@@ -322,6 +330,29 @@ func main() {
     result = shell(box, "go run main.go && cat a.key")
     assert result.stdout == "4 made\nmade again", result.stderr
     assert "a.key has a secret's name, so it is opened only to write" in result.stderr
+
+
+READ_WHILE_WRITTEN = """
+import os
+from concurrent.futures import ThreadPoolExecutor
+def work(place):
+    for _ in range(100):
+        os.pwrite(fd, mark := os.urandom(8), place)
+        with open("a.key", "rb") as file:
+            assert os.pread(file.fileno(), 8, place) == mark
+fd = os.open("a.key", os.O_RDWR | os.O_CREAT)
+os.write(fd, bytes(100000))
+list(ThreadPoolExecutor(4).map(work, range(0, 32, 8)))
+os.close(fd)
+print(len(open("a.key", "rb").read()))
+"""
+
+
+def test_saving_an_open_file_does_not_close_it_to_the_box(box):
+    put(box.project / "work.py", READ_WHILE_WRITTEN)
+    start(box)
+    result = shell(box, "python3 work.py")
+    assert result.stdout == "100000\n" and "denial" not in result.stderr, result.stderr
 
 
 def test_what_a_program_keeps_open_is_saved_but_never_over_the_operators_change(box):
