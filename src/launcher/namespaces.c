@@ -49,6 +49,22 @@ static noreturn void try_namespaces(void)
     _exit(0);
 }
 
+static bool is_switched_off(const char *kind)
+{
+    AUTO_FREE char *path = string_format("/proc/sys/user/max_%s_namespaces", kind);
+    AUTO_BUFFER struct buffer most = buffer_with_limit(KIB);
+    return file_read(AT_FDCWD, path, &most) >= 0 && slice_is(buffer_slice(&most), "0\n");
+}
+
+/* A shortage passes, and a workload could bring one about. It is no reason for a box that is less
+ * tight. */
+static bool is_shortage(int cause)
+{
+    if (cause == ENOSPC)
+        return !is_switched_off("user") && !is_switched_off("mnt") && !is_switched_off("pid");
+    return cause == EAGAIN || cause == ENOMEM || cause == EMFILE || cause == ENFILE;
+}
+
 char *namespaces_find_refusal(void)
 {
     int pair[2];
@@ -68,9 +84,7 @@ char *namespaces_find_refusal(void)
         return string_copy("the attempt was killed");
     message_get_number(&answer.reader);
     int cause = (int)message_get_number(&answer.reader);
-    /* A shortage passes, and is no reason for a box that is less tight. */
-    if (answer.type == WIRE_READY || cause == EAGAIN || cause == ENOMEM || cause == EMFILE ||
-        cause == ENFILE)
+    if (answer.type == WIRE_READY || is_shortage(cause))
         return NULL;
     return string_format("%s: %s", message_get_string(&answer.reader), strerror(cause));
 }

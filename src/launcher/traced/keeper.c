@@ -32,6 +32,8 @@ size_t tracee_count;
 static size_t calls_in_flight;
 
 static _Atomic int64_t *room; /* for more threads; all keepers share it */
+static pid_t *zombies;        /* reaped here, and not yet by their parents */
+static size_t zombie_count;
 
 void keeper_limit_processes(int64_t most)
 {
@@ -40,8 +42,25 @@ void keeper_limit_processes(int64_t most)
     *room = most - 1; /* as with namespaces, where a PID 1 counts */
 }
 
+/* Nothing tells the keeper when a parent reaps, and until then the child takes one of the machine's
+ * ids. `reaped` may be 0. */
+static void count_zombies(pid_t reaped)
+{
+    if (reaped > 0) {
+        --*room;
+        *ARRAY_APPEND(zombies, zombie_count) = reaped;
+    }
+    for (size_t i = zombie_count; i-- > 0;) {
+        if (getpgid(zombies[i]) < 0) {
+            ++*room;
+            zombies[i] = zombies[--zombie_count];
+        }
+    }
+}
+
 bool keeper_has_room(void)
 {
+    count_zombies(0);
     return *room > 0;
 }
 
@@ -138,7 +157,8 @@ static bool runs_what_was_judged(pid_t id, const struct expected_exec *expected)
            maps_only(process, expected->loader);
 }
 
-/* The new program has yet to run. Its thread has taken the id of its process's first one. */
+/* The new program has yet to run. Its thread has taken the id of its process's first one. Its
+ * memory may hold a file that must not be read, which is why no process may look into another. */
 static void note_exec(pid_t id)
 {
     unsigned long former = (unsigned long)id;
@@ -250,6 +270,7 @@ pid_t keeper_reap(int *ret_status)
                 return may_reap ? r : 0;
         } else if (info.si_code != CLD_TRAPPED && info.si_code != CLD_STOPPED) {
             forget(info.si_pid);
+            count_zombies(info.si_pid);
             if (info.si_code != CLD_EXITED)
                 forget_unfinished_execs();
             *ret_status = wait_status_of(&info);
@@ -270,6 +291,7 @@ pid_t keeper_reap_killed(int *ret_status)
     while ((id = waitpid(-1, ret_status, __WALL)) > 0 && WIFSTOPPED(*ret_status))
         kill(id, SIGKILL);
     forget(id);
+    count_zombies(0);
     return id;
 }
 

@@ -1,5 +1,5 @@
 /* PR_SET_DUMPABLE would close a process's memory to the mediator too, so the keeper keeps its
- * meaning instead: no other process reads or writes that memory, and no core dump holds it.
+ * meaning instead: no other process reads its variables, and no core dump holds its memory.
  *
  * The mark is the process's coredump_filter, which like the real flag belongs to its memory and
  * passes through fork. The mediator guards /proc by it. */

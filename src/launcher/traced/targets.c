@@ -1,5 +1,6 @@
 /* A member is a thread that this keeper traces, or a child of its own. Until the keeper reaps one,
  * its id cannot pass to another process, so none is reaped while a call that was checked here runs.
+ * See is_lasting() and check_kill() for the ids that can come free in other ways.
  *
  * Calls that only ask about a process are not checked. */
 #include <fcntl.h>
@@ -83,10 +84,22 @@ static enum call_course check(bool is_allowed, long *ret_result)
     return is_allowed ? COURSE_WATCHED : COURSE_SKIPPED;
 }
 
-/* An id of 0 is the caller's own. */
-static enum call_course check_thread(pid_t id, long *ret_result)
+/* In an exec, any thread but a process's first gives up its id unreaped. By then the other threads
+ * of that process have gone, so only they may name it. */
+static bool is_lasting(pid_t caller, pid_t id)
 {
-    return id == 0 ? COURSE_FREE : check(targets_is_member(id), ret_result);
+    AUTO_FREE char *as_sibling = string_format("/proc/%d/task/%d", caller, id);
+    return is_thread_of(id, id) || access(as_sibling, F_OK) == 0;
+}
+
+/* An id of 0 is the caller's own, or none. */
+static enum call_course check_thread(pid_t caller, pid_t id, long *ret_result)
+{
+    if (id == 0)
+        return COURSE_FREE;
+    bool lasts = is_lasting(caller, id), is_member = targets_is_member(id);
+    *ret_result = is_member ? -EPERM : -ESRCH;
+    return lasts && is_member ? COURSE_WATCHED : COURSE_SKIPPED;
 }
 
 static enum call_course check_group(pid_t caller, pid_t group, long *ret_result)
@@ -94,15 +107,19 @@ static enum call_course check_group(pid_t caller, pid_t group, long *ret_result)
     return check(is_members_group(group ?: getpgid(caller)), ret_result);
 }
 
+/* A group that has outlived its leader loses its id as soon as its members leave it. So the keeper
+ * sends that signal itself, as the caller could put it off. */
 static enum call_course check_kill(pid_t caller, pid_t target, int number, long *ret_result)
 {
-    if (target == -1) {
-        *ret_result = kill_all(number, caller);
+    if (target == -1 || (target < 0 && is_members(target) && !targets_is_member(-target))) {
+        *ret_result = target == -1 ? kill_all(number, caller) : or_errno(kill(target, number));
         return COURSE_SKIPPED;
     }
-    enum call_course course =
-        target ? check(is_members(target), ret_result) : check_group(caller, 0, ret_result);
-    if (course == COURSE_SKIPPED && target != INT_MIN && was_member(abs(target)))
+    if (target == INT_MIN)
+        return check(false, ret_result);
+    enum call_course course = target > 0 ? check_thread(caller, target, ret_result)
+                                         : check_group(caller, -target, ret_result);
+    if (course == COURSE_SKIPPED && was_member(abs(target)))
         *ret_result = 0;
     return course;
 }
@@ -111,7 +128,7 @@ static enum call_course check_kill(pid_t caller, pid_t target, int number, long 
 static enum call_course check_priority(pid_t caller, int kind, pid_t id, long *ret_result)
 {
     *ret_result = kind == PRIO_USER ? -EPERM : -EINVAL;
-    return kind == PRIO_PROCESS ? check_thread(id, ret_result)
+    return kind == PRIO_PROCESS ? check_thread(caller, id, ret_result)
            : kind == PRIO_PGRP  ? check_group(caller, id, ret_result)
                                 : COURSE_SKIPPED;
 }
@@ -148,17 +165,15 @@ enum call_course targets_check(struct tracee *tracee, uint64_t number, const uin
         return check_kill(caller, first, second, ret_result);
     case SYS_tgkill:
     case SYS_rt_tgsigqueueinfo:
-        return is_thread_of(first, caller) ? COURSE_FREE
-                                           : check(targets_is_member(second), ret_result);
+        return is_thread_of(first, caller) ? COURSE_FREE : check_thread(caller, first, ret_result);
     case SYS_tkill:
     case SYS_rt_sigqueueinfo:
-        return check(targets_is_member(first), ret_result);
     case SYS_prlimit64:
     case SYS_sched_setparam:
     case SYS_sched_setscheduler:
     case SYS_sched_setaffinity:
     case SYS_sched_setattr:
-        return check_thread(first, ret_result);
+        return check_thread(caller, first, ret_result);
     case SYS_setpriority:
         return check_priority(caller, first, second, ret_result);
     case SYS_ioprio_set:
@@ -167,11 +182,10 @@ enum call_course targets_check(struct tracee *tracee, uint64_t number, const uin
     case SYS_setpgid: /* the kernel lets a process move only itself or its child */
         *ret_result = -EPERM;
         return second <= 0 || targets_may_lead(second) ? COURSE_WATCHED : COURSE_SKIPPED;
-    case SYS_process_vm_readv:
+    case SYS_process_vm_readv: /* see note_exec() */
     case SYS_process_vm_writev:
         *ret_result = -EPERM;
-        return is_thread_of(first, caller) || !privacy_is_closed(first) ? COURSE_FREE
-                                                                        : COURSE_SKIPPED;
+        return first == caller || is_thread_of(first, caller) ? COURSE_FREE : COURSE_SKIPPED;
     case SYS_prctl:
         *ret_result = answer_prctl(caller, first, arguments[1]);
         return COURSE_SKIPPED;
@@ -180,7 +194,8 @@ enum call_course targets_check(struct tracee *tracee, uint64_t number, const uin
     case SYS_fcntl:
         if (second != F_SETOWN)
             return COURSE_SKIPPED;
-        return third == 0 ? COURSE_FREE : check(is_members(third), ret_result);
+        return third < 0 ? check(is_members(third), ret_result)
+                         : check_thread(caller, third, ret_result);
     default:
         return COURSE_SKIPPED;
     }

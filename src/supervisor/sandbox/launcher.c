@@ -17,7 +17,7 @@
 
 static const struct sandbox_backend namespaces = { BACKEND_NAMESPACES, NULL, NULL, true };
 static const struct sandbox_backend traced = {
-    BACKEND_TRACED, "it is slower, and has no UDP, no debuggers and no limit on /tmp",
+    BACKEND_TRACED, "it is less tight and slower, with no UDP, debuggers or limit on /tmp",
     &traced_mediator_backend, false
 };
 

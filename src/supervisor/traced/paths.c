@@ -61,13 +61,14 @@ static struct slice entry_of(const char *rest)
     return take_name(&rest);
 }
 
-/* See launcher/traced/privacy.c. */
+/* For `mem`, see note_exec() in launcher/traced/keeper.c, and for `environ`, privacy.c. */
 static bool is_closed(int process, struct slice entry)
 {
     char filter[HEAD_BYTES];
-    return (slice_is(entry, "mem") || slice_is(entry, "environ")) &&
-           (read_head(process, "coredump_filter", filter) <= 0 ||
-            text_starts_with(filter, CLOSED_MEMORY_FILTER));
+    if (!slice_is(entry, "environ"))
+        return slice_is(entry, "mem");
+    return read_head(process, "coredump_filter", filter) <= 0 ||
+           text_starts_with(filter, CLOSED_MEMORY_FILTER);
 }
 
 /* The directory stays with its process, so the check and the open concern the same one. */

@@ -167,6 +167,16 @@ def test_it_is_chosen_where_namespaces_are_refused(box, wrapper, cause, remedy):
 
 
 @needs_namespaces
+def test_it_is_not_chosen_where_namespaces_are_only_used_up(box):
+    del box.environment["BOX_BACKEND"]
+    box.wrapper = [*after("echo 1 >/proc/sys/user/max_pid_namespaces"),
+                   "unshare", "--pid", "--fork", "--mount-proc"]
+    result = box.run("echo ran")
+    assert result.stdout == "" and "No space left on device" in result.stderr, result.stderr
+    assert "traced" not in result.stderr
+
+
+@needs_namespaces
 def test_it_is_not_chosen_where_namespaces_work(box):
     box.environment["BOX_BACKEND"], box.wrapper = "auto", []
     result = box.run("echo $PPID")

@@ -155,7 +155,8 @@ def test_the_terminal_is_given_only_to_the_sandbox_s_own_jobs(box, backend):
     ], result.stderr
 
 
-def test_a_process_can_close_its_memory_until_it_runs_another_program(any_box):
+def test_no_process_looks_into_another_and_one_can_close_its_variables(any_box):
+    """After a raced exec, a process holds a file that was never judged until it is killed."""
     result = any_box.run('exec python3 -c "$0"', """if True:
         import ctypes, os, struct
         libc = ctypes.CDLL(None)
@@ -166,8 +167,6 @@ def test_a_process_can_close_its_memory_until_it_runs_another_program(any_box):
                 return open(path).close() or True
             except PermissionError:
                 return False
-        # Yama keeps a child from its parent's memory, unless PR_SET_PTRACER says otherwise.
-        libc.prctl(0x59616D61, os.getpid(), 0, 0, 0)
         for dumpable in 0, 1, 0:
             libc.prctl(4, dumpable, 0, 0, 0)
             if not os.fork():
@@ -182,7 +181,63 @@ def test_a_process_can_close_its_memory_until_it_runs_another_program(any_box):
         os.execv("/usr/bin/grep", ["grep", "-q", "", "/proc/self/environ"])""")
     closed = "0 1 -1 -1 False False False True\n"
     assert (result.returncode, result.stdout) == (
-        0, f"{closed}1 1 1 1 True True True True\n{closed}"), result.stderr
+        0, f"{closed}1 1 -1 -1 False False True True\n{closed}"), result.stderr
+
+
+def test_no_call_runs_on_an_id_that_the_workload_could_free_meanwhile(any_box):
+    result = any_box.run('exec python3 -c "$0"', """if True:
+        import ctypes, errno, fcntl, os, signal, threading
+        libc = ctypes.CDLL(None)
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+        def attempt(call, *arguments):
+            try:
+                return call(*arguments) or 0
+            except OSError as error:
+                return errno.errorcode[error.errno]
+        def reach(id):
+            print(*{attempt(os.kill, id, 0), attempt(os.setpriority, os.PRIO_PROCESS, id, 19),
+                    attempt(os.sched_setaffinity, id, os.sched_getaffinity(0)),
+                    attempt(fcntl.fcntl, os.pipe()[0], fcntl.F_SETOWN, id)}, flush=True)
+        thread = threading.Thread(target=threading.Event().wait, daemon=True)
+        thread.start()
+        reach(thread.native_id)
+        if not os.fork():
+            reach(os.getppid())
+            reach(thread.native_id)
+            print(libc.tgkill(os.getppid(), thread.native_id, 0), flush=True)
+            os._exit(0)
+        os.wait()
+
+        if not (leader := os.fork()):
+            signal.pause()
+        os.setpgid(leader, leader)
+        if not (member := os.fork()):
+            os._exit(signal.sigwaitinfo([signal.SIGUSR1]).si_pid == os.getppid())
+        os.setpgid(member, leader)
+        os.kill(leader, signal.SIGKILL)
+        os.waitpid(leader, 0)
+        os.killpg(leader, signal.SIGUSR1)
+        print("sent by the", ["keeper", "caller"][os.waitpid(member, 0)[1] >> 8])""")
+    assert result.stdout.splitlines() == [
+        "0", "0", "EPERM", "0", "sent by the keeper"], result.stderr
+
+
+def test_a_process_counts_until_its_parent_has_reaped_it(any_box):
+    any_box.environment["BOX_MAX_PROCESSES"] = "512"
+    result = any_box.run('exec python3 -Sc "$0"', """if True:
+        import os
+        def add_zombie():
+            if not (child := os.fork()):
+                os._exit(0)
+            os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT)
+        try:
+            for count in range(520):
+                add_zombie()
+        except BlockingIOError:
+            os.wait()
+            add_zombie()
+            print(count)""")
+    assert 480 < int(result.stdout or 0) < 512, result.stderr
 
 
 def test_a_signal_to_all_reaches_the_sandbox_s_own_processes(any_box):
