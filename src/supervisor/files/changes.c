@@ -41,7 +41,10 @@ static bool find_effect(const struct operation *operation, enum journal_effect *
 int changes_announce(const struct operation *operation, struct journal_change *change)
 {
     struct journal *journal = operation->caller->mediator->rules->journal;
-    if (!journal || !operation->act || !find_effect(operation, &change->effect))
+    /* The host may have other files at the paths of a private tree. */
+    const struct region *region = (operation->new_name ?: operation->target)->region;
+    if (!journal || !operation->act || (region && region_is_private_tree(region)) ||
+        !find_effect(operation, &change->effect))
         return 0;
     change->subject = name_of(operation->target);
     change->new_name = name_of(operation->new_name);
