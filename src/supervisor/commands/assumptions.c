@@ -5,6 +5,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/git/repository.h"
 #include "policy/outlook.h"
 
 enum {
@@ -49,6 +50,15 @@ static void add_permitted(struct strings *shown, const struct policy *policy, co
     }
 }
 
+/* That of a linked worktree or a submodule. The workspace's word for where it is needs a grant. */
+static void add_repository(struct strings *shown, const struct process *agent, const char *home)
+{
+    AUTO_FREE char *path = repository_outer_directory(agent->workspace);
+    for (size_t i = 0; path && !path_is_within(path, home) && i < agent->grant_count; i++)
+        if (agent->grants[i].list == LIST_WRITE && text_equal(agent->grants[i].path, path))
+            strings_add_once(shown, path);
+}
+
 static void list_decided_trees(const struct runtime *runtime, const struct policy *policy,
                                struct strings *shown)
 {
@@ -57,6 +67,8 @@ static void list_decided_trees(const struct runtime *runtime, const struct polic
     strings_add(shown, agent->workspace);
     if (!text_equal(agent->canonical_home, home))
         strings_add(shown, agent->canonical_home);
+    if (runtime->config->runs_any_program)
+        add_repository(shown, agent, home);
     if (!runtime->config->runs_any_program || runtime->config->only_logs) {
         strings_add(shown, home);
         return;

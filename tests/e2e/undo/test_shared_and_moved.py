@@ -4,10 +4,11 @@ import os
 import re
 import subprocess
 import tempfile
+from pathlib import Path
 
 import pytest
 
-from support.agents import git
+from support.agents import git, make_repository
 from support.trees import describe
 
 MIB = 1 << 20
@@ -155,6 +156,35 @@ def test_the_main_repository_of_a_linked_worktree_is_undone_too(project, commits
     assert (describe(main) == before[0]) != commits_later
     assert git(box, "rev-parse", "linked") == git(box, "rev-parse", "spare")
     git(box, "fsck")
+
+
+def test_a_repository_outside_the_home_is_used_guarded_and_undone(project):
+    main = project.box.home.parent / "srv/main"
+    make_repository(project.box, main)
+    project.path = main.with_name("linked")
+    git(project.box, "worktree", "add", project.path, directory=main)
+    project.verb("init", "shell", "--offline")
+    before = describe(main), describe(project.path)
+    project.run(f"echo new >a.txt && git commit -qam New && ! cat {main}/a.txt && "
+                f"! touch {main}/.git/hooks/pre-commit && ! echo >>{main}/.git/config")
+    assert git(project.box, "show", "linked:a.txt", directory=main) == "new\n"
+    project.undo()
+    assert (describe(main), describe(project.path)) == before
+
+
+def test_a_path_in_the_private_tmp_is_not_taken_for_the_hosts(project):
+    with tempfile.TemporaryDirectory(dir="/tmp") as main:
+        make_repository(project.box, Path(main))
+        project.path = project.box.home / "linked"
+        project.path.mkdir()
+        project.verb("init", "shell", "--offline")
+        git(project.box, "worktree", "add", project.path, directory=main)
+        before = describe(Path(main)), describe(project.path)
+        project.run(f"echo new >a.txt && mkdir -p /tmp/own/.git && touch /tmp/own/.git/HEAD && "
+                    f"mv /tmp/own {main} && rm {main}/.git/HEAD && ln -s x {main}/.git/config")
+        assert rows(project) == [["modified", "a.txt"]]
+        project.undo()
+        assert (describe(Path(main)), describe(project.path)) == before
 
 
 @pytest.mark.skipif(not os.path.ismount("/dev/shm"), reason="needs a second file system")
