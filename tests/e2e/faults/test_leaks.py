@@ -52,6 +52,16 @@ def settled_holdings(running):
     return seen[-1]
 
 
+def holds_no_more(now, before):
+    """A traced agent is mediated. Its mediator adds a worker whenever calls happen to overlap, and
+    keeps it, with up to three descriptors of its last caller's."""
+    if not IS_TRACED or not now:
+        return now == before
+    (_, fds, [threads], _), (_, fds_before, [threads_before], _) = now[0], before[0]
+    workers = int(threads) - int(threads_before)
+    return now[1:] == before[1:] and workers <= 3 and fds - fds_before <= 3 * (workers + 1)
+
+
 def memory_kib(running):
     top = [running.process.pid, *children(running.process.pid)]
     own = top + [pid for parent in top[1:] for pid in children(parent)]
@@ -81,7 +91,7 @@ def test_commands_leak_no_descriptor_thread_process_mount_or_memory(box, network
         held, memory = settled_holdings(running), memory_kib(running)
         run_commands(running, COMMANDS)
         try:
-            wait_until(lambda: holdings(running) == held)
+            wait_until(lambda: holds_no_more(holdings(running), held))
         finally:
             print(f"held before: {held}\nheld after: {holdings(running)}")
         print(f"memory: {memory} KiB before, {memory_kib(running)} KiB after {COMMANDS} commands")
