@@ -79,6 +79,15 @@ static void list_decided_trees(const struct runtime *runtime, const struct polic
     add_permitted(shown, policy, home, &paths, EXTENT_PATH);
 }
 
+/* No policy opens it, and the names in it may be secrets too. */
+static bool holds_secret_folder(const struct strings *secrets, const char *tree)
+{
+    for (size_t i = 0; i < secrets->count; i++)
+        if (path_overlaps(secrets->items[i], tree) && is_canonical_directory(secrets->items[i]))
+            return true;
+    return false;
+}
+
 /* Whether the policy would permit every stat, readlink and listing in the view, and see none. */
 static bool metadata_is_settled(const struct runtime *runtime, const struct policy *policy,
                                 const struct strings *trees)
@@ -86,7 +95,8 @@ static bool metadata_is_settled(const struct runtime *runtime, const struct poli
     for (size_t i = 0; i < trees->count; i++) {
         const char *tree = trees->items[i];
         bool needs_no_permit = path_is_within(runtime->processes->agent.workspace, tree);
-        if (policy_observes_files(policy, LOOKING, tree, EXTENT_TREE) ||
+        if (holds_secret_folder(&runtime->rules.secret_paths, tree) ||
+            policy_observes_files(policy, LOOKING, tree, EXTENT_TREE) ||
             policy_outlook(policy, FS_OPERATION_BIT(FS_ENUMERATE), tree, EXTENT_TREE) !=
                 OUTLOOK_ALWAYS_PERMITTED ||
             policy_outlook(policy, FS_METADATA_OPERATIONS, tree,

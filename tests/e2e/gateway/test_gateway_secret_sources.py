@@ -205,3 +205,13 @@ def test_the_workload_can_neither_change_the_program_nor_reach_its_files(box, so
     box.agent["filesystem"] = {"read_file": ["~/vault/key"]}
     assert f"reaches its private {box.home}/vault" in refusal(box)
     assert not (box.home / "ran").exists()
+
+
+def test_a_folder_that_it_reads_cannot_be_listed_whatever_the_policy(any_box, source):
+    for name in "store/bank.gpg", "notes/plain":
+        (any_box.home / "work" / name).mkdir(parents=True)
+    source["reads"] = ["~/work/store"]
+    any_box.policy += """permit(principal, action == Box::Action::"fs:read", resource)
+        when { context.input.path == "~/work" || context.input.path like "~/work/*" };"""
+    result = any_box.shell("cd ../work; ls notes; ls store; stat -c %n store/bank.gpg")
+    assert result.stdout == "plain\n" and "a credential is read from" in result.stderr
