@@ -18,6 +18,7 @@ enum {
                     PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | PTRACE_O_TRACESECCOMP |
                     PTRACE_O_TRACESYSGOOD,
     EVENTS_PER_TURN = 32, /* then orders have theirs */
+    FACTS_MAX = 128,      /* in an auxiliary vector; the kernel gives about 25 */
 };
 
 /* What the mediator has judged. The kernel looks the path up again, and may find another file. */
@@ -147,6 +148,18 @@ static bool maps_only(int process, const char *loader)
     return maps && is_known && errno == 0;
 }
 
+/* binfmt_misc can hand an interpreter the file that named it, open for reading. */
+static bool was_given_no_file(int process)
+{
+    Elf64_auxv_t facts[FACTS_MAX];
+    AUTO_CLOSE int fd = openat(process, "auxv", O_RDONLY | O_CLOEXEC);
+    ssize_t count = read(fd, facts, sizeof(facts)) / (ssize_t)sizeof(*facts);
+    for (ssize_t i = 0; i < count && facts[i].a_type != AT_EXECFD; i++)
+        if (facts[i].a_type == AT_NULL)
+            return true;
+    return false;
+}
+
 static bool runs_what_was_judged(pid_t id, const struct expected_exec *expected)
 {
     AUTO_FREE char *path = string_format("/proc/%d", id);
@@ -154,7 +167,7 @@ static bool runs_what_was_judged(pid_t id, const struct expected_exec *expected)
     struct stat program;
     return expected && fstatat(process, "exe", &program, 0) == 0 &&
            program.st_dev == expected->device && program.st_ino == expected->inode &&
-           maps_only(process, expected->loader);
+           maps_only(process, expected->loader) && was_given_no_file(process);
 }
 
 /* The new program has yet to run. Its thread has taken the id of its process's first one. Its

@@ -8,6 +8,7 @@ import pytest
 
 from support.differences import DIFFERENCES
 from support.harness import PERMIT_ALL, REPOSITORY, after, program, write_script
+from support.live_box import KERNEL
 from support.network import needs_namespaces
 
 LOADER = re.search(r"/\S*/ld-\S*", subprocess.check_output(["ldd", "/usr/bin/true"], text=True))[0]
@@ -104,6 +105,22 @@ def test_programs_run_where_the_host_has_other_files(any_box):
     assert result.stdout.splitlines() == [
         "binary", "/tmp/inner script", "/tmp/inner first word ./outer 1,2,3,4,5,", "/tmp/readlink",
         "/tmp"], result.stderr
+
+
+@pytest.mark.skipif(KERNEL < (6, 7), reason="no user namespace has formats of its own")
+@needs_namespaces
+def test_no_program_starts_with_a_file_that_the_kernel_has_opened_for_it(any_box):
+    """QEMU is registered so. By a race, that file could be one that the policy closes."""
+    formats = any_box.root / "formats"
+    formats.mkdir()
+    any_box.launcher = [*after(f"""mount -t binfmt_misc none {formats}
+        echo :a:E::opened::/usr/bin/true:O >{formats}/register
+        echo :b:E::named::/usr/bin/true: >{formats}/register"""),
+                        *(word for word in any_box.launcher if word != "--map-current-user")]
+    for name in "opened", "named":
+        (any_box.project / f"true.{name}").symlink_to("/usr/bin/true")
+    result = any_box.shell("./true.opened; echo $?; ./true.named; echo $?")
+    assert result.stdout == "137\n0\n", result.stderr
 
 
 def test_realpath_gives_what_it_gives_outside(any_box):
