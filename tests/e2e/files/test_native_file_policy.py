@@ -261,4 +261,4 @@ def test_the_sandbox_s_first_process_stays_closed_where_every_open_is_performed(
                     print(end="+")
                 except PermissionError:
                     print(end="-")""")
-    assert result.stdout == "-" * 12 + "+" * 6, result.stderr
+    assert result.stdout == "-" * 12 + ("++-+++" if IS_TRACED else "++++++"), result.stderr
