@@ -1,6 +1,6 @@
 /* A member is a thread that this keeper traces, or a child of its own. Until the keeper reaps one,
  * its id cannot pass to another process, so none is reaped while a call that was checked here runs.
- * See is_lasting() and check_kill() for the ids that can come free in other ways.
+ * See is_lasting() and check_group() for the ids that can come free in other ways.
  *
  * Calls that only ask about a process are not checked. */
 #include <fcntl.h>
@@ -78,10 +78,10 @@ int targets_kill(pid_t target, int number)
     return target == -1 ? kill_all(number, 0) : is_members(target) ? kill(target, number) : -1;
 }
 
-static enum call_course check(bool is_allowed, long *ret_result)
+static enum call_course check(bool lasts, bool is_own, long *ret_result)
 {
-    *ret_result = -ESRCH;
-    return is_allowed ? COURSE_WATCHED : COURSE_SKIPPED;
+    *ret_result = is_own ? -EPERM : -ESRCH;
+    return lasts && is_own ? COURSE_WATCHED : COURSE_SKIPPED;
 }
 
 /* In an exec, any thread but a process's first gives up its id unreaped. By then the other threads
@@ -97,29 +97,30 @@ static enum call_course check_thread(pid_t caller, pid_t id, long *ret_result)
 {
     if (id == 0)
         return COURSE_FREE;
-    bool lasts = is_lasting(caller, id), is_member = targets_is_member(id);
-    *ret_result = is_member ? -EPERM : -ESRCH;
-    return lasts && is_member ? COURSE_WATCHED : COURSE_SKIPPED;
+    bool lasts = is_lasting(caller, id);
+    return check(lasts, targets_is_member(id), ret_result);
 }
 
+/* A group that has outlived its leader loses its id as soon as its members leave it, and a caller
+ * can put its call off until then. */
 static enum call_course check_group(pid_t caller, pid_t group, long *ret_result)
 {
-    return check(is_members_group(group ?: getpgid(caller)), ret_result);
+    return check(group == 0 || targets_is_member(group), is_members_group(group ?: getpgid(caller)),
+                 ret_result);
 }
 
-/* A group that has outlived its leader loses its id as soon as its members leave it. So the keeper
- * sends that signal itself, as the caller could put it off. */
 static enum call_course check_kill(pid_t caller, pid_t target, int number, long *ret_result)
 {
-    if (target == -1 || (target < 0 && is_members(target) && !targets_is_member(-target))) {
-        *ret_result = target == -1 ? kill_all(number, caller) : or_errno(kill(target, number));
+    if (target == -1 || target == INT_MIN) {
+        *ret_result = target == -1 ? kill_all(number, caller) : -ESRCH;
         return COURSE_SKIPPED;
     }
-    if (target == INT_MIN)
-        return check(false, ret_result);
     enum call_course course = target > 0 ? check_thread(caller, target, ret_result)
                                          : check_group(caller, -target, ret_result);
-    if (course == COURSE_SKIPPED && was_member(abs(target)))
+    /* Shells signal such groups all the time, so the keeper does it for them. */
+    if (course == COURSE_SKIPPED && target < 0 && *ret_result == -EPERM)
+        *ret_result = or_errno(kill(target, number));
+    else if (course == COURSE_SKIPPED && was_member(abs(target)))
         *ret_result = 0;
     return course;
 }
@@ -194,8 +195,8 @@ enum call_course targets_check(struct tracee *tracee, uint64_t number, const uin
     case SYS_fcntl:
         if (second != F_SETOWN)
             return COURSE_SKIPPED;
-        return third < 0 ? check(is_members(third), ret_result)
-                         : check_thread(caller, third, ret_result);
+        return third < 0 && third != INT_MIN ? check_group(caller, -third, ret_result)
+                                             : check_thread(caller, third, ret_result);
     default:
         return COURSE_SKIPPED;
     }

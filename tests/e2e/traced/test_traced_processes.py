@@ -214,12 +214,17 @@ def test_no_call_runs_on_an_id_that_the_workload_could_free_meanwhile(any_box):
         if not (member := os.fork()):
             os._exit(signal.sigwaitinfo([signal.SIGUSR1]).si_pid == os.getppid())
         os.setpgid(member, leader)
+        def reach_group():
+            print(*{attempt(os.setpriority, os.PRIO_PGRP, leader, 19),
+                    attempt(fcntl.fcntl, os.pipe()[0], fcntl.F_SETOWN, -leader)})
+        reach_group()
         os.kill(leader, signal.SIGKILL)
         os.waitpid(leader, 0)
+        reach_group()
         os.killpg(leader, signal.SIGUSR1)
         print("sent by the", ["keeper", "caller"][os.waitpid(member, 0)[1] >> 8])""")
     assert result.stdout.splitlines() == [
-        "0", "0", "EPERM", "0", "sent by the keeper"], result.stderr
+        "0", "0", "EPERM", "0", "0", "EPERM", "sent by the keeper"], result.stderr
 
 
 def test_a_process_counts_until_its_parent_has_reaped_it(any_box):
