@@ -14,6 +14,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/url/address.h"
 #include "lib/url/url.h"
 #include "lib/wire/gateway.h"
 #include "supervisor/commands/shell_programs.h"
@@ -21,11 +22,16 @@
 static int want_host(struct allowance *allowance, struct error *err)
 {
     struct slice text = slice_of_string(allowance->what);
-    bool has_wildcard = slice_skip_prefix(&text, "*."), is_tcp = allowance->is_tcp;
+    AUTO_FREE char *web_url = slice_skip_prefix(&text, "wss://")
+                                  ? string_format("https://%.*s", SLICE_FORMAT(text))
+                                  : NULL;
+    bool has_wildcard = !web_url && slice_skip_prefix(&text, "*."), is_tcp = allowance->is_tcp;
     struct url url = { 0 };
-    const char *problem = strstr(allowance->what, "://") && !is_tcp
-                              ? url_parse(text, &url)
-                              : authority_read(text, 0, &url.authority);
+    const char *problem = !strstr(allowance->what, "://") ? authority_read(text, 0, &url.authority)
+                          : is_tcp                        ? "is a URL, and --tcp takes HOST:PORT"
+                                   : url_parse(web_url ? slice_of_string(web_url) : text, &url);
+    if (!allowance->what[strspn(allowance->what, "0123456789")])
+        problem = "names no host; for a port of your machine, write --tcp localhost:PORT";
     if (!problem && is_tcp && url.authority.port == 0)
         problem = "needs a port, as in db.example.com:5432";
     if (!problem && url.rest.len > 1)
@@ -34,7 +40,10 @@ static int want_host(struct allowance *allowance, struct error *err)
         return error_set(err, -EINVAL_USAGE, "\"%s\" %s",
                          url.has_user ? "the URL" : allowance->what, problem);
     /* In a box, these name its own loopback, from which a connection may go on to the machine's. */
-    if (text_is_one_of(url.authority.host, "localhost 127.0.0.1")) {
+    struct ip_address address;
+    const char *spelling =
+        address_parse(url.authority.host, &address) ? address.text : url.authority.host;
+    if (text_is_one_of(spelling, "localhost 127.0.0.1 ::1")) {
         if (is_tcp)
             strcpy(url.authority.host, HOST_LOOPBACK_NAME);
         else
@@ -65,7 +74,12 @@ static int want_path(struct allowance *allowance, struct error *err)
     if (!path)
         return error_set(err, -ENOENT, "cannot tell where %s leads", allowance->what);
     struct stat status;
-    bool is_tree = stat(path, &status) < 0 || S_ISDIR(status.st_mode), writes = allowance->writes;
+    bool exists = stat(path, &status) == 0, writes = allowance->writes;
+    bool is_tree = !exists || S_ISDIR(status.st_mode);
+    /* It may be about to be made, or be a pattern or a slip, and then the rule would do nothing. */
+    if (!exists && (!writes || strchr(path, '*')))
+        log_warning("%s does not exist%s", path,
+                    strchr(path, '*') ? ", and a `*` stands only for itself" : "");
     const char *store = is_tree ? credential_store_beneath(&allowance->stores, path) : NULL;
     if (store)
         return error_set(
@@ -98,10 +112,12 @@ static int want_program(struct allowance *allowance, struct error *err)
     const char *name = allowance->what;
     AUTO_STRINGS struct strings shell_programs = { 0 };
     shell_programs_list_names(allowance->config, &shell_programs);
-    bool is_path = !strings_contain(&shell_programs, name);
-    AUTO_FREE char *path = !is_path            ? NULL
-                           : strchr(name, '/') ? real_path_of(allowance)
-                                               : system_program_path(name);
+    AUTO_FREE char *of_system = system_program_path(path_last_name(name));
+    AUTO_FREE char *path = strchr(name, '/') ? real_path_of(allowance) : system_program_path(name);
+    /* A shell program is decided by its name, however it is spelled. */
+    bool is_path = !strings_contain(
+        &shell_programs,
+        path && of_system && text_equal(path, of_system) ? path_last_name(name) : name);
     if (is_path && !path)
         return error_set(err, -ENOENT, "cannot find the program %s; give its path", name);
     struct shell_input shell = { .command = path_last_name(name),
@@ -192,12 +208,17 @@ int allowance_read(struct allowance *allowance, struct error *err)
         return want_last(allowance, err);
     if (allowance->is_program || allowance->is_mcp)
         return (allowance->is_mcp ? want_call : want_program)(allowance, err);
-    bool is_path = strchr("/~.", what[0]) || (strchr(what, '/') && !strstr(what, "://"));
-    if (allowance->writes || (is_path && !allowance->is_tcp))
+    if (allowance->is_tcp || (strstr(what, "://") && !strchr("/~.", what[0])))
+        return allowance->writes ? error_set(err, -EINVAL_USAGE, "--write takes a path")
+                                 : want_host(allowance, err);
+    /* Only what is here tells src/lib from example.com/lib, and src from a host. */
+    AUTO_FREE char *first = string_copy_n(what, strcspn(what, "/"));
+    bool is_here = access(first, F_OK) == 0, has_slash = strchr(what, '/');
+    if (allowance->writes || strchr("/~.", what[0]) || (is_here && has_slash))
         return want_path(allowance, err);
-    if (!allowance->is_tcp && access(what, F_OK) == 0)
+    if (is_here || has_slash)
         return error_set(err, -EINVAL_USAGE,
                          "\"%s\" could be a path or a host; write ./%s or https://%s", what, what,
-                         what);
+                         first);
     return want_host(allowance, err);
 }

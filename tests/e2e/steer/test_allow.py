@@ -99,10 +99,24 @@ def test_what_it_refuses_leaves_the_file_alone(box):
             (["169.254.169.254"], 1, "metadata"), ([box.config_file], 1, "Box's own files"),
             (["--tcp", "b.test"], 2, "needs a port"), (['b"; permit();'], 2, "character outside"),
             (["a.test"], 2, "a path or a host"), (["https://b.test/x"], 2, "has a path"),
+            (["b.test/x"], 2, "a path or a host"), (["5432"], 2, "--tcp localhost:PORT"),
+            (["--tcp", "redis://b.test:1"], 2, "is a URL"), (["--write", "https://a"], 2, "a path"),
             (["--mcp", "s"], 1, "no MCP server"), (["--last"], 1, "no run"), ([], 2, "one thing")]:
         result = steer(box, "allow", *words)
         assert result.returncode == status and cause in result.stderr, result.stderr
     assert box.policy_file.read_text() == PERMIT_FILES
+
+
+def test_other_spellings_give_a_rule_that_can_apply(box):
+    box.policy = PERMIT_FILES
+    box.write()
+    for words, text in [(["--tcp", "[::1]:1"], '"host.box.internal"'),
+                        (["--tcp", "0.0.0.0:2"], '"host.box.internal"'),
+                        (["wss://b.test:8443/"], "port == 8443"),
+                        (["--program", "/bin/ls"], 'program == "ls"'),
+                        (["~/project/*.txt"], "stands only for itself")]:
+        result = steer(box, "allow", *words)
+        assert result.returncode == 0 and text in result.stdout + result.stderr, words
 
 
 def test_a_directory_is_not_added_while_a_command_is_in_the_way(any_box):
