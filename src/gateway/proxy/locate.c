@@ -22,16 +22,17 @@ static bool locate_in_tunnel(struct proxy_request *request)
     if (is_whole_server)
         request->target.path.data[0] = '*';
 
+    /* The server gets a Host of ours. HTTP/1.0 needs none, and some clients leave its port out. */
     const char *host = http_head_single(head, "Host");
-    const struct session *session = request->session;
-    struct authority claimed, asked = session->destination;
-    asked.port = session->is_upgraded ? HTTP_PORT : asked.port;
-    uint16_t default_port = session->is_upgraded ? HTTP_PORT : session_default_port(session);
-    if ((is_path || is_whole_server) && host &&
-        authority_parse(slice_of_string(host), default_port, &claimed) &&
-        authority_equal(&claimed, &asked))
-        return true;
-    return refuse_by_check(request, NULL, "request authority rejected");
+    struct authority claimed, asked = request->session->destination;
+    asked.port = request->session->is_upgraded ? HTTP_PORT : asked.port;
+    bool agrees = host ? authority_parse(slice_of_string(host), asked.port, &claimed) &&
+                             authority_equal(&claimed, &asked)
+                       : head->is_1_0 && http_head_count(head, "Host") == 0;
+    return ((is_path || is_whole_server) && agrees) ||
+           refuse_by_check(request, "request authority rejected",
+                           "request authority rejected: it does not name the host and port that "
+                           "the client connected to");
 }
 
 static bool locate_by_url(struct proxy_request *request)

@@ -52,11 +52,6 @@ struct traffic session_traffic(const struct session *session, enum traffic_kind 
 /* Adds the address that the session is connected to. */
 void session_add_address(const struct session *session, struct traffic *traffic);
 
-static inline uint16_t session_default_port(const struct session *session)
-{
-    return session->uses_tls ? HTTPS_PORT : HTTP_PORT;
-}
-
 struct proxy_request {
     struct session *session;
     struct http_head head;

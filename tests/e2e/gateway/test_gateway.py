@@ -123,12 +123,23 @@ def test_policy_and_server_see_the_same_canonical_path(box, network):
     assert [seen.target for seen in server.seen] == ["/a", "/x/a%2Fb", "*"]
 
 
+def test_a_request_may_leave_out_what_its_tunnel_says(box, network):
+    server = network.serve(port=8443)
+    with workload(box) as inside:
+        for head in ["GET / HTTP/1.0", "GET / HTTP/1.1\r\nHost: api.test"]:
+            connection = inside.tunnel(port=8443)
+            connection.send(head + "\r\n\r\n")
+            assert connection.receive().status == 200
+    assert [seen.headers["Host"] for seen in server.seen] == ["api.test:8443"] * 2
+
+
 def test_a_tunnel_reaches_only_its_own_authority(box, network):
     server = network.serve()
     heads = ["GET / HTTP/1.1\r\nHost: other.test", "GET / HTTP/1.1\r\nHost: api.test:444",
              "GET / HTTP/1.1", "GET / HTTP/1.1\r\nHost: api.test\r\nHost: api.test",
              "GET https://other.test/ HTTP/1.1\r\nHost: api.test",
-             "GET * HTTP/1.1\r\nHost: api.test"]
+             "GET * HTTP/1.1\r\nHost: api.test", "GET / HTTP/1.0\r\nHost: other.test",
+             "GET / HTTP/1.0\r\nHost: other.test\r\nHost: other.test"]
     with workload(box) as inside:
         for head in heads:
             connection = inside.tunnel()
