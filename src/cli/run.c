@@ -24,9 +24,8 @@ static int run(struct verb_call *call, struct error *err)
                                 err);
     if (status >= 0)
         outdated_note_told(note);
-    /* A box that is merely running already needs no renewal. */
-    if (status >= 0 ||
-        (!err->blames_machine && (call->choice.config_file || status == -EWOULDBLOCK)))
+    /* Renewing drops the user's edits, and helps only if something of the machine's has gone. */
+    if (status >= 0 || (!err->blames_machine && (call->choice.config_file || status != -ENOENT)))
         return status;
     log_error(err);
     if (err->blames_machine)

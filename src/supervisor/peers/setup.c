@@ -130,7 +130,7 @@ static int put_vault(struct buffer *message, const struct config *config, const 
     const char *value = is_variable ? getenv(secret->name) : "";
     const char *flaw = is_variable ? secret_flaw(value) : NULL;
     if (flaw)
-        return error_set(err, -EINVAL, "credential setup failed: %s env://%s: the variable %s %s",
+        return error_set(err, -ENOENT, "credential setup failed: %s env://%s: the variable %s %s",
                          title, secret->name, secret->name, flaw);
     const struct route *first = is_variable ? route : config->routes;
     while (first != route && !secrets_share_source(route_credential(first), secret))

@@ -144,6 +144,17 @@ def test_an_unset_key_is_named_and_a_set_one_is_written_nowhere(box, agent, vari
     assert "export" not in result.stdout and KEY not in "".join([result.stdout, *files])
 
 
+def test_renewing_is_advised_for_a_moved_agent_and_not_for_a_slip_in_the_policy(box):
+    box.environment["ANTHROPIC_API_KEY"] = KEY
+    program = install(box, "bin/claude")
+    init(box, "claude")
+    program.unlink()
+    assert "--renew" in box.verb("run", cwd=box.project).stderr
+    (box.config_dir / "policy.dw").write_text("permit")
+    refused = box.verb("run", cwd=box.project)
+    assert refused.returncode == 1 and "--renew" not in refused.stderr
+
+
 @pytest.mark.parametrize("url, destination", [
     ("https://Models.Test/", "models.test:443"),
     (" HTTPS://models.test:8443/a/v1/\r\n", "models.test:8443/a/v1"),
