@@ -66,11 +66,13 @@ static int read_features(const struct reader *reader, const struct toml_node *ta
         if (table_flag(table, rules[i].name))
             return refuse(reader, table_get(table, rules[i].name), UNSUPPORTED "`%s`",
                           rules[i].name);
-    const struct toml_node *ingress = table_get(table, "ingress");
+    const struct toml_node *ingress = table_get(table, "ingress"),
+                           *sources = table_get(table, "secret-sources");
     if (r == 0 && ingress && !ingress->boolean &&
         table_get(table_get(table->parent, "agent"), "ingress"))
         return refuse(reader, ingress, "`ingress` is false, but `[agent]` declares one");
-    reader->config->allows_secret_sources = table_flag(table, "secret-sources");
+    if (r == 0 && sources && !sources->boolean && table_get(table->parent, "secret-source"))
+        return refuse(reader, sources, "`secret-sources` is false, but the file declares one");
     reader->config->native_policy = table_flag(table, NATIVE_POLICY_KEY);
     return r;
 }

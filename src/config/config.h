@@ -227,7 +227,6 @@ struct config {
     size_t server_count;
     struct secret_program *secret_programs;
     size_t secret_program_count;
-    bool allows_secret_sources;
     struct strings upgraded_hosts; /* canonical */
     struct route *routes;
     size_t route_count;

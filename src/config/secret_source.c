@@ -79,9 +79,6 @@ int read_secret_source(const struct reader *outer, const struct toml_node *table
     struct config *config = outer->config;
     AUTO_FREE char *opening = string_format("invalid `[secret-source.%s]` table", table->key);
     const struct reader reader = { config, outer->err, opening };
-    if (!config->allows_secret_sources)
-        return refuse(&reader, table,
-                      "it needs `secret-sources = true` in `[experimental-features]`");
     if (fnmatch("[a-z]*([a-z0-9+.-])", table->key, FNM_EXTMATCH) != 0)
         return refuse(&reader, table, "its scheme must match [a-z][a-z0-9+.-]*");
     if (text_is_one_of(table->key,

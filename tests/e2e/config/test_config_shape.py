@@ -197,7 +197,7 @@ CASES = [
     (secret(ref="aws://"), {}, "must name a profile"),
     (secret(ref="aws://default", inject="always"), secret(inject="always"), "no `secret.inject`"),
     (secret(ref="credsd://a", header="X"), secret(header="X"), "takes no `secret.header`"),
-    ({**source(), "experimental-features": {}}, source(), "needs `secret-sources = true`"),
+    ({**source(), "experimental-features": {"secret-sources": False}}, source(), "is false"),
     (source(scheme="file"), source("a+b://c", "a+b"), "that scheme is reserved"),
     (source(scheme="Op"), {}, "its scheme must match"),
     (source(protocol="v2"), source(output="json"), 'it takes "box.secret-source.v1"'),

@@ -20,7 +20,6 @@ def source(box, network):
     network.attach(box)
     box.policy = PERMIT_ALL
     (box.home / "vault").mkdir()
-    box.config["experimental-features"] = {"secret-sources": True}
     table = {"protocol": "box.secret-source.v1", "command": [box.root / "op", "op://{ref}"]}
     box.config["secret-source"] = {"op": table}
     add_route(box)
