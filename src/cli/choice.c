@@ -97,7 +97,7 @@ int verb_call_read(const struct verb *verb, int argc, char **argv, struct verb_c
     return 0;
 }
 
-int choice_find_box(struct verb_call *call, struct error *err)
+static int find_box(struct verb_call *call, bool is_for_run, struct error *err)
 {
     const struct box_choice *choice = &call->choice;
     struct found_box *box = &call->box;
@@ -113,16 +113,36 @@ int choice_find_box(struct verb_call *call, struct error *err)
     int r = project_locate(&project, err);
     if (r < 0)
         return r;
-    if (!project_find_box(&project, choice, box)) {
+    bool is_own = project_find_box(&project, choice, box);
+    if (!is_own && !project_find_outer_box(&project, choice, box)) {
         AUTO_FREE char *words = string_format("%s%s%s", choice->agent ?: "AGENT",
                                               choice->name ? " --name " : "", choice->name ?: "");
         return error_set(err, choice->agent || choice->name ? -ENOENT : -EINVAL_USAGE,
                          "%s has no %sbox; `box run %s` makes one, and --config names any other",
                          project.top, choice->agent || choice->name ? "such " : "", words);
     }
+    /* An agent can make a repository, and must not get out of its policy that way. Nor does a run
+     * get the wider reach of the outer project unasked. */
+    if (!is_own && is_for_run)
+        return error_set(err, -EEXIST,
+                         "%s is a repository inside %s, which has a box; run that from there, or "
+                         "give this one its own with `box init %s`",
+                         project.top, box->top, box->words);
+    if (!is_own)
+        log_notice("this repository has no such box, so that of %s is used", box->top);
     if (box->has_rivals)
         log_notice("of this project's boxes, `%s` ran last", box->words);
     return 0;
+}
+
+int choice_find_box(struct verb_call *call, struct error *err)
+{
+    return find_box(call, false, err);
+}
+
+int choice_find_box_to_run(struct verb_call *call, struct error *err)
+{
+    return find_box(call, true, err);
 }
 
 int choice_load_box(struct verb_call *call, __typeof__(config_load) *load, struct error *err)

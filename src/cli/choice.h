@@ -17,8 +17,10 @@
 int verb_call_read(const struct verb *verb, int argc, char **argv, struct verb_call *call,
                    struct error *err) MUST_CHECK;
 
-/* Fills in `box`. Returns -ENOENT if the project has no such box. */
+/* Fills in `box`. Returns -ENOENT if neither the project nor one around it has such a box. */
 int choice_find_box(struct verb_call *call, struct error *err) MUST_CHECK;
+/* The same, but refuses the box of an outer project with -EEXIST. */
+int choice_find_box_to_run(struct verb_call *call, struct error *err) MUST_CHECK;
 /* Fills in `config` too, with one of the loaders of config.h. */
 int choice_load_box(struct verb_call *call, __typeof__(config_load) *load, struct error *err)
     MUST_CHECK;

@@ -177,13 +177,17 @@ static void find_box_of(const struct project *project, const char *top,
     free(entries);
 }
 
+/* A box's files are never taken from where its agent can write. */
+static bool can_have_box(const struct project *project, const char *top)
+{
+    return can_be_project(project, top) && !path_is_within(project->configuration, top);
+}
+
 bool project_find_box(const struct project *project, const struct box_choice *choice,
                       struct found_box *box)
 {
     AUTO_FREE char *top = string_copy(project->directory);
-    /* A box's files are never taken from where its agent can write. */
-    for (; can_be_project(project, top) && !path_is_within(project->configuration, top);
-         string_replace(&top, path_parent(top))) {
+    for (; can_have_box(project, top); string_replace(&top, path_parent(top))) {
         find_box_of(project, top, choice, box);
         if (box->config_file || is_repository(top))
             break;
@@ -195,8 +199,7 @@ bool project_find_outer_box(const struct project *project, const struct box_choi
                             struct found_box *box)
 {
     AUTO_FREE char *top = path_parent(project->top);
-    for (; !box->config_file && can_be_project(project, top);
-         string_replace(&top, path_parent(top)))
+    for (; !box->config_file && can_have_box(project, top); string_replace(&top, path_parent(top)))
         find_box_of(project, top, choice, box);
     return box->config_file != NULL;
 }

@@ -8,7 +8,7 @@
 
 static int run(struct verb_call *call, struct error *err)
 {
-    int r = choice_find_box(call, err);
+    int r = choice_find_box_to_run(call, err);
     if (r < 0)
         return r == -ENOENT && call->choice.agent ? NEEDS_OTHER_VERBS : r;
 

@@ -66,17 +66,10 @@ static int make_box_for_run(struct verb_call *call, struct error *err)
     const struct box_choice *choice = &call->choice;
     AUTO(project_done) struct project project = { 0 };
     int r = project_locate(&project, err);
-    /* An agent can make a repository, and must not get out of its policy that way. */
-    AUTO(found_box_done) struct found_box outer = { 0 };
-    if (r == 0 && project_find_outer_box(&project, choice, &outer))
-        return error_set(err, -EEXIST,
-                         "%s is a repository inside %s, which has a box; run that from there, or "
-                         "give this one its own with `box init %s`",
-                         project.top, outer.top, outer.words);
     if (r == 0)
         r = init_box(&project, &(struct init_request){ .choice = *choice, .is_for_run = true },
                      err);
-    if (r < 0 || (r = choice_find_box(call, err)) < 0)
+    if (r < 0 || (r = choice_find_box_to_run(call, err)) < 0)
         return r;
     fflush(NULL);
     execv(helper_box_program, command_line);

@@ -100,6 +100,8 @@ static void comment_on_the_rest(const struct outline_item *item, struct patch_st
         comment_on(item, style, group);
     if (item->entry->attributes_differ)
         comment_on(item, style, "its extended attributes or its ACL have changed");
+    if (is_folder_made_or_removed(item->entry))
+        comment_on(item, style, now->mode ? "this folder is new" : "this empty folder is gone");
     if (is_special(before->mode) || is_special(now->mode))
         comment_on(item, style, "it is, or was, a FIFO or a socket");
 }

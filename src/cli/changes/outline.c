@@ -28,8 +28,16 @@ static const char *const run_outside[] = {
     "@(.gitlab-ci.yml|.travis.yml|azure-pipelines.yml|Jenkinsfile|.pre-commit-config.yaml|.envrc)",
 };
 
-static bool runs_outside(const char *path)
+static bool is_program(mode_t mode)
 {
+    return S_ISREG(mode) && (mode & S_IXUSR);
+}
+
+static bool runs_outside(const struct past_path *entry)
+{
+    const char *path = entry->path;
+    if (is_program(entry->before.mode) || is_program(entry->now.mode))
+        return true;
     for (const char *tail = path; tail; tail = strchr(tail, '/') ? strchr(tail, '/') + 1 : NULL)
         for (size_t i = 0; i < ARRAY_LEN(run_outside); i++)
             if (fnmatch(run_outside[i], tail, FNM_EXTMATCH | FNM_PATHNAME | FNM_LEADING_DIR) == 0)
@@ -51,6 +59,15 @@ static bool continues_tree(const struct outline_item *item, const char *path)
            strncmp(item->entry->path, path, item->tree_len + 1) == 0;
 }
 
+static bool holds_change(const struct past_run *run, size_t index)
+{
+    const char *folder = run->paths[index].path;
+    while (++index < run->path_count && path_is_within(run->paths[index].path, folder))
+        if (is_changed(&run->paths[index]))
+            return true;
+    return false;
+}
+
 static int compare_items(const void *a, const void *b)
 {
     const struct outline_item *x = a, *y = b;
@@ -65,21 +82,23 @@ struct outline outline_make(const struct survey *survey, outline_filter *wants)
     struct outline_item *item = NULL;
     for (size_t i = 0; i < survey->run.path_count; i++) {
         const struct past_path *entry = &survey->run.paths[i];
-        bool was_file = is_file(entry->before.mode), is_now_file = is_file(entry->now.mode);
-        if (S_ISDIR(entry->before.mode) && S_ISDIR(entry->now.mode))
-            was_file = is_now_file = true;
-        if (!is_changed(entry) || (!was_file && !is_now_file) || !wants(entry))
+        if (!is_changed(entry) || !wants(entry) ||
+            (is_folder_made_or_removed(entry) && holds_change(&survey->run, i)))
             continue;
         if (!continues_tree(item, entry->path)) {
             size_t len = find_tree(&trees, entry->path);
             item = ARRAY_APPEND(outline.items, outline.count);
-            *item = (struct outline_item){ .rank = len                         ? RANK_TREE
-                                                   : runs_outside(entry->path) ? RANK_RUNS_OUTSIDE
-                                                                               : RANK_FILE,
+            *item = (struct outline_item){ .rank = len                   ? RANK_TREE
+                                                   : runs_outside(entry) ? RANK_RUNS_OUTSIDE
+                                                                         : RANK_FILE,
                                            .entry = entry,
                                            .tree_len = len };
         }
-        ++*(!was_file ? &item->added : is_now_file ? &item->modified : &item->deleted);
+        /* Where a file and a folder take each other's place, the file is what counts. */
+        mode_t before = entry->before.mode, now = entry->now.mode;
+        ++*(!before || (S_ISDIR(before) && is_file(now)) ? &item->added
+            : !now || (S_ISDIR(now) && is_file(before))  ? &item->deleted
+                                                         : &item->modified);
     }
     if (outline.count > 0)
         qsort(outline.items, outline.count, sizeof(*outline.items), compare_items);
@@ -93,7 +112,9 @@ void outline_done(struct outline *outline)
 
 size_t outline_append_name(struct buffer *line, const struct outline_item *item)
 {
-    AUTO_FREE char *name =
-        string_copy_n(item->entry->path, item->rank == RANK_TREE ? item->tree_len + 1 : SIZE_MAX);
+    AUTO_FREE char *name = item->rank == RANK_TREE
+                               ? string_copy_n(item->entry->path, item->tree_len + 1)
+                               : string_format("%s%s", item->entry->path,
+                                               is_folder_made_or_removed(item->entry) ? "/" : "");
     return listing_append_cell(line, name);
 }

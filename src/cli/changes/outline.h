@@ -23,8 +23,8 @@ struct outline {
 
 typedef bool outline_filter(const struct past_path *entry);
 
-/* Takes the changed entries that `wants` accepts, but no directory that was only made or removed.
- */
+/* Takes the changed entries that `wants` accepts. A directory that was made or removed is left out
+ * if an entry in it tells of that. */
 struct outline outline_make(const struct survey *survey, outline_filter *wants);
 void outline_done(struct outline *outline);
 

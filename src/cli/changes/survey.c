@@ -7,6 +7,7 @@
 
 #include "cli/changes/old_content.h"
 #include "cli/choice.h"
+#include "config/paths.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
@@ -15,8 +16,15 @@
 #include "supervisor/files/own_fd.h"
 #include "supervisor/journal/extended.h"
 
-/* By its text alone, since the path may be gone, or lead through a link that the run made. */
-static char *make_absolute(const char *typed)
+static bool is_covered(const struct past_run *run, const char *path)
+{
+    return path_is_within(path, run->workspace) ||
+           (run->repository && path_is_within(path, run->repository));
+}
+
+/* Only the links on the way to the workspace are followed. Within it, the path may be gone, or lead
+ * through a link that the run made. */
+static char *make_absolute(const struct past_run *run, const char *typed)
 {
     AUTO_FREE char *directory = typed[0] == '/' ? NULL : getcwd(NULL, 0);
     char *path = string_copy(directory ?: "/");
@@ -27,6 +35,8 @@ static char *make_absolute(const char *typed)
         if (!*name || text_equal(name, "."))
             continue;
         string_replace(&path, text_equal(name, "..") ? path_parent(path) : path_join(path, name));
+        if (!is_covered(run, path))
+            string_replace(&path, path_resolve_existing(path));
     }
     return path;
 }
@@ -39,9 +49,9 @@ static bool is_in_tree(const char *path, const char *tree)
 static int choose(struct survey *survey, const char *typed, struct error *err)
 {
     const struct past_run *run = &survey->run;
-    AUTO_FREE char *path = make_absolute(typed);
+    AUTO_FREE char *path = make_absolute(run, typed);
     bool is_inside = path_is_within(path, run->workspace);
-    if (!is_inside && !(run->repository && path_is_within(path, run->repository)))
+    if (!is_covered(run, path))
         return error_set(err, -EINVAL, "%s is outside the workspace, %s", typed, run->workspace);
     const char *rest = &path[is_inside ? strlen(run->workspace) : 0];
     rest = !is_inside ? path : !*rest ? "." : rest + (*rest == '/');
@@ -50,9 +60,12 @@ static int choose(struct survey *survey, const char *typed, struct error *err)
     for (size_t i = 0; i < run->path_count; i++)
         if (is_in_tree(run->paths[i].path, rest))
             is_found = run->paths[i].is_chosen = true;
-    return is_found
-               ? 0
-               : error_set(err, -ENOENT, "run %" PRId64 " did not change %s", run->number, typed);
+    if (is_found)
+        return 0;
+    /* Other verbs take the agent's name in this place. */
+    bool may_be_agent = !strpbrk(typed, "./") && !path_exists_in(".", typed);
+    return error_set(err, -ENOENT, "run %" PRId64 " did not change %s%s", run->number, typed,
+                     may_be_agent ? "; to choose a box, use --agent" : "");
 }
 
 /* A path cannot come back without the directories above it. */

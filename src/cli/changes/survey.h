@@ -60,6 +60,12 @@ static inline bool is_more_than_touched(const struct past_path *entry)
            has_other_group(entry) || entry->attributes_differ;
 }
 
+static inline bool is_folder_made_or_removed(const struct past_path *entry)
+{
+    return entry->before.mode ? S_ISDIR(entry->before.mode) && !entry->now.mode
+                              : S_ISDIR(entry->now.mode);
+}
+
 static inline bool is_changed(const struct past_path *entry)
 {
     return entry->is_chosen && entry->differs;

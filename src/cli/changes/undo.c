@@ -19,7 +19,8 @@ static bool is_due(const struct past_path *entry)
     return !restore_objection(entry, options.force);
 }
 
-static void print_plan(const struct survey *survey)
+/* Returns the number of its lines. */
+static size_t print_plan(const struct survey *survey)
 {
     AUTO(outline_done)
     struct outline outline = outline_make(survey, is_due);
@@ -34,6 +35,7 @@ static void print_plan(const struct survey *survey)
         puts(buffer_string(&line));
     }
     fflush(stdout);
+    return outline.count;
 }
 
 static size_t print_objections(const struct survey *survey)
@@ -62,14 +64,6 @@ static bool is_confirmed(const struct past_run *run)
     return slice_is_in_any_case(answer, "y") || slice_is_in_any_case(answer, "yes");
 }
 
-static bool has_changes(const struct past_run *run)
-{
-    for (size_t i = 0; i < run->path_count; i++)
-        if (is_changed(&run->paths[i]))
-            return true;
-    return false;
-}
-
 static int run(struct verb_call *call, struct error *err)
 {
     AUTO(survey_done) struct survey survey = SURVEY_NONE;
@@ -81,12 +75,13 @@ static int run(struct verb_call *call, struct error *err)
     survey_take(&survey, NULL, NULL);
     survey_warn(&survey);
     repositories_spare_objects(&survey, options.force);
-    if (!has_changes(&survey.run)) {
+    if (print_plan(&survey) == 0) {
+        if (print_objections(&survey) > 0)
+            return EXIT_REFUSED;
         log_notice("nothing differs from before run %" PRId64 "; `box runs` lists the others",
                    survey.run.number);
         return 0;
     }
-    print_plan(&survey);
     size_t objections = options.dry_run || !options.yes ? print_objections(&survey) : 0;
     if (options.dry_run)
         return objections > 0 ? EXIT_REFUSED : 0;

@@ -218,9 +218,16 @@ int git_carry_settings(struct protection *protection, struct error *err)
     struct carrier carrier = { protection, .config = buffer_with_limit(4 * SETTINGS_BYTES_MAX) };
     buffer_append_string(&carrier.config, HEADER);
     carry_settings(&carrier, buffer_slice(&list));
+    /* The machine's settings are among the copied ones, and their own file is out of sight. */
+    strings_assign(&protection->env, "GIT_CONFIG_NOSYSTEM", "1");
     /* Maintenance in the background would be killed halfway when the run ends. */
     append_setting(&carrier.config, "gc.autodetach", "false");
     append_setting(&carrier.config, "maintenance.autodetach", "false");
+    /* `git gc` would take the work trees that it cannot see for gone, and it gives up if it cannot
+     * lock their logs. */
+    append_setting(&carrier.config, "gc.worktreepruneexpire", "never");
+    append_setting(&carrier.config, "gc.reflogexpire", "never");
+    append_setting(&carrier.config, "gc.reflogexpireunreachable", "never");
     strings_assign(&protection->files, FOLDER "/config", buffer_string(&carrier.config));
     /* With this, `git config --global` in the box writes to a file that lasts. */
     strings_assign(&protection->files, ".gitconfig", "");

@@ -68,8 +68,10 @@ void journalling_end(struct runtime *runtime, const char *choice_options)
     if (totals.given_up.count > TREES_NAMED_MAX)
         log_notice("`box diff` names %zu more such trees", totals.given_up.count - TREES_NAMED_MAX);
     strings_done(&totals.given_up);
+    AUTO_FREE char *files =
+        string_format("%" PRId64 " file%s%s", totals.changed_count,
+                      totals.changed_count == 1 ? "" : "s", totals.changed_git ? " and .git" : "");
     if (totals.changed_count > 0 || totals.changed_git)
-        log_notice("%" PRId64 " file%s%s changed; see `box diff %s` or `box undo %s`",
-                   totals.changed_count, totals.changed_count == 1 ? "" : "s",
-                   totals.changed_git ? " and .git" : "", choice_options, choice_options);
+        log_notice("%s changed; see `box diff %s` or `box undo %s`",
+                   totals.changed_count > 0 ? files : "only .git", choice_options, choice_options);
 }

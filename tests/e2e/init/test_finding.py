@@ -43,11 +43,28 @@ def test_a_repository_that_the_agent_made_does_not_lead_to_a_fresh_policy(box):
     init(box, "shell", "--offline")
     assert shell(box, "git init -q src").returncode == 0
     inner = box.project / "src"
-    refused = here(box, "run", "shell", "--", "-c", "true", cwd=inner)
-    assert refused.returncode == 1 and "`box init shell`" in refused.stderr
+    for words in ["shell"], []:
+        refused = here(box, "run", *words, "--", "-c", "true", cwd=inner)
+        assert refused.returncode == 1 and "`box init shell`" in refused.stderr
     assert boxes(box) == ["project-shell"]
     assert here(box, "init", "shell", "--offline", cwd=inner).returncode == 0
     assert here(box, "run", "shell", "--", "-c", "true", cwd=inner).returncode == 0
+
+
+def test_the_other_verbs_find_the_outer_box_from_a_nested_repository(box):
+    make_repository(box)
+    init(box, "shell", "--offline")
+    shell(box, "git init -q src; touch src/new")
+    inner = box.project / "src"
+    for words in ["diff", "--stat", "new"], ["undo", "--dry-run", "new"], ["log"], ["runs"]:
+        result = here(box, *words, cwd=inner)
+        assert "src/new" in result.stdout and f"that of {box.project} is used" in result.stderr
+    box.environment["XDG_CONFIG_HOME"] = str(box.project / "settings")
+    shutil.copytree(box.home / ".config", box.project / "settings")
+    assert "has no box" in here(box, "runs", cwd=inner).stderr
+    del box.environment["XDG_CONFIG_HOME"]
+    init(box, "shell", "--offline", cwd=inner)
+    assert "has not run" in here(box, "runs", cwd=inner).stderr
 
 
 def test_a_name_gives_a_second_box_and_a_running_one_says_so(box):

@@ -1,5 +1,6 @@
 """Git's settings in the box that `box init` writes: the operator's own, and the repository's."""
 
+import os
 import shlex
 
 from support.agents import git, make_repository, shell
@@ -99,6 +100,28 @@ def test_the_operators_settings_come_along_less_credentials(box):
     assert result.stdout == f"work@api.test\n{odd}\na.log\ntrue\n", result.stderr
     listed = shell(box, "git config --list").stdout
     assert "a.b=kept" in listed and "hunter2" not in listed
+
+
+def test_the_machines_settings_come_along_and_git_does_not_miss_their_file(box):
+    make_repository(box)
+    put(box.root / "gitconfig", "[pull]\nrebase = merges\n")
+    box.environment["GIT_CONFIG_SYSTEM"] = str(box.root / "gitconfig")
+    start(box)
+    result = shell(box, "git config pull.rebase; echo $GIT_CONFIG_NOSYSTEM")
+    assert result.stdout == "merges\n1\n" and "denial" not in result.stderr
+
+
+def test_gc_works_beside_a_work_tree_that_it_cannot_see(box):
+    make_repository(box)
+    git(box, "worktree", "add", "--detach", box.home / "other")
+    git(box, "commit", "--allow-empty", "-mElsewhere", directory=box.home / "other")
+    for name in "index", "gitdir":
+        os.utime(box.project / ".git/worktrees/other" / name, (0, 0))
+    start(box)
+    result = shell(box, "git gc -q --prune=now")
+    assert result.returncode == 0 and "denied" not in result.stderr, result.stderr
+    assert "Elsewhere" in git(box, "show", directory=box.home / "other")
+    assert successes(box, ["git reflog expire --all", "touch .git/worktrees/other/HEAD.lock"]) == []
 
 
 def test_renewing_the_settings_follows_no_link_in_the_boxs_home(box):

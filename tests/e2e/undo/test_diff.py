@@ -99,8 +99,9 @@ def test_what_a_patch_cannot_say_is_told_in_words(project):
     before = describe(project.path)
     project.run("chmod 666 a.txt; chmod 777 dir; mkfifo pipe; chmod 755 dir/file")
     assert project.verb("diff").stdout.splitlines() == [
-        "# a.txt: its mode was 644, and is 666", "# dir: its mode was 755, and is 777",
+        "# dir/file: this runs outside the box later, so read it first",
         "diff --git a/dir/file b/dir/file", "old mode 100644", "new mode 100755",
+        "# a.txt: its mode was 644, and is 666", "# dir: its mode was 755, and is 777",
         "# pipe: it is, or was, a FIFO or a socket"]
     project.undo()
     assert describe(project.path) == before
@@ -120,3 +121,26 @@ def test_an_ignored_folder_of_an_editor_or_of_hooks_is_not_summed_up(project):
     project.run("mkdir -p .ci out/.ci; touch .ci/job out/.ci/job out/Makefile")
     assert [" ".join(row.split()[:4]) for row in project.verb("diff", "--stat").stdout.splitlines()
             ] == ["added .ci/job [runs outside]", "tree out/ 2 added,"]
+
+
+def test_an_empty_folder_is_shown_and_one_with_changes_in_it_is_not(project):
+    (project.path / "uploads").mkdir()
+    before = describe(project.path)
+    project.run("rmdir uploads; mkdir -p new/inner full node_modules/m; touch full/file")
+    assert [row.split()[:2] for row in project.verb("diff", "--stat").stdout.splitlines()] == [
+        ["added", "full/file"], ["added", "new/inner/"], ["deleted", "uploads/"],
+        ["tree", "node_modules/"]]
+    assert project.verb("diff", "new", "uploads").stdout == (
+        "# new/inner/: this folder is new\n# uploads/: this empty folder is gone\n")
+    assert project.undo("uploads").stdout == "restore  uploads/\n"
+    project.undo()
+    assert describe(project.path) == before
+
+
+def test_a_program_is_marked_whatever_its_name(project):
+    for name in "bin/deploy", "bin/disarmed":
+        project.write(name, "#!/bin/sh\n").chmod(0o755)
+    project.run("cd bin; echo x | tee -a deploy disarmed a-note > new; chmod +x new; chmod -x di*")
+    assert [(row.split()[1], "[runs outside]" in row)
+            for row in project.verb("diff", "--stat").stdout.splitlines()] == [
+        ("bin/deploy", True), ("bin/disarmed", True), ("bin/new", True), ("bin/a-note", False)]

@@ -231,3 +231,29 @@ os.setxattr("opened", "system.posix_acl_access", bytes.fromhex("{acl.hex()}"))'"
     project.undo()
     os.removexattr(paths[3], "user.later")
     assert (describe(project.path), paths[0].parent.stat().st_uid) == (before, owner)
+
+
+def test_a_path_may_reach_the_workspace_through_a_link_but_follows_none_in_it(project):
+    link = project.box.root / "link"
+    link.symlink_to(project.path)
+    project.run("echo box > a.txt; ln -s a.txt alias")
+    assert project.undo(link / "alias").stdout == "remove   alias\n"
+    assert project.undo(link / "a.txt").stdout == "restore  a.txt\n"
+    assert "outside the workspace" in project.undo(link / "../other", status=1).stderr
+    assert "use --agent" in project.verb("diff", "shell", status=1).stderr
+
+
+def test_with_nothing_to_undo_it_asks_nothing_and_keeps_no_run(project):
+    project.run("mkdir made; echo box | tee a.txt > made/file")
+    for name in "a.txt", "made/file":
+        project.write(name, "mine")
+    for words in [], ["--yes"]:
+        result = project.verb("undo", *words, input="y\n", status=1)
+        assert re.findall("left alone: (.*?):", result.stderr) == ["a.txt", "made/file"]
+        assert "Undo run" not in result.stderr
+    assert "box undo" not in project.verb("runs").stdout
+
+
+def test_a_run_that_changes_only_the_repository_says_so(project):
+    assert "box: only .git changed; see" in project.run("git branch other").stderr
+    assert "changed" not in project.run("git status").stderr
