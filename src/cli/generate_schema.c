@@ -22,21 +22,9 @@ static const char events[] =
     "event <A>::response {\n    ...inputs(A),\n    ...outputs(A),\n" EVENT_FIELDS "}\n\n"
     "event <A>::error {\n    ...inputs(A),\n" EVENT_FIELDS "}\n";
 
-static int make_directories(const char *path, struct error *err)
-{
-    AUTO_FREE char *parents = string_format("%s/", path);
-    for (char *slash = parents; (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        if (mkdir(parents, 0777) < 0 && errno != EEXIST)
-            return error_system(err, -errno, "cannot create %s", parents);
-        *slash = '/';
-    }
-    return 0;
-}
-
 static int write_files(const char *directory, struct slice actions, mode_t mode, struct error *err)
 {
-    int r = make_directories(directory, err);
+    int r = file_make_directories(directory, 0777, err);
     if (r < 0)
         return r;
     AUTO_FREE char *absolute = realpath(directory, NULL);

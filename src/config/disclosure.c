@@ -26,17 +26,18 @@ void disclosure_add_entry(struct strings *lines, const char *list, const char *p
                                   : string_format("  %-10s  %s", list, path));
 }
 
-static void print_lines(const struct strings *lines)
+static bool is_granted(const struct process *process, enum grant_list list, const char *path)
 {
-    for (size_t i = 0; i < lines->count; i++)
-        log_plain("%s", lines->items[i]);
+    for (size_t i = 0; i < process->grant_count; i++)
+        if (process->grants[i].list == list && text_equal(process->grants[i].path, path))
+            return true;
+    return false;
 }
 
 static void disclose_grants(const struct process *process)
 {
     const char *title = process->table->title, *program = process->program.canonical;
     AUTO_STRINGS struct strings lines = { 0 };
-    bool program_is_listed = false;
     for (size_t i = 0; i < process->grant_count; i++) {
         const struct grant *grant = &process->grants[i];
         AUTO_FREE char *linked =
@@ -44,14 +45,13 @@ static void disclose_grants(const struct process *process)
         if (grant->list != LIST_DENY)
             disclosure_add_entry(&lines, grant_list_name(grant->list), linked ?: grant->path,
                                  grant->in_credential_store ? "credential store" : NULL);
-        program_is_listed |= grant->list == LIST_EXEC && text_equal(grant->path, program);
     }
     const struct path_list *kept = &process->table->lists[LIST_DENY_WRITE];
     for (size_t i = 0; i < kept->count; i++)
         disclosure_add_entry(&lines, "deny_write", kept->entries[i].path, "read-only");
     if (lines.count == 0)
         strings_add(&lines, "  (no filesystem entry)");
-    if (!program_is_listed)
+    if (!is_granted(process, LIST_EXEC, program))
         disclosure_add_entry(&lines, "exec", program, "command, implicit");
 
     if (process->table->native_policy)
@@ -60,7 +60,7 @@ static void disclose_grants(const struct process *process)
             title, program);
     else
         log_notice("%s runs %s with no policy decision over these paths:", title, program);
-    print_lines(&lines);
+    log_each("", &lines);
 }
 
 static void disclose_native_egress(const struct process *process)
@@ -71,21 +71,15 @@ static void disclose_native_egress(const struct process *process)
                    process->table->title);
 }
 
-static void print_warnings(const struct process *process)
-{
-    for (size_t i = 0; i < process->warnings.count; i++)
-        log_warning("%s", process->warnings.items[i]);
-}
-
 void disclose_process(const struct process *process, const struct strings *runtime_minimum)
 {
     const char *title = process->table->title;
     disclose_grants(process);
     log_notice("%s runtime minimum, added by Core:", title);
-    print_lines(runtime_minimum);
+    log_each("", runtime_minimum);
     disclose_native_egress(process);
     log_notice("%s HOME=%s PATH=%s", title, process->home, process->search_path);
-    print_warnings(process);
+    log_each(LOG_AS_WARNING, &process->warnings);
 }
 
 void disclose_toolchains(const struct processes *processes)
@@ -100,7 +94,7 @@ void disclose_toolchains(const struct processes *processes)
     }
     log_notice("[shell] runs any program that the policy permits%s",
                lines.count ? ", and reads these paths with no policy decision:" : "");
-    print_lines(&lines);
+    log_each("", &lines);
 }
 
 /* Writes paths that follow each other in one directory as `directory/{a,b}`. */
@@ -126,14 +120,6 @@ static void print_paths(const char *label, const struct strings *paths, const ch
         log_plain("  %-11s  %s", label, line);
 }
 
-static bool is_granted(const struct process *process, enum grant_list list, const char *path)
-{
-    for (size_t i = 0; i < process->grant_count; i++)
-        if (process->grants[i].list == list && text_equal(process->grants[i].path, path))
-            return true;
-    return false;
-}
-
 static void disclose_lists(const struct process *process, const char *home)
 {
     AUTO_FREE char *program = path_abbreviate(process->program.canonical, home);
@@ -155,7 +141,7 @@ static void disclose_lists(const struct process *process, const char *home)
         print_paths(grant_list_name(list), &paths, home);
     }
     disclose_native_egress(process);
-    print_warnings(process);
+    log_each(LOG_AS_WARNING, &process->warnings);
 }
 
 void disclose_briefly(const struct processes *processes)

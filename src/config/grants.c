@@ -9,6 +9,7 @@
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/view/view.h"
 
 /* Gives -ELOOP if any component is a symbolic link. */
 static int stat_without_links(const char *path, struct stat *status)
@@ -28,8 +29,7 @@ static int check_protected(const struct judge *judge, const char *path, enum gra
         return error_set(judge->err, -EPERM,
                          "%s contains a credential store, %s; grant only the paths needed", path,
                          store);
-    if (!list_reads(list) && !list_writes(list) &&
-        credential_store_holding(judge->credential_stores, path))
+    if (!list_reads(list) && !list_writes(list) && path_find_tree(judge->credential_stores, path))
         return error_set(judge->err, -EPERM, "%s is in a credential store, which `%s` cannot name",
                          path, grant_list_name(list));
     if (path_is_beneath(path, box_dir))
@@ -142,9 +142,8 @@ static char *follow_link_to_file(const struct judge *judge, const char *path)
     AUTO_FREE char *parent = path_parent(path), *file = realpath(path, NULL);
     struct stat status;
     return file && !text_equal(file, path) && stat_without_links(parent, &status) == 0 &&
-                   stat(file, &status) == 0 && S_ISREG(status.st_mode) &&
-                   !credential_store_holding(judge->credential_stores, path) &&
-                   !credential_store_holding(judge->credential_stores, file)
+                   file_type(file) == S_IFREG && !path_find_tree(judge->credential_stores, path) &&
+                   !path_find_tree(judge->credential_stores, file)
                ? take_ptr(&file)
                : NULL;
 }
@@ -185,7 +184,7 @@ static int judge_entry(const struct judge *judge, struct process *process, enum 
     if (r < 0)
         return r;
 
-    bool in_store = list != LIST_DENY && credential_store_holding(judge->credential_stores, path);
+    bool in_store = list != LIST_DENY && path_find_tree(judge->credential_stores, path);
     *ARRAY_APPEND(process->grants, process->grant_count) = (struct grant){
         .list = list,
         .path = string_copy(path),
@@ -250,7 +249,7 @@ static void exclude_box_files(const struct config *config, struct process *proce
 static int compare_grants(const void *left, const void *right)
 {
     const struct grant *a = left, *b = right;
-    int order = path_compare(a->path, b->path);
+    int order = view_compare_paths(a->path, b->path);
     if (order == 0)
         order = (b->list == LIST_DENY) - (a->list == LIST_DENY);
     return order ? order : (int)a->list - (int)b->list;

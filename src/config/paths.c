@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -62,19 +63,6 @@ char *path_unescape(const char *spelling)
         buffer_append(&path, spelling, 1);
     }
     return string_copy(buffer_string(&path));
-}
-
-static int rank(char byte)
-{
-    return byte == '\0' ? 0 : byte == '/' ? 1 : (unsigned char)byte + 1;
-}
-
-int path_compare(const char *a, const char *b)
-{
-    size_t i = 0;
-    while (a[i] && a[i] == b[i])
-        i++;
-    return rank(a[i]) - rank(b[i]);
 }
 
 char *path_resolve_existing(const char *absolute)
@@ -144,6 +132,17 @@ bool path_is_public(const char *path)
 
 bool path_is_program(const char *path)
 {
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
+    return file_type(path) == S_IFREG && access(path, X_OK) == 0;
+}
+
+char *path_search(const char *search_path, const char *name)
+{
+    AUTO_STRINGS struct strings directories = { 0 };
+    strings_split(&directories, search_path, ':');
+    for (size_t i = 0; i < directories.count; i++) {
+        AUTO_FREE char *path = path_join(directories.items[i], name);
+        if (directories.items[i][0] == '/' && path_is_program(path))
+            return path_tidy(path);
+    }
+    return NULL;
 }

@@ -17,9 +17,6 @@ char *path_escape(const char *path) MUST_CHECK;
 /* NULL if one of them has none. */
 char *path_unescape(const char *spelling) MUST_CHECK;
 
-/* Orders a directory directly before everything beneath it. */
-int path_compare(const char *a, const char *b);
-
 /* Resolves as much of the path as exists on the host, and keeps the rest. */
 char *path_resolve_existing(const char *absolute) MUST_CHECK;
 /* Like realpath(3), and adds the canonical path of each symbolic link on the way to `links`. */
@@ -32,3 +29,6 @@ bool path_is_public(const char *path);
 
 /* Whether it leads to a regular file that this user may run. */
 bool path_is_program(const char *path);
+/* The first program of that name on `search_path`, or NULL. Relative directories are passed over:
+ * they would name whatever is in the workspace. */
+char *path_search(const char *search_path, const char *name) MUST_CHECK;

@@ -5,6 +5,7 @@
 #include "config/judge.h"
 #include "config/paths.h"
 #include "config/protected.h"
+#include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -15,10 +16,9 @@ static int judge_workspace(const struct judge *judge, struct process *process,
     const struct config *config = judge->config;
     const char *declared = process->table->workspace ? process->table->workspace : otherwise;
     const char *path = process->workspace = realpath(declared, NULL);
-    struct stat status;
-    if (!path || stat(path, &status) < 0)
+    if (!path || !file_type(path))
         return error_system(judge->err, -errno, "workspace %s is not there", declared);
-    if (!S_ISDIR(status.st_mode))
+    if (file_type(path) != S_IFDIR)
         return error_set(judge->err, -ENOTDIR, "workspace %s is not a directory", path);
     if (process->table->kind == PROCESS_AGENT && text_equal(path, config->home))
         return error_set(

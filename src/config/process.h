@@ -54,7 +54,7 @@ struct processes {
     size_t toolchain_count;
     bool runs_any_program;
     struct strings secret_source_code; /* files and links that must stay as they are */
-    struct strings credential_stores;  /* for credential_store_holding() */
+    struct strings credential_stores;  /* for path_find_tree() */
     const char *operator_home;
 };
 

@@ -26,25 +26,6 @@ const char *declared_search_path(const struct process_table *table)
     return path ? path : "/usr/bin:/bin";
 }
 
-/* Relative directories are passed over: they would name whatever is in the workspace. */
-static char *search(const char *name, const struct process_table *table)
-{
-    AUTO_STRINGS struct strings directories = { 0 };
-    strings_split(&directories, declared_search_path(table), ':');
-    for (size_t i = 0; i < directories.count; i++) {
-        AUTO_FREE char *path = path_join(directories.items[i], name);
-        if (directories.items[i][0] == '/' && path_is_program(path))
-            return path_tidy(path);
-    }
-    return NULL;
-}
-
-static bool exists(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 || errno == ELOOP;
-}
-
 bool program_is_installed(const struct process_table *table)
 {
     const char *name = table->command.items[0];
@@ -52,7 +33,7 @@ bool program_is_installed(const struct process_table *table)
     strings_split(&directories, name[0] == '/' ? "/" : declared_search_path(table), ':');
     for (size_t i = 0; i < directories.count; i++) {
         AUTO_FREE char *path = string_format("%s/%s", directories.items[i], name);
-        if (directories.items[i][0] == '/' && exists(path))
+        if (directories.items[i][0] == '/' && (file_type(path) || errno == ELOOP))
             return true;
     }
     return false;
@@ -120,8 +101,9 @@ static char *find_env_operand(const struct judge *judge, const struct process *p
             continue;
         if (word[0] == '/')
             return string_copy(word);
-        return strchr(word, '/') || strings_contain(&aliases, word) ? NULL
-                                                                    : search(word, process->table);
+        return strchr(word, '/') || strings_contain(&aliases, word)
+                   ? NULL
+                   : path_search(declared_search_path(process->table), word);
     }
     return NULL;
 }
@@ -160,7 +142,8 @@ static int follow_scripts(const struct judge *judge, struct process *process)
 int judge_program(const struct judge *judge, struct process *process)
 {
     const char *name = process->table->command.items[0];
-    process->program.path = name[0] == '/' ? path_tidy(name) : search(name, process->table);
+    process->program.path =
+        name[0] == '/' ? path_tidy(name) : path_search(declared_search_path(process->table), name);
     if (!process->program.path)
         return error_set(judge->err, -ENOENT,
                          "cannot resolve bare executable %s on the declared PATH", name);

@@ -92,14 +92,6 @@ void credential_stores_find(const struct config *config, struct strings *stores)
     }
 }
 
-const char *credential_store_holding(const struct strings *stores, const char *path)
-{
-    for (size_t i = 0; i < stores->count; i++)
-        if (path_is_within(path, stores->items[i]))
-            return stores->items[i];
-    return NULL;
-}
-
 const char *credential_store_beneath(const struct strings *stores, const char *path)
 {
     for (size_t i = 0; i < stores->count; i++)

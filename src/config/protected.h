@@ -9,7 +9,5 @@ const char *protected_system_reason(const char *path, enum grant_list list);
 /* Adds the absolute path of each credential store, under $HOME and under the password database's
  * home, in every spelling. A store need not exist. */
 void credential_stores_find(const struct config *config, struct strings *stores);
-/* The store at or above `path`, or NULL. */
-const char *credential_store_holding(const struct strings *stores, const char *path);
 /* A store strictly beneath `path`, or NULL. */
 const char *credential_store_beneath(const struct strings *stores, const char *path);

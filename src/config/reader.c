@@ -171,12 +171,6 @@ bool is_component(const char *text)
            !text_equal(text, "..");
 }
 
-/* RFC 9110, section 5.6.2. */
-bool is_header_name(const char *text)
-{
-    return consists_of(text, ASCII_ALPHANUMERICS "!#$%&'*+-.^_`|~");
-}
-
 const char *tilde_hint(const char *path)
 {
     return path[0] == '~' ? "; `~` is not expanded here" : "";

@@ -64,7 +64,6 @@ bool consists_of(const char *text, const char *allowed);
 bool has_control_character(const char *text);
 /* A name that is safe as one component of a path. */
 bool is_component(const char *text);
-bool is_header_name(const char *text);
 /* To end a refusal of `path` with, where `~` is not expanded. */
 const char *tilde_hint(const char *path);
 

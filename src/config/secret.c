@@ -6,6 +6,7 @@
 #include "config/variables.h"
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
+#include "lib/http/head.h"
 
 enum {
     PHANTOM_PREFIX_MAX = 64,
@@ -55,7 +56,7 @@ static int read_placement(const struct reader *reader, const struct toml_node *t
                       placements[placement], key, key);
     if (placement != PLACEMENT_QUERY_PARAM && table_get(table, "param"))
         return refuse(reader, table, "`%s.param` needs placement \"query_param\"", key);
-    if (!is_header_name(secret->header))
+    if (!http_is_token(slice_of_string(secret->header)))
         return refuse(reader, table, "`%s.header` \"%s\" is not an HTTP header name", key,
                       secret->header);
     if (has_control_character(secret->prefix))

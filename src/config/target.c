@@ -6,6 +6,7 @@
 #include "config/variables.h"
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
+#include "lib/http/head.h"
 #include "lib/url/url.h"
 
 enum {
@@ -110,7 +111,7 @@ static int read_target_secret(const struct reader *reader, const struct toml_nod
                        NULL);
     if (check_secret_variable(reader, table, &target->secret) < 0)
         return -EINVAL;
-    if (!is_header_name(target->secret.header))
+    if (!http_is_token(slice_of_string(target->secret.header)))
         return refuse(reader, table, "`secret.header` \"%s\" is not an HTTP header name",
                       target->secret.header);
     if (!target->uses_tls && !is_loopback(target->host))

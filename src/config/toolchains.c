@@ -34,7 +34,7 @@ static int check_content(const struct judge *judge, const char *path)
         return error_set(judge->err, -EPERM, "%s: %s", path, reason);
     if (path_overlaps(path, "/proc") || path_overlaps(path, "/dev"))
         return error_set(judge->err, -EPERM, "each sandbox has a /proc and a /dev of its own");
-    const char *store = credential_store_holding(judge->credential_stores, path);
+    const char *store = path_find_tree(judge->credential_stores, path);
     if (store)
         return error_set(judge->err, -EPERM, "it is in the credential store %s", store);
     AUTO_FREE char *token_file = find_token_file(path);

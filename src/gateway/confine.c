@@ -12,6 +12,7 @@
 #include "lib/base/string_list.h"
 #include "lib/seccomp/table.h"
 #include "lib/sys/confine.h"
+#include "lib/sys/directory.h"
 
 /* A rule follows an inode, and the resolver's files are replaced whenever a VPN comes up, so these
  * are directories. The libraries are for NSS modules. */
@@ -44,15 +45,12 @@ static void allow_reading(int ruleset, int dir, const char *path)
 static void allow_certificate_directory(int ruleset, const char *path)
 {
     allow_reading(ruleset, AT_FDCWD, path);
-    DIR *dir = opendir(path);
-    if (!dir)
-        return;
+    AUTO_DIRECTORY DIR *dir = opendir(path);
     struct stat status;
-    for (struct dirent *entry; (entry = readdir(dir));)
+    for (const struct dirent *entry; (entry = directory_next(dir));)
         if (entry->d_type != DT_REG && fstatat(dirfd(dir), entry->d_name, &status, 0) == 0 &&
             S_ISREG(status.st_mode))
             allow_reading(ruleset, dirfd(dir), entry->d_name);
-    closedir(dir);
 }
 
 static void allow_operators_roots(int ruleset)
@@ -61,8 +59,7 @@ static void allow_operators_roots(int ruleset)
     if (file)
         allow_reading(ruleset, AT_FDCWD, file);
     AUTO_STRINGS struct strings directories = { 0 };
-    if (list)
-        strings_split(&directories, list, ':');
+    strings_split(&directories, list ?: "", ':');
     for (size_t i = 0; i < directories.count; i++)
         allow_certificate_directory(ruleset, directories.items[i]);
 }

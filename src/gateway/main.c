@@ -8,7 +8,6 @@
 #include <openssl/crypto.h>
 #include <signal.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 
 #include "gateway/confine.h"
 #include "gateway/network/arrival.h"
@@ -49,11 +48,7 @@ static void prepare_process(void)
     prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = files.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
+    file_raise_limit();
     /* Otherwise each burst of threads leaves memory behind in up to eight arenas per core. */
     mallopt(M_ARENA_MAX, 2);
     OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT, NULL);

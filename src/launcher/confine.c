@@ -10,7 +10,6 @@
 
 #include "launcher/launcher.h"
 #include "launcher/seccomp/filter.h"
-#include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/sys/confine.h"

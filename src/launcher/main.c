@@ -15,7 +15,6 @@
 
 #include "launcher/backend.h"
 #include "lib/base/error.h"
-#include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
 #include "lib/sys/thread.h"

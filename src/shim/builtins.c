@@ -6,7 +6,6 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "lib/base/macros.h"
 #include "lib/wire/shell_call.h"
 #include "lib/wire/shim.h"
 #include "shim/starts.h"

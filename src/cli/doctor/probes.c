@@ -123,7 +123,7 @@ int probe_calls(struct error *finding)
 
 int probe_make_directory(char **ret, struct error *finding)
 {
-    const char *chosen = getenv("TMPDIR"), *parent = chosen && *chosen ? chosen : "/tmp";
+    const char *parent = variable_or("TMPDIR", "/tmp");
     AUTO_FREE char *resolved = realpath(parent, NULL);
     AUTO_FREE char *root = resolved ? path_join(resolved, "box-doctor-XXXXXX") : NULL;
     if (!root || !mkdtemp(root))

@@ -90,8 +90,7 @@ static char *read_first(struct plan *plan, const struct toml_node *templates,
     template_expand_all(templates, values, &paths);
     for (size_t i = 0; i < paths.count; i++) {
         const char *path = paths.items[i];
-        struct stat status;
-        if (path[0] != '/' || stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+        if (path[0] != '/' || file_type(path) != S_IFREG)
             continue;
         if (plan_can_be_steered(plan, path)) {
             plan_warn(plan, "%s is left out, because the agent can change it", path);

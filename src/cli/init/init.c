@@ -193,8 +193,7 @@ static void print_result(const struct plan *plan, const struct init_request *req
     AUTO_FREE char *model_hosts = strings_join(&models, ", ");
     AUTO_FREE char *registry_hosts = strings_join(&registries, ", ");
 
-    for (size_t i = 0; i < plan->warnings.count; i++)
-        log_warning("%s", plan->warnings.items[i]);
+    log_each(LOG_AS_WARNING, &plan->warnings);
     if (request->is_for_run) {
         log_notice("wrote this project's box to %s%s%s%s%s", plan->directory,
                    *model_hosts ? "; its model is at " : "", model_hosts,

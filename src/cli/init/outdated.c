@@ -16,8 +16,7 @@
 static struct config *load_if_outdated(const char *config_file)
 {
     /* To read a pipe here would leave nothing for the run. */
-    struct stat status;
-    if (stat(config_file, &status) < 0 || !S_ISREG(status.st_mode))
+    if (file_type(config_file) != S_IFREG)
         return NULL;
     char head[2 * sizeof(OLD_HEADER)] = "";
     AUTO_CLOSE int fd = file_open(AT_FDCWD, config_file, O_RDONLY, 0, 0);

@@ -12,6 +12,7 @@
 #include "lib/base/path.h"
 #include "lib/base/string_set.h"
 #include "lib/base/text.h"
+#include "lib/http/head.h"
 #include "lib/sys/helper.h"
 
 #define SUFFIX ".toml"
@@ -140,7 +141,7 @@ static int check_file_name(const struct reader *reader, const struct toml_node *
 static int check_key(const struct reader *reader, const struct toml_node *node)
 {
     int r = reader_check_type(reader, node, TOML_STRING);
-    if (r == 0 && !is_header_name(node->string))
+    if (r == 0 && !http_is_token(slice_of_string(node->string)))
         return refuse(reader, node, "\"%s\" is not the name of an HTTP header", node->string);
     return r < 0 ? r : check_variable(reader, node);
 }

@@ -65,10 +65,7 @@ static void add_python_prefix(struct plan *plan, const char *environment)
 
 static bool is_shown(const struct plan *plan, const char *canonical)
 {
-    bool is_within = path_is_within(canonical, "/usr");
-    for (size_t i = 0; !is_within && i < plan->toolchains.count; i++)
-        is_within = path_is_within(canonical, plan->toolchains.items[i]);
-    return is_within;
+    return path_is_within(canonical, "/usr") || path_find_tree(&plan->toolchains, canonical);
 }
 
 void plan_add_installation(struct plan *plan, const char *program, const char *origin)

@@ -82,8 +82,7 @@ static int put_in_force(const struct policy_edit *edit, bool is_new, struct erro
         log_notice("%s", err->text);
         return true;
     }
-    for (size_t i = 0; i < notices.count; i++)
-        log_notice("%s", notices.items[i]);
+    log_each(LOG_AS_NOTICE, &notices);
     if (r == 0 || r == -ESRCH)
         return r == 0;
     struct error failure;

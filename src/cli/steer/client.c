@@ -19,17 +19,15 @@ enum {
 static int connect_to(const char *box_dir, int wait_s, struct error *err)
 {
     struct sockaddr_un address = { .sun_family = AF_UNIX };
-    struct timeval wait = { .tv_sec = wait_s };
     /* The directory's own path may be too long for an address. */
     AUTO_CLOSE int dir = or_errno(open(box_dir, O_PATH | O_DIRECTORY | O_CLOEXEC));
     snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/" OPERATOR_SOCKET_PATH,
              dir);
     AUTO_CLOSE int box = or_errno(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
     int r = dir < 0 ? dir : box;
-    if (r >= 0 && (setsockopt(box, SOL_SOCKET, SO_RCVTIMEO, &wait, sizeof(wait)) < 0 ||
-                   setsockopt(box, SOL_SOCKET, SO_SNDTIMEO, &wait, sizeof(wait)) < 0 ||
-                   connect(box, (struct sockaddr *)&address, sizeof(address)) < 0))
-        r = or_errno(-1);
+    socket_limit_waits(box, wait_s);
+    if (r >= 0)
+        r = or_errno(connect(box, (struct sockaddr *)&address, sizeof(address)));
     if (r == -ENOENT || r == -ECONNREFUSED)
         return error_set(err, -ESRCH, "the box in %s is not running", box_dir);
     return r < 0 ? error_system(err, r, "cannot reach the box in %s", box_dir) : take_fd(&box);

@@ -12,8 +12,7 @@ static int run(struct verb_call *call, struct error *err)
                 ?: client_reload(call->config, manner, true, &notices, err);
     if (r < 0)
         return r;
-    for (size_t i = 0; i < notices.count; i++)
-        log_notice("%s", notices.items[i]);
+    log_each(LOG_AS_NOTICE, &notices);
     log_notice("the policy is in force");
     return 0;
 }

@@ -30,8 +30,7 @@ static const char *judge_file(const struct config *config, const struct strings 
     if (!path || path_climbs(path))
         return "it is not a resolved path";
     bool only_reads = request->action == ACTION_FS_READ;
-    if (credential_store_holding(stores, path) ||
-        (!only_reads && credential_store_beneath(stores, path)))
+    if (path_find_tree(stores, path) || (!only_reads && credential_store_beneath(stores, path)))
         return "it would open a credential store";
     return is_boxes_own(config, path) ? "no policy can open Box's own files" : NULL;
 }
@@ -40,7 +39,7 @@ static bool is_granted_a_store(const struct process_table *table, const struct s
 {
     for (int list = 0; list < LIST_COUNT; list++)
         for (size_t i = 0; list != LIST_DENY && i < table->lists[list].count; i++)
-            if (credential_store_holding(stores, table->lists[list].entries[i].path))
+            if (path_find_tree(stores, table->lists[list].entries[i].path))
                 return true;
     return false;
 }

@@ -11,7 +11,6 @@
 #include "gateway/proxy/exchange.h"
 #include "gateway/tls/tls_client.h"
 #include "lib/base/clock.h"
-#include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/otlp/codec.h"
 #include "lib/otlp/link.h"

@@ -5,6 +5,7 @@
 #include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -35,6 +36,25 @@ bool path_exists_in(const char *directory, const char *name)
 {
     AUTO_FREE char *path = path_join(directory, name);
     return lstat(path, &(struct stat){ 0 }) == 0;
+}
+
+mode_t file_type(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 ? status.st_mode & S_IFMT : 0;
+}
+
+uint64_t file_size(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0;
+}
+
+void file_raise_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
 }
 
 int file_reserve(void)
@@ -106,6 +126,18 @@ int file_replace(int dir, const char *name, struct slice content, mode_t mode, b
         return 0;
     AUTO_CLOSE int parent = file_open(dir, ".", O_RDONLY | O_DIRECTORY, 0, 0);
     return parent < 0 ? parent : or_errno(fsync(parent));
+}
+
+int file_make_directories(const char *path, mode_t mode, struct error *err)
+{
+    AUTO_FREE char *parents = string_format("%s/", path);
+    for (char *slash = parents; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        if (mkdir(parents, mode) < 0 && errno != EEXIST)
+            return error_system(err, -errno, "cannot create %s", parents);
+        *slash = '/';
+    }
+    return 0;
 }
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)

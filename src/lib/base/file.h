@@ -2,10 +2,11 @@
 #pragma once
 
 #include <errno.h>
-#include <sys/types.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "lib/base/buffer.h"
+#include "lib/base/error.h"
 
 /* Closes the descriptor, if any, and leaves -1 and the old errno behind. */
 static inline void fd_close(int *fd)
@@ -42,6 +43,13 @@ int file_reopen_to_read(int fd) MUST_CHECK;
 /* Whether `directory` has an entry of that name, be it a link that leads nowhere. */
 bool path_exists_in(const char *directory, const char *name);
 
+/* The S_IFMT bits of what `path` leads to, or 0 with errno set. */
+mode_t file_type(const char *path);
+/* 0 if it cannot be told. */
+uint64_t file_size(int fd);
+
+/* Lets this process open as many descriptors as its hard limit allows. */
+void file_raise_limit(void);
 /* A descriptor whose only use is to be given up later, or -1. */
 int file_reserve(void) MUST_CHECK;
 /* accept4(2) with SOCK_CLOEXEC added. Out of descriptors, it spends the one that it keeps in
@@ -57,5 +65,7 @@ int file_write_all(int fd, struct slice content) MUST_CHECK;
 int file_replace(int dir, const char *name, struct slice content, mode_t mode, bool durable)
     MUST_CHECK;
 
+/* Makes `path` and whatever is missing above it. */
+int file_make_directories(const char *path, mode_t mode, struct error *err) MUST_CHECK;
 /* Removes a temporary directory, up to the first entry that will not go. Follows no link. */
 void file_remove_tree(const char *path);

@@ -32,6 +32,12 @@ void log_plain(const char *format, ...)
     emit(&line);
 }
 
+void log_each(const char *opening, const struct strings *texts)
+{
+    for (size_t i = 0; i < texts->count; i++)
+        log_plain("%s%s", opening, texts->items[i]);
+}
+
 void log_error(const struct error *err)
 {
     AUTO_BUFFER struct buffer lines = buffer_with_limit(ESCAPED_MAX);

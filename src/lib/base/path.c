@@ -30,6 +30,14 @@ bool path_is_beneath(const char *path, const char *tree)
     return path_is_within(path, tree) && strcmp(path, tree) != 0;
 }
 
+const char *path_find_tree(const struct strings *trees, const char *path)
+{
+    for (size_t i = 0; i < trees->count; i++)
+        if (path_is_within(path, trees->items[i]))
+            return trees->items[i];
+    return NULL;
+}
+
 bool path_overlaps(const char *a, const char *b)
 {
     return path_is_within(a, b) || path_is_within(b, a);

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #include "lib/base/macros.h"
+#include "lib/base/string_list.h"
 
 /* Whether `path` is absolute, with no name that is empty, `.` or `..`. */
 bool path_is_canonical(const char *path);
@@ -11,6 +12,8 @@ bool path_is_canonical(const char *path);
 bool path_is_within(const char *path, const char *tree);
 /* Whether canonical `path` lies strictly beneath `tree`. */
 bool path_is_beneath(const char *path, const char *tree);
+/* The first of `trees` that `path` is within, or NULL. */
+const char *path_find_tree(const struct strings *trees, const char *path);
 /* Whether either is within the other. */
 bool path_overlaps(const char *a, const char *b);
 const char *path_last_name(const char *path);

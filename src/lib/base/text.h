@@ -56,3 +56,10 @@ static inline bool text_is_one_of(const char *word, const char *words)
 {
     return slice_is_one_of(slice_of_string(word), words);
 }
+
+/* This process's variable, unless that is unset or empty. */
+static inline const char *variable_or(const char *name, const char *fallback)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : fallback;
+}

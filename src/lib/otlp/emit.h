@@ -15,6 +15,13 @@ static inline bool emit_bytes(struct buffer *out, const void *bytes, size_t len)
 
 #define emit_literal(out, literal) emit_bytes(out, "" literal, sizeof(literal) - 1)
 
+/* A comma, unless a list or an object has only just begun. */
+static inline void emit_separator(struct buffer *out)
+{
+    if (out->len > 0 && out->data[out->len - 1] != '[' && out->data[out->len - 1] != '{')
+        emit_literal(out, ",");
+}
+
 /* A quoted string that is safe to show on a terminal. A byte that is not UTF-8 becomes the four
  * characters \xhh. */
 void emit_string(struct buffer *out, struct slice text);

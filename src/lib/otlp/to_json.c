@@ -140,12 +140,6 @@ static int convert_value(struct json_output *conversion, const struct otlp_field
     }
 }
 
-static void separate(struct buffer *out)
-{
-    if (out->len > 0 && out->data[out->len - 1] != '[' && out->data[out->len - 1] != '{')
-        emit_literal(out, ",");
-}
-
 static bool claims_a_box_key(struct slice key_value)
 {
     struct item item;
@@ -157,7 +151,7 @@ static bool claims_a_box_key(struct slice key_value)
 
 static void add_stamp(struct buffer *out, const char *key, const char *value)
 {
-    separate(out);
+    emit_separator(out);
     buffer_printf(out, "{\"key\":\"%s\",\"value\":{\"stringValue\":", key);
     emit_string(out, slice_of_string(value));
     emit_literal(out, "}}");
@@ -171,11 +165,11 @@ static int convert_elements(struct json_output *conversion, const struct otlp_fi
         return 0;
     struct item element = { .wire_type = schema_wire_type(field->type) };
     if (item->wire_type == element.wire_type) {
-        separate(conversion->out);
+        emit_separator(conversion->out);
         return convert_value(conversion, field, item);
     }
     for (struct slice packed = item->bytes; packed.len > 0;) {
-        separate(conversion->out);
+        emit_separator(conversion->out);
         if (!take_value(&packed, &element) || convert_value(conversion, field, &element) < 0)
             return -EBADMSG;
     }
@@ -209,7 +203,7 @@ static int convert_list(struct json_output *conversion, const struct otlp_field 
 static int convert_field(struct json_output *conversion, const struct otlp_field *field,
                          size_t number, struct occurrences found)
 {
-    separate(conversion->out);
+    emit_separator(conversion->out);
     emit_literal(conversion->out, "\"");
     buffer_append_string(conversion->out, field->name);
     emit_literal(conversion->out, "\":");

@@ -13,6 +13,14 @@ void view_add(struct view *view, struct region region)
     *ARRAY_APPEND(view->regions, view->count) = region;
 }
 
+void view_add_tree(struct view *view, const char *path, enum region_kind kind, unsigned access)
+{
+    view_add(view, (struct region){ .path = (char *)path,
+                                    .kind = kind,
+                                    .is_directory = true,
+                                    .access = ACCESS_STAT | access });
+}
+
 void view_add_all(struct view *view, const struct view *other)
 {
     for (size_t i = 0; i < other->count; i++)

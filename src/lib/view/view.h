@@ -96,6 +96,8 @@ enum {
 
 /* Copies the region's strings. Regions may come in any order, and several may share a path. */
 void view_add(struct view *view, struct region region);
+/* Adds a directory that can be entered, and has `access` too. */
+void view_add_tree(struct view *view, const char *path, enum region_kind kind, unsigned access);
 void view_add_all(struct view *view, const struct view *other);
 /* Sorts and merges the regions, and works out how each is enforced. */
 void view_finish(struct view *view, int landlock_abi);

@@ -91,9 +91,7 @@ static void add_anchor(struct view *view, const struct region *region, const str
     if (*end == '\0')
         return;
     AUTO_FREE char *path = string_copy_n(region->path, (size_t)(end - region->path));
-    view_add(view,
-             (struct region){
-                 .path = path, .kind = REGION_EMPTY, .is_directory = true, .access = ACCESS_STAT });
+    view_add_tree(view, path, REGION_EMPTY, 0);
 }
 
 static void merge_twins(struct view *view, const struct view *sorted)

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -17,9 +18,7 @@ enum {
 static bool is_canonical_directory(const char *path)
 {
     AUTO_FREE char *canonical = realpath(path, NULL);
-    struct stat status;
-    return canonical && text_equal(canonical, path) && stat(path, &status) == 0 &&
-           S_ISDIR(status.st_mode);
+    return canonical && text_equal(canonical, path) && file_type(path) == S_IFDIR;
 }
 
 /* The heap path of the directory that must be shown for a permit on `path` to work, or NULL. A
@@ -129,13 +128,9 @@ void assumptions_make(const struct runtime *runtime, const struct policy *policy
 
 static bool are_within(const struct strings *paths, const struct strings *trees)
 {
-    for (size_t i = 0; i < paths->count; i++) {
-        size_t j = 0;
-        while (j < trees->count && !path_is_within(paths->items[i], trees->items[j]))
-            j++;
-        if (j == trees->count)
+    for (size_t i = 0; i < paths->count; i++)
+        if (!path_find_tree(trees, paths->items[i]))
             return false;
-    }
     return true;
 }
 

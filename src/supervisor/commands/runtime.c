@@ -1,5 +1,4 @@
 #include "supervisor/commands/runtime.h"
-#include "supervisor/files/denials.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

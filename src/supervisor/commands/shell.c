@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "config/paths.h"
+#include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -17,19 +18,15 @@
 /* Gives the heap path by which the entry is found. */
 static char *find_extra_program(const struct process *agent, const char *entry, struct error *err)
 {
-    if (entry[0] == '/' && path_is_program(entry))
-        return string_copy(entry);
-    AUTO_STRINGS struct strings directories = { 0 };
-    strings_split(&directories, agent->search_path, ':');
-    /* The first holds the aliases. */
-    for (size_t i = 1; entry[0] != '/' && i < directories.count; i++) {
-        AUTO_FREE char *path = path_join(directories.items[i], entry);
-        if (path[0] == '/' && path_is_program(path))
-            return take_ptr(&path);
-    }
-    error_describe(
-        err, "invalid `[shell]` table: `programs` entry \"%s\" is not an installed program", entry);
-    return NULL;
+    /* The first directory holds the aliases. */
+    char *path = entry[0] != '/'          ? path_search(strchrnul(agent->search_path, ':'), entry)
+                 : path_is_program(entry) ? string_copy(entry)
+                                          : NULL;
+    if (!path)
+        error_describe(
+            err, "invalid `[shell]` table: `programs` entry \"%s\" is not an installed program",
+            entry);
+    return path;
 }
 
 int shell_check(const struct config *config, const struct processes *processes, struct error *err)
@@ -76,8 +73,7 @@ static void add_spawnable_programs(struct view *view, const struct processes *pr
 static void add_tree(struct view *view, const char *spelled)
 {
     AUTO_FREE char *path = view_add_links_to(view, spelled);
-    struct stat status;
-    if (!path || text_equal(path, "/") || stat(path, &status) < 0 || !S_ISDIR(status.st_mode))
+    if (!path || text_equal(path, "/") || file_type(path) != S_IFDIR)
         return;
     unsigned runs = view->profile == PROFILE_ENVIRONMENT ? ACCESS_EXEC : 0;
     view_add(view, (struct region){ .path = path,
@@ -135,10 +131,7 @@ int shell_init(struct shell *shell, struct runtime *runtime, struct view *agent_
     view->profile = runtime->config->runs_any_program ? PROFILE_ENVIRONMENT : PROFILE_SHELL;
     view_add_toolchains(view, runtime->processes);
     view_add_host_sockets(view, &runtime->sockets, &runtime->config->shell_sockets);
-    view_add(view, (struct region){ .path = runtime->box_dir->root.path,
-                                    .kind = REGION_EMPTY,
-                                    .is_directory = true,
-                                    .access = ACCESS_STAT });
+    view_add_tree(view, runtime->box_dir->root.path, REGION_EMPTY, 0);
     add_spawnable_programs(view, runtime->processes);
     AUTO_LIBRARY_SEARCH struct library_search search = { .processes = shell->runtime->processes };
     if (agent->interpreter_count == 0)
@@ -192,10 +185,7 @@ static void add_environment_aliases(struct shell *shell)
 
 static int add_python_module(struct view *view, struct error *err)
 {
-    view_add(view, (struct region){ .path = SHELL_PYTHON_PATH,
-                                    .kind = REGION_EMPTY,
-                                    .is_directory = true,
-                                    .access = ACCESS_STAT | ACCESS_LIST });
+    view_add_tree(view, SHELL_PYTHON_PATH, REGION_EMPTY, ACCESS_LIST);
     return add_helper(view, "sitecustomize.py", SHELL_PYTHON_PATH "/sitecustomize.py", err);
 }
 

@@ -7,6 +7,7 @@
 #include "config/paths.h"
 #include "config/protected.h"
 #include "lib/base/log.h"
+#include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/sys/thread.h"
 #include "policy/decide.h"
@@ -156,7 +157,7 @@ static bool opens_credential_store(const struct enforcer *enforcer, const struct
     AUTO_FREE char *path = stores && request->action <= ACTION_FS_OTHER
                                ? path_expand(request->fs.path, enforcer->options.home)
                                : NULL;
-    return path && (credential_store_holding(stores, path) ||
+    return path && (path_find_tree(stores, path) ||
                     (request->action != ACTION_FS_READ && credential_store_beneath(stores, path)));
 }
 

@@ -9,7 +9,6 @@
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
-#include "lib/sys/thread.h"
 #include "policy/temporal/table.h"
 #include "supervisor/files/caller.h"
 #include "supervisor/files/probes.h"

@@ -13,7 +13,6 @@
 #include "supervisor/files/entries.h"
 #include "supervisor/files/mounts.h"
 #include "supervisor/files/names.h"
-#include "supervisor/files/own_fd.h"
 #include "supervisor/files/socket_file.h"
 #include "supervisor/files/workers.h"
 #include "supervisor/peers/doorway.h"

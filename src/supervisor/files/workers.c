@@ -7,7 +7,6 @@
 #include <sys/ioctl.h>
 
 #include "lib/base/clock.h"
-#include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/sys/thread.h"
 #include "supervisor/files/caller.h"

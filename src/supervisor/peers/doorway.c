@@ -208,17 +208,12 @@ static struct authority authority_of(const struct departure *departure)
 /* These programs take connect()'s result for the answer, and have no HTTP of their own. */
 static bool is_probe(pid_t process)
 {
-    static const char *const names[] = { "nc",    "ncat",   "netcat", "nmap",
-                                         "socat", "telnet", "bash",   "zsh" };
     AUTO_FREE char *link = string_format("/proc/%d/exe", process);
     char path[PATH_MAX];
     const char *name = link_read(AT_FDCWD, link, path) < 0 ? "" : path_last_name(path);
     /* As in nc.openbsd and socat1. */
     struct slice stem = slice_of(name, strcspn(name, ".0123456789"));
-    bool is_listed = false;
-    for (size_t i = 0; i < ARRAY_LEN(names); i++)
-        is_listed |= slice_is(stem, names[i]);
-    return is_listed;
+    return slice_is_one_of(stem, "nc ncat netcat nmap socat telnet bash zsh");
 }
 
 static int ask_gateway(struct departure *departure)

@@ -137,11 +137,10 @@ int secret_program_run(const struct config *config, const struct secret_binding 
     if (r == 0 && read(reaper->socket, &report, sizeof(report)) != sizeof(report))
         report.status = -EPIPE;
     (report.is_staying ? keep : reaper_free)(reaper);
-    int status = report.status;
-    if (status != 0)
-        r = status < 0 ? error_system(err, status, "cannot start")
-            : WIFSIGNALED(status)
-                ? error_set(err, -EIO, "was killed by signal %d", WTERMSIG(status))
-                : error_set(err, -EIO, "exited with status %d", WEXITSTATUS(status));
+    if (report.status < 0)
+        return error_system(err, report.status, "cannot start");
+    AUTO_FREE char *end = spawn_describe_end(report.status);
+    if (report.status != 0)
+        return error_set(err, -EIO, "%s", end);
     return r < 0 ? r : take_fd(&file);
 }

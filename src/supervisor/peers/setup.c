@@ -19,12 +19,6 @@ enum {
     WORD_MAX = 12,
 };
 
-static const char *variable_or(const char *name, const char *fallback)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : fallback;
-}
-
 static bool uses_source(const struct config *config, enum secret_source source)
 {
     for (size_t i = 0; i < config->route_count; i++)

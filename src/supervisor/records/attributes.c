@@ -39,15 +39,9 @@ static void emit_value(struct buffer *list, const char *value)
     emit_literal(list, "\"}");
 }
 
-static void separate(struct buffer *list)
-{
-    if (list->len > 0 && list->data[list->len - 1] != '[')
-        emit_literal(list, ",");
-}
-
 static void emit_key(struct buffer *list, const char *key)
 {
-    separate(list);
+    emit_separator(list);
     emit_literal(list, "{\"key\":\"");
     emit_bytes(list, key, strlen(key));
     emit_literal(list, "\",\"value\":");
@@ -84,7 +78,7 @@ void attribute_begin_array(struct buffer *list, const char *key)
 
 void attribute_add_element(struct buffer *list, const char *value)
 {
-    separate(list);
+    emit_separator(list);
     emit_value(list, value);
 }
 

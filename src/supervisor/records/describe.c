@@ -26,11 +26,6 @@ static const struct {
     [RECORD_PERMITTED] = { "permitted", NULL },
 };
 
-static const char *or_empty(const char *text)
-{
-    return text ? text : "";
-}
-
 /* A query can hold a credential, and is never recorded. */
 static int length_before_query(const char *text)
 {
@@ -45,7 +40,7 @@ static void add_identity(struct record *record, const char *action, const char *
     attribute_add(&record->attributes, POLICY_KEY("principal"), "agent:self");
     attribute_add(&record->attributes, POLICY_KEY("action"), action);
     attribute_add(&record->attributes, POLICY_KEY("category"), category);
-    attribute_add(&record->attributes, POLICY_KEY("resource"), or_empty(resource));
+    attribute_add(&record->attributes, POLICY_KEY("resource"), resource ?: "");
 }
 
 static void add_server(struct record *record, const char *host, int64_t port, const char *method)
@@ -75,7 +70,7 @@ static void describe_file(const struct request *request, struct record *record)
 static void describe_connection(const struct request *request, struct record *record)
 {
     const struct net_input *net = &request->net;
-    AUTO_FREE char *resource = format_destination(or_empty(net->host), net->port, "");
+    AUTO_FREE char *resource = format_destination(net->host ?: "", net->port, "");
     add_identity(record, action_name(request->action), "net", resource);
     add_server(record, net->host, net->port, NULL);
     attribute_add(&record->attributes, "network.peer.address", net->ip);
@@ -84,8 +79,7 @@ static void describe_connection(const struct request *request, struct record *re
 static void describe_request(const struct request *request, struct record *record)
 {
     const struct http_input *http = &request->http;
-    AUTO_FREE char *resource =
-        format_destination(or_empty(http->host), http->port, or_empty(http->path));
+    AUTO_FREE char *resource = format_destination(http->host ?: "", http->port, http->path ?: "");
     add_identity(record, action_name(request->action), "http", resource);
     add_server(record, http->host, http->port, http->method);
 }
@@ -114,7 +108,7 @@ static void describe_command(const struct request *request, const struct record_
     add_identity(record, action_name(request->action), "shell",
                  request->action == ACTION_SHELL_SPAWN ? shell->program_path : shell->program);
     attribute_add(&record->attributes, KEY_PROGRAM, shell->program);
-    add_arguments(&record->attributes, or_empty(shell->program), details);
+    add_arguments(&record->attributes, shell->program ?: "", details);
     attribute_add(&record->attributes, "process.working_directory", shell->cwd);
 }
 
@@ -122,14 +116,14 @@ static void describe_mcp(const struct request *request, const struct record_deta
                          struct record *record)
 {
     const struct mcp_input *mcp = &request->mcp;
-    const char *server = or_empty(mcp->server), *name = mcp->tool ? mcp->tool : mcp->prompt;
+    const char *server = mcp->server ?: "", *name = mcp->tool ? mcp->tool : mcp->prompt;
     AUTO_FREE char *resource =
         !name && mcp->uri
             ? string_format("%s/%.*s", server, length_before_query(mcp->uri), mcp->uri)
-            : string_format("%s/%s", server, name ? name : or_empty(mcp->method));
+            : string_format("%s/%s", server, name ?: mcp->method ?: "");
     if (request->action == ACTION_MCP_TOOL) {
         AUTO_FREE char *namespace = catalog_namespace(server);
-        add_identity(record, or_empty(mcp->tool), namespace, resource);
+        add_identity(record, mcp->tool ?: "", namespace, resource);
         attribute_add(&record->attributes, KEY_MCP_METHOD, "tools/call");
     } else {
         add_identity(record, action_name(ACTION_MCP_CALL), "mcp", resource);
@@ -179,7 +173,7 @@ static void add_verdict(struct record *record, enum record_kind kind, enum recor
 
 static void add_gate(struct buffer *list, const char *gate, const char *reason)
 {
-    AUTO_FREE char *rule = string_format("enforcement:%s", or_empty(gate));
+    AUTO_FREE char *rule = string_format("enforcement:%s", gate ?: "");
     attribute_add(list, POLICY_KEY("reason"), reason);
     attribute_add(list, POLICY_KEY("rule"), rule);
 }
@@ -189,7 +183,7 @@ static void add_rules(struct buffer *list, const struct decision_record *decisio
     bool has_rule = decision->rule_count > 0 &&
                     (decision->cause == RECORD_PERMITTED || decision->cause == RECORD_FORBIDDEN);
     attribute_add(list, POLICY_KEY("rule"), has_rule ? decision->rule_ids[0] : "<default-deny>");
-    if (has_rule && *or_empty(decision->description))
+    if (has_rule && decision->description && *decision->description)
         attribute_add(list, POLICY_KEY("description"), decision->description);
     if (decision->rule_count == 0)
         return;
@@ -219,7 +213,7 @@ void describe_decision(const struct decision_record *decision, struct record *re
                 decision->cause == RECORD_PERMITTED ? RECORD_KIND_PERMIT : RECORD_KIND_DENIAL,
                 decision->cause);
     if (decision->cause == RECORD_ENFORCEMENT)
-        add_gate(list, decision->gate, or_empty(decision->reason));
+        add_gate(list, decision->gate, decision->reason ?: "");
     else
         add_rules(list, decision);
     attribute_add(list, POLICY_KEY("approval"), decision->approval);

@@ -34,10 +34,8 @@ struct file_sink {
 
 static bool ends_mid_line(int fd)
 {
-    struct stat status;
     char last;
-    return fstat(fd, &status) == 0 && status.st_size > 0 &&
-           pread(fd, &last, 1, status.st_size - 1) == 1 && last != '\n';
+    return pread(fd, &last, 1, (off_t)file_size(fd) - 1) == 1 && last != '\n';
 }
 
 static bool has_spare_room(int fd, size_t len)
@@ -45,12 +43,6 @@ static bool has_spare_room(int fd, size_t len)
     struct statvfs disk;
     return fstatvfs(fd, &disk) < 0 || disk.f_blocks == 0 ||
            disk.f_bavail * disk.f_frsize >= RESERVED_DISK_BYTES + len;
-}
-
-static uint64_t size_of(int fd)
-{
-    struct stat status;
-    return fstat(fd, &status) == 0 ? (uint64_t)status.st_size : 0;
 }
 
 static int open_file(struct file_sink *file)
@@ -87,7 +79,7 @@ static int rotate(struct file_sink *file)
 static int make_room(struct file_sink *file, size_t len)
 {
     int r = file->fd < 0 ? open_file(file) : 0;
-    uint64_t size = size_of(file->fd);
+    uint64_t size = file_size(file->fd);
     uint64_t allowance = archive_allowance(&file->archive, size);
     if (r == 0 && size > 0 && size + len > archive_part_size(allowance)) {
         r = rotate(file);
@@ -141,14 +133,14 @@ static void settle(struct sink *sink)
 static void file_sink_free(struct sink *sink)
 {
     struct file_sink *file = (struct file_sink *)sink;
-    archive_done(&file->archive);
+    record_parts_done(&file->archive.parts);
     fd_close(&file->fd);
     fd_close(&file->folder);
     free(file->name);
     free(file);
 }
 
-static const struct sink_type file_type = {
+static const struct sink_type file_sink_type = {
     .batch_bytes = 256 * KIB,
     .batch_delay_ms = 100,
     .backlog_bytes_max = 8 * MIB,
@@ -157,15 +149,6 @@ static const struct sink_type file_type = {
     .settle = settle,
     .free = file_sink_free,
 };
-
-static int create_folder(const char *path)
-{
-    int r = or_errno(mkdir(path, 0700));
-    AUTO_FREE char *parent = path_parent(path);
-    if (r == -ENOENT && create_folder(parent) == 0)
-        r = or_errno(mkdir(path, 0700));
-    return r == -EEXIST ? 0 : r;
-}
 
 static int open_folder(const char *path, const char *box_dir)
 {
@@ -176,7 +159,8 @@ static int open_folder(const char *path, const char *box_dir)
     int fd = file_open(AT_FDCWD, resolved, O_PATH | O_DIRECTORY, 0, RESOLVE_NO_SYMLINKS);
     if (fd != -ENOENT)
         return fd;
-    int r = create_folder(resolved);
+    struct error ignored;
+    int r = file_make_directories(resolved, 0700, &ignored);
     return r < 0 ? r : file_open(AT_FDCWD, resolved, O_PATH | O_DIRECTORY, 0, RESOLVE_NO_SYMLINKS);
 }
 
@@ -184,9 +168,9 @@ static int open_folder(const char *path, const char *box_dir)
 static int take_over(struct file_sink *file, const char *path)
 {
     int r = archive_survey(&file->archive);
-    if (r < 0 || size_of(file->fd) < LARGE_FILE_BYTES)
+    if (r < 0 || file_size(file->fd) < LARGE_FILE_BYTES)
         return r;
-    log_notice("compressing the %ju MiB of records in %s", (uintmax_t)(size_of(file->fd) / MIB),
+    log_notice("compressing the %ju MiB of records in %s", (uintmax_t)(file_size(file->fd) / MIB),
                path);
     return rotate(file);
 }
@@ -207,7 +191,7 @@ int file_sink_open(const char *path, const char *box_dir, uint64_t total_bytes_m
                    struct sink **ret, struct error *err)
 {
     struct file_sink *file = NEW(struct file_sink);
-    *file = (struct file_sink){ .sink.type = &file_type,
+    *file = (struct file_sink){ .sink.type = &file_sink_type,
                                 .folder = open_folder(path, box_dir),
                                 .fd = -1,
                                 .name = string_copy(path_last_name(path)) };

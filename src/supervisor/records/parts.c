@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
 #include "lib/sys/directory.h"

@@ -2,11 +2,11 @@
 
 #include <fcntl.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "lib/base/file.h"
 #include "lib/sys/confine.h"
 
 /* A socket stays in the host's network. Only a connected Unix stream is bound to its peer: a TCP
@@ -48,16 +48,6 @@ int self_drop_capabilities(struct error *err)
     return r < 0 ? error_system(err, r, "cannot drop capabilities") : 0;
 }
 
-/* The launcher has started by now, so the workload keeps the operator's own limit. */
-static void raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
-
 int self_prepare(struct inheritance *inheritance, struct launcher **ret_launcher, struct error *err)
 {
     if (sandbox_memory_is_closed())
@@ -74,6 +64,7 @@ int self_prepare(struct inheritance *inheritance, struct launcher **ret_launcher
         r = launcher_start(ret_launcher, err);
     if (r == 0)
         r = self_drop_capabilities(err);
-    raise_descriptor_limit();
+    /* The launcher has started by now, so the workload keeps the operator's own limit. */
+    file_raise_limit();
     return r;
 }

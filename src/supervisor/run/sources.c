@@ -66,8 +66,7 @@ void sources_print_warnings(const struct sources *sources)
 {
     if (sources->config->only_logs)
         log_warning("the policy is in log-only mode: what it denies is recorded, and goes ahead");
-    for (size_t i = 0; i < sources->warnings.count; i++)
-        log_warning("%s", sources->warnings.items[i]);
+    log_each(LOG_AS_WARNING, &sources->warnings);
 }
 
 void sources_done(struct sources *sources)

@@ -120,8 +120,7 @@ static void disclose(const struct runtime *runtime)
 {
     launcher_disclose(runtime->launcher);
     log_notice("starting workload");
-    for (size_t i = 0; i < runtime->disclosures.count; i++)
-        log_notice("%s", runtime->disclosures.items[i]);
+    log_each(LOG_AS_NOTICE, &runtime->disclosures);
     if (runtime->config->runs_any_program)
         disclose_briefly(runtime->processes);
     else
@@ -214,8 +213,7 @@ int supervisor_check(const char *config_file, struct error *err)
 
     undecided_add_warnings(sources.policy, &processes, &sources.warnings);
     sources_print_warnings(&sources);
-    for (size_t i = 0; i < notices.count; i++)
-        log_notice("%s", notices.items[i]);
+    log_each(LOG_AS_NOTICE, &notices);
     disclose_sandboxes(&processes);
     return 0;
 }

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "config/paths.h"
+#include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
@@ -88,9 +89,7 @@ static void add_known_hosts(const struct socket_search *search, const char *spel
 {
     AUTO_STRINGS struct strings links = { 0 };
     AUTO_FREE char *source = path_resolve_noting_links(spelled, &links);
-    struct stat status;
-    if (source && stat(source, &status) == 0 && S_ISREG(status.st_mode) &&
-        check_way(search, source, &links) == 0)
+    if (source && file_type(source) == S_IFREG && check_way(search, source, &links) == 0)
         strings_add_owned(&search->sockets->known_hosts, take_ptr(&source));
 }
 

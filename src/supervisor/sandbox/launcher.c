@@ -21,12 +21,6 @@ static const struct sandbox_backend traced = {
     &traced_mediator_backend, false
 };
 
-static const char *asked_backend(void)
-{
-    const char *asked = getenv("BOX_BACKEND");
-    return asked && *asked ? asked : BACKEND_AUTO;
-}
-
 int sandbox_landlock_abi(void)
 {
     long abi = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
@@ -76,7 +70,7 @@ int link_expect(int socket, enum wire_type type, struct message *answer, struct 
 
 int launcher_start(struct launcher **ret, struct error *err)
 {
-    const char *asked = asked_backend();
+    const char *asked = variable_or("BOX_BACKEND", BACKEND_AUTO);
     if (!text_equal(asked, BACKEND_AUTO) && !text_equal(asked, namespaces.name) &&
         !text_equal(asked, traced.name))
         return error_set(err, -EINVAL, "BOX_BACKEND must be auto, namespaces or traced");
@@ -114,7 +108,7 @@ int launcher_wait_choice(struct launcher *launcher, const struct backend_choice 
     launcher->choice = (struct backend_choice){
         backend->name, backend->shortfalls,
         *refusal ? string_format("because namespaces are refused here (%s)", refusal)
-                 : string_copy(text_equal(asked_backend(), backend->name)
+                 : string_copy(text_equal(variable_or("BOX_BACKEND", BACKEND_AUTO), backend->name)
                                    ? "because BOX_BACKEND asks for it"
                                    : "the default"),
         *refusal
@@ -144,7 +138,7 @@ int launcher_wait_ready(struct launcher *launcher, const char *directory, struct
     int r = launcher_wait_choice(launcher, &choice, err);
     if (r < 0)
         return r;
-    if (!launcher->backend->has_mounts && *(getenv("BOX_MAX_TMP_MIB") ?: ""))
+    if (!launcher->backend->has_mounts && variable_or("BOX_MAX_TMP_MIB", NULL))
         return error_set(err, -ENOTSUP,
                          "the %s back end, which is in use %s, cannot enforce BOX_MAX_TMP_MIB; "
                          "limit the file system that holds box_dir",

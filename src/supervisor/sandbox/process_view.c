@@ -205,8 +205,7 @@ static void disclose(const struct process *process)
 
 void disclose_sandboxes(const struct processes *processes)
 {
-    for (size_t i = 0; i < processes->left_out.count; i++)
-        log_notice("%s", processes->left_out.items[i]);
+    log_each(LOG_AS_NOTICE, &processes->left_out);
     FOR_EACH_PROCESS(process, processes)
         if (process != &processes->agent)
             disclose(process);

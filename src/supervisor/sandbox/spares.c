@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 
 #include "lib/base/clock.h"
-#include "lib/base/file.h"
 #include "lib/sys/thread.h"
 #include "lib/wire/launcher.h"
 

@@ -8,6 +8,7 @@
 #include "config/disclosure.h"
 #include "config/paths.h"
 #include "config/protected.h"
+#include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -45,12 +46,12 @@ char *view_add_links_to(struct view *view, const char *spelled)
 bool view_add_host_path(struct view *view, const char *spelled, struct region like)
 {
     AUTO_FREE char *path = view_add_links_to(view, spelled);
-    struct stat status;
-    if (!path || stat(path, &status) < 0)
+    mode_t type = path ? file_type(path) : 0;
+    if (!type)
         return false;
     like.path = path;
     like.kind = REGION_HOST;
-    like.is_directory = S_ISDIR(status.st_mode);
+    like.is_directory = type == S_IFDIR;
     view_add(view, like);
     return true;
 }
@@ -103,14 +104,6 @@ void view_add_borrowed(struct view *view, const char *path, const char *source, 
                                     .survives_deny = true });
 }
 
-static void add_tree(struct view *view, const char *path, enum region_kind kind, unsigned access)
-{
-    view_add(view, (struct region){ .path = (char *)path,
-                                    .kind = kind,
-                                    .is_directory = true,
-                                    .access = ACCESS_STAT | access });
-}
-
 static void add_host_paths(struct view *view, const char *const *paths, size_t count,
                            unsigned access)
 {
@@ -143,7 +136,7 @@ static void add_devices(struct view *view, const struct minimum *minimum)
                                     .source = minimum->shares_terminals ? "shared" : NULL,
                                     .is_directory = true,
                                     .access = ACCESS_READ_TREE | ACCESS_WRITE });
-    add_tree(view, "/dev/shm", REGION_SCRATCH, private_tree_access(view));
+    view_add_tree(view, "/dev/shm", REGION_SCRATCH, private_tree_access(view));
 }
 
 char *system_user_name(void)
@@ -172,9 +165,9 @@ static void add_accounts(struct view *view, const struct minimum *minimum)
 void view_add_minimum(struct view *view, const struct minimum *minimum)
 {
     add_devices(view, minimum);
-    add_tree(view, "/proc", REGION_PROC, ACCESS_READ_TREE);
-    add_tree(view, TMP, minimum->shares_tmp ? REGION_SHARED : REGION_SCRATCH,
-             private_tree_access(view) | ACCESS_CONNECT);
+    view_add_tree(view, "/proc", REGION_PROC, ACCESS_READ_TREE);
+    view_add_tree(view, TMP, minimum->shares_tmp ? REGION_SHARED : REGION_SCRATCH,
+                  private_tree_access(view) | ACCESS_CONNECT);
     view_add_entry(view, "/etc");
     view_add_entry(view, "/var");
     if (view->profile == PROFILE_ENVIRONMENT)

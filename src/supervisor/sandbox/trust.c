@@ -8,6 +8,7 @@
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
+#include "lib/base/text.h"
 #include "lib/sys/thread.h"
 #include "supervisor/commands/runtime.h"
 #include "supervisor/sandbox/system_view.h"
@@ -41,8 +42,7 @@ static void add_matches(struct strings *paths, const char *pattern)
     glob(pattern, GLOB_BRACE | GLOB_NOSORT, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc; i++) {
         AUTO_FREE char *path = realpath(found.gl_pathv[i], NULL);
-        struct stat status;
-        if (path && stat(path, &status) == 0 && S_ISREG(status.st_mode))
+        if (path && file_type(path) == S_IFREG)
             strings_add_once(paths, path);
     }
     globfree(&found);
@@ -88,10 +88,7 @@ static void find_stores(struct trust_stores *stores, const struct processes *pro
 static int read_roots(const struct runtime *runtime, enum store_kind kind, struct buffer *pem)
 {
     const struct strings *bundles = &runtime->trust.bundle_paths;
-    const char *operators = getenv("SSL_CERT_FILE");
-    const char *roots = operators && *operators ? operators
-                        : bundles->count > 0    ? bundles->items[0]
-                                                : NULL;
+    const char *roots = variable_or("SSL_CERT_FILE", bundles->count > 0 ? bundles->items[0] : NULL);
     int r = file_read(AT_FDCWD, runtime->certificate, pem);
     AUTO_BUFFER struct buffer text = buffer_with_limit(STORE_BYTES_MAX);
     if (r >= 0 && roots && kind != STORE_NSS)

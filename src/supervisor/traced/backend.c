@@ -4,7 +4,6 @@
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 
-#include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/wire/launcher.h"
 #include "lib/wire/shell_call.h"

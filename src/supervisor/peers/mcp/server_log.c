@@ -30,15 +30,9 @@ void server_log_done(struct server_log *log)
     fd_close(&log->fd);
 }
 
-static size_t size_of(const struct server_log *log)
-{
-    struct stat status;
-    return fstat(log->fd, &status) == 0 ? (size_t)status.st_size : 0;
-}
-
 void server_log_append_tail(const struct server_log *log, size_t len, struct buffer *out)
 {
-    size_t size = size_of(log);
+    size_t size = file_size(log->fd);
     uint8_t *room = buffer_reserve(out, len);
     ssize_t got = room ? pread(log->fd, room, len, (off_t)(size > len ? size - len : 0)) : 0;
     if (got > 0)
@@ -53,7 +47,7 @@ static void store(struct server_log *log, struct slice text)
     AUTO_BUFFER struct buffer kept = buffer_with_limit(SERVER_LOG_MAX);
     AUTO_LOCK(&lock);
     int r = 0;
-    if (size_of(log) + text.len > SERVER_LOG_MAX) {
+    if (file_size(log->fd) + text.len > SERVER_LOG_MAX) {
         server_log_append_tail(log, SERVER_LOG_MAX / 2, &kept);
         r = or_errno(ftruncate(log->fd, 0));
     }
