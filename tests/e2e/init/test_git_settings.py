@@ -116,7 +116,7 @@ def test_gc_works_beside_a_work_tree_that_it_cannot_see(box):
     git(box, "worktree", "add", "--detach", box.home / "other")
     git(box, "commit", "--allow-empty", "-mElsewhere", directory=box.home / "other")
     for name in "index", "gitdir":
-        os.utime(box.project / ".git/worktrees/other" / name, (0, 0))
+        os.utime(box.project / ".git/worktrees/other" / name, (10**9, 10**9))
     start(box)
     result = shell(box, "git gc -q --prune=now")
     assert result.returncode == 0 and "denied" not in result.stderr, result.stderr
