@@ -103,12 +103,15 @@ static bool is_met(const struct check *check, unsigned unmet)
         }
     }
     struct error finding = { 0 };
-    if (check->probe(&finding) >= 0) {
+    int r = check->probe(&finding);
+    if (r >= 0) {
         print_finding("ok", check, finding.text);
         return true;
     }
     print_finding(check->is_optional ? "warning" : "FAILED", check, finding.text);
-    print_remedy(check);
+    bool is_shortage =
+        r == -ENOSPC && check->backend && text_equal(check->backend, BACKEND_NAMESPACES);
+    print_remedy(is_shortage ? &(struct check){ .advise = advise_on_shortage } : check);
     return check->is_optional;
 }
 

@@ -112,10 +112,16 @@ void advise_on_namespaces(struct buffer *out)
     offer_traced_backend(out);
 }
 
+void advise_on_shortage(struct buffer *out)
+{
+    if (!advise_if_limited(out))
+        buffer_append_string(out, "The namespaces that you may have are all in use. End some "
+                                  "sandboxes or containers, or raise\nthe limits that `sysctl -a "
+                                  "-r 'max_.*_namespaces'` lists.\n");
+}
+
 void advise_on_mounts(struct buffer *out)
 {
-    if (advise_if_limited(out))
-        return;
     buffer_append_string(out, "The kernel mounts a new /proc only where no part of the old one is "
                               "covered.\n");
     append_container_options(out);

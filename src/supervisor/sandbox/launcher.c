@@ -48,7 +48,7 @@ static int describe_failure(struct message_reader *reader, struct error *err)
                    message_get_string(reader), strerror(code));
     /* A program that was found and judged fails so only if the mediator cannot read its path. */
     err->blames_machine = step == STEP_APPLY ? code != ESTALE : step == STEP_EXEC && code == EPERM;
-    return -EPERM;
+    return code == ENOSPC ? -ENOSPC : -EPERM;
 }
 
 int link_receive(int socket, struct message *answer, struct error *err)

@@ -70,6 +70,8 @@ WITHHELD = {
                               "network namespaces", "sysctl user.max_net_namespaces="),
     "no pid namespaces": (after("echo 0 >/proc/sys/user/max_pid_namespaces"),
                           "mounts", "sysctl user.max_pid_namespaces="),
+    "used-up namespaces": ([*after("echo 1 >/proc/sys/user/max_net_namespaces"), "unshare", "-n"],
+                           "network namespaces", "are all in use"),
     "covered /proc": (after("mount --bind /dev/null /proc/uptime"),
                       "mounts", "systempaths=unconfined"),
     "unshare": (without_call("unshare"), "user namespaces", DOCKER_OPTIONS),
