@@ -15,7 +15,6 @@ mcp_sources = files(
   'json_text.c',
   'lines.c',
   'listing.c',
-  'oauth.c',
   'tool_types.c',
   'uri.c',
 )

@@ -1,5 +1,4 @@
 cli_sources += files(
-  'latest_run.c',
   'line.c',
   'listing.c',
   'part_file.c',

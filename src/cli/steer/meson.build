@@ -1,7 +1,6 @@
 cli_sources += files(
   'allow.c',
   'allowance.c',
-  'arguments.c',
   'client.c',
   'list.c',
   'permit.c',

@@ -1,7 +1,6 @@
 gateway_sources += files(
   'ask.c',
   'authorize.c',
-  'channel.c',
   'dial.c',
   'exchange.c',
   'http_body.c',

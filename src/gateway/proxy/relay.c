@@ -1,15 +1,14 @@
 /* Both directions move at once, because a server may answer before it has read the whole request.
  * Neither reads more until what it last read has been written, which is all the back-pressure. */
-#include "gateway/proxy/relay.h"
 
 #include <errno.h>
 #include <poll.h>
 
 #include "gateway/network/opaque.h"
-#include "gateway/proxy/authorize.h"
 #include "gateway/proxy/exchange.h"
 #include "gateway/proxy/refuse.h"
 #include "gateway/proxy/reply.h"
+#include "gateway/proxy/steps.h"
 #include "gateway/proxy/upstream.h"
 #include "gateway/proxy/websocket.h"
 
