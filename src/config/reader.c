@@ -1,7 +1,5 @@
 #include "config/reader.h"
 
-#include <fnmatch.h>
-
 #include "config/paths.h"
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
@@ -54,7 +52,7 @@ static int refuse_unknown_key(const struct reader *reader, const struct toml_nod
         "@(tool.*.grammar|*.filesystem.receive_mounts|telemetry.*.@(accepts|headers|project|region|"
         "log_group|log_stream|secret.prefix|secret.placement))";
     AUTO_FREE char *key = dotted_key(node);
-    if (fnmatch(unsupported, key, FNM_EXTMATCH) == 0)
+    if (text_matches(unsupported, key))
         return refuse(reader, node, UNSUPPORTED "`%s`", key);
     AUTO_STRINGS struct strings names = { 0 };
     for (const struct key_rule *rule = rules; rule->name; rule++)

@@ -1,7 +1,6 @@
 /* [secret-source.<scheme>]: a program that prints secrets. It runs outside every sandbox, so the
  * workload may neither change it nor reach the files that it keeps its own keys in. */
 #include <fcntl.h>
-#include <fnmatch.h>
 
 #include "config/judge.h"
 #include "config/paths.h"
@@ -79,7 +78,7 @@ int read_secret_source(const struct reader *outer, const struct toml_node *table
     struct config *config = outer->config;
     AUTO_FREE char *opening = string_format("invalid `[secret-source.%s]` table", table->key);
     const struct reader reader = { config, outer->err, opening };
-    if (fnmatch("[a-z]*([a-z0-9+.-])", table->key, FNM_EXTMATCH) != 0)
+    if (!text_matches("[a-z]*([a-z0-9+.-])", table->key))
         return refuse(&reader, table, "its scheme must match [a-z][a-z0-9+.-]*");
     if (text_is_one_of(table->key,
                        "env file aws credsd secret cmd oauth2 aws-signed strip-phantom"))

@@ -5,10 +5,8 @@
  * or reach a socket. lib/wire/examiner.h lists the questions. */
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/landlock.h>
 #include <signal.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 
 #include "examiner/git_change.h"
 #include "examiner/git_index.h"
@@ -166,14 +164,8 @@ static const char *readable_trees[2];
 
 static void allow_files(int ruleset)
 {
-    for (size_t i = 0; i < ARRAY_LEN(readable_trees) && readable_trees[i]; i++) {
-        AUTO_CLOSE int fd = open(readable_trees[i], O_PATH | O_CLOEXEC);
-        struct landlock_path_beneath_attr rule = {
-            LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR, fd
-        };
-        if (fd >= 0)
-            syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0);
-    }
+    for (size_t i = 0; i < ARRAY_LEN(readable_trees) && readable_trees[i]; i++)
+        confine_allow_reading(ruleset, AT_FDCWD, readable_trees[i], true);
 }
 
 static enum examiner_status examine(const struct examination *examination, char **words)

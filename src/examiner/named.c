@@ -91,7 +91,7 @@ static void add_words(struct surveyor *surveyor, const struct strings *words, co
 static bool is_shell_script(const char *path, struct slice text)
 {
     struct slice first;
-    return fnmatch("*.@(sh|bash|zsh)", path, FNM_EXTMATCH) == 0 ||
+    return text_matches("*.@(sh|bash|zsh)", path) ||
            (slice_skip_prefix(&text, "#!") && slice_take_until(&text, '\n', &first) &&
             memmem(first.ptr, first.len, "sh", 2));
 }
@@ -134,9 +134,8 @@ static void add_word(struct surveyor *surveyor, const char *base, const char *wo
     AUTO_FREE char *stem = string_copy_n(word, strcspn(word, "*?"));
     AUTO_FREE char *end = named_add_route(surveyor, base, stem, ROLE_NONE);
     struct stat status;
-    if (is_in_scope(surveyor, end) && !text_equal(end, base) &&
-        fnmatch("*@(.d|hooks)", end, FNM_EXTMATCH) == 0 && strchr(word, '/') &&
-        stat(end, &status) == 0 && S_ISDIR(status.st_mode))
+    if (is_in_scope(surveyor, end) && !text_equal(end, base) && text_matches("*@(.d|hooks)", end) &&
+        strchr(word, '/') && stat(end, &status) == 0 && S_ISDIR(status.st_mode))
         free(named_add_tree(surveyor, base, stem, ROLE_HOOK));
     if (!text_equal(stem, word) || !is_taken(word, end, reading))
         return;
@@ -148,8 +147,7 @@ static void add_word(struct surveyor *surveyor, const char *base, const char *wo
 
 static bool runs_next_word(const char *word)
 {
-    return fnmatch("@(.|source|source_env*|sh|bash|zsh|python?(3)|node|perl|ruby)", word,
-                   FNM_EXTMATCH) == 0;
+    return text_matches("@(.|source|source_env*|sh|bash|zsh|python?(3)|node|perl|ruby)", word);
 }
 
 /* What looks absolute may have followed a variable, for the work tree or the script's directory. */

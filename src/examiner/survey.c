@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <fts.h>
 #include <linux/fs.h>
 #include <sys/ioctl.h>
@@ -93,11 +92,6 @@ static bool add_if_bare(struct surveyor *surveyor, const char *directory)
     return true;
 }
 
-static bool matches(const char *pattern, const char *name)
-{
-    return fnmatch(pattern, name, FNM_EXTMATCH) == 0;
-}
-
 /* `levels` is how far above the entry its commands run. */
 static void add_settings(struct surveyor *surveyor, const FTSENT *entry, int levels)
 {
@@ -128,8 +122,8 @@ static void visit(struct surveyor *surveyor, FTS *walk, FTSENT *entry)
 {
     const char *name = entry->fts_name;
     /* Most entries are told by their first letter to be none of these. */
-    bool is_folder = name[0] == '.' && matches(SETTINGS_FOLDERS, name);
-    bool is_file = strchr(".olm", name[0]) && matches(SETTINGS_FILES, name);
+    bool is_folder = name[0] == '.' && text_matches(SETTINGS_FOLDERS, name);
+    bool is_file = strchr(".olm", name[0]) && text_matches(SETTINGS_FILES, name);
     long depth_in_folder = entry->fts_parent->fts_number;
     entry->fts_number = is_folder ? 1 : depth_in_folder > 0 ? depth_in_folder + 1 : 0;
     entry->fts_pointer = entry->fts_parent->fts_pointer;
@@ -144,7 +138,7 @@ static void visit(struct surveyor *surveyor, FTS *walk, FTSENT *entry)
         add_work_tree(surveyor, top);
     } else if (entry->fts_info == FTS_D && !entry->fts_pointer) {
         entry->fts_pointer = add_if_bare(surveyor, entry->fts_path) ? entry : NULL;
-    } else if (is_file || (depth_in_folder == 1 && matches(FILES_IN_FOLDERS, name))) {
+    } else if (is_file || (depth_in_folder == 1 && text_matches(FILES_IN_FOLDERS, name))) {
         add_settings(surveyor, entry, is_file ? 1 : 2);
     }
     if ((is_file || entry->fts_number > 0) && !word_names_data(name) && is_link(entry))

@@ -1,7 +1,8 @@
 #include "examiner/words.h"
 
-#include <fnmatch.h>
 #include <limits.h>
+
+#include "lib/base/text.h"
 
 #define SEPARATORS " \t\r\n;&|<>(){}[]\"'`=,:!\\"
 
@@ -62,9 +63,7 @@ static struct slice take_string(struct slice *text)
     size_t len = 1;
     while (len < text->len && text->ptr[len] != '"')
         len += text->ptr[len] == '\\' ? 2 : 1;
-    struct slice string = *text;
-    slice_take(text, len < text->len ? len + 1 : text->len, &string);
-    return string;
+    return slice_take_up_to(text, len + 1);
 }
 
 /* The lines of a YAML block are indented at least as far as its first. */
@@ -97,11 +96,10 @@ void words_of_settings(struct slice text, struct strings *words)
 
 bool word_names_script(const char *word)
 {
-    return fnmatch("*[!/].@(sh|bash|zsh|py|js|mjs|cjs|ts|mts|rb|pl|php|lua|awk|sed)", word,
-                   FNM_EXTMATCH) == 0;
+    return text_matches("*[!/].@(sh|bash|zsh|py|js|mjs|cjs|ts|mts|rb|pl|php|lua|awk|sed)", word);
 }
 
 bool word_names_data(const char *word)
 {
-    return fnmatch("*@(.md|.lock|-lock.json|-lock.yaml)", word, FNM_EXTMATCH) == 0;
+    return text_matches("*@(.md|.lock|-lock.json|-lock.yaml)", word);
 }

@@ -2,9 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <linux/landlock.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
@@ -31,33 +29,23 @@ static const char *const readable_trees[] = {
 #endif
 };
 
-/* What does not exist cannot be needed. */
-static void allow_reading(int ruleset, int dir, const char *path)
-{
-    AUTO_CLOSE int fd = openat(dir, path, O_PATH | O_CLOEXEC);
-    struct landlock_path_beneath_attr rule = { .allowed_access = LANDLOCK_ACCESS_FS_READ_FILE,
-                                               .parent_fd = fd };
-    if (fd >= 0)
-        syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0);
-}
-
 /* The entries of a certificate directory are often links to somewhere else. */
 static void allow_certificate_directory(int ruleset, const char *path)
 {
-    allow_reading(ruleset, AT_FDCWD, path);
+    confine_allow_reading(ruleset, AT_FDCWD, path, false);
     AUTO_DIRECTORY DIR *dir = opendir(path);
     struct stat status;
     for (const struct dirent *entry; (entry = directory_next(dir));)
         if (entry->d_type != DT_REG && fstatat(dirfd(dir), entry->d_name, &status, 0) == 0 &&
             S_ISREG(status.st_mode))
-            allow_reading(ruleset, dirfd(dir), entry->d_name);
+            confine_allow_reading(ruleset, dirfd(dir), entry->d_name, false);
 }
 
 static void allow_operators_roots(int ruleset)
 {
     const char *file = getenv("SSL_CERT_FILE"), *list = getenv("SSL_CERT_DIR");
     if (file)
-        allow_reading(ruleset, AT_FDCWD, file);
+        confine_allow_reading(ruleset, AT_FDCWD, file, false);
     AUTO_STRINGS struct strings directories = { 0 };
     strings_split(&directories, list ?: "", ':');
     for (size_t i = 0; i < directories.count; i++)
@@ -67,11 +55,11 @@ static void allow_operators_roots(int ruleset)
 static void allow_files(int ruleset)
 {
     for (size_t i = 0; i < ARRAY_LEN(readable_trees); i++)
-        allow_reading(ruleset, AT_FDCWD, readable_trees[i]);
+        confine_allow_reading(ruleset, AT_FDCWD, readable_trees[i], false);
     AUTO_FREE char *resolver_file = realpath("/etc/resolv.conf", NULL);
     if (resolver_file) {
         AUTO_FREE char *parent = path_parent(resolver_file);
-        allow_reading(ruleset, AT_FDCWD, parent);
+        confine_allow_reading(ruleset, AT_FDCWD, parent, false);
     }
     allow_operators_roots(ruleset);
 }

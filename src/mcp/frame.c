@@ -1,7 +1,5 @@
 #include "mcp/frame.h"
 
-#include <fnmatch.h>
-
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
 #include "lib/otlp/emit.h"
@@ -169,11 +167,6 @@ static bool has_envelope_key(json_t *object)
     return refuse_lookalikes(object, envelope_names, &ignored) < 0;
 }
 
-static bool matches(const char *pattern, const char *text)
-{
-    return fnmatch(pattern, text, FNM_EXTMATCH) == 0;
-}
-
 static bool is_form(struct slice body)
 {
     for (size_t i = 0; i < body.len; i++)
@@ -197,8 +190,8 @@ static bool is_registration(struct slice body)
 /* The path counts too, so that the rest of the host's API stays closed. */
 bool frame_is_oauth(const char *path, struct slice body)
 {
-    return (matches("*@(token|revoke|revocation)?(/)", path) && is_form(body)) ||
-           (matches("*@(register|registration|clients)?(/)", path) && is_registration(body));
+    return (text_matches("*@(token|revoke|revocation)?(/)", path) && is_form(body)) ||
+           (text_matches("*@(register|registration|clients)?(/)", path) && is_registration(body));
 }
 
 static int read_field(json_t *params, const char *name, const char **ret, struct error *err)

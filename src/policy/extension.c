@@ -15,9 +15,7 @@ static size_t take_digits(struct slice *in, __int128 *ret)
     for (*ret = 0; len < in->len && in->ptr[len] >= '0' && in->ptr[len] <= '9'; len++)
         if (*ret <= UINT64_MAX)
             *ret = *ret * 10 + (in->ptr[len] - '0');
-    struct slice digits;
-    slice_take(in, len, &digits);
-    return len;
+    return slice_take_up_to(in, len).len;
 }
 
 static struct value number_if_fits(enum value_kind kind, __int128 magnitude, bool is_negative)

@@ -49,9 +49,8 @@ static void print_literal(struct slice content)
     if (compress(deflated, &len, content.ptr, content.len) != Z_OK)
         abort(); /* out of memory */
     printf("literal %zu\n", content.len);
-    for (struct slice rest = slice_of(deflated, len), line;
-         rest.len > 0 && slice_take(&rest, rest.len < LINE_BYTES ? rest.len : LINE_BYTES, &line);)
-        print_line(line);
+    for (struct slice rest = slice_of(deflated, len); rest.len > 0;)
+        print_line(slice_take_up_to(&rest, LINE_BYTES));
     putchar('\n');
 }
 

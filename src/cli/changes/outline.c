@@ -6,6 +6,7 @@
 #include "cli/log/listing.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
+#include "lib/base/text.h"
 
 #define RUN_OUTSIDE_FOLDERS "@(.github|.circleci|.ci|.buildkite|.husky|.vscode|.devcontainer)"
 
@@ -50,7 +51,7 @@ static size_t find_tree(struct summed_trees *trees, const char *path)
 {
     size_t len = summed_trees_find(trees, path);
     AUTO_FREE char *tree = string_copy_n(path, len);
-    return fnmatch(RUN_OUTSIDE_FOLDERS, path_last_name(tree), FNM_EXTMATCH) == 0 ? 0 : len;
+    return text_matches(RUN_OUTSIDE_FOLDERS, path_last_name(tree)) ? 0 : len;
 }
 
 static bool continues_tree(const struct outline_item *item, const char *path)

@@ -124,7 +124,7 @@ static void finish_entry(struct settings_filter *filter)
 /* Python's INI files and YAML continue a value by indenting it. These formats do not. */
 static bool ignores_indents(const char *name)
 {
-    return fnmatch("*@(.npmrc|/rc|/env|.toml)", name, FNM_EXTMATCH) == 0;
+    return text_matches("*@(.npmrc|/rc|/env|.toml)", name);
 }
 
 char *settings_filter(const char *name, struct slice text, const struct strings *dropped,

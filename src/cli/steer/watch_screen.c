@@ -56,7 +56,7 @@ static const char *colour(const char *code)
 /* Takes what fits in `width`. No character is wider than two columns. */
 static struct slice take_row(struct slice *text, size_t width)
 {
-    struct slice rest = *text, row = { 0 };
+    struct slice rest = *text;
     for (size_t used = 0; rest.len > 0;) {
         struct slice next = rest;
         uint32_t character;
@@ -65,8 +65,7 @@ static struct slice take_row(struct slice *text, size_t width)
             break;
         rest = next;
     }
-    slice_take(text, text->len - rest.len, &row);
-    return row;
+    return slice_take_up_to(text, text->len - rest.len);
 }
 
 /* Returns the number of rows printed. */

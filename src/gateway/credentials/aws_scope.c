@@ -1,6 +1,5 @@
 #include "gateway/credentials/aws_scope.h"
 
-#include <fnmatch.h>
 #include <stdio.h>
 
 #include "lib/base/memory.h"
@@ -75,7 +74,7 @@ static const char *const signing_names[][2] = {
 static bool fits(const char *pattern, const char *text)
 {
     AUTO_FREE char *alternatives = string_format("@(%s)", pattern);
-    return fnmatch(alternatives, text, FNM_EXTMATCH) == 0;
+    return text_matches(alternatives, text);
 }
 
 bool aws_scope_set(struct aws_scope *scope, const char *service, const char *region)

@@ -115,7 +115,7 @@ static enum chunk_state next_state(struct http_body *body, uint8_t byte)
 
 static void take_content(struct http_body *body, struct slice *input, struct slice *ret)
 {
-    slice_take(input, body->remaining < input->len ? body->remaining : input->len, ret);
+    *ret = slice_take_up_to(input, body->remaining);
     body->remaining -= ret->len;
 }
 

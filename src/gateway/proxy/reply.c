@@ -235,10 +235,9 @@ static bool fits_with_other_replies(struct reply *reply, size_t more_len)
 /* Each frame of AWS's event stream starts with its length, in four bytes. */
 static bool ends_with_frame(struct aws_frames *frames, struct slice content)
 {
-    for (struct slice part; frames->is_followed && content.len > 0;) {
+    while (frames->is_followed && content.len > 0) {
         bool is_length = frames->taken < sizeof(frames->len);
-        size_t left = is_length ? 1 : frames->len - frames->taken;
-        slice_take(&content, left < content.len ? left : content.len, &part);
+        struct slice part = slice_take_up_to(&content, is_length ? 1 : frames->len - frames->taken);
         frames->taken += (uint32_t)part.len;
         if (is_length)
             frames->len = frames->len << 8 | *part.ptr;

@@ -186,8 +186,7 @@ int stream_try_write(struct stream *stream, struct slice *data)
                                : or_errno(send(stream->fd, data->ptr, data->len, MSG_NOSIGNAL));
         if (sent < 0)
             return sent;
-        struct slice gone;
-        slice_take(data, (size_t)sent, &gone);
+        slice_take_up_to(data, (size_t)sent);
     }
     return 0;
 }

@@ -38,8 +38,7 @@ bool base64_decode(struct slice text, struct buffer *out)
 char *base64_encode(struct slice bytes)
 {
     char *text = memory_zeroed(bytes.len / 3 + 2, 4), *end = text;
-    for (struct slice group;
-         bytes.len > 0 && slice_take(&bytes, bytes.len < 3 ? bytes.len : 3, &group);) {
+    for (struct slice group; (group = slice_take_up_to(&bytes, 3)).len > 0;) {
         uint32_t bits = 0;
         for (size_t i = 0; i < group.len; i++)
             bits |= (uint32_t)group.ptr[i] << (16 - 8 * i);

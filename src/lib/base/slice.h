@@ -51,6 +51,14 @@ static inline bool slice_take(struct slice *in, size_t n, struct slice *ret)
     return true;
 }
 
+/* Takes `n` bytes, or everything if there are fewer. */
+static inline struct slice slice_take_up_to(struct slice *in, size_t n)
+{
+    struct slice taken = { 0 };
+    slice_take(in, n < in->len ? n : in->len, &taken);
+    return taken;
+}
+
 /* Takes what comes before the first `delimiter`, and drops the delimiter. */
 static inline bool slice_take_until(struct slice *in, uint8_t delimiter, struct slice *ret)
 {
@@ -63,9 +71,7 @@ static inline bool slice_take_until(struct slice *in, uint8_t delimiter, struct 
 static inline struct slice slice_take_field(struct slice *in, uint8_t delimiter)
 {
     struct slice field = *in;
-    if (!slice_take_until(in, delimiter, &field))
-        slice_take(in, in->len, &field);
-    return field;
+    return slice_take_until(in, delimiter, &field) ? field : slice_take_up_to(in, in->len);
 }
 
 /* A space separates each two of `words`. */
@@ -83,9 +89,7 @@ static inline struct slice slice_take_before_any(struct slice *in, const char *s
     size_t len = 0;
     while (len < in->len && (!in->ptr[len] || !strchr(stops, in->ptr[len])))
         len++;
-    struct slice taken = { 0 };
-    slice_take(in, len, &taken);
-    return taken;
+    return slice_take_up_to(in, len);
 }
 
 static inline bool slice_skip_prefix(struct slice *in, const char *prefix)

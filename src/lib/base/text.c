@@ -27,8 +27,7 @@ bool text_take_character(struct slice *in, uint32_t *ret)
     assert(in->len > 0);
     *ret = in->ptr[0];
     size_t len = *ret < 0x80 ? 1 : decode(*in, ret);
-    struct slice taken;
-    slice_take(in, len ? len : 1, &taken);
+    slice_take_up_to(in, len ?: 1);
     return len > 0;
 }
 

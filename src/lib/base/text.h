@@ -1,6 +1,8 @@
 /* UTF-8, and making untrusted text safe to show. */
 #pragma once
 
+#include <fnmatch.h>
+
 #include "lib/base/buffer.h"
 
 /* Takes one character. At a malformed sequence it takes one byte and returns false, with that byte
@@ -49,6 +51,12 @@ static inline bool text_starts_with(const char *text, const char *prefix)
 static inline bool text_equal(const char *a, const char *b)
 {
     return strcmp(a, b) == 0;
+}
+
+/* `pattern` is a glob that may have the forms of fnmatch(3)'s FNM_EXTMATCH, such as @(a|b). */
+static inline bool text_matches(const char *pattern, const char *text)
+{
+    return fnmatch(pattern, text, FNM_EXTMATCH) == 0;
 }
 
 /* A space separates each two of `words`. */

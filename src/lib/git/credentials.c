@@ -65,11 +65,9 @@ bool credentials_strip_urls(struct slice line, struct buffer *out)
 {
     bool had_any = false;
     for (const uint8_t *found; (found = memmem(line.ptr, line.len, "://", 3));) {
-        struct slice part = { 0 };
-        slice_take(&line, (size_t)(found - line.ptr) + 3, &part);
+        struct slice part = slice_take_up_to(&line, (size_t)(found - line.ptr) + 3);
         buffer_append(out, part.ptr, part.len);
-        slice_take(&line, credentials_len(line), &part);
-        had_any |= part.len > 0;
+        had_any |= slice_take_up_to(&line, credentials_len(line)).len > 0;
     }
     buffer_append(out, line.ptr, line.len);
     return had_any;

@@ -18,8 +18,7 @@ bool event_reader_take(struct event_reader *reader, struct slice *input)
             reader->line_len = 0;
         }
     }
-    struct slice taken = { 0 };
-    slice_take(input, len, &taken);
+    struct slice taken = slice_take_up_to(input, len);
     buffer_append(&reader->event, taken.ptr, taken.len);
     return is_whole;
 }

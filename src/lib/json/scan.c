@@ -10,13 +10,6 @@ enum {
     NO_CHARACTER = 0x110000,
 };
 
-static struct slice take(struct slice *in, size_t len)
-{
-    struct slice taken = { 0 };
-    slice_take(in, len, &taken);
-    return taken;
-}
-
 static uint8_t first_byte(struct slice in)
 {
     return in.len > 0 ? in.ptr[0] : 0;
@@ -24,7 +17,7 @@ static uint8_t first_byte(struct slice in)
 
 static bool skip_byte(struct slice *in, uint8_t byte)
 {
-    return first_byte(*in) == byte && take(in, 1).len > 0;
+    return first_byte(*in) == byte && slice_take_up_to(in, 1).len > 0;
 }
 
 static struct slice fail(struct scanner *scanner)
@@ -38,7 +31,7 @@ static struct slice fail(struct scanner *scanner)
 
 uint8_t scan_peek(struct scanner *scanner)
 {
-    for (;; take(&scanner->rest, 1)) {
+    for (;; slice_take_up_to(&scanner->rest, 1)) {
         uint8_t byte = first_byte(scanner->rest);
         if (byte != ' ' && byte != '\t' && byte != '\n' && byte != '\r')
             return byte;
@@ -122,7 +115,7 @@ static struct slice take_unescaped_run(struct slice *in)
     size_t n = 0;
     while (n < in->len && in->ptr[n] >= ' ' && in->ptr[n] != '"' && in->ptr[n] != '\\')
         n++;
-    return take(in, n);
+    return slice_take_up_to(in, n);
 }
 
 static struct slice text_since(struct slice start, const struct scanner *scanner)
@@ -148,7 +141,7 @@ static uint32_t take_escaped_character(struct slice *in)
 {
     int unit = take_escape(in);
     if (unit < 0) {
-        take(in, 1);
+        slice_take_up_to(in, 1);
         return NO_CHARACTER;
     }
     if (unit < HIGH_SURROGATE || unit > (LOW_SURROGATE | SURROGATE_BITS))
@@ -181,7 +174,7 @@ static bool skip_digits(struct slice *in)
     size_t n = 0;
     while (n < in->len && in->ptr[n] >= '0' && in->ptr[n] <= '9')
         n++;
-    return take(in, n).len > 0;
+    return slice_take_up_to(in, n).len > 0;
 }
 
 struct slice scan_number(struct scanner *scanner)

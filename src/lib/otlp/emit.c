@@ -32,8 +32,7 @@ static void emit_special_character(struct buffer *out, struct slice *text)
 void emit_string_content(struct buffer *out, struct slice text)
 {
     while (text.len > 0) {
-        struct slice plain = text;
-        slice_take(&text, count_plain(text), &plain);
+        struct slice plain = slice_take_up_to(&text, count_plain(text));
         emit_bytes(out, plain.ptr, plain.len);
         if (text.len > 0)
             emit_special_character(out, &text);

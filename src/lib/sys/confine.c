@@ -1,5 +1,6 @@
 #include "lib/sys/confine.h"
 
+#include <fcntl.h>
 #include <linux/capability.h>
 #include <linux/landlock.h>
 #include <linux/seccomp.h>
@@ -17,6 +18,16 @@ int confine_capabilities(uint32_t mask)
     struct __user_cap_data_struct kept[_LINUX_CAPABILITY_U32S_3] = { { mask, .permitted = mask } };
     return or_errno(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
                ?: or_errno(syscall(SYS_capset, &header, kept));
+}
+
+void confine_allow_reading(int ruleset, int dir, const char *path, bool lists)
+{
+    AUTO_CLOSE int fd = openat(dir, path, O_PATH | O_CLOEXEC);
+    struct landlock_path_beneath_attr rule = {
+        LANDLOCK_ACCESS_FS_READ_FILE | (lists ? LANDLOCK_ACCESS_FS_READ_DIR : 0), fd
+    };
+    if (fd >= 0)
+        syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0);
 }
 
 static int restrict_files(void (*allow_files)(int ruleset))

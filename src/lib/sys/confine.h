@@ -12,5 +12,9 @@
 int confine_process(const char *name, void (*allow_files)(int ruleset), struct sock_fprog filter,
                     struct error *err) MUST_CHECK;
 
+/* For `allow_files`: lets what is at or beneath `path` be read, and with `lists` be listed too.
+ * What does not exist cannot be needed. */
+void confine_allow_reading(int ruleset, int dir, const char *path, bool lists);
+
 /* Gives up for good every capability that is not in `mask`. Returns a negative errno. */
 int confine_capabilities(uint32_t mask) MUST_CHECK;
