@@ -34,8 +34,8 @@ static int load(struct policy_source source, struct policy **ret_policy, struct 
 
     AUTO_STRINGS struct strings warnings = { 0 };
     r = policy_load(&source, &warnings, ret_policy, err);
-    for (size_t i = 0; r == 0 && i < warnings.count; i++)
-        log_warning("%s", warnings.items[i]);
+    if (r == 0)
+        log_each(LOG_AS_WARNING, &warnings);
     return r;
 }
 

@@ -144,9 +144,8 @@ int aws_profile_read(const char *profile, const int files[AWS_FILE_COUNT], struc
     AUTO_CLOSE int credentials_fd = files[AWS_FILE_CREDENTIALS];
     AUTO(buffer_wipe) struct buffer config = buffer_with_limit(AWS_FILE_MAX);
     AUTO(buffer_wipe) struct buffer credentials = buffer_with_limit(AWS_FILE_MAX);
-    int r = read_file(config_fd, "config", &config, err);
-    if (r == 0)
-        r = read_file(credentials_fd, "credentials", &credentials, err);
+    int r = read_file(config_fd, "config", &config, err)
+                ?: read_file(credentials_fd, "credentials", &credentials, err);
     if (r < 0)
         return r;
     return aws_profile_parse(profile, buffer_slice(&config), buffer_slice(&credentials), keys, err);

@@ -94,8 +94,7 @@ static int check_kind(const char *path, enum grant_list list, const struct stat 
 static char *authority_directory(const struct config *config)
 {
     AUTO_FREE char *directory = path_parent(config->file.path);
-    AUTO_FREE char *other =
-        path_parent(config->policy.path ? config->policy.path : config->file.path);
+    AUTO_FREE char *other = path_parent(config->policy.path ?: config->file.path);
     return text_equal(directory, other) ? take_ptr(&directory) : NULL;
 }
 

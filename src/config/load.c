@@ -89,9 +89,7 @@ static int load(const char *file, bool may_be_unfinished, struct config **ret, s
     int r = read_source(file, CONFIG_BYTES_MAX, &config->file, err);
     if (r < 0)
         return error_set(err, r, "cannot read config file %s", err->text);
-    r = find_home(config, err);
-    if (r == 0)
-        r = config_parse(config, buffer_slice(&config->file.text), err);
+    r = find_home(config, err) ?: config_parse(config, buffer_slice(&config->file.text), err);
     if (r == 0 && (r = config_read_policy(config, &config->policy, err)) == -ENOENT &&
         may_be_unfinished)
         r = 0;

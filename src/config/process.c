@@ -57,9 +57,7 @@ static int judge_process(const struct judge *judge, const struct process_table *
         table->kind == PROCESS_AGENT
             ? string_format("%s/bin%s%s", config->box_dir, *path ? ":" : "", path)
             : string_copy(path);
-    int r = judge_workspace(judge, process, default_workspace);
-    if (r == 0)
-        r = judge_home(judge, process);
+    int r = judge_workspace(judge, process, default_workspace) ?: judge_home(judge, process);
     if (r == 0 && (r = judge_grants(judge, process)) < 0)
         return r;
     if (r == 0)

@@ -300,9 +300,8 @@ int read_process(const struct reader *reader, const struct toml_node *table,
                       tilde_hint(workspace->string));
     process->workspace = table_string(table, "workspace", NULL);
 
-    r = read_command(reader, table_get(table, "command"), process);
-    if (r == 0)
-        r = read_switches(reader, table, process);
+    r = read_command(reader, table_get(table, "command"), process)
+            ?: read_switches(reader, table, process);
     if (r == 0)
         r = read_env(reader, table_get(table, "env"), process);
     if (r == 0)

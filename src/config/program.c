@@ -21,9 +21,7 @@ int check_runnable(const char *path, const struct stat *status, struct error *er
 const char *declared_search_path(const struct process_table *table)
 {
     const char *path = table ? strings_lookup(&table->env, "PATH") : NULL;
-    if (!path)
-        path = getenv("PATH");
-    return path ? path : "/usr/bin:/bin";
+    return path ?: getenv("PATH") ?: "/usr/bin:/bin";
 }
 
 bool program_is_installed(const struct process_table *table)

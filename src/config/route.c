@@ -192,8 +192,7 @@ int read_http_server(const struct reader *reader, const struct toml_node *table)
         { "backends", TOML_OTHER, false },
         { 0 },
     };
-    int r = reader_check_keys(reader, table, rules);
-    return r < 0 ? r : read_route(reader, table, true);
+    return reader_check_keys(reader, table, rules) ?: read_route(reader, table, true);
 }
 
 int read_egress(const struct reader *outer, const struct toml_node *table)

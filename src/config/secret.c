@@ -16,8 +16,7 @@ enum {
 void secret_bind_header(struct secret_binding *secret, const char *name, const char *header,
                         const char *prefix)
 {
-    if (!header)
-        header = "Authorization";
+    header = header ?: "Authorization";
     if (!prefix)
         prefix = strcasecmp(header, "Authorization") == 0 ? "Bearer " : "";
     *secret = (struct secret_binding){ .source = SECRET_ENV,

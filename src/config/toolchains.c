@@ -66,8 +66,7 @@ int toolchain_check(const struct config *config, const char *path, struct error 
     AUTO_STRINGS struct strings stores = { 0 };
     credential_stores_find(config, &stores);
     const struct judge judge = { .config = config, .credential_stores = &stores, .err = err };
-    int r = check_content(&judge, path);
-    return r < 0 ? r : check_kind(path, err);
+    return check_content(&judge, path) ?: check_kind(path, err);
 }
 
 static int check_unwritable(const struct judge *judge, const struct processes *processes,

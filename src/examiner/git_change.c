@@ -158,9 +158,8 @@ static int list_remotes(struct slice text, struct strings *remotes, struct error
     AUTO_GIT_CONFIG struct git_config_reader reader = git_config_read(text);
     while (git_config_next(&reader)) {
         const char *name = buffer_string(&reader.subsection);
-        if (git_config_sets(&reader, (const char *const[]){ "remote.*.url", NULL }) &&
-            !strings_contain(remotes, name))
-            strings_add(remotes, name);
+        if (git_config_sets(&reader, (const char *const[]){ "remote.*.url", NULL }))
+            strings_add_once(remotes, name);
         if (remotes->count > REMOTES_MAX ||
             reader.section.len + reader.subsection.len > NAME_BYTES_MAX)
             return error_set(err, -E2BIG, "it has over %d remotes, or a name of over %d bytes",
@@ -174,9 +173,7 @@ static int list_remotes(struct slice text, struct strings *remotes, struct error
 int git_change_check(struct slice before, struct slice after, bool is_new, struct error *err)
 {
     AUTO(remotes_done) struct remotes remotes = { .are_of_new_repository = is_new };
-    int r = list_remotes(before, &remotes.before, err);
-    if (r == 0)
-        r = list_remotes(after, &remotes.after, err);
+    int r = list_remotes(before, &remotes.before, err) ?: list_remotes(after, &remotes.after, err);
     return r < 0 ? r : check_fixed(before, after, &remotes, err);
 }
 

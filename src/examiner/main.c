@@ -82,9 +82,7 @@ static enum examiner_status answer_review(char **words, struct buffer *output)
     AUTO_BUFFER struct buffer edited = buffer_with_limit(EXAMINED_BYTES_MAX);
     AUTO_BUFFER struct buffer after = buffer_with_limit(EXAMINED_BYTES_MAX);
     struct error err;
-    int r = file_read_all(FIRST_FILE, &before);
-    if (r >= 0)
-        r = file_read_all(FIRST_FILE + 1, &edited);
+    int r = file_read_all(FIRST_FILE, &before) ?: file_read_all(FIRST_FILE + 1, &edited);
     if (r < 0)
         error_system(&err, r, "it may have at most %zu bytes", (size_t)EXAMINED_BYTES_MAX);
     else if (!tokens_restore(buffer_slice(&before), buffer_slice(&edited), &after))

@@ -8,6 +8,7 @@
 
 #include "examiner/git_change.h"
 #include "examiner/words.h"
+#include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -133,9 +134,8 @@ static void add_word(struct surveyor *surveyor, const char *base, const char *wo
     /* A hook may run all that is in a directory, by a wildcard or with run-parts. */
     AUTO_FREE char *stem = string_copy_n(word, strcspn(word, "*?"));
     AUTO_FREE char *end = named_add_route(surveyor, base, stem, ROLE_NONE);
-    struct stat status;
     if (is_in_scope(surveyor, end) && !text_equal(end, base) && text_matches("*@(.d|hooks)", end) &&
-        strchr(word, '/') && stat(end, &status) == 0 && S_ISDIR(status.st_mode))
+        strchr(word, '/') && file_type(end) == S_IFDIR)
         free(named_add_tree(surveyor, base, stem, ROLE_HOOK));
     if (!text_equal(stem, word) || !is_taken(word, end, reading))
         return;

@@ -32,8 +32,7 @@ enum {
 
 static void add_user_config(struct surveyor *surveyor)
 {
-    const char *base = getenv("XDG_CONFIG_HOME");
-    AUTO_FREE char *folder = path_join(base && *base ? base : "~/.config", "git");
+    AUTO_FREE char *folder = path_join(variable_or("XDG_CONFIG_HOME", "~/.config"), "git");
     AUTO_FREE char *in_base = path_join(folder, "config");
     /* Box copies these two into the box, so neither may come to lead to another file. */
     for (size_t i = 0; i < 2; i++) {
@@ -111,8 +110,7 @@ static bool is_link(const FTSENT *entry)
  * route is closed, or one run could hide the link's end from the next. */
 static void add_linked_secret(struct surveyor *surveyor, const char *link, enum role role)
 {
-    struct stat status;
-    if (stat(link, &status) < 0 || !S_ISDIR(status.st_mode))
+    if (file_type(link) != S_IFDIR)
         free(named_add_route(surveyor, "/", link, role));
 }
 

@@ -105,9 +105,7 @@ static int load_route(struct message_reader *setup, struct guarded_route *route,
 
 int settings_load(struct message_reader *setup, struct error *err)
 {
-    int r = load_proxy(setup, &https_proxy, err);
-    if (r >= 0)
-        r = load_proxy(setup, &http_proxy, err);
+    int r = load_proxy(setup, &https_proxy, err) ?: load_proxy(setup, &http_proxy, err);
     no_proxy = message_get_string(setup);
     credsd_socket = message_get_string(setup);
     message_get_strings(setup, &upgraded_hosts);

@@ -71,10 +71,7 @@ char *request_subject(const struct request *request)
     case ACTION_MCP_CALL:
     case ACTION_MCP_TOOL:
         return string_format("%s/%s", mcp->server,
-                             mcp->tool     ? mcp->tool
-                             : mcp->prompt ? mcp->prompt
-                             : mcp->uri    ? mcp->uri
-                                           : mcp->method);
+                             mcp->tool ?: mcp->prompt ?: mcp->uri ?: mcp->method);
     default:
         return string_copy(request->fs.path);
     }

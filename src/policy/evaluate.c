@@ -1,7 +1,5 @@
 #include "policy/evaluate.h"
 
-#include <stdio.h>
-
 #include "policy/temporal/monitor.h"
 #include "policy/type.h"
 

@@ -142,9 +142,7 @@ static int validate(struct policy *policy, const struct policy_source *source,
     for (size_t i = 0; i < policy->document.rule_count; i++)
         list_add(&policy->scratch, &all, &policy->document.rules[i]);
     AUTO_STRINGS struct strings cap_warnings = { 0 };
-    int r = check_rule_set(policy, &cap_warnings, err);
-    if (r == 0)
-        r = check_against_schema(policy, all, err);
+    int r = check_rule_set(policy, &cap_warnings, err) ?: check_against_schema(policy, all, err);
     if (r == 0)
         r = check_inert_tests(policy, source, warnings, err);
     if (r < 0)

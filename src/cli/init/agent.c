@@ -73,11 +73,8 @@ static void add_grants(struct plan *plan, const char *key, const struct strings 
         AUTO_FREE char *canonical = text_equal(path, plan->agent_home) ? string_copy(path)
                                     : path[0] == '/'                   ? realpath(path, NULL)
                                                                        : NULL;
-        bool is_skipped =
-            !canonical || (list == &plan->read && plan_can_be_steered(plan, canonical));
-        for (size_t j = 0; !is_skipped && j < list->count; j++)
-            is_skipped = path_is_within(canonical, list->items[j]);
-        if (!is_skipped)
+        if (canonical && !(list == &plan->read && plan_can_be_steered(plan, canonical)) &&
+            !path_find_tree(list, canonical))
             strings_add(list, canonical);
     }
 }

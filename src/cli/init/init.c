@@ -131,9 +131,7 @@ static int make_plan(struct plan *plan, const struct init_request *request, cons
                      struct error *err)
 {
     place_box(plan, request, label);
-    int r = check_place(plan, request->renews, err);
-    if (r == 0)
-        r = survey_project(plan, err);
+    int r = check_place(plan, request->renews, err) ?: survey_project(plan, err);
     if (r == 0)
         r = plan_agent(plan, &request->command, err);
     const struct model *keyless = r == 0 ? plan_find_missing_key(plan) : NULL;
@@ -222,9 +220,7 @@ int init_box(const struct project *project, const struct init_request *request, 
         return r;
     AUTO_FREE char *label =
         box_choice_label(&(struct box_choice){ .agent = agent, .name = request->choice.name });
-    r = make_plan(&plan, request, label, err);
-    if (r == 0)
-        r = plan_install(&plan, request->renews, err);
+    r = make_plan(&plan, request, label, err) ?: plan_install(&plan, request->renews, err);
     if (r == 0)
         print_result(&plan, request, agent);
     return r;

@@ -158,9 +158,7 @@ static int check_result(const struct plan *plan, struct error *err)
 int plan_install(const struct plan *plan, bool renews, struct error *err)
 {
     struct installation installation = { .err = err };
-    int r = make_files(&installation, plan, renews);
-    if (r == 0)
-        r = check_result(plan, err);
+    int r = make_files(&installation, plan, renews) ?: check_result(plan, err);
     for (size_t i = installation.count; i-- > 0;) {
         if (r < 0)
             undo(&installation.changes[i]);

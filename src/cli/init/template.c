@@ -54,13 +54,11 @@ char *template_expand(const char *template, const struct strings *values)
         AUTO_FREE char *name = take_part(&rest, &text);
         if (!name)
             continue;
-        const char *value = text_is_one_of(name, VALUE_NAMES) ? strings_lookup(values, name)
-                                                              : operator_variable(name);
+        bool is_own = text_is_one_of(name, VALUE_NAMES);
+        const char *value = is_own ? strings_lookup(values, name) : operator_variable(name);
         if (!value)
             return NULL;
-        struct slice trimmed = slice_of_string(value);
-        if (!text_is_one_of(name, VALUE_NAMES))
-            trimmed = slice_trim(trimmed);
+        struct slice trimmed = is_own ? slice_of_string(value) : slice_trim(slice_of_string(value));
         buffer_append(&text, trimmed.ptr, trimmed.len);
     }
     return text.overflowed ? NULL : string_copy(buffer_string(&text));

@@ -20,7 +20,7 @@ enum {
 
 bool output_takes_colour(void)
 {
-    return isatty(STDOUT_FILENO) && !*(getenv("NO_COLOR") ?: "");
+    return isatty(STDOUT_FILENO) && !variable_or("NO_COLOR", NULL);
 }
 
 size_t listing_append_cell(struct buffer *line, const char *text)

@@ -50,11 +50,6 @@ static int move_to(struct record_reader *reader, struct record_position position
     return r < 0 ? read_failure(reader->source.path, r, err) : 0;
 }
 
-struct record_position record_reader_tell(const struct record_reader *reader)
-{
-    return (struct record_position){ reader->file.number, reader->line_start };
-}
-
 int record_reader_seek(struct record_reader *reader, struct record_position position,
                        struct error *err)
 {

@@ -36,7 +36,6 @@ void record_reader_done(struct record_reader *reader);
 int record_reader_start(struct record_reader *reader, bool takes_all_runs, struct error *err)
     MUST_CHECK;
 
-struct record_position record_reader_tell(const struct record_reader *reader);
 int record_reader_seek(struct record_reader *reader, struct record_position position,
                        struct error *err) MUST_CHECK;
 

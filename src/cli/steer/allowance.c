@@ -1,6 +1,5 @@
 #include "cli/steer/allowance.h"
 
-#include <stdio.h>
 #include <sys/stat.h>
 
 #include "cli/log/reader.h"

@@ -1,7 +1,6 @@
 /* Starts the box's own `bash` alias, as the agent would, with the agent's variables. */
 #include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
 #include <sys/pidfd.h>
 #include <sys/wait.h>
 

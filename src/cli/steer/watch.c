@@ -68,13 +68,6 @@ static void question_free(struct seen_question *question)
     free(question);
 }
 
-/* If the box has gone, the next wait finds that out. */
-static void send_answer(const struct watch *watch, int64_t id, enum approval approval, bool is_wide)
-{
-    int ignored __attribute__((unused)) =
-        message_send(watch->box, OPERATOR_ANSWER, MESSAGE_NUMBERS(id, approval, is_wide), NULL, 0);
-}
-
 static bool add_permit(struct watch *watch, const char *permit)
 {
     struct error err;
@@ -103,7 +96,9 @@ void watch_answer(struct watch *watch, const struct seen_question *question, enu
     is_wide &= question->wider_choice != NULL;
     if (approval == APPROVAL_ALWAYS && !add_permit(watch, question->permits[is_wide]))
         approval = APPROVAL_FOR_RUN;
-    send_answer(watch, question->id, approval, is_wide);
+    /* If the box has gone, the next wait finds that out. */
+    int ignored __attribute__((unused)) = message_send(
+        watch->box, OPERATOR_ANSWER, MESSAGE_NUMBERS(question->id, approval, is_wide), NULL, 0);
 }
 
 /* A new sandbox has to wait until no command runs. Returns the time to the next try. */

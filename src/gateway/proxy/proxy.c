@@ -83,8 +83,7 @@ static bool overrides_method(const struct proxy_request *request)
 static bool check_method(const struct proxy_request *request)
 {
     static const char why[] = "a GET or HEAD may not override its method; use the method itself";
-    const char *method = request->head.method;
-    bool is_download = text_equal(method, "GET") || text_equal(method, "HEAD");
+    bool is_download = text_is_one_of(request->head.method, "GET HEAD");
     return !is_download || !overrides_method(request) || refuse_by_check(request, NULL, why);
 }
 

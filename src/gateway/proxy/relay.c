@@ -175,8 +175,8 @@ static const char *accept_head(struct http_relay *relay, struct slice text)
     /* No rule on http:request has seen it. */
     if (request->traffic.kind == TRAFFIC_WEBSOCKET && reply->head.status / 100 == 2)
         return "it serves the WebSocket handshake as a plain request";
-    problem = http_reply_body(&reply->head, strcmp(relay->request->head.method, "HEAD") == 0,
-                              &reply->body);
+    problem =
+        http_reply_body(&reply->head, strcmp(request->head.method, "HEAD") == 0, &reply->body);
     if (problem)
         return problem;
     relay->keeps_server = request->has_switched || (http_head_keeps_alive(&reply->head) &&

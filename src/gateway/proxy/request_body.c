@@ -6,6 +6,7 @@
 #include "gateway/proxy/steps.h"
 #include "lib/base/clock.h"
 #include "lib/base/memory.h"
+#include "lib/base/text.h"
 
 /* AWS's SDKs may wrap an upload in chunks of their own, tied to a signature or followed by a
  * checksum. Our signature covers the plain content, so the wrapping comes off. */
@@ -126,8 +127,7 @@ static int gather(struct proxy_request *request, bool is_signed)
         if (!gathering.digest || !EVP_DigestInit(gathering.digest, EVP_sha256()))
             return -EIO;
         const char *claimed = http_head_single(&request->head, "X-Amz-Content-Sha256");
-        gathering.has_aws_chunks =
-            claimed && strncmp(claimed, "STREAMING-", strlen("STREAMING-")) == 0;
+        gathering.has_aws_chunks = claimed && text_starts_with(claimed, "STREAMING-");
         gathering.aws.trailers = buffer_with_limit(HTTP_TRAILERS_MAX);
         gathering.aws.framing =
             (struct http_body){ .framing = HTTP_CHUNKED, .trailers = &gathering.aws.trailers };

@@ -164,12 +164,9 @@ static SSL_CTX *create_context(void)
 
 static SSL *create_session(const char *host)
 {
-    if (!context)
-        context = create_context();
-    if (!leaf_key)
-        leaf_key = EVP_EC_gen("P-256");
-    if (!parsed_ca)
-        parsed_ca = X509_dup(ca_certificate);
+    context = context ?: create_context();
+    leaf_key = leaf_key ?: EVP_EC_gen("P-256");
+    parsed_ca = parsed_ca ?: X509_dup(ca_certificate);
     X509 *leaf = context && leaf_key && parsed_ca ? leaf_for(host) : NULL;
     SSL *tls = leaf ? SSL_new(context) : NULL;
     if (tls && SSL_use_certificate(tls, leaf) && SSL_use_PrivateKey(tls, leaf_key) &&

@@ -87,10 +87,8 @@ void strings_assign(struct strings *list, const char *name, const char *value)
 {
     char *text = string_format("%s=%s", name, value);
     char **entry = find_entry(list, name);
-    if (!entry) {
+    if (entry)
+        string_replace(entry, text);
+    else
         strings_add_owned(list, text);
-        return;
-    }
-    free(*entry);
-    *entry = text;
 }

@@ -132,14 +132,19 @@ const char *http_request_parse(struct slice text, struct http_head *head)
     return parse_headers(text, true, head);
 }
 
+static size_t find(const struct http_head *head, const char *name, size_t from)
+{
+    while (from < head->header_count && strcasecmp(head->headers[from].name, name) != 0)
+        from++;
+    return from;
+}
+
 /* The same length twice, in two headers or as a list, is one length (RFC 9110, section 8.6). */
 static void merge_equal_lengths(struct http_head *head)
 {
     struct slice last = { 0 }, item;
     size_t count = 0;
-    for (size_t i = 0; i < head->header_count; i++) {
-        if (strcasecmp(head->headers[i].name, "Content-Length") != 0)
-            continue;
+    for (size_t i = 0; (i = find(head, "Content-Length", i)) < head->header_count; i++) {
         for (struct slice list = slice_of_string(head->headers[i].value);
              http_list_take(&list, &item); last = item)
             if (count++ > 0 && !slice_equal(last, item))
@@ -183,13 +188,6 @@ bool http_basic_decode(const char *value, struct buffer *out)
     struct slice rest = slice_of_string(value);
     return slice_is_in_any_case(slice_take_field(&rest, ' '), "Basic") &&
            base64_decode(slice_trim(rest), out);
-}
-
-static size_t find(const struct http_head *head, const char *name, size_t from)
-{
-    while (from < head->header_count && strcasecmp(head->headers[from].name, name) != 0)
-        from++;
-    return from;
 }
 
 size_t http_head_count(const struct http_head *head, const char *name)

@@ -17,9 +17,7 @@ static int locate(const char *built, const char *installed, char **ret_path, str
     AUTO_FREE char *built_path = path_join(dir, built);
     AUTO_FREE char *installed_path = path_join(dir, installed);
 
-    char *path = realpath(built_path, NULL);
-    if (!path)
-        path = realpath(installed_path, NULL);
+    char *path = realpath(built_path, NULL) ?: realpath(installed_path, NULL);
     if (!path)
         return error_of_machine(
             err, error_system(err, -errno, "Box is not fully installed: %s", installed_path));

@@ -1,7 +1,6 @@
 /* Cedar's strict validation. A rule is typed once for each action in its scope. A Bool whose value
  * is certain for that action hides the branch that cannot run, and a `has` that must have been true
  * makes its optional attribute safe to read. A type is NULL after a finding. */
-#include <stdio.h>
 
 #include "lib/base/text.h"
 #include "policy/check/guards.h"

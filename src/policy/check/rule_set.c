@@ -166,8 +166,6 @@ static int check_caps(const struct policy *policy, struct strings *warnings, str
 
 int check_rule_set(const struct policy *policy, struct strings *warnings, struct error *err)
 {
-    int r = check_ids(policy, err);
-    if (r == 0)
-        r = check_reserved_action(policy, err);
+    int r = check_ids(policy, err) ?: check_reserved_action(policy, err);
     return r < 0 ? r : check_caps(policy, warnings, err);
 }

@@ -168,9 +168,7 @@ bool lexer_fail(struct lexer *lexer, size_t offset, const char *format, ...)
 void lexer_fail_unexpected(struct lexer *lexer, const char *expected)
 {
     struct token token = lexer->token;
-    struct slice shown = token.text;
-    if (shown.len > SHOWN_TOKEN_MAX)
-        shown.len = SHOWN_TOKEN_MAX;
+    struct slice text = token.text, shown = slice_take_up_to(&text, SHOWN_TOKEN_MAX);
 
     if (token.kind == TOKEN_END) {
         lexer_fail(lexer, lexer->previous_end, "unexpected end of input; expected %s", expected);
@@ -277,11 +275,8 @@ struct value lexer_integer(struct lexer *lexer, bool is_negative)
 static size_t take_hex(struct slice *in, size_t max_digits, uint32_t *ret)
 {
     size_t digits = 0;
-    struct slice byte;
-    for (*ret = 0; digits < max_digits && in->len > 0 && isxdigit(in->ptr[0]); digits++) {
-        slice_take(in, 1, &byte);
-        *ret = *ret * 16 + hex_digit_value(*byte.ptr);
-    }
+    for (*ret = 0; digits < max_digits && in->len > 0 && isxdigit(in->ptr[0]); digits++)
+        *ret = *ret * 16 + hex_digit_value(*slice_take_up_to(in, 1).ptr);
     return digits;
 }
 

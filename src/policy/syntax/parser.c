@@ -1,7 +1,5 @@
 #include "policy/syntax/parser.h"
 
-#include <stdio.h>
-
 #include "lib/base/text.h"
 #include "policy/library.h"
 #include "policy/map.h"
@@ -111,8 +109,7 @@ static void parse_scope_entity(struct parser *parser, struct constraint *constra
     struct lexer *lexer = &parser->lexer;
     if (!is_action && (lexer_at(lexer, "?principal") || lexer_at(lexer, "?resource"))) {
         struct node *slot = parser_take_node(parser, NODE_PARAMETER);
-        if (!parser->document->template_slot)
-            parser->document->template_slot = slot;
+        parser->document->template_slot = parser->document->template_slot ?: slot;
         return;
     }
     uint32_t offset = lexer->token.offset;
