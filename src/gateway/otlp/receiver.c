@@ -48,12 +48,15 @@ static int convert_and_relay(const struct payload *payload)
     return link_send_line(receiver.link, &line, NULL, &err) < 0 ? -EPIPE : 0;
 }
 
+/* Fills in a zeroed `payload`, but for its body. */
 static int read_description(const struct http_head *head, struct payload *payload)
 {
     struct slice path = slice_of(head->target, strcspn(head->target, "?"));
-    for (payload->signal = 0; !slice_is(path, otlp_names(payload->signal)->path);)
-        if ((int)++payload->signal == OTLP_SIGNAL_COUNT)
-            return -ENOENT;
+    while ((int)payload->signal < OTLP_SIGNAL_COUNT &&
+           !slice_is(path, otlp_names(payload->signal)->path))
+        payload->signal++;
+    if ((int)payload->signal == OTLP_SIGNAL_COUNT)
+        return -ENOENT;
     if (!text_equal(head->method, "POST"))
         return -EPERM;
     payload->is_json = http_head_has_type(head, "application/json");

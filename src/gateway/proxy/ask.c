@@ -1,3 +1,6 @@
+/* Every thread puts its questions on one socket. One of the waiting threads reads the answers, and
+ * passes on those that are not its own. A thread that asks alone reads its own, so its question
+ * costs two wake-ups and no more. */
 #include "gateway/proxy/ask.h"
 
 #include <pthread.h>
