@@ -5,7 +5,6 @@
 cli_sources = files(
   'check.c',
   'choice.c',
-  'first_process.c',
   'generate_schema.c',
   'policy.c',
   'project.c',

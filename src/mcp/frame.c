@@ -288,10 +288,10 @@ void client_frame_done(struct client_frame *client)
 
 void client_frame_append(struct buffer *out, const struct client_frame *client)
 {
-    struct slice rest = client->frame.text, before = { 0 }, dropped;
+    struct slice rest = client->frame.text;
     if (client->replaced.len > 0) {
-        slice_take(&rest, (size_t)(client->replaced.ptr - rest.ptr), &before);
-        slice_take(&rest, client->replaced.len, &dropped);
+        struct slice before = slice_take_up_to(&rest, (size_t)(client->replaced.ptr - rest.ptr));
+        slice_take_up_to(&rest, client->replaced.len);
         buffer_append(out, before.ptr, before.len);
         buffer_append(out, client->replacement.data, client->replacement.len);
     }

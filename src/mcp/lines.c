@@ -28,10 +28,9 @@ static void add_to_outline(struct line_cutter *cutter, struct slice bytes)
 
 bool lines_take(struct line_cutter *cutter, struct slice *input)
 {
-    struct slice part;
-    bool is_whole = slice_take_until(input, '\n', &part);
-    if (!is_whole)
-        slice_take(input, input->len, &part);
+    size_t len = input->len;
+    struct slice part = slice_take_field(input, '\n');
+    bool is_whole = part.len < len;
     cutter->line.max_len = FRAME_BYTES_MAX;
     bool had_room = !cutter->line.overflowed;
     if (buffer_append(&cutter->line, part.ptr, part.len))

@@ -27,10 +27,8 @@ static bool skip_slash(struct slice *in)
 static void append_normal(struct buffer *out, struct slice text, bool is_lowered)
 {
     while (text.len > 0) {
-        uint8_t byte = text.ptr[0];
-        bool is_escaped = percent_take_escape(&text, &byte);
-        if (!is_escaped)
-            slice_take(&text, 1, &(struct slice){ 0 });
+        uint8_t byte;
+        bool is_escaped = percent_take_byte(&text, &byte);
         if (is_escaped ? percent_is_unreserved(byte)
                        : byte > ' ' && byte < 0x7f && !strchr("%\"<>`", byte))
             buffer_append_byte(out, is_lowered ? (uint8_t)tolower(byte) : byte);
@@ -58,10 +56,8 @@ static bool append_file(struct buffer *out, struct slice rest, bool keeps_escape
     }
     AUTO_BUFFER struct buffer path = buffer_with_limit(out->max_len);
     for (buffer_append_byte(&path, '/'); rest.len > 0;) {
-        uint8_t byte = rest.ptr[0];
-        bool is_escaped = percent_take_escape(&rest, &byte);
-        if (!is_escaped)
-            slice_take(&rest, 1, &(struct slice){ 0 });
+        uint8_t byte;
+        bool is_escaped = percent_take_byte(&rest, &byte);
         if (byte == '\0')
             return false;
         if (byte == '/' || (byte == '\\' && !is_escaped))

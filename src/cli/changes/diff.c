@@ -9,8 +9,6 @@
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
 
-#define LINE_BYTES_MAX (128 * KIB)
-
 enum {
     NAME_COLUMNS_MAX = 40,
     COMMAND_BYTES_SHOWN = 80,

@@ -8,7 +8,6 @@ cli_sources += files(
   'repositories.c',
   'restore.c',
   'runs.c',
-  'summed_trees.c',
   'survey.c',
   'undo.c',
 )

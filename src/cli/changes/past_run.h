@@ -4,6 +4,8 @@
 #include "config/config.h"
 #include "supervisor/journal/format.h"
 
+#define LINE_BYTES_MAX (128 * KIB) /* of a line that is printed */
+
 /* All the runs that a box has kept. */
 struct shelf {
     int folder;

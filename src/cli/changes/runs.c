@@ -8,8 +8,6 @@
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
 
-#define LINE_BYTES_MAX (128 * KIB)
-
 enum {
     TITLE_BYTES_SHOWN = 60
 };

@@ -41,11 +41,6 @@ static char *make_absolute(const struct past_run *run, const char *typed)
     return path;
 }
 
-static bool is_in_tree(const char *path, const char *tree)
-{
-    return text_equal(tree, ".") || path_is_within(path, tree);
-}
-
 static int choose(struct survey *survey, const char *typed, struct error *err)
 {
     const struct past_run *run = &survey->run;
@@ -58,7 +53,7 @@ static int choose(struct survey *survey, const char *typed, struct error *err)
     strings_add(&survey->chosen, rest);
     bool is_found = false;
     for (size_t i = 0; i < run->path_count; i++)
-        if (is_in_tree(run->paths[i].path, rest))
+        if (text_equal(rest, ".") || path_is_within(run->paths[i].path, rest))
             is_found = run->paths[i].is_chosen = true;
     if (is_found)
         return 0;

@@ -7,8 +7,6 @@
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
 
-#define LINE_BYTES_MAX (128 * KIB)
-
 static struct undo_options {
     bool yes, dry_run, force;
     const char *run_word;

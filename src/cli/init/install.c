@@ -145,9 +145,8 @@ static int check_result(const struct plan *plan, struct error *err)
     AUTO_FREE char *config_file = path_join(plan->directory, CONFIG_NAME);
     AUTO(sources_done) struct sources sources = { 0 };
     AUTO(processes_done) struct processes processes = { 0 };
-    int r = sources_load(&sources, config_file, err);
-    if (r == 0)
-        r = box_dir_check(sources.config, &(bool){ false }, err);
+    int r = sources_load(&sources, config_file, err)
+                ?: box_dir_check(sources.config, &(bool){ false }, err);
     if (r == 0)
         r = processes_judge(sources.config, &processes, err);
     if (r == 0)

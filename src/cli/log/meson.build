@@ -3,7 +3,6 @@ cli_sources += files(
   'listing.c',
   'part_file.c',
   'reader.c',
-  'source.c',
   'summary.c',
   'verb.c',
 )

@@ -39,8 +39,7 @@ static uint64_t *counts_of(struct tally *tally, const char *name)
 static void add_change(struct summary *summary, const struct logged_decision *decision)
 {
     bool removes = text_equal(decision->action, "fs:delete");
-    bool writes =
-        text_equal(decision->action, "fs:write") || text_equal(decision->action, "fs:move");
+    bool writes = text_is_one_of(decision->action, "fs:write fs:move");
     if (*decision->operation && (removes || writes))
         counts_of(&summary->files, decision->resource)[removes]++;
 }

@@ -51,7 +51,7 @@ static bool is_new(struct suggestions *suggestions, const struct logged_decision
     AUTO_FREE char *key =
         string_format("%zu %s%s %s%s%s%s%s%s", strlen(denial->resource), denial->resource,
                       denial->action, denial->operation, denial->http_method, denial->mcp_method,
-                      denial->program, argument ? "/" : "", argument ? argument : "");
+                      denial->program, argument ? "/" : "", argument ?: "");
     if (string_set_has(&suggestions->seen, key))
         return false;
     if (suggestions->seen_count == SUGGEST_DENIALS_MAX || suggestions->bytes > SUGGEST_BYTES_MAX) {

@@ -46,10 +46,9 @@ static int exchange_line(struct stream *daemon, const char *request, struct buff
         r = stream_read(daemon, step_deadline(deadline_ms));
         if (r <= 0)
             return r < 0 ? r : -ECONNRESET;
-        struct slice part;
-        is_whole = slice_take_until(&daemon->input, '\n', &part);
-        if (!is_whole)
-            slice_take(&daemon->input, daemon->input.len, &part);
+        size_t len = daemon->input.len;
+        struct slice part = slice_take_field(&daemon->input, '\n');
+        is_whole = part.len < len;
         if (!buffer_append(line, part.ptr, part.len))
             return -EMSGSIZE;
     }

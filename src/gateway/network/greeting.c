@@ -18,8 +18,7 @@ enum greeting greeting_classify(struct slice input)
     if (input.len > 0 && (!http_is_token(method) || method.len > HTTP_METHOD_MAX))
         return GREETING_OTHER;
     /* Whoever reads the head will say that it is too large. */
-    if (rest.len > HTTP_HEAD_MAX / 2)
-        rest.len = HTTP_HEAD_MAX / 2;
+    rest = slice_take_up_to(&rest, HTTP_HEAD_MAX / 2);
     if (!slice_take_until(&rest, '\n', &line))
         return rest.len == HTTP_HEAD_MAX / 2 ? GREETING_HTTP : GREETING_INCOMPLETE;
     return memmem(line.ptr, line.len, " HTTP/1.", strlen(" HTTP/1.")) ? GREETING_HTTP

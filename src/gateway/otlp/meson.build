@@ -2,5 +2,4 @@ gateway_sources += files(
   'exporter.c',
   'payload.c',
   'receiver.c',
-  'retry_after.c',
 )

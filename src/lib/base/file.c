@@ -111,9 +111,7 @@ int file_replace(int dir, const char *name, struct slice content, mode_t mode, b
     if (fd < 0)
         return fd;
 
-    int r = file_write_all(fd, content);
-    if (r == 0)
-        r = or_errno(fchmod(fd, mode));
+    int r = file_write_all(fd, content) ?: or_errno(fchmod(fd, mode));
     if (r == 0 && durable)
         r = or_errno(fsync(fd));
     if (r == 0)

@@ -7,8 +7,7 @@
 bool script_parse_line(struct slice head, struct script_line *ret)
 {
     static const char blanks[] = " \t";
-    if (head.len > SCRIPT_LINE_MAX)
-        head.len = SCRIPT_LINE_MAX;
+    head = slice_take_up_to(&head, SCRIPT_LINE_MAX);
     bool may_be_cut = head.len == SCRIPT_LINE_MAX;
     if (!slice_skip_prefix(&head, "#!"))
         return false;

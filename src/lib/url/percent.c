@@ -9,12 +9,14 @@ bool percent_is_unreserved(uint8_t byte)
     return isalnum(byte) || byte == '-' || byte == '.' || byte == '_' || byte == '~';
 }
 
-bool percent_take_escape(struct slice *in, uint8_t *ret)
+bool percent_take_byte(struct slice *in, uint8_t *ret)
 {
     struct slice rest = *in, escape;
     if (!slice_take(&rest, 3, &escape) || escape.ptr[0] != '%' || !isxdigit(escape.ptr[1]) ||
-        !isxdigit(escape.ptr[2]))
+        !isxdigit(escape.ptr[2])) {
+        *ret = *slice_take_up_to(in, 1).ptr;
         return false;
+    }
     *ret = (uint8_t)(hex_digit_value(escape.ptr[1]) << 4 | hex_digit_value(escape.ptr[2]));
     *in = rest;
     return true;
@@ -41,11 +43,9 @@ void percent_encode(struct buffer *out, struct slice text, const char *kept)
 void percent_decode(struct buffer *out, struct slice text, bool plus_is_space)
 {
     while (text.len > 0) {
-        uint8_t byte = 0;
-        struct slice plain;
-        if (!percent_take_escape(&text, &byte) && slice_take(&text, 1, &plain))
-            byte = plus_is_space && plain.ptr[0] == '+' ? ' ' : plain.ptr[0];
-        buffer_append_byte(out, byte);
+        uint8_t byte;
+        bool is_escaped = percent_take_byte(&text, &byte);
+        buffer_append_byte(out, plus_is_space && !is_escaped && byte == '+' ? ' ' : byte);
     }
 }
 
@@ -63,16 +63,11 @@ bool query_take_parameter(struct slice *query, struct slice *ret_whole, struct s
 bool percent_normalise(struct slice path, struct buffer *out)
 {
     while (path.len > 0) {
-        uint8_t byte = 0;
-        struct slice plain;
-        bool needs_escape = percent_take_escape(&path, &byte);
-        if (!needs_escape && slice_take(&path, 1, &plain)) {
-            byte = plain.ptr[0];
-            if (byte == '%')
-                return false;
-            needs_escape = !isgraph(byte);
-        }
-        if (needs_escape && !percent_is_unreserved(byte))
+        uint8_t byte;
+        bool is_escaped = percent_take_byte(&path, &byte);
+        if (!is_escaped && byte == '%')
+            return false;
+        if ((is_escaped || !isgraph(byte)) && !percent_is_unreserved(byte))
             percent_append_escape(out, byte);
         else
             buffer_append_byte(out, byte);

@@ -4,8 +4,8 @@
 #include "lib/base/buffer.h"
 
 bool percent_is_unreserved(uint8_t byte);
-/* Takes a %XX from the front of `in`, if one is there. */
-bool percent_take_escape(struct slice *in, uint8_t *ret);
+/* Takes a %XX and returns true, or else takes one plain byte. `in` must not be empty. */
+bool percent_take_byte(struct slice *in, uint8_t *ret);
 void percent_append_escape(struct buffer *out, uint8_t byte);
 
 /* Escapes every byte that is neither unreserved nor in `kept`. */

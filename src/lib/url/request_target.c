@@ -68,13 +68,13 @@ enum server_habit {
 /* Takes one character, and leaves an escape that the server would not decode as it is. */
 static uint8_t take_as_read(struct slice *path, unsigned habits)
 {
-    struct slice after = *path, plain = { 0 };
-    uint8_t byte = 0;
-    if (percent_take_escape(&after, &byte) && isgraph(byte) && byte != '%' &&
+    struct slice after = *path;
+    uint8_t byte;
+    if (percent_take_byte(&after, &byte) && isgraph(byte) && byte != '%' &&
         (habits & (byte == '/' ? DECODES_SLASHES : DECODES_THE_REST)))
         *path = after;
-    else if (slice_take(path, 1, &plain))
-        byte = plain.ptr[0];
+    else
+        byte = *slice_take_up_to(path, 1).ptr;
     return byte == '\\' && (habits & TURNS_BACKSLASHES) ? '/' : byte;
 }
 
@@ -106,8 +106,8 @@ void url_path_add_readings(const char *path, struct strings *readings)
         return;
     for (unsigned habits = 0; habits <= EVERY_HABIT; habits++) {
         AUTO_FREE char *reading = read_as_server(path, habits);
-        if (!text_equal(reading, path) && !strings_contain(readings, reading))
-            strings_add_owned(readings, take_ptr(&reading));
+        if (!text_equal(reading, path))
+            strings_add_once(readings, reading);
     }
 }
 
