@@ -12,6 +12,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/sys/spawn.h"
+#include "lib/sys/thread.h"
 #include "lib/wire/reaper.h"
 
 enum {
@@ -52,9 +53,7 @@ static void signal_children(int number)
 
 int main(int argc, char **argv)
 {
-    sigset_t deaths;
-    sigemptyset(&deaths);
-    sigaddset(&deaths, SIGCHLD);
+    sigset_t deaths = SIGNAL_SET(SIGCHLD);
     signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_SETMASK, &deaths, NULL);
     struct pollfd events[] = { { signalfd(-1, &deaths, SFD_CLOEXEC), POLLIN, 0 },

@@ -33,7 +33,7 @@ static int decide_exec(struct command *command, struct caller *caller, const cha
                               NULL);
     AUTO_BUFFER struct buffer denial = buffer_with_limit(sizeof(EFFECT_DENIED) + DENIAL_TEXT_MAX);
     buffer_append_string(&denial, EFFECT_DENIED);
-    outcomes_settle_dead(&command->shell->outcomes);
+    outcomes_settle_dead(&command->shell->outcomes, NULL);
     if (caller_decide(caller, &invocation->question, &denial) != VERDICT_PERMIT) {
         caller_print(caller, buffer_string(&denial));
         return EXEC_DENIED;
@@ -146,12 +146,6 @@ static int on_exec(void *context, struct caller *caller, const struct exec_call 
                : on_exec_in_shell(command, caller, call);
 }
 
-static int let_run(void *context, int file)
-{
-    const struct command *command = context;
-    return sandbox_let_run(command->shell->environment, file);
-}
-
 static int start_builtin(struct command *command, struct caller *caller, uint64_t address)
 {
 #define NAME(identifier, name) name,
@@ -215,7 +209,7 @@ struct mediator_hooks command_hooks(struct command *command)
 {
     return (struct mediator_hooks){ .context = command,
                                     .exec = on_exec,
-                                    .let_run = let_run,
+
                                     .call = on_call,
                                     .exit = on_process_exit,
                                     .program_name = name_program };

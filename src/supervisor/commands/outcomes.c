@@ -125,15 +125,10 @@ static bool sweep(struct outcomes *outcomes, const void *command, bool takes_unk
     return is_complete;
 }
 
-void outcomes_settle_command(struct outcomes *outcomes, const void *command)
+void outcomes_settle_dead(struct outcomes *outcomes, const void *command)
 {
     if (sweep(outcomes, command, false))
         return;
     usleep(PARENT_GRACE_US);
     sweep(outcomes, command, true);
-}
-
-void outcomes_settle_dead(struct outcomes *outcomes)
-{
-    outcomes_settle_command(outcomes, NULL);
 }

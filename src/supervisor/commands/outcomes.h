@@ -31,7 +31,6 @@ void outcomes_settle_latest(struct outcomes *outcomes, pid_t process, int status
 /* A parent says that a signal has ended this child. It counts only for a child that is dead. */
 void outcomes_settle_killed(struct outcomes *outcomes, const void *command, pid_t inner_process,
                             int signal_number);
-/* Settles the programs that signals have ended since the last call. */
-void outcomes_settle_dead(struct outcomes *outcomes);
-/* Once the processes of `command` have gone, settles all that is left of it too. */
-void outcomes_settle_command(struct outcomes *outcomes, const void *command);
+/* Settles the programs that signals have ended since the last call, and all that is left of
+ * `command`, whose processes have gone. That may be NULL. */
+void outcomes_settle_dead(struct outcomes *outcomes, const void *command);

@@ -183,12 +183,6 @@ static void add_environment_aliases(struct shell *shell)
     }
 }
 
-static int add_python_module(struct view *view, struct error *err)
-{
-    view_add_tree(view, SHELL_PYTHON_PATH, REGION_EMPTY, ACCESS_LIST);
-    return add_helper(view, "sitecustomize.py", SHELL_PYTHON_PATH "/sitecustomize.py", err);
-}
-
 /* Only the mediator keeps a denied path closed once its cover has fallen off. */
 static unsigned untrapped_calls(const struct shell *shell)
 {
@@ -205,8 +199,10 @@ static int add_own_files(struct shell *shell, struct error *err)
     struct view *view = &shell->view;
     bool is_environment = view->profile == PROFILE_ENVIRONMENT;
     int r = add_helper(view, "box-builtins.so", BUILTINS_PATH, err);
-    if (r == 0 && !is_environment)
-        r = add_python_module(view, err);
+    if (r == 0 && !is_environment) {
+        view_add_tree(view, SHELL_PYTHON_PATH, REGION_EMPTY, ACCESS_LIST);
+        r = add_helper(view, "sitecustomize.py", SHELL_PYTHON_PATH "/sitecustomize.py", err);
+    }
     if (r < 0)
         return r;
     shell->bash = system_program_path("bash");

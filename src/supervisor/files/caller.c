@@ -41,20 +41,11 @@ bool caller_is_waiting(const struct caller *caller)
     return ioctl(caller->mediator->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &id) == 0;
 }
 
-static struct iovec remote_bytes(uint64_t address, size_t len)
-{
-    return (struct iovec){ (void *)(uintptr_t)address, len };
-}
-
-static int transfer_result(ssize_t transferred, size_t len)
-{
-    return transferred < 0 ? or_errno(transferred) : (size_t)transferred == len ? 0 : -EFAULT;
-}
-
 int caller_read(const struct caller *caller, uint64_t address, void *bytes, size_t len)
 {
-    struct iovec local = { bytes, len }, remote = remote_bytes(address, len);
-    return transfer_result(process_vm_readv(caller_thread(caller), &local, 1, &remote, 1, 0), len);
+    struct iovec local = { bytes, len }, remote = { (void *)(uintptr_t)address, len };
+    ssize_t got = process_vm_readv(caller_thread(caller), &local, 1, &remote, 1, 0);
+    return got < 0 ? or_errno(got) : (size_t)got == len ? 0 : -EFAULT;
 }
 
 int caller_read_string(const struct caller *caller, uint64_t address, char *text, size_t size)

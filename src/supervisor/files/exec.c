@@ -42,13 +42,6 @@ static int ask_hook(struct caller *caller, const struct target *target,
     return r;
 }
 
-static int exec_in_shell(struct caller *caller, const struct target *target,
-                         const struct strings *words)
-{
-    struct exec_call call = call_for(target, words);
-    return target_has_name(target) ? ask_hook(caller, target, &call) : -EACCES;
-}
-
 static int make_runnable(struct operation *operation)
 {
     const struct mediator *mediator = operation->caller->mediator;
@@ -65,7 +58,7 @@ static int make_runnable(struct operation *operation)
         return 0;
     if (!same_file(&status, &operation->target->status))
         return CHANGED_MEANWHILE;
-    int r = mediator->hooks.let_run(mediator->hooks.context, live);
+    int r = sandbox_let_run(mediator->sandbox, live);
     return r == -ENOENT ? CHANGED_MEANWHILE : r < 0 ? -EACCES : 0;
 }
 
@@ -147,8 +140,10 @@ static int exec_for_command(struct caller *caller, struct target *target, uint64
         r = caller_read_strings(caller, argv, &words);
     if (r < 0)
         return r;
-    return serves_environment(caller->mediator) ? exec_in_environment(caller, target, &words, 0)
-                                                : exec_in_shell(caller, target, &words);
+    if (serves_environment(caller->mediator))
+        return exec_in_environment(caller, target, &words, 0);
+    struct exec_call call = call_for(target, &words);
+    return target_has_name(target) ? ask_hook(caller, target, &call) : -EACCES;
 }
 
 static int exec_elsewhere(struct caller *caller, struct target *target)

@@ -91,8 +91,6 @@ struct mediator_hooks {
     void *context;
     /* Returns an exec_course, or a negative errno. */
     int (*exec)(void *context, struct caller *caller, const struct exec_call *call);
-    /* In an environment: lets the kernel run `file`, which is on a noexec mount. */
-    int (*let_run)(void *context, int file);
     /* A SHELL_CALL_OPTION prctl (lib/wire/shell_call.h); returns its result. */
     int64_t (*call)(void *context, struct caller *caller, uint64_t verb, uint64_t argument);
     /* The process is about to exit with `status`. */

@@ -12,14 +12,6 @@ static const char TOOLCHAIN[] =
     "is or leads to a toolchain or a secret source, which no policy may change";
 static const char PINNED[] = "holds a path that a `deny` list names, so it cannot move";
 
-static bool is_within_any(const char *path, const struct strings *trees)
-{
-    for (size_t i = 0; i < trees->count; i++)
-        if (path_is_within(path, trees->items[i]))
-            return true;
-    return false;
-}
-
 static bool holds_any(const char *tree, const struct strings *paths)
 {
     for (size_t i = 0; i < paths->count; i++)
@@ -66,11 +58,11 @@ static bool uncovers_denied_path(const struct mediator_rules *rules, const struc
 
 const char *reach_refusal_of_path(const struct mediator_rules *rules, const char *path)
 {
-    if (is_within_any(path, &rules->authority_paths))
+    if (path_find_tree(&rules->authority_paths, path))
         return AUTHORITY;
     if (path_is_within(path, rules->box_dir))
         return STATE;
-    return is_within_any(path, &rules->secret_paths) ? SECRET : NULL;
+    return path_find_tree(&rules->secret_paths, path) ? SECRET : NULL;
 }
 
 const char *reach_refusal(const struct mediator_rules *rules, const struct target *target,
@@ -90,7 +82,7 @@ const char *reach_refusal(const struct mediator_rules *rules, const struct targe
         return SECRET;
     if ((is_changed && holds_any(target->path, &rules->toolchain_paths)) ||
         (action_of(operation) != ACTION_FS_READ &&
-         is_within_any(target->path, &rules->toolchain_paths)))
+         path_find_tree(&rules->toolchain_paths, target->path)))
         return TOOLCHAIN;
     return uncovers_denied_path(rules, target, operation) ? PINNED : NULL;
 }

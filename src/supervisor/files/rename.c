@@ -8,7 +8,7 @@
 #include "supervisor/files/mounts.h"
 #include "supervisor/files/names.h"
 #include "supervisor/files/own_fd.h"
-#include "supervisor/files/shield.h"
+#include "supervisor/project/project.h"
 
 /* EXDEV is what the kernel says too, and makes programs copy instead. */
 static int check_gains_nothing(const struct target *from, const struct target *to)
@@ -118,7 +118,8 @@ int call_link(struct caller *caller, struct path_argument from, struct path_argu
     if (r < 0)
         return r;
     /* libgit2 tries a link before it renames its lock, and only the rename can be reviewed. */
-    if (!can_be_linked(caller->mediator, &source) || shield_is_own_lock(caller->mediator, &source))
+    if (!can_be_linked(caller->mediator, &source) ||
+        project_owns_lock(caller->mediator->rules->project, source.fd))
         return -EXDEV;
 
     struct operation operation = { .caller = caller,

@@ -9,6 +9,7 @@
 #include "lib/base/text.h"
 #include "supervisor/files/calls.h"
 #include "supervisor/files/denials.h"
+#include "supervisor/files/mounts.h"
 #include "supervisor/files/own_fd.h"
 #include "supervisor/project/project.h"
 
@@ -62,8 +63,7 @@ static int file_in_question(struct shield *shield)
 {
     const struct path_question *asked = shield->asked;
     if (!asked->target && shield->implied == NOT_LOOKED_AT)
-        shield->implied =
-            file_open(AT_FDCWD, asked->path, O_PATH | O_NOFOLLOW, 0, RESOLVE_NO_SYMLINKS);
+        shield->implied = mounts_open_host(asked->path);
     return asked->target ? asked->target->fd : shield->implied;
 }
 
@@ -428,9 +428,4 @@ int shield_note_opened(const struct operation *operation, int fd)
         return fd;
     shield->draft = project_open_draft(project, operation->target->path, fd, shield->copy, flags);
     return shield->draft;
-}
-
-bool shield_is_own_lock(const struct mediator *mediator, const struct target *target)
-{
-    return project_owns_lock(mediator->rules->project, target->fd);
 }

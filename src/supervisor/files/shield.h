@@ -48,6 +48,3 @@ void shield_note_denial(struct shield *shield, struct buffer *text);
 /* Comes before the caller has `fd`. Gives `fd`, or what the caller is to have in its place, which
  * lasts as long as the shield. */
 int shield_note_opened(const struct operation *operation, int fd) MUST_CHECK;
-
-/* Whether it is a lock on git's configuration that the workload has made. */
-bool shield_is_own_lock(const struct mediator *mediator, const struct target *target);

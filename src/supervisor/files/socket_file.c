@@ -115,22 +115,17 @@ int socket_file_make(int socket, const struct target *target)
     return job.result;
 }
 
-static struct sockaddr_un address_of(int file)
+struct sockaddr_un socket_file_address(int file)
 {
     struct sockaddr_un address = { .sun_family = AF_UNIX };
     snprintf(address.sun_path, sizeof(address.sun_path), "%s", own_fd_path(file).text);
     return address;
 }
 
-struct sockaddr_un socket_file_address(const struct target *target)
-{
-    return address_of(target->fd);
-}
-
 static bool refuses(int file, int type)
 {
     AUTO_CLOSE int probe = socket(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    struct sockaddr_un address = address_of(file);
+    struct sockaddr_un address = socket_file_address(file);
     return probe >= 0 && connect(probe, (struct sockaddr *)&address, sizeof(address)) < 0 &&
            errno == ECONNREFUSED;
 }

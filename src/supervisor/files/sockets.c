@@ -1,5 +1,4 @@
 /* Unix sockets have paths too, and a TCP connection may have to be led to the gateway. */
-#include <linux/netlink.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -17,37 +16,25 @@
 #include "supervisor/files/workers.h"
 #include "supervisor/peers/doorway.h"
 
-#define PATH_OFFSET offsetof(struct sockaddr_un, sun_path)
-
-struct address {
-    union {
-        struct sockaddr any;
-        struct sockaddr_un local;
-        struct sockaddr_nl netlink;
-        struct sockaddr_storage storage;
-    };
-    socklen_t len;
-};
-
 static int read_address(const struct caller *caller, uint64_t from, int len,
-                        struct address *address)
+                        struct socket_name *address)
 {
     if (len < 0 || (size_t)len > sizeof(address->storage))
         return -EINVAL;
-    *address = (struct address){ .len = (socklen_t)len };
+    *address = (struct socket_name){ .len = (socklen_t)len };
     int r = caller_read(caller, from, &address->storage, address->len);
     if (r == 0 && address->any.sa_family == AF_UNIX && address->len > sizeof(address->local))
         return -EINVAL;
     return r;
 }
 
-static bool is_named(const struct address *address)
+static bool is_named(const struct socket_name *address)
 {
     return address->any.sa_family == AF_UNIX && address->len > PATH_OFFSET &&
            address->local.sun_path[0] != '\0';
 }
 
-static int find_named(struct caller *caller, const struct address *address, bool is_entry,
+static int find_named(struct caller *caller, const struct socket_name *address, bool is_entry,
                       struct target *target)
 {
     /* The path need not end in a NUL, and target->typed is all NULs. */
@@ -68,7 +55,7 @@ static int make_socket_file(struct operation *operation)
 
 int call_bind(struct caller *caller, int socket, uint64_t address, int len)
 {
-    struct address name;
+    struct socket_name name;
     int r = read_address(caller, address, len, &name);
     const struct mediator_backend *backend = &caller->mediator->backend;
     if (r < 0)
@@ -89,7 +76,7 @@ int call_bind(struct caller *caller, int socket, uint64_t address, int len)
 
 struct connect_call {
     int socket;
-    struct address address;
+    struct socket_name address;
     struct departure *departure; /* if it may lead to the gateway */
     int64_t deadline_ms; /* the socket's own timeout, which each new attempt would restart */
 };
@@ -97,7 +84,7 @@ struct connect_call {
 static int attempt_connection(void *context)
 {
     const struct connect_call *connection = context;
-    const struct address *address = &connection->address;
+    const struct socket_name *address = &connection->address;
     int r = connection->departure
                 ? departure_attempt(connection->departure)
                 : or_errno(connect(connection->socket, &address->any, address->len));
@@ -120,8 +107,8 @@ static int64_t send_deadline_ms(int socket)
 static int connect_to_target(struct operation *operation)
 {
     struct connect_call connection = *(const struct connect_call *)operation->arguments;
-    connection.address = (struct address){ .local = socket_file_address(operation->target),
-                                           .len = sizeof(struct sockaddr_un) };
+    connection.address = (struct socket_name){ .local = socket_file_address(operation->target->fd),
+                                               .len = sizeof(struct sockaddr_un) };
     return workers_wait_for(operation->caller, attempt_connection, &connection);
 }
 
@@ -170,7 +157,7 @@ int call_connect(struct caller *caller, int socket, uint64_t address, int len)
 {
     AUTO_CLOSE int fd = caller_descriptor(caller, socket);
     struct connect_call connection = { .socket = fd };
-    struct address *name = &connection.address;
+    struct socket_name *name = &connection.address;
     int r = fd < 0 ? fd : read_address(caller, address, len, name);
     const struct mediator_backend *backend = &caller->mediator->backend;
     if (r == 0 && backend->connect && !caller->mediator->shares_host_network && !is_named(name))

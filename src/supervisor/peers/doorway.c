@@ -272,9 +272,7 @@ static int accept_from(const struct doorway *doorway, in_port_t port)
 
 static int connect_to_doorway(int socket, sa_family_t family, in_port_t port)
 {
-    struct sockaddr_in v4 = { .sin_family = AF_INET,
-                              .sin_port = port,
-                              .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+    struct sockaddr_in v4 = loopback_address_of(AF_INET, ntohs(port)).v4;
     if (family == AF_INET)
         return or_errno(connect(socket, (struct sockaddr *)&v4, sizeof(v4)));
     struct sockaddr_in6 v6 = mapped(v4.sin_addr, port);

@@ -14,6 +14,7 @@
 #include "lib/sys/spawn.h"
 #include "lib/sys/thread.h"
 #include "lib/wire/gateway.h"
+#include "lib/wire/message.h"
 #include "lib/wire/reaper.h"
 #include "policy/temporal/table.h"
 
@@ -120,14 +121,13 @@ int secret_program_run(const struct config *config, const struct secret_binding 
     int r = helper_locate("launcher", "box-reaper", &reaper_path, err);
     if (r < 0)
         return error_wrap(err, r, "cannot start");
-    int output[2] = { -1, -1 }, pair[2] = { -1, -1 };
-    AUTO_CLOSE int file = memfd_create("secret", MFD_CLOEXEC);
-    bool is_ready = file >= 0 && pipe2(output, O_CLOEXEC) == 0 &&
-                    socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) == 0;
-    pid_t pid = is_ready ? start(config, secret, reaper_path, pair[1], output[1]) : -errno;
-    AUTO_CLOSE int reading = output[0], writing __attribute__((unused)) = output[1],
-                   socket = pair[0];
-    fd_close(&pair[1]);
+    int output[2] = { -1, -1 }, theirs = -1;
+    AUTO_CLOSE int file = memfd_create("secret", MFD_CLOEXEC), socket = -1;
+    bool is_ready =
+        file >= 0 && pipe2(output, O_CLOEXEC) == 0 && socket_pair(&socket, &theirs) == 0;
+    pid_t pid = is_ready ? start(config, secret, reaper_path, theirs, output[1]) : -errno;
+    AUTO_CLOSE int reading = output[0], writing __attribute__((unused)) = output[1];
+    fd_close(&theirs);
     if (pid < 0)
         return error_system(err, pid, "cannot start");
     struct reaper *reaper = NEW(struct reaper);

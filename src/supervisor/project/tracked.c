@@ -8,6 +8,7 @@
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/sys/thread.h"
+#include "supervisor/files/own_fd.h"
 #include "supervisor/project/state.h"
 
 enum {
@@ -74,11 +75,10 @@ static bool has_changed(const struct stat *before, const struct stat *now)
 
 static void watch_written(struct project_watch *project, int file, const struct stat *status)
 {
-    AUTO_FREE char *path = string_format("/proc/self/fd/%d", file);
     AUTO_LOCK(&project->lock);
     if (project->events < 0)
         project->events = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-    int watch = inotify_add_watch(project->events, path, IN_OPEN | IN_MODIFY);
+    int watch = inotify_add_watch(project->events, own_fd_path(file).text, IN_OPEN | IN_MODIFY);
     struct written_file *written = find_written(project, status);
     if (!written && watch >= 0 && project->written_count < WRITTEN_FILES_MAX)
         written = &project->written[project->written_count++];

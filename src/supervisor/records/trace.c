@@ -4,6 +4,7 @@
 
 #include "lib/base/random.h"
 #include "lib/base/slice.h"
+#include "lib/base/text.h"
 
 enum {
     FLAG_SAMPLED = 1,
@@ -55,8 +56,7 @@ static bool take_lowercase_hex(struct slice *in, uint8_t *bytes, size_t count)
         uint8_t digit = digits.ptr[i];
         if ((digit < '0' || digit > '9') && (digit < 'a' || digit > 'f'))
             return false;
-        bytes[i / 2] =
-            (uint8_t)(bytes[i / 2] << 4 | (digit < 'a' ? digit - '0' : digit - 'a' + 10));
+        bytes[i / 2] = (uint8_t)(bytes[i / 2] << 4 | hex_digit_value(digit));
     }
     return true;
 }

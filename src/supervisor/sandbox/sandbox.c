@@ -206,9 +206,9 @@ int sandbox_cover(struct sandbox *sandbox, const char *path)
     return ask_pid1(sandbox, WIRE_COVER, &body, -1);
 }
 
-int sandbox_let_run(struct sandbox *environment, int file)
+int sandbox_let_run(struct sandbox *command, int file)
 {
-    return ask_pid1(environment, WIRE_LET_RUN, NULL, file);
+    return ask_pid1(command, WIRE_LET_RUN, NULL, file);
 }
 
 int sandbox_write_memory(struct sandbox *sandbox, int pidfd, pid_t inner_process, uint64_t address,

@@ -119,7 +119,7 @@ void sandbox_tell_keeper(struct sandbox *sandbox, enum wire_type type, const str
 /* Sees that an exec of the file at `path` can land on the shim. */
 int sandbox_cover(struct sandbox *sandbox, const char *path) MUST_CHECK;
 /* Mounts `file`, a descriptor from an environment's live view, over itself without noexec. */
-int sandbox_let_run(struct sandbox *environment, int file) MUST_CHECK;
+int sandbox_let_run(struct sandbox *command, int file) MUST_CHECK;
 /* Has PID 1 write to a process, which it knows as `inner_process`. Its paths must be mediated.
  */
 int sandbox_write_memory(struct sandbox *sandbox, int pidfd, pid_t inner_process, uint64_t address,

@@ -74,10 +74,9 @@ static bool has_ended(const struct spare *spare)
 
 bool spares_take(struct spares *spares, const struct build_order *order, struct spare *ret)
 {
-    bool is_found = false;
     int64_t now_ms = clock_monotonic_ms();
     AUTO_LOCK(&spares->lock);
-    for (size_t i = 0; i < spares->count && !is_found;) {
+    for (size_t i = 0; i < spares->count;) {
         const struct kept_spare *kept = &spares->kept[i];
         if (kept->order.network != order->network ||
             !slice_equal(buffer_slice(&kept->order.body), buffer_slice(&order->body))) {
@@ -88,10 +87,10 @@ bool spares_take(struct spares *spares, const struct build_order *order, struct 
             discard(spares, i);
         } else {
             *ret = take_out(spares, i);
-            is_found = true;
+            return true;
         }
     }
-    return is_found;
+    return false;
 }
 
 void spares_keep(struct spares *spares, struct build_order *order, struct spare spare)

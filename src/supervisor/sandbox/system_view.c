@@ -43,17 +43,16 @@ char *view_add_links_to(struct view *view, const char *spelled)
     return resolved;
 }
 
-bool view_add_host_path(struct view *view, const char *spelled, struct region like)
+void view_add_host_path(struct view *view, const char *spelled, struct region like)
 {
     AUTO_FREE char *path = view_add_links_to(view, spelled);
     mode_t type = path ? file_type(path) : 0;
     if (!type)
-        return false;
+        return;
     like.path = path;
     like.kind = REGION_HOST;
     like.is_directory = type == S_IFDIR;
     view_add(view, like);
-    return true;
 }
 
 void view_add_entry(struct view *view, const char *path)
@@ -251,22 +250,21 @@ void view_conceal(struct view *view, const char *path)
                                     .conceals = true });
 }
 
-static void describe(struct strings *lines, const char *list, const char *const *paths,
-                     size_t count)
+static void describe_readable(struct strings *lines, const char *const *paths, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         if (access(paths[i], F_OK) == 0)
-            disclosure_add_entry(lines, list, paths[i], NULL);
+            disclosure_add_entry(lines, "read", paths[i], NULL);
 }
 
 void system_view_describe(bool has_system, struct strings *lines)
 {
     static const char *const entries[] = { "/", "/etc", "/var" };
-    describe(lines, "read", time_zone_paths, ARRAY_LEN(time_zone_paths));
+    describe_readable(lines, time_zone_paths, ARRAY_LEN(time_zone_paths));
     disclosure_add_entry(lines, "read", "/dev/null", NULL);
     if (has_system) {
-        describe(lines, "read", system_trees, ARRAY_LEN(system_trees));
-        describe(lines, "read", public_paths, ARRAY_LEN(public_paths));
+        describe_readable(lines, system_trees, ARRAY_LEN(system_trees));
+        describe_readable(lines, public_paths, ARRAY_LEN(public_paths));
     }
     disclosure_add_entry(lines, "write", "/dev/null", NULL);
     for (size_t i = 0; i < ARRAY_LEN(entries); i++)

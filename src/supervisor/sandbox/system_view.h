@@ -30,8 +30,8 @@ char *system_user_name(void) MUST_CHECK;
 /* Adds each symbolic link met on the way to `spelled`, and returns the canonical heap path, or NULL
  * if nothing is there. */
 char *view_add_links_to(struct view *view, const char *spelled) MUST_CHECK;
-/* The same, and adds what it finds as a region like `like`. Returns whether there was anything. */
-bool view_add_host_path(struct view *view, const char *spelled, struct region like);
+/* The same, and adds what it finds as a region like `like`. */
+void view_add_host_path(struct view *view, const char *spelled, struct region like);
 /* A directory that can be entered and no more, unless something else shows it. */
 void view_add_entry(struct view *view, const char *path);
 void view_add_link(struct view *view, const char *path, const char *target);

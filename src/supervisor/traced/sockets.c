@@ -1,7 +1,6 @@
 /* No IP socket exists in a network of the box's. A TCP socket is a Unix socket in disguise
  * (lib/wire/loopback.h), and the host's abstract names are out of reach: every bind, listen and
  * connect is performed here, on an address that was read once. */
-#include <linux/netlink.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
 
@@ -18,8 +17,6 @@
 #include "supervisor/peers/doorway.h"
 #include "supervisor/traced/traced.h"
 
-#define PATH_OFFSET offsetof(struct sockaddr_un, sun_path)
-
 enum {
     /* Until it has a name, a socket's mode tells its disguise. Nothing else minds that mode. */
     MODE_OF_V4 = S_ISVTX | S_IRWXU | 4,
@@ -27,16 +24,6 @@ enum {
     MODE_OF_CONNECTING = S_ISVTX | S_IRWXU | 1,
     SOCKET_FLAGS = SOCK_NONBLOCK | SOCK_CLOEXEC,
     GIVEN_NAMES_MAX = 1024, /* then the oldest reads as the path that Box bound */
-};
-
-struct socket_name {
-    union {
-        struct sockaddr any;
-        struct sockaddr_un local;
-        union loopback_address internet;
-        struct sockaddr_storage storage;
-    };
-    socklen_t len;
 };
 
 /* What the workload called its Unix sockets. Some programs hand that on to their clients. */

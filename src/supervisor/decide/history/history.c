@@ -141,7 +141,7 @@ int history_open(const char *path, bool record_is_committed, size_t fold_interva
                           .pages.db = db,
                           .fold_interval = fold_interval,
                           .log_path = string_format("%s-wal", path),
-                          .mark = mark_beside(path),
+                          .mark = { string_format("%s.mark", path), -1 },
                           .log = -1,
                           .sync_lock = PTHREAD_MUTEX_INITIALIZER,
                           .syncer = { sync_in_background, history, .period_ms = SYNC_DELAY_MS } };
