@@ -5,6 +5,7 @@
 cli_sources = files(
   'check.c',
   'choice.c',
+  'first_process.c',
   'generate_schema.c',
   'policy.c',
   'project.c',

@@ -3,7 +3,6 @@
  * It distrusts those files, since the workload can write many of them. It holds the files that it
  * was given and may read those that its question concerns. It cannot change a file, run a program
  * or reach a socket. lib/wire/examiner.h lists the questions. */
-#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -11,6 +10,7 @@
 #include "examiner/git_change.h"
 #include "examiner/git_index.h"
 #include "examiner/mask.h"
+#include "examiner/rebase.h"
 #include "examiner/survey.h"
 #include "examiner/tokens.h"
 #include "lib/base/file.h"
@@ -98,44 +98,6 @@ static enum examiner_status answer_review(char **words, struct buffer *output)
     buffer_append_byte(output, adds_address ? REVIEW_ADDS_ADDRESS : REVIEW_PLAIN);
     buffer_append(output, after.data, after.len);
     return EXAMINER_YES;
-}
-
-static bool has_exec_line(struct slice text)
-{
-    while (text.len > 0) {
-        struct slice line = slice_trim(slice_take_field(&text, '\n'));
-        if (slice_skip_prefix(&line, "exec") || slice_skip_prefix(&line, "x"))
-            return true;
-    }
-    return false;
-}
-
-/* A merge strategy is the program git-merge-<name>, and a slash makes that a path. */
-static bool has_slash(struct slice text)
-{
-    return memchr(text.ptr, '/', text.len);
-}
-
-/* The name of a file in `git_directory` that would make `git rebase --continue`, or the like, run
- * a command of its own; or NULL. A file that cannot be read counts. */
-static const char *rebase_find_commands(const char *git_directory)
-{
-    static const struct {
-        const char *name;
-        bool (*runs_command)(struct slice);
-    } files[] = {
-        { "rebase-merge/git-rebase-todo", has_exec_line },
-        { "sequencer/todo", has_exec_line },
-        { "rebase-merge/strategy", has_slash },
-        { "sequencer/opts", has_slash },
-    };
-    for (size_t i = 0; i < ARRAY_LEN(files); i++) {
-        AUTO_BUFFER struct buffer text = buffer_with_limit(16 * MIB);
-        int r = repository_read(git_directory, files[i].name, &text);
-        if (r < 0 ? r != -ENOENT && r != -ENOTDIR : files[i].runs_command(buffer_slice(&text)))
-            return files[i].name;
-    }
-    return NULL;
 }
 
 static enum examiner_status answer_leftovers(char **words, struct buffer *output)

@@ -8,6 +8,7 @@ examiner_sources = files(
   'git_index.c',
   'mask.c',
   'named.c',
+  'rebase.c',
   'survey.c',
   'tokens.c',
   'words.c',

@@ -209,7 +209,6 @@ struct mediator_hooks command_hooks(struct command *command)
 {
     return (struct mediator_hooks){ .context = command,
                                     .exec = on_exec,
-
                                     .call = on_call,
                                     .exit = on_process_exit,
                                     .program_name = name_program };
