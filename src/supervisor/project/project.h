@@ -90,6 +90,7 @@ bool project_is_config_lock(struct project_watch *project, const char *path);
 /* Whether it is the configuration of a repository that the workload has made. */
 bool project_is_new_config(struct project_watch *project, const char *path);
 void project_note_lock(struct project_watch *project, int file);
+/* Whether it is a lock on git's configuration that the workload has made. */
 bool project_owns_lock(struct project_watch *project, int file);
 /* The same, but only the first to ask gets true. */
 bool project_release_lock(struct project_watch *project, int file);
