@@ -34,6 +34,14 @@ static void enter_user_namespace(void)
     write_setting("/proc/self/gid_map", group_map);
 }
 
+/* The signal that ended a child, or the one that it passed on as its status. */
+static int wait_for_signal(pid_t child)
+{
+    int status = 0;
+    waitpid(child, &status, 0);
+    return WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status);
+}
+
 /* Ubuntu lets the namespace be made, and then denies every capability in it. Another AppArmor
  * profile may refuse only mount(). A container covers parts of /proc, and so forbids a new one. */
 static noreturn void try_namespaces(void)
@@ -45,8 +53,7 @@ static noreturn void try_namespaces(void)
         mounts_make_proc("/proc");
         wire_send_number(control_socket, WIRE_READY, 0);
     }
-    wait(NULL);
-    _exit(0);
+    _exit(wait_for_signal(-1));
 }
 
 static bool is_switched_off(const char *kind)
@@ -76,12 +83,13 @@ char *namespaces_find_refusal(void)
         try_namespaces();
     }
     close(pair[1]);
-    waitpid(child, NULL, 0);
     AUTO_CLOSE int ours = pair[0];
+    /* Some filters kill a process for such a call. Any other death says nothing of namespaces. */
+    if (wait_for_signal(child) == SIGSYS)
+        return string_copy("a filter killed the attempt: Bad system call");
     AUTO_MESSAGE struct message answer = { 0 };
-    /* Some filters kill a process for such a call. */
     if (message_receive(ours, WIRE_MESSAGE_MAX, &answer) < 0)
-        return string_copy("the attempt was killed");
+        return NULL;
     message_get_number(&answer.reader);
     int cause = (int)message_get_number(&answer.reader);
     if (answer.type == WIRE_READY || is_shortage(cause))

@@ -1,5 +1,6 @@
-/* Usage: withhold CALL PROGRAM [ARG...]
- * Runs a program under a seccomp filter that refuses one system call, as a container's does.
+/* Usage: withhold [--kill] CALL PROGRAM [ARG...]
+ * Runs a program under a seccomp filter that refuses one system call, as a container's does,
+ * or kills whatever makes it.
  * PIDFD_GET_INFO refuses that ioctl alone, which older kernels lack. */
 #include <errno.h>
 #include <linux/filter.h>
@@ -33,7 +34,7 @@ static const struct {
     { "unshare", SYS_unshare, 0 },
 };
 
-static int refuse(unsigned number, unsigned request)
+static int refuse(unsigned number, unsigned request, unsigned action)
 {
     struct sock_filter steps[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
@@ -41,7 +42,7 @@ static int refuse(unsigned number, unsigned request)
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[1])),
         BPF_STMT(BPF_ALU | BPF_AND | BPF_K, request ? ~0U : 0),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, request, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET | BPF_K, action),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
     struct sock_fprog filter = { ARRAY_LEN(steps), steps };
@@ -51,9 +52,16 @@ static int refuse(unsigned number, unsigned request)
 
 int main(int argc, char **argv)
 {
+    unsigned action = SECCOMP_RET_ERRNO | EPERM;
+    if (argc > 1 && text_equal(argv[1], "--kill")) {
+        action = SECCOMP_RET_KILL_PROCESS;
+        argc--;
+        argv++;
+    }
     errno = EINVAL;
     for (size_t i = 0; argc > 2 && i < ARRAY_LEN(calls); i++)
-        if (text_equal(argv[1], calls[i].name) && refuse(calls[i].number, calls[i].request) == 0)
+        if (text_equal(argv[1], calls[i].name) &&
+            refuse(calls[i].number, calls[i].request, action) == 0)
             execv(argv[2], &argv[2]);
     perror("withhold");
     return 99;

@@ -41,12 +41,13 @@ def role_of(pid, supervisor):
         return "gateway" if read_proc(pid, "cmdline").count("\0") == 1 else "exporter"
     if name != "box-launcher" or "NSpid" not in status:
         return None
-    if IS_TRACED and status_of(status["PPid"][0]).get("PPid") == [str(supervisor)]:
+    is_grandchild = status_of(status["PPid"][0]).get("PPid") == [str(supervisor)]
+    if IS_TRACED and is_grandchild:
         return "init"
     if status["NSpid"][-1] != "1":
         return "launcher" if status["PPid"] == [str(supervisor)] else None
-    depth = len(status["NSpid"]) - len(status_of("self")["NSpid"])
-    return "launcher" if depth == 1 and LAUNCHER_HAS_A_PID_NAMESPACE else "init"
+    # The launcher's trial of namespaces has a process 1 too, a generation further down.
+    return "launcher" if is_grandchild and LAUNCHER_HAS_A_PID_NAMESPACE else "init"
 
 
 def kill_one(supervisor, role, chance):

@@ -167,10 +167,13 @@ def test_the_start_and_the_doctor_say_which_back_end_is_in_use(box):
     # As on Ubuntu, where the namespace is made and nothing can be done in it.
     ([program("withhold"), "fsopen"], "cannot open a proc", "seccomp=unconfined"),
     ([program("withhold"), "mount"], "cannot mount in a user namespace", "apparmor=unconfined"),
+    ([program("withhold"), "--kill", "unshare"], "a filter killed the attempt", "seccomp"),
+    ([program("withhold"), "--kill", "fsopen"], "a filter killed the attempt", "seccomp"),
     (after("mount --bind /dev/null /proc/uptime"), "cannot mount a proc", "To use namespaces:"),
     (after("echo 0 >/proc/sys/user/max_user_namespaces"), "cannot create a user namespace",
      "sysctl user.max_user_namespaces="),
-], ids=["container", "no capabilities", "no mounts", "covered proc", "switched off"])
+], ids=["container", "no capabilities", "no mounts", "killed at once", "killed later",
+        "covered proc", "switched off"])
 @needs_namespaces
 def test_it_is_chosen_where_namespaces_are_refused(box, wrapper, cause, remedy):
     del box.environment["BOX_BACKEND"]
@@ -191,6 +194,16 @@ def test_it_is_not_chosen_where_namespaces_are_only_used_up(box):
     result = box.run("echo ran")
     assert result.stdout == "" and "No space left on device" in result.stderr, result.stderr
     assert "traced" not in result.stderr
+
+
+@needs_namespaces
+def test_it_is_not_chosen_because_something_else_killed_the_attempt(box):
+    del box.environment["BOX_BACKEND"]
+    box.environment["ASAN_OPTIONS"] = "detect_leaks=0"  # which cannot be traced
+    box.wrapper = ["strace", "-fqq", "-o/dev/null", "--inject=unshare:signal=KILL"]
+    result = box.run("echo ran")
+    assert (result.returncode, result.stdout) == (1, ""), result.stderr
+    assert "strands-box: error: " in result.stderr and "traced" not in result.stderr
 
 
 @needs_namespaces
