@@ -4,6 +4,7 @@
  * (getrlimit(2)), so root's launcher moves into a PID namespace that has only so many ids. Every
  * sandbox's namespace lies inside that one, and each of its processes takes an id there too. */
 #include <fcntl.h>
+#include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -35,8 +36,15 @@ static bool enter_pid_namespace(void)
     /* No sandbox can be made then either, and the first one says why. */
     if (unshare(CLONE_NEWPID) < 0)
         return false;
+    /* It shows a death that came too early to be signalled. getppid() gives 0 in there. */
+    int lifeline[2];
+    must(pipe(lifeline), "cannot open a pipe");
     if (must(fork(), "cannot fork") == 0) {
+        close(lifeline[1]);
         must(prctl(PR_SET_PDEATHSIG, SIGKILL), "cannot tie the launcher to Box");
+        if (poll(&(struct pollfd){ .fd = lifeline[0] }, 1, 0) != 0)
+            _exit(1);
+        close(lifeline[0]);
         return true;
     }
     close(LAUNCHER_FD);

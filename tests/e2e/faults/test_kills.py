@@ -142,3 +142,20 @@ def test_a_kill_at_any_point_loses_no_event_and_leaves_nothing_running(box, orph
         assert len(os.listdir(box.project)) > KILLS_PER_SEED
         assert_writes_are_remembered(box)
     assert box.verb("log", "--config", box.config_file, "--all").returncode == 0
+
+
+@pytest.mark.skipif(IS_TRACED or not LAUNCHER_HAS_A_PID_NAMESPACE,
+                    reason="only root's launcher is two processes, from Linux 6.14")
+def test_a_launcher_does_not_outlive_a_parent_that_dies_before_they_are_tied(box):
+    def launchers():
+        return [pid for pid in descendants(process.pid) if role_of(pid, process.pid) == "launcher"]
+
+    box.environment["ASAN_OPTIONS"] = "detect_leaks=0"  # which cannot be traced
+    box.wrapper = ["strace", "-Dfqq", "-o/dev/null", "--inject=prctl:delay_enter=300000:when=1"]
+    assert box.run("echo ran").stdout == "ran\n"
+    with box.start("read line", stdin=subprocess.PIPE) as process:
+        wait_until(lambda: len(launchers()) == 2)
+        assert kill_one(process.pid, "launcher", 0)
+        process.wait(WAIT_SECONDS)
+        stderr = process.communicate(timeout=WAIT_SECONDS)[1]
+    assert process.returncode == 1 and "strands-box: error: " in stderr, stderr
