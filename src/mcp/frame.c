@@ -157,41 +157,13 @@ static int refuse_lookalikes(json_t *object, const char *const *names, struct er
     return 0;
 }
 
-/* Whether the object has a key of JSON-RPC's own, in any case. */
-static bool has_envelope_key(json_t *object)
+bool frame_has_envelope_key(json_t *object)
 {
     struct error ignored;
     for (size_t i = 0; i < MEMBER_COUNT; i++)
         if (json_object_get(object, envelope_names[i]))
             return true;
     return refuse_lookalikes(object, envelope_names, &ignored) < 0;
-}
-
-static bool is_form(struct slice body)
-{
-    for (size_t i = 0; i < body.len; i++)
-        if (!isprint(body.ptr[i]) || strchr("{[\"", body.ptr[i]))
-            return false;
-    AUTO_FREE char *form = string_format("&%.*s", (int)body.len, body.ptr);
-    return strstr(form, "&grant_type=") || strstr(form, "&token=");
-}
-
-static bool is_registration(struct slice body)
-{
-    AUTO_JSON json_t *json = NULL;
-    struct error ignored;
-    return json_text_check(body, &ignored) == 0 &&
-           json_text_read(body, &(struct json_reading){ JSON_VALUES_MAX, false }, &json,
-                          &ignored) == 0 &&
-           (json_object_get(json, "redirect_uris") || json_object_get(json, "grant_types")) &&
-           !has_envelope_key(json);
-}
-
-/* The path counts too, so that the rest of the host's API stays closed. */
-bool frame_is_oauth(const char *path, struct slice body)
-{
-    return (text_matches("*@(token|revoke|revocation)?(/)", path) && is_form(body)) ||
-           (text_matches("*@(register|registration|clients)?(/)", path) && is_registration(body));
 }
 
 static int read_field(json_t *params, const char *name, const char **ret, struct error *err)

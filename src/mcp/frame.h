@@ -41,9 +41,8 @@ bool frame_may_hold_result(struct slice text);
 /* Takes a server's next message. `batch` starts on its text, which may also be a single one. */
 bool frame_take_from_batch(struct scanner *batch, struct slice *ret);
 
-/* Whether a POST is OAuth's own: a request for a token or its revocation (RFC 6749 and 7009), or a
- * client's registration (RFC 7591). No server could take such a body for an MCP message. */
-bool frame_is_oauth(const char *path, struct slice body);
+/* Whether the object has a key of JSON-RPC's own, in any case. */
+bool frame_has_envelope_key(json_t *object);
 
 bool frame_calls(const struct frame *frame, const char *method);
 /* The `id_key` of an id's text, on the heap, or NULL. */

@@ -2,6 +2,7 @@
  * is held, and the messages after it go on. */
 #include "lib/base/text.h"
 #include "mcp/gates.h"
+#include "mcp/oauth.h"
 
 enum {
     DENIAL_BYTES_MAX = 64 * KIB
@@ -327,7 +328,7 @@ int dialogue_hear_line(struct dialogue *dialogue)
 
 int dialogue_hear_body(struct dialogue *dialogue, const char *path, struct slice body)
 {
-    if (body.len > 0 && !frame_is_oauth(path, body))
+    if (body.len > 0 && !oauth_is_request(path, body))
         return hear(dialogue, body, false);
     AUTO_HEARING struct hearing *hearing = NEW(struct hearing);
     gates_list_questions(hearing, true);

@@ -15,6 +15,7 @@ mcp_sources = files(
   'json_text.c',
   'lines.c',
   'listing.c',
+  'oauth.c',
   'tool_types.c',
   'uri.c',
 )

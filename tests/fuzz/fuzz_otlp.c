@@ -4,8 +4,8 @@
 
 #include "cli/log/line.h"
 #include "fuzz.h"
-#include "gateway/otlp/exporter.h"
 #include "gateway/otlp/payload.h"
+#include "gateway/otlp/retry_after.h"
 #include "lib/base/memory.h"
 
 static const struct otlp_origin origin = { "box", "0123456789abcdef0123456789abcdef" };

@@ -8,6 +8,7 @@ cli_sources += files(
   'repositories.c',
   'restore.c',
   'runs.c',
+  'summed_trees.c',
   'survey.c',
   'undo.c',
 )

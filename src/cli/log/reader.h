@@ -3,25 +3,9 @@
 
 #include "cli/log/line.h"
 #include "cli/log/part_file.h"
+#include "cli/log/source.h"
 #include "lib/base/buffer.h"
 #include "lib/base/error.h"
-#include "supervisor/records/keys.h"
-
-struct config;
-
-/* Which file holds a box's decisions. */
-struct record_source {
-    char *path;
-    const char *box_name; /* NULL where no other box can have written */
-    bool has_denials, has_permits;
-    /* Set where a run can end without having written to the file; otherwise "". */
-    char latest_run_id[RUN_ID_DIGITS + 1];
-};
-
-/* Chooses the default target, or the first file target of those that keep the most: denials count
- * for more than permits. `config` must outlive the result, whose `path` the caller frees. */
-int record_source_choose(const struct config *config, struct record_source *ret, struct error *err)
-    MUST_CHECK;
 
 struct record_position {
     uint64_t part;
@@ -52,6 +36,7 @@ void record_reader_done(struct record_reader *reader);
 int record_reader_start(struct record_reader *reader, bool takes_all_runs, struct error *err)
     MUST_CHECK;
 
+struct record_position record_reader_tell(const struct record_reader *reader);
 int record_reader_seek(struct record_reader *reader, struct record_position position,
                        struct error *err) MUST_CHECK;
 

@@ -35,7 +35,7 @@ static int summarise(struct record_reader *reader, struct error *err)
 /* Reads ahead once, so that the first line is aligned with the last. */
 static int fit_columns(struct record_reader *reader, struct error *err)
 {
-    struct record_position start = { reader->file.number, reader->line_start };
+    struct record_position start = record_reader_tell(reader);
     reader->handle = listing_measure;
     reader->is_quiet = true;
     int r = record_reader_read_all(reader, err);

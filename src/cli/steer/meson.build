@@ -1,6 +1,7 @@
 cli_sources += files(
   'allow.c',
   'allowance.c',
+  'arguments.c',
   'client.c',
   'list.c',
   'permit.c',

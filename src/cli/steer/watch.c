@@ -5,6 +5,7 @@
 #include <sys/signalfd.h>
 
 #include "cli/choice.h"
+#include "cli/steer/arguments.h"
 #include "cli/steer/client.h"
 #include "cli/steer/permit.h"
 #include "cli/steer/policy_file.h"
@@ -13,9 +14,7 @@
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/sys/thread.h"
-#include "policy/codec.h"
 #include "policy/decide.h"
-#include "supervisor/operator/protocol.h"
 
 enum {
     INPUT_LINE_MAX = 256,
@@ -68,6 +67,13 @@ static void question_free(struct seen_question *question)
     free(question);
 }
 
+/* If the box has gone, the next wait finds that out. */
+static void send_answer(const struct watch *watch, int64_t id, enum approval approval, bool is_wide)
+{
+    int ignored __attribute__((unused)) =
+        message_send(watch->box, OPERATOR_ANSWER, MESSAGE_NUMBERS(id, approval, is_wide), NULL, 0);
+}
+
 static bool add_permit(struct watch *watch, const char *permit)
 {
     struct error err;
@@ -96,9 +102,7 @@ void watch_answer(struct watch *watch, const struct seen_question *question, enu
     is_wide &= question->wider_choice != NULL;
     if (approval == APPROVAL_ALWAYS && !add_permit(watch, question->permits[is_wide]))
         approval = APPROVAL_FOR_RUN;
-    /* If the box has gone, the next wait finds that out. */
-    int ignored __attribute__((unused)) = message_send(
-        watch->box, OPERATOR_ANSWER, MESSAGE_NUMBERS(question->id, approval, is_wide), NULL, 0);
+    send_answer(watch, question->id, approval, is_wide);
 }
 
 /* A new sandbox has to wait until no command runs. Returns the time to the next try. */
@@ -165,45 +169,6 @@ void watch_take_lines(struct watch *watch, struct slice bytes)
         take_line(watch, watch->line.overflowed ? "(a long line)" : buffer_string(&watch->line));
         buffer_truncate(&watch->line, 0);
     }
-}
-
-#define NOT_SHOWN "(cannot be shown)"
-
-static void append_value(struct buffer *out, struct value value)
-{
-    if (value.kind == VALUE_SET || value.kind == VALUE_RECORD) {
-        bool is_set = value.kind == VALUE_SET;
-        buffer_append_byte(out, is_set ? '[' : '{');
-        for (size_t i = 0; i < value.len; i++) {
-            buffer_append_string(out, i ? ", " : "");
-            if (!is_set) {
-                literal_append_string(out, value.fields[i].name);
-                buffer_append_string(out, ": ");
-            }
-            append_value(out, is_set ? value.items[i] : value.fields[i].value);
-        }
-        buffer_append_byte(out, is_set ? ']' : '}');
-    } else if (value.kind == VALUE_STRING || value.kind == VALUE_ENTITY) {
-        literal_append_string(out,
-                              value.kind == VALUE_STRING ? value_bytes(value) : entity_id(value));
-    } else if (value.kind == VALUE_BOOL) {
-        buffer_append_string(out, value.number ? "true" : "false");
-    } else if (value.kind == VALUE_LONG) {
-        buffer_printf(out, "%lld", (long long)value.number);
-    } else if (value.kind == VALUE_DECIMAL) {
-        buffer_printf(out, "%.4f", (double)value.number / 10000);
-    } else {
-        buffer_append_string(out, value_is_missing(value) ? "(missing)" : NOT_SHOWN);
-    }
-}
-
-/* A tool call's encoded arguments, as a policy would spell them. The caller frees the text. */
-static char *arguments_show(struct slice encoded)
-{
-    AUTO_ARENA struct arena arena = { 0 };
-    AUTO_BUFFER struct buffer text = buffer_with_limit(OPERATOR_MESSAGE_MAX);
-    append_value(&text, value_decode(&encoded, &arena));
-    return string_copy(text.overflowed ? NOT_SHOWN : buffer_string(&text));
 }
 
 /* Claude Code and Codex put what the model wrote at the end of a long script of their own. */

@@ -1,18 +1,17 @@
 #include "gateway/otlp/exporter.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 #include <signal.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/param.h>
 #include <sys/prctl.h>
-#include <time.h>
 
 #include "gateway/confine.h"
+#include "gateway/otlp/retry_after.h"
 #include "gateway/proxy/dial.h"
 #include "gateway/proxy/exchange.h"
 #include "gateway/tls/tls_client.h"
 #include "lib/base/clock.h"
+#include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/otlp/codec.h"
 #include "lib/otlp/link.h"
@@ -70,21 +69,6 @@ static bool read_reply_body(struct stream *connection, const struct http_head *r
     return !http_reply_body(reply, false, &body) &&
            exchange_read_body(connection, &body, deadline_ms, content) >= 0 &&
            body.framing != HTTP_UNTIL_CLOSE;
-}
-
-static int64_t seconds_of(const char *value, int64_t now_s)
-{
-    if (value[strspn(value, "0123456789")] == '\0')
-        return strtoll(value, NULL, 10);
-    struct tm date = { 0 };
-    const char *end = strptime(value, "%a, %d %b %Y %T GMT", &date);
-    return end && *end == '\0' ? timegm(&date) - now_s : 0;
-}
-
-int64_t retry_after_ms(const char *value, int64_t now_s)
-{
-    int64_t seconds = value ? seconds_of(value, now_s) : 0;
-    return MIN(MAX(seconds, 0), RETRY_AFTER_SECONDS_MAX) * 1000;
 }
 
 /* The collector's own words are never repeated: they could echo the secret. */

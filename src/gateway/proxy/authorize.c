@@ -1,5 +1,6 @@
+#include "gateway/proxy/authorize.h"
+
 #include "gateway/proxy/refuse.h"
-#include "gateway/proxy/steps.h"
 #include "gateway/proxy/upstream.h"
 #include "gateway/settings.h"
 #include "lib/url/percent.h"

@@ -1,5 +1,6 @@
+#include "gateway/proxy/locate.h"
+
 #include "gateway/proxy/refuse.h"
-#include "gateway/proxy/steps.h"
 #include "gateway/settings.h"
 #include "lib/base/text.h"
 

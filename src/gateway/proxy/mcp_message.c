@@ -1,5 +1,6 @@
+#include "gateway/proxy/mcp_message.h"
+
 #include "gateway/proxy/refuse.h"
-#include "gateway/proxy/steps.h"
 #include "lib/base/base64.h"
 #include "lib/base/memory.h"
 #include "lib/base/text.h"

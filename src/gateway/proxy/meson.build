@@ -1,6 +1,7 @@
 gateway_sources += files(
   'ask.c',
   'authorize.c',
+  'channel.c',
   'dial.c',
   'exchange.c',
   'http_body.c',

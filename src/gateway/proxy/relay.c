@@ -1,14 +1,15 @@
 /* Both directions move at once, because a server may answer before it has read the whole request.
  * Neither reads more until what it last read has been written, which is all the back-pressure. */
+#include "gateway/proxy/relay.h"
 
 #include <errno.h>
 #include <poll.h>
 
 #include "gateway/network/opaque.h"
+#include "gateway/proxy/authorize.h"
 #include "gateway/proxy/exchange.h"
 #include "gateway/proxy/refuse.h"
 #include "gateway/proxy/reply.h"
-#include "gateway/proxy/steps.h"
 #include "gateway/proxy/upstream.h"
 #include "gateway/proxy/websocket.h"
 
@@ -175,8 +176,8 @@ static const char *accept_head(struct http_relay *relay, struct slice text)
     /* No rule on http:request has seen it. */
     if (request->traffic.kind == TRAFFIC_WEBSOCKET && reply->head.status / 100 == 2)
         return "it serves the WebSocket handshake as a plain request";
-    problem =
-        http_reply_body(&reply->head, strcmp(request->head.method, "HEAD") == 0, &reply->body);
+    problem = http_reply_body(&reply->head, strcmp(relay->request->head.method, "HEAD") == 0,
+                              &reply->body);
     if (problem)
         return problem;
     relay->keeps_server = request->has_switched || (http_head_keeps_alive(&reply->head) &&

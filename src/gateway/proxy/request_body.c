@@ -1,9 +1,10 @@
+#include "gateway/proxy/request_body.h"
+
 #include <errno.h>
 #include <openssl/evp.h>
 
 #include "gateway/proxy/exchange.h"
 #include "gateway/proxy/refuse.h"
-#include "gateway/proxy/steps.h"
 #include "lib/base/clock.h"
 #include "lib/base/memory.h"
 #include "lib/base/text.h"

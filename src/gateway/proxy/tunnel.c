@@ -1,9 +1,10 @@
+#include "gateway/proxy/tunnel.h"
+
 #include <errno.h>
 
 #include "gateway/network/greeting.h"
 #include "gateway/network/opaque.h"
 #include "gateway/proxy/refuse.h"
-#include "gateway/proxy/steps.h"
 #include "gateway/proxy/upstream.h"
 #include "gateway/tls/ca.h"
 #include "lib/base/clock.h"

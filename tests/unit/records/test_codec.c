@@ -1,8 +1,8 @@
 #include <errno.h>
 #include <jansson.h>
 
-#include "gateway/otlp/exporter.h"
 #include "gateway/otlp/payload.h"
+#include "gateway/otlp/retry_after.h"
 #include "lib/base/memory.h"
 #include "lib/json/scan.h"
 #include "unit.h"
