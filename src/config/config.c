@@ -159,7 +159,9 @@ int config_parse(struct config *config, struct slice text, struct error *err)
 
     config->records_bytes_max = RECORDS_MIB_DEFAULT * MIB;
     const struct reader reader = { config, err, NULL };
-    r = reader_check_keys(&reader, root, rules) ?: read_identity(&reader, root);
+    r = reader_check_keys(&reader, root, rules);
+    if (r == 0)
+        r = read_identity(&reader, root);
     if (r == 0 && policy)
         r = read_policy_key(&reader, policy);
     for (size_t i = 0; r == 0 && i < ARRAY_LEN(sections); i++) {
@@ -194,6 +196,13 @@ static void secret_program_done(struct secret_program *program)
     strings_done(&program->private_paths);
 }
 
+static void route_done(struct route *route)
+{
+    for (size_t i = 0; i < route->destination_count; i++)
+        destination_done(&route->destinations[i]);
+    free(route->destinations);
+}
+
 void config_free(struct config *config)
 {
     if (!config)
@@ -208,11 +217,8 @@ void config_free(struct config *config)
         secret_program_done(&config->secret_programs[i]);
     free(config->secret_programs);
     strings_done(&config->upgraded_hosts);
-    for (size_t i = 0; i < config->route_count; i++) {
-        for (size_t j = 0; j < config->routes[i].destination_count; j++)
-            destination_done(&config->routes[i].destinations[j]);
-        free(config->routes[i].destinations);
-    }
+    for (size_t i = 0; i < config->route_count; i++)
+        route_done(&config->routes[i]);
     source_file_done(&config->file);
     source_file_done(&config->policy);
     strings_done(&config->shell_programs);

@@ -16,9 +16,10 @@ static int judge_workspace(const struct judge *judge, struct process *process,
     const struct config *config = judge->config;
     const char *declared = process->table->workspace ? process->table->workspace : otherwise;
     const char *path = process->workspace = realpath(declared, NULL);
-    if (!path || !file_type(path))
+    mode_t type = path ? file_type(path) : 0;
+    if (!type)
         return error_system(judge->err, -errno, "workspace %s is not there", declared);
-    if (file_type(path) != S_IFDIR)
+    if (type != S_IFDIR)
         return error_set(judge->err, -ENOTDIR, "workspace %s is not a directory", path);
     if (process->table->kind == PROCESS_AGENT && text_equal(path, config->home))
         return error_set(

@@ -11,11 +11,15 @@ static bool holds_number(struct value value)
     return value_holds_number(value) || value.kind == VALUE_UNTYPED;
 }
 
+static void encode_head(struct buffer *out, enum value_kind kind, uint64_t number)
+{
+    uint8_t bytes[1 + VARINT_BYTES_MAX] = { (uint8_t)kind };
+    buffer_append(out, bytes, 1 + varint_encode(number, &bytes[1]));
+}
+
 void value_encode(struct buffer *out, struct value value)
 {
-    uint8_t head[1 + VARINT_BYTES_MAX] = { (uint8_t)value.kind };
-    uint64_t number = holds_number(value) ? (uint64_t)value.number : value.len;
-    buffer_append(out, head, 1 + varint_encode(number, &head[1]));
+    encode_head(out, value.kind, holds_number(value) ? (uint64_t)value.number : value.len);
     if (value_holds_bytes(value) && value.len > 0)
         buffer_append(out, value.bytes, value.len);
     for (size_t i = 0; value.kind == VALUE_SET && i < value.len; i++)

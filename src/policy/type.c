@@ -77,7 +77,8 @@ static bool equal_within(const struct type *a, const struct type *b, long *steps
 
 bool type_equal(const struct type *a, const struct type *b)
 {
-    return equal_within(a, b, &(long){ COMPARISON_STEPS_MAX });
+    long steps = COMPARISON_STEPS_MAX;
+    return equal_within(a, b, &steps);
 }
 
 void type_append(struct buffer *out, const struct type *type)

@@ -72,8 +72,9 @@ static int want_path(struct allowance *allowance, struct error *err)
     AUTO_FREE char *path = real_path_of(allowance);
     if (!path)
         return error_set(err, -ENOENT, "cannot tell where %s leads", allowance->what);
-    bool exists = file_type(path) != 0, writes = allowance->writes;
-    bool is_tree = !exists || file_type(path) == S_IFDIR;
+    mode_t type = file_type(path);
+    bool exists = type != 0, writes = allowance->writes;
+    bool is_tree = !exists || type == S_IFDIR;
     /* It may be about to be made, or be a pattern or a slip, and then the rule would do nothing. */
     if (!exists && (!writes || strchr(path, '*')))
         log_warning("%s does not exist%s", path,

@@ -11,18 +11,23 @@ static unsigned class_of(uint8_t byte)
     return byte < ' ' ? 2 : isalnum(byte) || strchr("-._~+/=%:", byte) ? 0 : 1;
 }
 
+static struct scrub_stage stage_for(const char *secret)
+{
+    struct scrub_stage stage = { .secret = slice_of_string(secret),
+                                 .held = buffer_with_limit(FOLLOWS_INPUT),
+                                 .output = buffer_with_limit(FOLLOWS_INPUT) };
+    for (size_t i = 0; i < stage.secret.len; i++)
+        if (class_of(stage.secret.ptr[i]) > stage.widest_class)
+            stage.widest_class = class_of(stage.secret.ptr[i]);
+    return stage;
+}
+
 struct scrubber scrubber_for(const struct strings *spellings)
 {
     assert(spellings->count <= SCRUB_SPELLINGS_MAX);
     struct scrubber scrubber = { .stage_count = spellings->count };
-    for (size_t i = 0; i < spellings->count; i++) {
-        struct scrub_stage *stage = &scrubber.stages[i];
-        stage->secret = slice_of_string(spellings->items[i]);
-        stage->held = stage->output = buffer_with_limit(FOLLOWS_INPUT);
-        for (size_t j = 0; j < stage->secret.len; j++)
-            if (class_of(stage->secret.ptr[j]) > stage->widest_class)
-                stage->widest_class = class_of(stage->secret.ptr[j]);
-    }
+    for (size_t i = 0; i < spellings->count; i++)
+        scrubber.stages[i] = stage_for(spellings->items[i]);
     return scrubber;
 }
 

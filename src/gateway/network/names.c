@@ -30,28 +30,35 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void *by_text; /* a tsearch tree */
 static struct strings by_index;
 
-/* Returns the name's index, or -1 past the limit. */
-static int64_t find_or_add(const char *text)
+static const struct made_up_name *find_or_add(const char *text)
 {
     static bool has_warned;
-    AUTO_LOCK(&lock);
     struct made_up_name *const *found =
         tfind(&(struct made_up_name){ .text = text }, &by_text, compare_leading_strings);
     if (found)
-        return (*found)->index;
+        return *found;
     if (by_index.count == NAMES_MAX) {
         if (!has_warned)
             log_warning("the box has looked up its limit of %d names; further ones fail",
                         NAMES_MAX);
         has_warned = true;
-        return -1;
+        return NULL;
     }
     struct made_up_name *name = NEW(struct made_up_name);
     name->index = (uint32_t)by_index.count;
     name->text = strings_add(&by_index, text);
     if (!tsearch(name, &by_text, compare_leading_strings))
         abort();
-    return name->index;
+    return name;
+}
+
+static bool make_up_address(const char *text, struct in_addr *ret)
+{
+    AUTO_LOCK(&lock);
+    const struct made_up_name *name = find_or_add(text);
+    if (name)
+        ret->s_addr = htonl(FIRST_ADDRESS + name->index);
+    return name != NULL;
 }
 
 static const char *top_level_of(const char *name)
@@ -75,11 +82,9 @@ static void names_answer(struct slice message, struct buffer *answer)
         return;
     enum dns_code code = query.code ?: can_exist(query.name) ? DNS_NO_ERROR : DNS_NO_SUCH_NAME;
     struct in_addr address = { htonl(INADDR_LOOPBACK) };
-    if (!code && query.wants_ipv4 && !text_equal(top_level_of(query.name), "localhost")) {
-        int64_t index = find_or_add(query.name);
-        code = index < 0 ? DNS_FAILED : DNS_NO_ERROR;
-        address.s_addr = htonl(FIRST_ADDRESS + (uint32_t)index);
-    }
+    if (!code && query.wants_ipv4 && !text_equal(top_level_of(query.name), "localhost") &&
+        !make_up_address(query.name, &address))
+        code = DNS_FAILED;
     dns_append_answer(answer, &query, code, !code && query.wants_ipv4 ? &address : NULL);
 }
 

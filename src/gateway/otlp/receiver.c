@@ -48,14 +48,18 @@ static int convert_and_relay(const struct payload *payload)
     return link_send_line(receiver.link, &line, NULL, &err) < 0 ? -EPIPE : 0;
 }
 
-/* Fills in a zeroed `payload`, but for its body. */
+static int find_signal(const char *target, enum otlp_signal *ret)
+{
+    struct slice path = slice_of(target, strcspn(target, "?"));
+    for (*ret = 0; (int)*ret < OTLP_SIGNAL_COUNT; (*ret)++)
+        if (slice_is(path, otlp_names(*ret)->path))
+            return 0;
+    return -ENOENT;
+}
+
 static int read_description(const struct http_head *head, struct payload *payload)
 {
-    struct slice path = slice_of(head->target, strcspn(head->target, "?"));
-    while ((int)payload->signal < OTLP_SIGNAL_COUNT &&
-           !slice_is(path, otlp_names(payload->signal)->path))
-        payload->signal++;
-    if ((int)payload->signal == OTLP_SIGNAL_COUNT)
+    if (find_signal(head->target, &payload->signal) < 0)
         return -ENOENT;
     if (!text_equal(head->method, "POST"))
         return -EPERM;
@@ -93,18 +97,25 @@ static int take_payload(struct stream *client, const struct http_head *head, str
 
 static const char *status_of(int result)
 {
-    static const char *const statuses[] = {
-        [0] = "200 OK",
-        [ENOENT] = "404 Not Found",
-        [EPERM] = "405 Method Not Allowed",
-        [ETIMEDOUT] = "408 Request Timeout",
-        [E2BIG] = "413 Content Too Large",
-        [EFBIG] = "413 Content Too Large",
-        [ENOTSUP] = "415 Unsupported Media Type",
-        [EPIPE] = "503 Service Unavailable",
-    };
-    size_t code = (size_t)-result;
-    return code < ARRAY_LEN(statuses) && statuses[code] ? statuses[code] : "400 Bad Request";
+    switch (-result) {
+    case 0:
+        return "200 OK";
+    case ENOENT:
+        return "404 Not Found";
+    case EPERM:
+        return "405 Method Not Allowed";
+    case ETIMEDOUT:
+        return "408 Request Timeout";
+    case E2BIG:
+    case EFBIG:
+        return "413 Content Too Large";
+    case ENOTSUP:
+        return "415 Unsupported Media Type";
+    case EPIPE:
+        return "503 Service Unavailable";
+    default:
+        return "400 Bad Request";
+    }
 }
 
 /* An empty response, or a google.rpc.Status with only its `message`, which is field 2. */

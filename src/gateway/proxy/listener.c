@@ -107,6 +107,14 @@ static void *serve_connection(void *argument)
     return NULL;
 }
 
+static bool start_thread(struct accepted *connection)
+{
+    bool started = thread_start(NULL, serve_connection, connection) == 0;
+    if (!started)
+        dismiss(connection);
+    return started;
+}
+
 static void turn_away(int fd, const struct service *service)
 {
     plead_shortage(fd, service);
@@ -117,13 +125,10 @@ void listener_adopt(int64_t id, int fd, struct service *service)
 {
     struct accepted *connection = NEW(struct accepted);
     *connection = (struct accepted){ .listener_id = id, .fd = fd, .service = service };
-    if (admit(connection)) {
-        if (thread_start(NULL, serve_connection, connection) == 0)
-            return;
-        dismiss(connection);
+    if (!admit(connection) || !start_thread(connection)) {
+        turn_away(fd, service);
+        free(connection);
     }
-    turn_away(fd, service);
-    free(connection);
 }
 
 static void accept_one(const struct listener *listener)

@@ -31,6 +31,11 @@ static bool is_members_group(pid_t group)
     return false;
 }
 
+static bool is_members(pid_t target)
+{
+    return target > 0 ? targets_is_member(target) : target != INT_MIN && is_members_group(-target);
+}
+
 bool targets_is_zombie(pid_t id, pid_t *ret_parent)
 {
     AUTO_FREE char *path = string_format("/proc/%d/stat", id);
@@ -70,11 +75,7 @@ static int kill_all(int number, pid_t spared)
 
 int targets_kill(pid_t target, int number)
 {
-    if (target == -1)
-        return kill_all(number, 0);
-    bool is_own =
-        target > 0 ? targets_is_member(target) : target != INT_MIN && is_members_group(-target);
-    return is_own ? kill(target, number) : -1;
+    return target == -1 ? kill_all(number, 0) : is_members(target) ? kill(target, number) : -1;
 }
 
 static enum call_course check(bool lasts, bool is_own, long *ret_result)

@@ -109,7 +109,8 @@ static void parse_scope_entity(struct parser *parser, struct constraint *constra
     struct lexer *lexer = &parser->lexer;
     if (!is_action && (lexer_at(lexer, "?principal") || lexer_at(lexer, "?resource"))) {
         struct node *slot = parser_take_node(parser, NODE_PARAMETER);
-        parser->document->template_slot = parser->document->template_slot ?: slot;
+        if (!parser->document->template_slot)
+            parser->document->template_slot = slot;
         return;
     }
     uint32_t offset = lexer->token.offset;

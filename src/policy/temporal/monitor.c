@@ -17,18 +17,21 @@ struct monitor *monitor_new(void)
     return monitor;
 }
 
+static void channel_done(struct channel *channel)
+{
+    for (size_t i = 0; i < channel->source_count; i++) {
+        table_done(&channel->sources[i]->table);
+        table_done(&channel->sources[i]->edge);
+    }
+    map_done(&channel->paths_by_name);
+}
+
 void monitor_free(struct monitor *monitor)
 {
     if (!monitor)
         return;
-    for (size_t i = 0; i < monitor->channel_count; i++) {
-        struct channel *channel = monitor->channels[i];
-        for (size_t j = 0; j < channel->source_count; j++) {
-            table_done(&channel->sources[j]->table);
-            table_done(&channel->sources[j]->edge);
-        }
-        map_done(&channel->paths_by_name);
-    }
+    for (size_t i = 0; i < monitor->channel_count; i++)
+        channel_done(monitor->channels[i]);
     map_done(&monitor->channels_by_name);
     buffer_done(&monitor->key);
     buffer_done(&monitor->columns);

@@ -47,20 +47,25 @@ static int copy_out(struct operation *operation)
     return r < 0 ? r : len;
 }
 
+static int fetch(struct caller *caller, struct path_argument path, const char *name,
+                 uint64_t result, size_t size)
+{
+    return inspect_file(caller, path, FS_READ_METADATA, copy_out,
+                        &(struct fetch){ name, result, size });
+}
+
 int call_get_attribute(struct caller *caller, struct path_argument path, uint64_t name,
                        uint64_t value, size_t size)
 {
     struct attribute_name attribute;
     int r = read_name(caller, name, &attribute);
-    struct fetch fetch = { attribute.text, value, size };
-    return r < 0 ? r : inspect_file(caller, path, FS_READ_METADATA, copy_out, &fetch);
+    return r < 0 ? r : fetch(caller, path, attribute.text, value, size);
 }
 
 int call_list_attributes(struct caller *caller, struct path_argument path, uint64_t list,
                          size_t size)
 {
-    return inspect_file(caller, path, FS_READ_METADATA, copy_out,
-                        &(struct fetch){ NULL, list, size });
+    return fetch(caller, path, NULL, list, size);
 }
 
 struct extended_attribute {

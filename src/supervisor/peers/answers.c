@@ -101,6 +101,11 @@ static struct question question_of(const struct turn *turn, enum action action)
     return question;
 }
 
+static void print_for_command(struct turn *turn, const char *label, struct slice text)
+{
+    commands_print(turn->traffic.command_token, label, text);
+}
+
 /* On a denial, the turn's text is `prefix` and the decision. */
 static bool decide(struct turn *turn, const struct question *question, const char *prefix)
 {
@@ -109,7 +114,7 @@ static bool decide(struct turn *turn, const struct question *question, const cha
         return true;
     buffer_printf(&turn->text, "%s%.*s", prefix, REFUSAL_BODY_MAX - (int)strlen(prefix),
                   buffer_string(&denial));
-    commands_print(turn->traffic.command_token, "effect denied", buffer_slice(&denial));
+    print_for_command(turn, "effect denied", buffer_slice(&denial));
     return false;
 }
 
@@ -167,7 +172,7 @@ static bool review(struct turn *turn, enum action action, enum review_kind kind)
     if (enforcer_review(turn->answerer->enforcer, &question, kind, &denial) == VERDICT_PERMIT)
         return true;
     buffer_printf(&turn->text, "%.*s", REFUSAL_BODY_MAX, buffer_string(&denial));
-    commands_print(turn->traffic.command_token, "effect denied", buffer_slice(&denial));
+    print_for_command(turn, "effect denied", buffer_slice(&denial));
     return false;
 }
 
@@ -245,7 +250,7 @@ static bool answer_request(struct turn *turn)
         struct slice explanation =
             remote_mcp_decide(answerer->mcp, &request, &connection, &verdict);
         if (explanation.len > 0)
-            commands_print(turn->traffic.command_token, "effect denied", explanation);
+            print_for_command(turn, "effect denied", explanation);
     } else {
         if (may_connect && turn->traffic.kind == TRAFFIC_WEBSOCKET)
             decide_websocket(turn, &verdict);
@@ -287,7 +292,7 @@ static bool note_problem(struct turn *turn)
     const char *why = message_get_string(turn->reader);
     if (!accept_traffic(turn) || strlen(why) > ERROR_TEXT_MAX)
         return false;
-    commands_print(turn->traffic.command_token, "gateway", slice_of_string(why));
+    print_for_command(turn, "gateway", slice_of_string(why));
     struct question question =
         question_of(turn, *turn->traffic.method ? carrying_action(turn) : connecting_action(turn));
     if (turn->type == TELL_REFUSED)

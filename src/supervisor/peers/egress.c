@@ -62,6 +62,16 @@ static int check_trust_dir(int trust_dir, struct error *err)
     return r;
 }
 
+static int create_certificate_file(struct egress *egress, int trust_dir, struct error *err)
+{
+    unlinkat(trust_dir, CERTIFICATE_NAME, 0);
+    egress->certificate =
+        openat(trust_dir, CERTIFICATE_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0400);
+    if (egress->certificate < 0)
+        return error_system(err, -errno, "cannot create trust/" CERTIFICATE_NAME);
+    return 0;
+}
+
 /* Returns the file behind the count, which can never shrink under our mapping. */
 static int share_change_count(struct egress *egress)
 {
@@ -114,13 +124,9 @@ int egress_configure(struct egress *egress, const struct egress_setup *setup,
     egress->answerer.spool_dir = fcntl(setup->trust_dir, F_DUPFD_CLOEXEC, 0);
     if (egress->answerer.spool_dir < 0)
         return error_system(err, -errno, "cannot start the gateway");
-    if ((r = check_trust_dir(setup->trust_dir, err)) < 0)
+    if ((r = check_trust_dir(setup->trust_dir, err)) < 0 ||
+        (r = create_certificate_file(egress, setup->trust_dir, err)) < 0)
         return r;
-    unlinkat(setup->trust_dir, CERTIFICATE_NAME, 0);
-    egress->certificate =
-        openat(setup->trust_dir, CERTIFICATE_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0400);
-    if (egress->certificate < 0)
-        return error_system(err, -errno, "cannot create trust/" CERTIFICATE_NAME);
     r = answer_threads_start(&egress->answerer, egress->questions, &egress->threads);
     if (r < 0)
         return error_system(err, r, "cannot start the thread that answers the gateway");

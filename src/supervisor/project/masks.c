@@ -106,13 +106,17 @@ static bool is_usual_git_config(const char *path)
     return (size_t)(name - path) >= len && text_starts_with(name - len, "/.git/config");
 }
 
+static bool has_name_of_config(const char *path)
+{
+    return text_is_one_of(path_last_name(path),
+                          "config config.lock config.worktree config.worktree.lock");
+}
+
 bool project_is_git_config(struct project_watch *project, const char *path)
 {
     if (is_usual_git_config(path))
         return true;
-    bool has_its_name = text_is_one_of(path_last_name(path),
-                                       "config config.lock config.worktree config.worktree.lock");
-    enum role role = has_its_name ? project_role(project, path, CHANGE_ANY) : ROLE_NONE;
+    enum role role = has_name_of_config(path) ? project_role(project, path, CHANGE_ANY) : ROLE_NONE;
     return role == ROLE_GIT_SETTINGS || role == ROLE_REPOSITORY ||
            (role && !project_survey(project));
 }

@@ -71,6 +71,11 @@ int archive_survey(struct record_archive *archive)
     return r;
 }
 
+void archive_done(struct record_archive *archive)
+{
+    record_parts_done(&archive->parts);
+}
+
 uint64_t archive_part_size(uint64_t allowance)
 {
     return MIN(PART_BYTES_MAX, allowance / PARTS_MIN);

@@ -15,8 +15,9 @@ struct record_archive {
     uint64_t peak_bytes; /* of the file and its parts, during this run */
 };
 
-/* Finds the parts, which the caller frees, and compresses any that is still plain. */
+/* Finds the parts, and compresses any that is still plain. */
 int archive_survey(struct record_archive *archive) MUST_CHECK;
+void archive_done(struct record_archive *archive);
 
 /* The most that the file and its parts may hold now. With little of the disk free, that is what
  * they held before: they neither use it up, nor are they erased by whoever does. */

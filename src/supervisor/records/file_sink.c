@@ -133,7 +133,7 @@ static void settle(struct sink *sink)
 static void file_sink_free(struct sink *sink)
 {
     struct file_sink *file = (struct file_sink *)sink;
-    record_parts_done(&file->archive.parts);
+    archive_done(&file->archive);
     fd_close(&file->fd);
     fd_close(&file->folder);
     free(file->name);

@@ -83,6 +83,11 @@ static void count_loss(struct record_queue *queue, const struct batch *batch, ui
         queue->losses.first_cause = string_copy(cause);
 }
 
+static struct backlog *backlog_of(struct record_queue *queue, const struct batch *batch)
+{
+    return batch->is_relayed ? &queue->relayed : &queue->own;
+}
+
 static bool is_full(const struct record_queue *queue, const struct backlog *backlog)
 {
     return backlog->bytes >= queue->sink->type->backlog_bytes_max;
@@ -90,7 +95,7 @@ static bool is_full(const struct record_queue *queue, const struct backlog *back
 
 static void enqueue(struct record_queue *queue, struct batch *batch)
 {
-    struct backlog *backlog = batch->is_relayed ? &queue->relayed : &queue->own;
+    struct backlog *backlog = backlog_of(queue, batch);
     if (!queue->sink->type->is_local && is_full(queue, backlog)) {
         count_loss(queue, batch, batch->count, "the collector did not keep up");
         batch_free(batch);
@@ -347,6 +352,14 @@ static int start_thread(struct record_queue *queue, void *(*body)(void *))
     return r;
 }
 
+static void record_queue_free(struct record_queue *queue)
+{
+    queue->sink->type->free(queue->sink);
+    free(queue->losses.first_cause);
+    free(queue->name);
+    free(queue);
+}
+
 int record_queue_new(struct sink *sink, const char *name, struct slice resource,
                      struct record_queue **ret, struct error *err)
 {
@@ -417,8 +430,5 @@ void record_queue_close(struct record_queue *queue)
     for (size_t i = 0; i < queue->thread_count; i++)
         pthread_join(queue->threads[i], NULL);
     report_losses(queue);
-    queue->sink->type->free(queue->sink);
-    free(queue->losses.first_cause);
-    free(queue->name);
-    free(queue);
+    record_queue_free(queue);
 }

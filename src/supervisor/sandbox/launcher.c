@@ -21,6 +21,11 @@ static const struct sandbox_backend traced = {
     &traced_mediator_backend, false
 };
 
+static const char *asked_backend(void)
+{
+    return variable_or("BOX_BACKEND", BACKEND_AUTO);
+}
+
 int sandbox_landlock_abi(void)
 {
     long abi = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
@@ -70,7 +75,7 @@ int link_expect(int socket, enum wire_type type, struct message *answer, struct 
 
 int launcher_start(struct launcher **ret, struct error *err)
 {
-    const char *asked = variable_or("BOX_BACKEND", BACKEND_AUTO);
+    const char *asked = asked_backend();
     if (!text_equal(asked, BACKEND_AUTO) && !text_equal(asked, namespaces.name) &&
         !text_equal(asked, traced.name))
         return error_set(err, -EINVAL, "BOX_BACKEND must be auto, namespaces or traced");
@@ -108,7 +113,7 @@ int launcher_wait_choice(struct launcher *launcher, const struct backend_choice 
     launcher->choice = (struct backend_choice){
         backend->name, backend->shortfalls,
         *refusal ? string_format("because namespaces are refused here (%s)", refusal)
-                 : string_copy(text_equal(variable_or("BOX_BACKEND", BACKEND_AUTO), backend->name)
+                 : string_copy(text_equal(asked_backend(), backend->name)
                                    ? "because BOX_BACKEND asks for it"
                                    : "the default"),
         *refusal

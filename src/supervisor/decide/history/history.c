@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/sys/thread.h"
 #include "policy/temporal/table.h"
@@ -141,7 +142,7 @@ int history_open(const char *path, bool record_is_committed, size_t fold_interva
                           .pages.db = db,
                           .fold_interval = fold_interval,
                           .log_path = string_format("%s-wal", path),
-                          .mark = { string_format("%s.mark", path), -1 },
+                          .mark = mark_beside(path),
                           .log = -1,
                           .sync_lock = PTHREAD_MUTEX_INITIALIZER,
                           .syncer = { sync_in_background, history, .period_ms = SYNC_DELAY_MS } };

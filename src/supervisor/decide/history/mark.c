@@ -23,6 +23,11 @@ static void read_boot_id(struct content *content)
         content->boot_id[0] = '\0';
 }
 
+struct mark mark_beside(const char *history_path)
+{
+    return (struct mark){ string_format("%s.mark", history_path), -1 };
+}
+
 void mark_done(struct mark *mark)
 {
     fd_close(&mark->fd);

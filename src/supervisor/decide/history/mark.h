@@ -10,10 +10,11 @@
 #include "lib/base/error.h"
 
 struct mark {
-    char *path; /* the history's, with ".mark" added */
-    int fd;     /* -1 until the first event */
+    char *path;
+    int fd; /* -1 until the first event */
 };
 
+struct mark mark_beside(const char *history_path);
 void mark_done(struct mark *mark);
 
 /* Refuses a history whose latest event is older than the mark. */
