@@ -35,6 +35,7 @@ def test_killing_an_alias_ends_its_work_and_no_other_command_s(any_box):
     with live(any_box) as running:
         running.do("bash -c 'tail -f /dev/null &'")
         running.do("bash -c 'timeout 600 sleep 600; :' & alias=$!")
+        running.wait_for_count("tail", 1)
         running.wait_for_count("sleep", 1)
         running.do("kill -9 $alias")
         running.wait_for_count("sleep", 0)

@@ -211,8 +211,7 @@ def test_a_sandbox_that_died_while_it_waited_is_not_used(box):
     with live(box) as running:
         before = set(descendants(running.process.pid))
         assert running.do("bash -c true") == (0, "")
-        wait_until(new_inits)
-        [init] = new_inits()
+        [init] = wait_until(new_inits)
         spare = [init, *children(init)]
         os.kill(init, signal.SIGKILL)
         wait_until(lambda: not any(map(is_running, spare)))

@@ -1,5 +1,6 @@
 """A full disk, a limit on file size, too few descriptors: each ends in a denial or a clear stop."""
 
+import contextlib
 import os
 import re
 import resource
@@ -196,7 +197,9 @@ def test_descriptors_in_flight_elsewhere_stall_no_command(box, hard_limit):
         outer = children(running.process.pid)
         for pid in running.named("box-launcher"):
             if pid in outer or int(status_of(pid).get("PPid", [0])[0]) in outer:
-                resource.prlimit(pid, resource.RLIMIT_NOFILE, (100, hard_limit))
+                # The first command's sandbox has the same name, and may still be ending.
+                with contextlib.suppress(ProcessLookupError):
+                    resource.prlimit(pid, resource.RLIMIT_NOFILE, (100, hard_limit))
         with sender, receiver, open(os.devnull) as parked:
             socket.send_fds(sender, [b"."], [parked.fileno()] * 150)
             # The first may find a sandbox that was built ahead.

@@ -10,6 +10,7 @@ import pytest
 
 from support import mcp_server
 from support.harness import wait_until
+from support.live_box import children, read_proc
 from support.mcp_server import SCRIPT, tool
 from support.mcp_support import CALL, PERMIT_MCP, declare_scripted, error_of, mcp_decisions, stdio
 from support.rules import denial, forbid
@@ -180,11 +181,8 @@ def test_a_message_that_an_honest_peer_can_send_fails_alone(box):
 
 
 def reader_pids(client):
-    children = " ".join(path.read_text() for path in
-                        Path(f"/proc/{client.process.pid}/task").glob("*/children"))
-    return {words[2].decode(): int(pid) for pid in children.split()
-            for words in [Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0")]
-            if words[0].endswith(b"/box-mcp")}
+    return {words[2]: pid for pid in children(client.process.pid)
+            for words in [read_proc(pid, "cmdline").split("\0")] if words[0].endswith("/box-mcp")}
 
 
 def test_only_a_declared_server_has_a_reader_and_it_is_confined(box):

@@ -4,12 +4,11 @@ import os
 import signal
 import socket
 import time
-from pathlib import Path
 
 import pytest
 
 from support.harness import PERMIT_ALL, wait_until
-from support.live_box import descendants, is_running
+from support.live_box import descendants, is_running, name_of
 
 
 def start_and_wait_for_line(box, script, **options):
@@ -143,8 +142,7 @@ def test_nothing_outlives_sigkill_and_the_next_run_starts(box):
         box, "bash -c 'trap \"\" TERM HUP; sleep 300 & perl -e \"\\$|=1; print qq(ready\\n);"
              " sleep 300\"' & while :; do :; done")
     family = descendants(process.pid)
-    names = {Path(f"/proc/{pid}/comm").read_text().strip() for pid in family}
-    assert names >= {"dash", "bash", "perl", "box-launcher", "box-gateway"}
+    assert set(map(name_of, family)) >= {"dash", "bash", "perl", "box-launcher", "box-gateway"}
     process.kill()
     process.communicate()
     wait_until(lambda: not any(map(is_running, family)))
@@ -154,8 +152,7 @@ def test_nothing_outlives_sigkill_and_the_next_run_starts(box):
 def test_box_stops_when_its_launcher_dies(box):
     process = start_and_wait_for_line(box, "echo ready; while :; do :; done")
     family = descendants(process.pid)
-    os.kill(next(pid for pid in family
-                 if Path(f"/proc/{pid}/comm").read_text() == "box-launcher\n"), signal.SIGKILL)
+    os.kill(next(pid for pid in family if name_of(pid) == "box-launcher"), signal.SIGKILL)
     assert "strands-box: error:" in process.communicate()[1]
     assert process.returncode == 1
     wait_until(lambda: not any(map(is_running, family)))

@@ -21,7 +21,9 @@ def read_proc(pid, name):
 
 
 def memory_holds(pid, text):
-    with open(f"/proc/{pid}/mem", "rb", 0) as memory:
+    """False once the process has gone."""
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError), \
+            open(f"/proc/{pid}/mem", "rb", 0) as memory:
         for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
             start, end = (int(address, 16) for address in line.split()[0].split("-"))
             # The sanitizers' shadow is far larger, and holds no data.

@@ -24,6 +24,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from support.harness import PATIENCE, program, assert_sanitizers_are_quiet
+from support.live_box import children, read_proc
 
 PERMIT_NETWORK = """permit(principal,
     action in [Box::Action::"net:connect", Box::Action::"http:request"], resource);\n"""
@@ -321,11 +322,9 @@ class Workload:
         return self.connections[-1]
 
     def gateway_pid(self):
-        children = " ".join(path.read_text() for path in
-                            Path(f"/proc/{self.process.pid}/task").glob("*/children"))
-        [pid] = (pid for pid in children.split()
-                 if Path(f"/proc/{pid}/cmdline").read_bytes().endswith(b"box-gateway\0"))
-        return int(pid)
+        [pid] = (pid for pid in children(self.process.pid)
+                 if read_proc(pid, "cmdline").endswith("box-gateway\0"))
+        return pid
 
 
 def run_python(box, script, **options):

@@ -55,7 +55,8 @@ def reach(probe, pid):
 def test_no_other_process_can_be_signalled_changed_or_read(site):
     with site.probe() as probe:
         own, bystander = probe.getpid(), find_bystander(probe.process)
-        others = {1, *map(inner_id, descendants(probe.process.pid))} - {own}
+        # One that has ended meanwhile has no id.
+        others = {1, *filter(None, map(inner_id, descendants(probe.process.pid)))} - {own}
         assert {inner_id(bystander), probe.getppid()} < others
         byte = struct.pack("QQ", probe.room(8), 1)
         for pid in others:
