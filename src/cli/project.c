@@ -18,7 +18,7 @@ enum {
     PROJECT_NAME_BYTES_MIN = 8,
 };
 
-static bool can_be_project(const struct project *project, const char *directory)
+bool can_be_project(const struct project *project, const char *directory)
 {
     return !path_is_within(project->home, directory) &&
            !protected_system_reason(directory, LIST_WRITE);

@@ -20,6 +20,8 @@ struct project {
 /* Call project_done() on the zeroed `project` either way. */
 int project_locate(struct project *project, struct error *err) MUST_CHECK;
 void project_done(struct project *project);
+/* False for the home, for what holds it, and for the system's directories. */
+bool can_be_project(const struct project *project, const char *directory);
 
 /* Which box a command line means. Each member may be NULL. */
 struct box_choice {

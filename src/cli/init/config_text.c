@@ -115,7 +115,9 @@ static void write_models(struct buffer *out, const struct plan *plan)
 
 void plan_write_config(const struct plan *plan, struct buffer *out)
 {
-    buffer_append_string(out, CONFIG_HEADER);
+    buffer_append_string(
+        out,
+        "# What runs in this box. It is yours to edit; `box init --renew` writes it afresh.\n");
     write_string(out, "name", plan->name);
     write_string(out, "box_dir", plan->box_dir);
     buffer_append_string(out, "policy = \"" POLICY_NAME "\"\n"

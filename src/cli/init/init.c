@@ -6,7 +6,6 @@
 #include "cli/init/plan.h"
 #include "cli/verb.h"
 #include "config/paths.h"
-#include "config/protected.h"
 #include "config/reader.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
@@ -82,21 +81,21 @@ static void place_box(struct plan *plan, const struct init_request *request, con
     } else {
         plan->directory = project_box_folder(project, label);
     }
+    plan->config_file = path_join(plan->directory, CONFIG_NAME);
     plan->agent_home = path_join(plan->directory, "agent-home");
 
     /* A renewed box keeps its history. */
-    AUTO_FREE char *config_file = path_join(plan->directory, CONFIG_NAME);
     AUTO_CONFIG struct config *old = NULL;
     struct error ignored;
-    plan->box_dir = request->renews && config_load_for_authoring(config_file, &old, &ignored) == 0
-                        ? string_copy(old->box_dir)
-                        : path_join(plan->directory, "state");
+    bool has_old =
+        request->renews && config_load_for_authoring(plan->config_file, &old, &ignored) == 0;
+    plan->box_dir = has_old ? string_copy(old->box_dir) : path_join(plan->directory, "state");
 }
 
 static int check_place(const struct plan *plan, bool renews, struct error *err)
 {
     const char *top = plan->project->top;
-    if (path_is_within(plan->project->home, top) || protected_system_reason(top, LIST_WRITE))
+    if (!can_be_project(plan->project, top))
         return error_set(err, -EINVAL, "%s is not a project; make a box in one", top);
     if (path_is_within(plan->directory, top))
         return error_set(err, -EINVAL,
@@ -169,13 +168,12 @@ static void print_command(const struct plan *plan, const struct init_request *re
     AUTO(found_box_done) struct found_box box = { 0 };
     project_find_box(plan->project,
                      &(struct box_choice){ .agent = agent, .name = request->choice.name }, &box);
-    AUTO_FREE char *config_file = path_join(plan->directory, CONFIG_NAME);
     AUTO_FREE char *found = box.config_file ? path_resolve_existing(box.config_file) : NULL;
-    if (found && text_equal(found, config_file)) {
+    if (found && text_equal(found, plan->config_file)) {
         buffer_append_string(&words, box.words);
     } else {
         buffer_append_string(&words, "--config ");
-        text_append_shell_word(&words, config_file);
+        text_append_shell_word(&words, plan->config_file);
     }
     printf("\nStart it with:\n\n  box run %s\n", buffer_string(&words));
 }

@@ -142,10 +142,9 @@ static int make_files(struct installation *installation, const struct plan *plan
 /* The checks of `box run`, bar the key's, which may be exported later. */
 static int check_result(const struct plan *plan, struct error *err)
 {
-    AUTO_FREE char *config_file = path_join(plan->directory, CONFIG_NAME);
     AUTO(sources_done) struct sources sources = { 0 };
     AUTO(processes_done) struct processes processes = { 0 };
-    int r = sources_load(&sources, config_file, err)
+    int r = sources_load(&sources, plan->config_file, err)
                 ?: box_dir_check(sources.config, &(bool){ false }, err);
     if (r == 0)
         r = processes_judge(sources.config, &processes, err);

@@ -6,7 +6,8 @@
 
 void plan_done(struct plan *plan)
 {
-    char *texts[] = { plan->name, plan->directory, plan->box_dir, plan->agent_home };
+    char *texts[] = { plan->name, plan->directory, plan->config_file, plan->box_dir,
+                      plan->agent_home };
     struct strings *lists[] = {
         &plan->command,     &plan->env,        &plan->read,  &plan->exec,
         &plan->search_path, &plan->toolchains, &plan->files, &plan->trusted_search_path,

@@ -10,8 +10,6 @@
 #include "lib/base/memory.h"
 
 #define POLICY_NAME "policy.dw"
-#define CONFIG_HEADER \
-    "# What runs in this box. It is yours to edit; `box init --renew` writes it afresh.\n"
 
 struct endpoint {
     char *url;  /* as a client must spell it */
@@ -38,7 +36,7 @@ struct model {
 struct plan {
     const struct project *project;
     struct preset agent;
-    char *name, *directory, *box_dir, *agent_home;
+    char *name, *directory, *config_file, *box_dir, *agent_home;
 
     struct strings command;
     struct strings env; /* NAME=value */

@@ -39,11 +39,10 @@ static int check_toolchain(const struct plan *plan, const char *path, const char
     for (size_t i = 0; i < ARRAY_LEN(writable); i++)
         if (writable[i] && path_is_within(writable[i], canonical))
             return error_set(err, -EPERM, "it holds %s, which the agent can write", writable[i]);
-    AUTO_FREE char *config_file = path_join(plan->directory, CONFIG_NAME);
     const struct config config = { .home = plan->project->home,
                                    .home_as_given = getenv("HOME"),
                                    .box_dir = plan->box_dir,
-                                   .file.path = config_file };
+                                   .file.path = plan->config_file };
     return toolchain_check(&config, canonical, err);
 }
 
