@@ -4,7 +4,6 @@
 
 #include "cli/changes/past_run.h"
 #include "cli/choice.h"
-#include "cli/project.h"
 
 /* A run's folder, in which old content may lie. */
 struct content_folder {

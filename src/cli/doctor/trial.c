@@ -1,5 +1,4 @@
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/stat.h>
 
 #include "cli/doctor/probes.h"
@@ -48,10 +47,8 @@ static int write_files(const char *root)
                                      { "home/project/open", OPEN_TEXT "\n" },
                                      { "home/project/closed", CLOSED_TEXT "\n" } };
     int r = 0;
-    for (size_t i = 0; i < ARRAY_LEN(files) && r >= 0; i++) {
-        AUTO_CLOSE int fd = file_open(dir, files[i][0], O_WRONLY | O_CREAT | O_EXCL, 0600, 0);
-        r = fd < 0 ? fd : file_write_all(fd, slice_of_string(files[i][1]));
-    }
+    for (size_t i = 0; i < ARRAY_LEN(files) && r >= 0; i++)
+        r = file_replace(dir, files[i][0], slice_of_string(files[i][1]), 0600, false);
     return r;
 }
 
@@ -85,7 +82,7 @@ static int judge_output(const char *output, struct error *finding)
         return error_set(finding, -EPERM, "a file that the policy refuses was read");
     if (!strstr(output, OPEN_TEXT)) {
         struct slice line = telling_line(output);
-        return error_set(finding, -EIO, "%.*s", (int)line.len, (const char *)line.ptr);
+        return error_set(finding, -EIO, "%.*s", SLICE_FORMAT(line));
     }
     if (!strstr(output, "policy denied this operation on '~/project/closed'"))
         return error_set(finding, -EIO, "a refused command was not told why");

@@ -1,7 +1,6 @@
 #include <locale.h>
 #include <poll.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "cli/changes/past_run.h"
 #include "cli/choice.h"

@@ -7,13 +7,12 @@
 #include "lib/base/memory.h"
 #include "lib/url/url.h"
 
-static bool parse_port(struct slice digits, uint16_t *ret)
+/* 0 if it is none. */
+static uint16_t parse_port(struct slice digits)
 {
     AUTO_FREE char *text = string_format("any:%.*s", SLICE_FORMAT(digits));
     struct authority place;
-    bool is_port = authority_parse(slice_of_string(text), 0, &place);
-    *ret = is_port ? place.port : 0;
-    return is_port;
+    return authority_parse(slice_of_string(text), 0, &place) ? place.port : 0;
 }
 
 static bool is_for_agent;
@@ -22,8 +21,8 @@ static int run(struct verb_call *call, struct error *err)
     struct slice inner = slice_of_string(call->words.count == 1 ? call->words.items[0] : ""),
                  outer = inner;
     slice_take_until(&inner, ':', &outer);
-    uint16_t inner_port, outer_port;
-    if (!parse_port(inner, &inner_port) || !parse_port(outer, &outer_port))
+    uint16_t inner_port = parse_port(inner), outer_port = parse_port(outer);
+    if (!inner_port || !outer_port)
         return error_set(err, -EINVAL_USAGE,
                          "name one port from 1 to 65535, or two as in 8080:3000");
 

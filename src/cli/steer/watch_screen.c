@@ -71,9 +71,8 @@ static struct slice take_row(struct slice *text, size_t width)
 /* Returns the number of rows printed. */
 static size_t print_field(const char *label, struct slice text, size_t rows_max)
 {
-    AUTO_BUFFER struct buffer escaped = buffer_with_limit(8 * (size_t)OPERATOR_MESSAGE_MAX);
-    text_append_escaped(&escaped, text);
-    struct slice rest = buffer_slice(&escaped);
+    AUTO_FREE char *escaped = text_escaped(text);
+    struct slice rest = slice_of_string(escaped);
     size_t rows = 0;
     for (; rest.len > 0 && rows < rows_max; rows++) {
         struct slice row = take_row(&rest, columns() - LABEL_COLUMNS - 1);
@@ -238,9 +237,8 @@ static void show_decision(const struct seen_decision *decision)
 
 static void show_notice(const char *text)
 {
-    AUTO_BUFFER struct buffer escaped = buffer_with_limit(OPERATOR_MESSAGE_MAX);
-    text_append_escaped(&escaped, slice_of_string(text));
-    for (struct slice rest = buffer_slice(&escaped); rest.len > 0;) {
+    AUTO_FREE char *escaped = text_escaped(slice_of_string(text));
+    for (struct slice rest = slice_of_string(escaped); rest.len > 0;) {
         struct slice row = take_row(&rest, columns() - sizeof("-- "));
         print_or_hold(string_format("-- %.*s", SLICE_FORMAT(row)));
     }
