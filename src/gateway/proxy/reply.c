@@ -94,14 +94,10 @@ static void scrub_head(struct reply *reply)
 
 static bool has_content_coding(const struct http_head *head)
 {
-    for (size_t i = 0; i < head->header_count; i++) {
-        if (strcasecmp(head->headers[i].name, "Content-Encoding") != 0)
-            continue;
-        struct slice list = slice_of_string(head->headers[i].value), coding;
-        while (http_list_take(&list, &coding))
-            if (!slice_is_in_any_case(coding, "identity"))
-                return true;
-    }
+    struct http_elements codings = { .head = head, .name = "Content-Encoding" };
+    for (struct slice coding; http_elements_next(&codings, &coding);)
+        if (!slice_is_in_any_case(coding, "identity"))
+            return true;
     return false;
 }
 

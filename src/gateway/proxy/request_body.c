@@ -83,9 +83,8 @@ static int finish_unwrapping(struct aws_chunks *aws, struct http_head *head)
     http_head_remove(head, "X-Amz-Decoded-Content-Length");
 
     AUTO_BUFFER struct buffer others = buffer_with_limit(HTTP_HEAD_MAX);
-    struct slice codings = slice_of_string(http_head_single(head, "Content-Encoding") ?: ""),
-                 coding;
-    while (http_list_take(&codings, &coding))
+    struct http_elements codings = { .head = head, .name = "Content-Encoding" };
+    for (struct slice coding; http_elements_next(&codings, &coding);)
         if (!slice_is_in_any_case(coding, "aws-chunked"))
             buffer_printf(&others, "%s%.*s", others.len ? "," : "", (int)coding.len, coding.ptr);
     if (others.len > 0)

@@ -139,17 +139,31 @@ static size_t find(const struct http_head *head, const char *name, size_t from)
     return from;
 }
 
+bool http_elements_next(struct http_elements *elements, struct slice *ret)
+{
+    const struct http_head *head = elements->head;
+    do {
+        if (elements->rest.len == 0) {
+            size_t at = find(head, elements->name, elements->next_header);
+            if (at == head->header_count)
+                return false;
+            elements->rest = slice_of_string(head->headers[at].value);
+            elements->next_header = at + 1;
+        }
+        *ret = slice_trim(slice_take_field(&elements->rest, ','));
+    } while (ret->len == 0);
+    return true;
+}
+
 /* The same length twice, in two headers or as a list, is one length (RFC 9110, section 8.6). */
 static void merge_equal_lengths(struct http_head *head)
 {
-    struct slice last = { 0 }, item;
+    struct http_elements lengths = { .head = head, .name = "Content-Length" };
+    struct slice last = { 0 };
     size_t count = 0;
-    for (size_t i = 0; (i = find(head, "Content-Length", i)) < head->header_count; i++) {
-        for (struct slice list = slice_of_string(head->headers[i].value);
-             http_list_take(&list, &item); last = item)
-            if (count++ > 0 && !slice_equal(last, item))
-                return;
-    }
+    for (struct slice item; http_elements_next(&lengths, &item); last = item)
+        if (count++ > 0 && !slice_equal(last, item))
+            return;
     if (count > 1)
         http_head_set(head, "Content-Length", http_head_keep(head, last));
 }
@@ -171,16 +185,6 @@ const char *http_reply_parse(struct slice text, struct http_head *head)
     const char *problem = parse_headers(text, false, head);
     merge_equal_lengths(head);
     return problem;
-}
-
-bool http_list_take(struct slice *list, struct slice *ret)
-{
-    while (list->len > 0) {
-        *ret = slice_trim(slice_take_field(list, ','));
-        if (ret->len > 0)
-            return true;
-    }
-    return false;
 }
 
 bool http_basic_decode(const char *value, struct buffer *out)
@@ -205,12 +209,10 @@ const char *http_head_single(const struct http_head *head, const char *name)
 
 bool http_head_lists(const struct http_head *head, const char *name, const char *element)
 {
-    for (size_t i = find(head, name, 0); i < head->header_count; i = find(head, name, i + 1)) {
-        struct slice list = slice_of_string(head->headers[i].value), item;
-        while (http_list_take(&list, &item))
-            if (slice_is_in_any_case(item, element))
-                return true;
-    }
+    struct http_elements elements = { .head = head, .name = name };
+    for (struct slice item; http_elements_next(&elements, &item);)
+        if (slice_is_in_any_case(item, element))
+            return true;
     return false;
 }
 
@@ -224,18 +226,18 @@ bool http_head_keeps_alive(const struct http_head *head)
     return !head->is_1_0 && !http_head_lists(head, "Connection", "close");
 }
 
-static void remove_from(struct http_head *head, struct slice name, size_t first)
+static void remove_from(struct http_head *head, const char *name, size_t first)
 {
     size_t kept = first;
     for (size_t i = first; i < head->header_count; i++)
-        if (!slice_is_in_any_case(name, head->headers[i].name))
+        if (strcasecmp(head->headers[i].name, name) != 0)
             head->headers[kept++] = head->headers[i];
     head->header_count = kept;
 }
 
 void http_head_remove(struct http_head *head, const char *name)
 {
-    remove_from(head, slice_of_string(name), 0);
+    remove_from(head, name, 0);
 }
 
 void http_head_set(struct http_head *head, const char *name, const char *value)
@@ -245,7 +247,7 @@ void http_head_set(struct http_head *head, const char *name, const char *value)
         ARRAY_APPEND(head->headers, head->header_count)->name =
             http_head_keep(head, slice_of_string(name));
     head->headers[at].value = http_head_keep(head, slice_of_string(value));
-    remove_from(head, slice_of_string(name), at + 1);
+    remove_from(head, name, at + 1);
 }
 
 void http_head_set_length(struct http_head *head, uint64_t len)
@@ -262,14 +264,12 @@ void http_head_remove_hop_by_hop(struct http_head *head)
         "Proxy-Authenticate", "Keep-Alive",       "TE",
         "Transfer-Encoding",  "Upgrade",          "Trailer",
     };
-    AUTO_STRINGS struct strings lists = { 0 };
-    for (size_t i = 0; (i = find(head, "Connection", i)) < head->header_count; i++)
-        strings_add(&lists, head->headers[i].value);
-    for (size_t i = 0; i < lists.count; i++) {
-        struct slice list = slice_of_string(lists.items[i]), name;
-        while (http_list_take(&list, &name))
-            remove_from(head, name, 0);
-    }
+    struct http_elements options = { .head = head, .name = "Connection" };
+    AUTO_STRINGS struct strings listed = { 0 };
+    for (struct slice name; http_elements_next(&options, &name);)
+        strings_add_owned(&listed, slice_copy(name));
+    for (size_t i = 0; i < listed.count; i++)
+        http_head_remove(head, listed.items[i]);
     for (size_t i = 0; i < ARRAY_LEN(names); i++)
         http_head_remove(head, names[i]);
 }

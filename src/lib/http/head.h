@@ -39,11 +39,18 @@ const char *http_request_parse(struct slice text, struct http_head *head) MUST_C
 const char *http_reply_parse(struct slice text, struct http_head *head) MUST_CHECK;
 
 bool http_is_token(struct slice text);
-/* Takes the next non-empty element of a comma-separated list. */
-bool http_list_take(struct slice *list, struct slice *ret);
-
 /* Appends the `user:password` in a header's value of the form "Basic <base64>". */
 bool http_basic_decode(const char *value, struct buffer *out) MUST_CHECK;
+
+/* The non-empty elements of the comma-separated lists in all headers of one name. Set the first two
+ * members, and zero the rest. */
+struct http_elements {
+    const struct http_head *head;
+    const char *name;
+    size_t next_header;
+    struct slice rest;
+};
+bool http_elements_next(struct http_elements *elements, struct slice *ret);
 
 /* Names are compared in any letter case. */
 size_t http_head_count(const struct http_head *head, const char *name);

@@ -90,12 +90,15 @@ def test_botocore_agrees_with_the_signature(box, network):
     assert "AWS_SESSION_TOKEN" not in inside.environment
 
 
-def test_an_sdks_chunked_upload_is_signed_as_its_content(box, network):
+@pytest.mark.parametrize("codings", [
+    {"Content-Encoding": "gzip,aws-chunked"},
+    {"Content-Encoding": "gzip", "content-encoding": "aws-chunked"}], ids=["list", "two headers"])
+def test_an_sdks_chunked_upload_is_signed_as_its_content(box, network, codings):
     server = network.serve()
     checksum = base64.b64encode(zlib.crc32(b"abcde").to_bytes(4, "big")).decode()
     wrapped = f"3\r\nabc\r\n2\r\nde\r\n0\r\nx-amz-checksum-crc32:{checksum}\r\n\r\n".encode()
     headers = {
-        "Content-Encoding": "gzip,aws-chunked", "X-Amz-Trailer": "x-amz-checksum-crc32",
+        **codings, "X-Amz-Trailer": "x-amz-checksum-crc32",
         "X-Amz-Decoded-Content-Length": 5, "X-Amz-Content-SHA256":
         "STREAMING-UNSIGNED-PAYLOAD-TRAILER"}
     with workload(box) as inside:
