@@ -64,13 +64,22 @@ static int open_tunnel(struct upstream *upstream, const struct outer_proxy *prox
     return 0;
 }
 
+static int open_stream(struct upstream *upstream, const char *host, uint16_t port,
+                       struct error *err)
+{
+    int fd = dial_host(host, port, connect_deadline(), err);
+    if (fd < 0)
+        return fd;
+    upstream->stream = stream_of(fd);
+    return 0;
+}
+
 static int dial_through(struct session *session, const struct outer_proxy *proxy, bool tunnels,
                         struct error *err)
 {
     struct upstream *upstream = &session->upstream;
-    int r = dial_host(proxy->authority.host, proxy->authority.port, connect_deadline(), err);
-    if (r >= 0) {
-        upstream->stream = stream_of(r);
+    int r = open_stream(upstream, proxy->authority.host, proxy->authority.port, err);
+    if (r == 0) {
         upstream->proxy = tunnels ? NULL : proxy;
         r = tunnels ? open_tunnel(upstream, proxy, err) : 0;
     }
@@ -117,20 +126,6 @@ static void has_dialled(void *context, const struct ip_address *address, bool fa
         tell(TELL_DIALLED, &traffic, MESSAGE_NUMBERS(failed));
 }
 
-static int dial_by_proxy(struct session *session, const struct outer_proxy *proxy,
-                         struct dialling *dialling)
-{
-    /* The operator's proxy resolves a name itself, so only a literal address is known here. */
-    struct ip_address address = { 0 };
-    address_parse(session->destination.host, &address);
-    if (!may_dial(dialling, &address))
-        return -ECONNREFUSED;
-    int r =
-        dial_through(session, proxy, needs_tunnel(session, dialling->traffic.kind), &dialling->err);
-    has_dialled(dialling, &address, r < 0);
-    return r;
-}
-
 static int dial_directly(struct session *session, const char *host, struct dialling *dialling)
 {
     const struct authority *destination = &session->destination;
@@ -150,23 +145,22 @@ static int dial_directly(struct session *session, const char *host, struct diall
     return 0;
 }
 
-/* The operator chose the backend, so the policy sees the destination and no address. */
-static int dial_backend(struct session *session, const struct outer_proxy *proxy,
-                        struct dialling *dialling)
+/* The operator's proxy resolves a name itself, so the policy sees only a literal address. The
+ * operator chose a backend, so for one of those it sees the destination and no address. */
+static int dial_operators_server(struct session *session, const struct outer_proxy *proxy,
+                                 const char *host, struct dialling *dialling)
 {
-    const struct authority *server = upstream_server(&session->upstream);
-    const struct ip_address none = { 0 };
-    struct error *err = &dialling->err;
-    if (!may_dial(dialling, &none))
+    struct upstream *upstream = &session->upstream;
+    struct ip_address address = { 0 };
+    if (!upstream->backend)
+        address_parse(host, &address);
+    if (!may_dial(dialling, &address))
         return -ECONNREFUSED;
-    bool is_local = text_equal(server->host, HOST_LOOPBACK_NAME);
-    int r = proxy && !is_local ? dial_through(session, proxy, upstream_uses_tls(session), err)
-                               : dial_host(is_local ? "127.0.0.1" : server->host, server->port,
-                                           connect_deadline(), err);
-    if (r > 0)
-        session->upstream.stream = stream_of(r);
-    has_dialled(dialling, &none, r < 0);
-    return r < 0 ? r : 0;
+    struct error *err = &dialling->err;
+    int r = proxy ? dial_through(session, proxy, needs_tunnel(session, dialling->traffic.kind), err)
+                  : open_stream(upstream, host, upstream_server(upstream)->port, err);
+    has_dialled(dialling, &address, r < 0);
+    return r;
 }
 
 int upstream_dial(struct session *session, struct dialling *dialling)
@@ -183,13 +177,13 @@ int upstream_dial(struct session *session, struct dialling *dialling)
         return -ECONNREFUSED;
 
     dialling->upstream = upstream;
-    const struct outer_proxy *proxy = settings_proxy_for(
-        upstream_server(upstream), needs_tunnel(session, dialling->traffic.kind));
-    int r = upstream->backend ? dial_backend(session, proxy, dialling)
-            : text_equal(destination->host, HOST_LOOPBACK_NAME)
-                ? dial_directly(session, session->host_loopback ?: "127.0.0.1", dialling)
-            : proxy ? dial_by_proxy(session, proxy, dialling)
-                    : dial_directly(session, destination->host, dialling);
+    const struct authority *server = upstream_server(upstream);
+    bool is_local = text_equal(server->host, HOST_LOOPBACK_NAME);
+    const char *host = is_local ? session->host_loopback ?: "127.0.0.1" : server->host;
+    const struct outer_proxy *proxy =
+        is_local ? NULL : settings_proxy_for(server, needs_tunnel(session, dialling->traffic.kind));
+    int r = proxy || upstream->backend ? dial_operators_server(session, proxy, host, dialling)
+                                       : dial_directly(session, host, dialling);
     if (r == 0 || dialling->is_denied)
         return r == 0 ? 0 : -ECONNREFUSED;
     if (dialling->met_ingress)
