@@ -137,15 +137,10 @@ static int choose_protocol(SSL *tls, const unsigned char **ret, unsigned char *r
                            const unsigned char *offered, unsigned offered_len, void *unused)
 {
     (void)tls, (void)unused;
-    struct slice rest = slice_of(offered, offered_len), len, name;
-    while (slice_take(&rest, 1, &len) && slice_take(&rest, len.ptr[0], &name)) {
-        if (slice_is(name, "http/1.1")) {
-            *ret = name.ptr;
-            *ret_len = len.ptr[0];
-            return SSL_TLSEXT_ERR_OK;
-        }
-    }
-    return SSL_TLSEXT_ERR_NOACK;
+    static const unsigned char spoken[] = "\x08http/1.1";
+    int outcome = SSL_select_next_proto((unsigned char **)ret, ret_len, spoken, sizeof(spoken) - 1,
+                                        offered, offered_len);
+    return outcome == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
 }
 
 static SSL_CTX *create_context(void)

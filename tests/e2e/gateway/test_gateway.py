@@ -21,6 +21,14 @@ def verdicts(box):
     return [(record["action"], record["resource"], record["cause"]) for record in box.decisions()]
 
 
+def test_tls_agrees_only_on_http_1_1(box, network):
+    network.serve()
+    with workload(box) as inside:
+        for offered, chosen in [(["h2", "http/1.1"], "http/1.1"), (["h2"], None)]:
+            inside.context.set_alpn_protocols(offered)
+            assert inside.tunnel().stream.selected_alpn_protocol() == chosen
+
+
 def test_a_request_is_relayed_without_its_hop_by_hop_headers(box, network):
     def handler(exchange):
         exchange.read_body()
