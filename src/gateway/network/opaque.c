@@ -9,8 +9,6 @@
 #include "lib/base/memory.h"
 
 enum {
-    /* A rule's window can close with no event. */
-    REVIEW_INTERVAL_MS = 1000,
     WEBSOCKET_IDLE_TIMEOUT_MS = 300 * 1000,
 };
 
@@ -62,7 +60,7 @@ static bool is_still_permitted(void *context)
     if (count == review->changes_seen && now_ms < review->due_ms)
         return true;
     review->changes_seen = count;
-    review->due_ms = now_ms + REVIEW_INTERVAL_MS;
+    review->due_ms = now_ms + PUMP_REVIEW_INTERVAL_MS; /* a window can close with no event */
     AUTO_RECEIVED_VERDICT struct received_verdict received = { 0 };
     return ask_verdict(ASK_REVIEW, review->traffic,
                        MESSAGE_NUMBERS(review->dial_rests_on_rule, review->handshake_rests_on_rule),

@@ -8,6 +8,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
+#include "lib/wire/mcp.h"
 
 /* AWS's SDKs may wrap an upload in chunks of their own, tied to a signature or followed by a
  * checksum. Our signature covers the plain content, so the wrapping comes off. */
@@ -159,8 +160,7 @@ bool request_body_gather(struct proxy_request *request)
         return refuse_by_check(request, NULL,
                                "a request cannot have trailers; send them as headers");
     if (r == -EMSGSIZE)
-        return refuse_by_check(request, "MCP frame refused",
-                               "the MCP message is larger than 16 MiB");
+        return refuse_by_check(request, MCP_REFUSED, "the MCP message is larger than 16 MiB");
     if (r == -EFBIG)
         return refuse_with(request, "413 Content Too Large",
                            "the gateway holds at most 8 GiB of chunked or signed request bodies");
