@@ -12,11 +12,7 @@ enum {
     JSON_VALUES_MAX = 1000000,
 };
 
-static inline void json_release(json_t **json)
-{
-    json_decref(*json);
-}
-#define AUTO_JSON AUTO(json_release)
+#define AUTO_JSON AUTO(json_decrefp)
 
 /* Checks the grammar alone: -EBADMSG, or -E2BIG for nesting past the limit. */
 int json_text_check(struct slice text, struct error *err) MUST_CHECK;
