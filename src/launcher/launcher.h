@@ -65,6 +65,8 @@ int mounts_enter_view(const struct view *view);
 /* Opens a region's source in the host's tree at `host`. Fails unless it is still what was judged.
  */
 int region_open_source(const struct region *region, const char *host, struct stat *ret_status);
+/* Makes the link, directory or file that stands for a region. `mode` is a directory's. */
+int region_make_node(const struct region *region, int dir, const char *name, mode_t mode);
 int mounts_cover_with_shim(const char *path) MUST_CHECK;
 int mounts_let_run(int file) MUST_CHECK;
 

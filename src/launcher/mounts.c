@@ -196,17 +196,15 @@ static int make_mount(struct builder *builder, const struct region *region)
     }
 }
 
-static int make_node(const struct builder *builder, const struct region *region)
+int region_make_node(const struct region *region, int dir, const char *name, mode_t mode)
 {
-    int root = builder->root;
-    const char *relative = region->path + 1;
     if (region->kind == REGION_LINK)
-        return symlinkat(region->source, root, relative);
+        return symlinkat(region->source, dir, name);
     if (region->is_directory)
-        return mkdirat(root, relative, directory_mode(builder->view, region->access));
+        return mkdirat(dir, name, mode);
     if (region->kind != REGION_TEXT)
-        return mknodat(root, relative, S_IFREG, 0);
-    AUTO_CLOSE int fd = openat(root, relative, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
+        return mknodat(dir, name, S_IFREG, 0);
+    AUTO_CLOSE int fd = openat(dir, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
     return fd < 0 ? fd : (int)write(fd, region->source, strlen(region->source));
 }
 
@@ -214,7 +212,8 @@ static int make_node(const struct builder *builder, const struct region *region)
 static void make_nodes(const struct builder *builder, const struct region *region,
                        const struct region *outer)
 {
-    if (make_node(builder, region) >= 0 || errno == EEXIST)
+    mode_t mode = directory_mode(builder->view, region->access);
+    if (region_make_node(region, builder->root, region->path + 1, mode) >= 0 || errno == EEXIST)
         return;
     AUTO_FREE char *path = string_copy(region->path);
     char *slash = path + (outer ? strlen(outer->path) : 0);
@@ -225,7 +224,8 @@ static void make_nodes(const struct builder *builder, const struct region *regio
             fail(STEP_APPLY, "cannot make %s in the view", path);
         *slash = '/';
     }
-    must(make_node(builder, region), "cannot make %s in the view", path);
+    must(region_make_node(region, builder->root, path + 1, mode), "cannot make %s in the view",
+         path);
 }
 
 static void place(struct builder *builder, const struct region *region)

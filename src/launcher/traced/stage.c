@@ -1,7 +1,6 @@
 /* Makes on disk what namespaces would mount (lib/view/layout.h). Nothing is made in a tree of the
  * host, and in one that a workload can write, only a single name. */
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <sys/stat.h>
 
 #include "launcher/traced/traced.h"
@@ -33,24 +32,14 @@ struct scenery {
     struct strings directories; /* each after the one that holds it */
 };
 
-static int make_text(int dir, const char *name, const struct region *region)
-{
-    AUTO_CLOSE int fd = openat(dir, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
-    /* There are no datagrams here, so the name server is asked over a stream. */
-    AUTO_FREE char *text =
-        string_format("%s%s", region->source,
-                      text_equal(region->path, "/etc/resolv.conf") ? "options use-vc\n" : "");
-    return fd < 0 ? fd : (int)write(fd, text, strlen(text));
-}
-
 static int make_node(int dir, const char *name, const struct region *region)
 {
-    if (region->kind == REGION_LINK)
-        return symlinkat(region->source, dir, name);
-    if (region->is_directory)
-        return mkdirat(dir, name, S_IRWXU);
-    return region->kind == REGION_TEXT ? make_text(dir, name, region)
-                                       : mknodat(dir, name, S_IFREG, 0);
+    struct region node = *region;
+    AUTO_FREE char *text = NULL;
+    /* There are no datagrams here, so the name server is asked over a stream. */
+    if (node.kind == REGION_TEXT && text_equal(node.path, "/etc/resolv.conf"))
+        node.source = text = string_format("%soptions use-vc\n", node.source);
+    return region_make_node(&node, dir, name, S_IRWXU);
 }
 
 static void make_way_to(struct scenery *scenery, const char *path)
