@@ -1,6 +1,5 @@
 #include "gateway/network/opaque.h"
 
-#include <stdatomic.h>
 #include <sys/mman.h>
 
 #include "gateway/network/pump.h"

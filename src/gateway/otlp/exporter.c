@@ -1,7 +1,6 @@
 #include "gateway/otlp/exporter.h"
 
 #include <inttypes.h>
-#include <pthread.h>
 #include <signal.h>
 #include <sys/prctl.h>
 

@@ -3,7 +3,6 @@
 #include "gateway/proxy/channel.h"
 
 #include <pthread.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/queue.h>
 #include <unistd.h>

@@ -1,7 +1,5 @@
 #include "gateway/proxy/session.h"
 
-#include <stdatomic.h>
-
 #include "gateway/settings.h"
 
 struct session session_for(struct stream *client)

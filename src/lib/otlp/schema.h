@@ -1,7 +1,6 @@
 /* OTLP's messages as tables, which drive the conversion in both directions. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 
 #include "lib/otlp/signal.h"
