@@ -27,6 +27,29 @@ static bool is_moved_by_traffic(const struct node *node)
            node->kind == NODE_PREVIOUS;
 }
 
+/* Keeps the file's order, and each rule once, though several readings of a request may meet it. */
+static void add_forbid(struct policy *policy, const struct rule *rule, struct rule_tally *tally)
+{
+    const struct rule **forbids = policy->forbids;
+    size_t place = tally->forbid_count;
+    while (place > 0 && forbids[place - 1] > rule)
+        place--;
+    if (place > 0 && forbids[place - 1] == rule)
+        return;
+    for (size_t i = tally->forbid_count++; i > place; i--)
+        forbids[i] = forbids[i - 1];
+    forbids[place] = rule;
+}
+
+/* The operator can lift a forbid that asks, so that one must not end the search for others. */
+static bool is_firmly_forbidden(const struct policy *policy, const struct rule_tally *tally)
+{
+    for (size_t i = 0; i < tally->forbid_count; i++)
+        if (!(policy->forbids[i]->marks & MARK_ASK))
+            return true;
+    return false;
+}
+
 /* A permit waits for the catalogs that it names. A forbid does not, or it would lapse at each start
  * while the history that it reads lives on. */
 static void try_rule(struct policy *policy, const struct rule *rule, struct evaluation *evaluation,
@@ -54,7 +77,7 @@ static void try_rule(struct policy *policy, const struct rule *rule, struct eval
         buffer_printf(&tally->errors, "%serror while evaluating policy `policy_%zu`: %.1000s",
                       tally->errors.len ? "; " : "", rule->index, evaluation->error);
     else if (applies.number && rule->is_forbid)
-        policy->forbids[tally->forbid_count++] = rule;
+        add_forbid(policy, rule, tally);
     else if (applies.number)
         policy->permits[tally->permit_count++] = rule;
 }
@@ -100,7 +123,7 @@ static void try_forbids(struct policy *policy, const struct request *reading,
 {
     tally->counts_only_forbids = true;
     struct event event = event_of_request(reading, NULL, &policy->scratch);
-    if (tally->forbid_count == 0)
+    if (!is_firmly_forbidden(policy, tally))
         try_rules(policy, &event, tally);
 }
 
@@ -149,10 +172,11 @@ static void try_rules_on_past_paths(struct policy *policy, struct rule_tally *ta
     struct monitored_rule *const *monitored = monitor_rules(policy->monitor, &count);
     for (size_t i = 0; i < count; i++) {
         const struct rule *rule = monitored[i]->rule;
-        for (size_t j = 0; tally->forbid_count == 0 && j < rule->block_count; j++)
+        for (size_t j = 0; j < rule->block_count; j++)
             if (node_contains(rule->blocks[j], is_of_url) &&
-                names_any(rule->blocks[j], &tally->other_paths))
-                policy->forbids[tally->forbid_count++] = rule;
+                names_any(rule->blocks[j], &tally->other_paths) &&
+                !is_firmly_forbidden(policy, tally))
+                add_forbid(policy, rule, tally);
     }
 }
 

@@ -5,6 +5,9 @@ import os
 import pytest
 
 from support.harness import PERMIT_ALL, wait_until
+from support.live_box import live
+from support.rules import forbid
+from support.watcher import in_background, watching
 
 SECRET_RULE = PERMIT_ALL + """
 @id("after_secret") @description("A secret was read")
@@ -94,3 +97,21 @@ def test_a_first_start_that_is_killed_leaves_a_box_that_starts(guarded, appears)
         wait_until((guarded.box_dir / appears).exists)
         process.kill()
     assert guarded.shell("echo a > out").returncode == 0
+
+
+@pytest.mark.parametrize("firm", [
+    forbid("http:request", 'context.input.path == "/admin"', "never"),
+    """@id("never") forbid (action == Box::Action::"fs:delete") when temporal {
+        formerly within 1h Box::Action::"http:request"::request{ input.path: "/admin" } };""",
+], ids=["a forbid", "a rule on the past"])
+def test_a_forbid_that_asks_hides_no_rule_on_another_spelling(box, network, firm):
+    network.attach(box)
+    box.policy = PERMIT_ALL + "@ask " + forbid("http:request", name="care") + firm
+    server = network.serve()
+    with live(box) as shell, watching(box) as watcher:
+        refusal = in_background(shell, "curl -s -m 20 https://api.test//admin")()[1]
+        assert "[policy: care]; [policy: never]." in refusal
+        finish = in_background(shell, "curl -s https://api.test//other")
+        watcher.answer_next("once")
+        assert finish()[0] == 0
+    assert (watcher.asked, len(server.seen)) == (["api.test:443//other"], 1)

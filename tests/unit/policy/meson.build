@@ -1,1 +1,1 @@
-unit_tests += {'test_outlook': [policy_dep]}
+unit_tests += {'test_decide': [policy_dep], 'test_outlook': [policy_dep]}

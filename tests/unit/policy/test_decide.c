@@ -1,0 +1,65 @@
+/* Decisions that one rule must not take out of another's hands. */
+#include "policy/decide.h"
+#include "unit.h"
+
+#define HTTP "Box::Action::\"http:request\""
+#define CONNECT "Box::Action::\"net:connect\""
+#define ON_ADMIN "(action == " HTTP ") when { context.input.path == \"/admin\" };"
+
+static struct policy *load(const char *text)
+{
+    struct policy_source source = { .text = slice_of_string(text), .skips_validation = true };
+    struct policy *policy;
+    struct error err;
+    if (policy_load(&source, NULL, &policy, &err) < 0)
+        fail_msg("%s", err.text);
+    return policy;
+}
+
+static struct request request_for(enum action action, const char *path)
+{
+    if (!action_has_url(action))
+        return (struct request){ action, .net = { .host = "a.test", .port = 443 } };
+    return (struct request){ action, .http = { "a.test", 443, "GET", path, 0, true } };
+}
+
+static void a_forbid_that_asks_hides_no_other(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *first_rule;
+        enum action action;
+        const char *path, *expected;
+    } cases[] = {
+        { "forbid" ON_ADMIN, ACTION_HTTP_REQUEST, "//admin", "first asks" },
+        { "forbid" ON_ADMIN, ACTION_HTTP_REQUEST, "//other", "asks" },
+        { "@ask forbid" ON_ADMIN, ACTION_HTTP_REQUEST, "//admin;x", "first asks" },
+        { "forbid" ON_ADMIN, ACTION_WEBSOCKET_CONNECT, "/admin", "first asks" },
+        { "forbid" ON_ADMIN, ACTION_WEBSOCKET_CONNECT, "/other", "asks" },
+        { "forbid(action == " CONNECT ");", ACTION_TCP_CONNECT, NULL, "first asks" },
+        { "forbid" ON_ADMIN, ACTION_TCP_CONNECT, NULL, "asks" },
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        AUTO_FREE char *text =
+            string_format("@id(\"first\") %s @id(\"asks\") @ask forbid(action); permit(action);",
+                          cases[i].first_rule);
+        AUTO_POLICY struct policy *policy = load(text);
+        struct request request = request_for(cases[i].action, cases[i].path);
+        struct decision decision;
+        policy_preview(policy, &request, 0, &decision);
+        AUTO_STRINGS struct strings names = { 0 };
+        for (size_t j = 0; j < decision.rule_count; j++)
+            strings_add(&names, decision.rules[j]->name);
+        AUTO_FREE char *joined = strings_join(&names, " ");
+        assert_int_equal(decision.cause, CAUSE_FORBIDDEN);
+        assert_string_equal(joined, cases[i].expected);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_forbid_that_asks_hides_no_other),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
