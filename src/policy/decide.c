@@ -27,6 +27,26 @@ static bool is_moved_by_traffic(const struct node *node)
            node->kind == NODE_PREVIOUS;
 }
 
+static bool is_block(const struct node *node)
+{
+    return node->kind == NODE_TEMPORAL;
+}
+
+/* Tests each of `conditions`, and each side of an `&&` among them, that has no temporal block. */
+static bool hold_apart_from_history(struct node *const *conditions, size_t count,
+                                    struct evaluation *evaluation)
+{
+    bool hold = true;
+    for (size_t i = 0; hold && i < count; i++) {
+        const struct node *node = conditions[i];
+        if (node->kind == NODE_AND)
+            hold = hold_apart_from_history(node->children, node->count, evaluation);
+        else if (!node_contains(node, is_block))
+            hold = value_equal(expression_evaluate(node, evaluation), value_of_bool(true));
+    }
+    return hold;
+}
+
 /* Keeps the file's order, and each rule once, though several readings of a request may meet it. */
 static void add_forbid(struct policy *policy, const struct rule *rule, struct rule_tally *tally)
 {
@@ -60,7 +80,8 @@ static void try_rule(struct policy *policy, const struct rule *rule, struct eval
         return;
     if (tally->is_under_way &&
         nodes_contain(rule->blocks, rule->block_count, is_moved_by_traffic)) {
-        if (!rule->is_forbid)
+        if (!rule->is_forbid && rule_scope_admits(rule, evaluation->request) &&
+            hold_apart_from_history(rule->conditions, rule->condition_count, evaluation))
             policy->permits[tally->permit_count++] = rule;
         return;
     }

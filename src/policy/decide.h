@@ -37,7 +37,8 @@ void policy_decide_event(struct policy *policy, const struct event *request, int
 void policy_preview(struct policy *policy, const struct request *request, int64_t time_ns,
                     struct decision *decision);
 /* The same for a request that has been let through and is still under way. A rule that watches the
- * network's own events, as a budget does, has had its say, and stands in the way no more. */
+ * network's own events, as a budget does, has had its say, and stands in the way no more. Such a
+ * permit still covers only the requests that its other conditions admit. */
 void policy_preview_under_way(struct policy *policy, const struct request *request, int64_t time_ns,
                               struct decision *decision);
 /* Whether some rule's scope names it. This needs no lock. */

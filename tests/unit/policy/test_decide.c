@@ -4,6 +4,7 @@
 
 #define HTTP "Box::Action::\"http:request\""
 #define CONNECT "Box::Action::\"net:connect\""
+#define SPENT "temporal { count_within(1h, " HTTP "::request{}) >= 0 }"
 #define ON_ADMIN "(action == " HTTP ") when { context.input.path == \"/admin\" };"
 
 static struct policy *load(const char *text)
@@ -56,10 +57,34 @@ static void a_forbid_that_asks_hides_no_other(void **state)
     }
 }
 
+static void a_budget_keeps_only_its_own_requests_going(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *conditions;
+        enum decision_cause expected;
+    } cases[] = {
+        { "unless " SPENT, CAUSE_PERMITTED },
+        { "when { context.input.host == \"a.test\" } unless " SPENT, CAUSE_PERMITTED },
+        { "when { context.input.host == \"b.test\" } unless " SPENT, CAUSE_NO_MATCH },
+        { "when { !" SPENT " && context.input.host == \"a.test\" }", CAUSE_PERMITTED },
+        { "when { !" SPENT " && context.input.host == \"b.test\" }", CAUSE_NO_MATCH },
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        AUTO_FREE char *text = string_format("permit(action == " HTTP ") %s;", cases[i].conditions);
+        AUTO_POLICY struct policy *policy = load(text);
+        struct request request = request_for(ACTION_HTTP_REQUEST, "/");
+        struct decision decision;
+        policy_preview_under_way(policy, &request, 0, &decision);
+        assert_int_equal(decision.cause, cases[i].expected);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_forbid_that_asks_hides_no_other),
+        cmocka_unit_test(a_budget_keeps_only_its_own_requests_going),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
