@@ -15,14 +15,6 @@ __attribute__((cold)) static struct value fail_with(struct evaluation *evaluatio
 }
 #define fail(evaluation, ...) fail_with(evaluation, string_format(__VA_ARGS__))
 
-static const char *kind_name(enum value_kind kind)
-{
-    return kind == VALUE_ENTITY   ? "an entity"
-           : kind == VALUE_SET    ? "a set"
-           : kind == VALUE_RECORD ? "a record"
-                                  : type_of_kind(kind)->name;
-}
-
 /* Passes on an earlier error unchanged. */
 static struct value mistyped(struct evaluation *evaluation, enum value_kind expected,
                              struct value got)

@@ -20,15 +20,18 @@ const struct type *type_of_kind(enum value_kind kind)
     return &types[kind];
 }
 
-static int compare_attributes(const void *a, const void *b)
+const char *kind_name(enum value_kind kind)
 {
-    return name_compare(((const struct attribute *)a)->name, ((const struct attribute *)b)->name);
+    return kind == VALUE_ENTITY   ? "an entity"
+           : kind == VALUE_SET    ? "a set"
+           : kind == VALUE_RECORD ? "a record"
+                                  : type_of_kind(kind)->name;
 }
 
 struct type *type_of_record(struct arena *arena, struct attribute *attributes, size_t count)
 {
     if (count > 1)
-        qsort(attributes, count, sizeof(*attributes), compare_attributes);
+        qsort(attributes, count, sizeof(*attributes), compare_leading_names);
     struct type *type = ARENA_NEW(arena, struct type);
     *type =
         (struct type){ .kind = VALUE_RECORD, .attributes = attributes, .attribute_count = count };
@@ -51,10 +54,10 @@ struct type *type_of_entity(struct arena *arena, struct slice name)
 
 const struct attribute *type_attribute(const struct type *type, struct slice name)
 {
-    struct attribute key = { .name = name };
     if (type->attribute_count == 0)
         return NULL;
-    return bsearch(&key, type->attributes, type->attribute_count, sizeof(key), compare_attributes);
+    return bsearch(&name, type->attributes, type->attribute_count, sizeof(struct attribute),
+                   compare_leading_names);
 }
 
 /* A server's types may share parts, so a small schema can unfold to a vast one. */

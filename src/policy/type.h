@@ -26,6 +26,8 @@ struct attribute {
 
 /* The one type of a kind that needs no more than its kind: any but entity, set and record. */
 const struct type *type_of_kind(enum value_kind kind);
+/* For messages: "Long", "a set". */
+const char *kind_name(enum value_kind kind);
 /* Sorts `attributes` in place and keeps them. Their names must differ. */
 struct type *type_of_record(struct arena *arena, struct attribute *attributes, size_t count);
 struct type *type_of_set(struct arena *arena, const struct type *element);

@@ -41,9 +41,9 @@ static int compare_items(const void *a, const void *b)
     return value_compare(*(const struct value *)a, *(const struct value *)b);
 }
 
-static int compare_fields(const void *a, const void *b)
+int compare_leading_names(const void *a, const void *b)
 {
-    return name_compare(((const struct field *)a)->name, ((const struct field *)b)->name);
+    return name_compare(*(const struct slice *)a, *(const struct slice *)b);
 }
 
 struct value value_of_set(struct value *items, size_t count)
@@ -60,7 +60,7 @@ struct value value_of_set(struct value *items, size_t count)
 struct value value_of_record(struct field *fields, size_t count)
 {
     if (count > 1)
-        qsort(fields, count, sizeof(*fields), compare_fields);
+        qsort(fields, count, sizeof(*fields), compare_leading_names);
     return (struct value){ .kind = VALUE_RECORD, .len = (uint32_t)count, .fields = fields };
 }
 
@@ -104,9 +104,8 @@ struct value record_get(struct value record, struct slice name)
     if (record.kind != VALUE_RECORD)
         return NO_VALUE;
     if (record.len > LINEAR_SEARCH_MAX) {
-        struct field key = { .name = name };
         const struct field *found =
-            bsearch(&key, record.fields, record.len, sizeof(key), compare_fields);
+            bsearch(&name, record.fields, record.len, sizeof(*found), compare_leading_names);
         return found ? found->value : NO_VALUE;
     }
     for (size_t i = 0; i < record.len; i++)

@@ -100,6 +100,8 @@ bool type_is_action(struct slice type);
 
 /* Byte order, as strcmp() gives it. */
 int name_compare(struct slice a, struct slice b);
+/* For qsort(3) and bsearch(3): orders slices, or structs whose first member is one. */
+int compare_leading_names(const void *a, const void *b);
 int value_compare(struct value a, struct value b);
 
 static inline bool value_equal(struct value a, struct value b)

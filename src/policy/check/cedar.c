@@ -58,11 +58,7 @@ static const struct type *require(const struct checker *checker, const struct no
 {
     if (has_kind(type, kind) || kind == VALUE_NONE)
         return type;
-    return refuse_type(checker, node,
-                       kind == VALUE_SET      ? "a set"
-                       : kind == VALUE_ENTITY ? "an entity"
-                                              : type_of_kind(kind)->name,
-                       type);
+    return refuse_type(checker, node, kind_name(kind), type);
 }
 
 static const struct type *check_as(struct checker *checker, const struct node *node,

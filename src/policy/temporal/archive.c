@@ -6,7 +6,6 @@ enum {
 };
 
 #define MALFORMED "a page of the history is malformed"
-#define UNLIMITED (SIZE_MAX / 4)
 
 void monitor_use_archive(struct monitor *monitor, struct archive archive)
 {

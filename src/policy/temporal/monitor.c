@@ -3,8 +3,6 @@
 
 #define MEMORY_BYTES_MAX (1024 * MIB)
 #define SWEEP_INTERVAL_NS SECOND_NS
-/* What these buffers hold is bounded where the request is read. */
-#define UNLIMITED (SIZE_MAX / 4)
 
 struct monitor *monitor_new(void)
 {

@@ -15,6 +15,9 @@
 #include "policy/temporal/monitor.h"
 #include "policy/temporal/table.h"
 
+/* What the monitor's buffers hold is bounded where the request is read. */
+#define UNLIMITED (SIZE_MAX / 4)
+
 /* The events of one action and kind, and the fields that predicates name in them. */
 struct channel {
     struct map_entry entry; /* by the encoded action and kind, with which a stored body starts */
