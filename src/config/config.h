@@ -148,7 +148,6 @@ struct backend {
 /* An [egress.<name>] table, or an [mcp.<name>] one with type = "http". */
 struct route {
     const char *name;
-    unsigned line;
     bool is_mcp;
     struct destination *destinations;
     size_t destination_count;

@@ -168,7 +168,7 @@ static int read_route(const struct reader *reader, const struct toml_node *table
 {
     struct config *config = reader->config;
     struct route *route = ARRAY_APPEND(config->routes, config->route_count);
-    *route = (struct route){ .name = table->key, .line = table->line, .is_mcp = is_mcp };
+    *route = (struct route){ .name = table->key, .is_mcp = is_mcp };
     const struct toml_node *secret = table_get(table, "secret"),
                            *backends = table_get(table, "backends");
     int r = backends ? read_backend(reader, backends, &route->backend) : 0;

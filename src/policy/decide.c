@@ -341,13 +341,7 @@ const char *policy_report(struct policy *policy, const struct request *request,
 {
     arena_reset(&policy->scratch);
     struct event event = event_of_request(request, outcome, &policy->scratch);
-    return policy_report_event(policy, &event, time_ns, stored);
-}
-
-const char *policy_report_event(struct policy *policy, const struct event *event, int64_t time_ns,
-                                struct stored_event *stored)
-{
-    return monitor_observe(policy->monitor, event, time_ns, stored);
+    return monitor_observe(policy->monitor, &event, time_ns, stored);
 }
 
 static void swap_catalog(struct policy *policy, struct server *server, struct catalog **catalog)

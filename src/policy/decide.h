@@ -44,12 +44,10 @@ void policy_preview_under_way(struct policy *policy, const struct request *reque
 /* Whether some rule's scope names it. This needs no lock. */
 bool policy_names_action(const struct policy *policy, enum action action);
 
-/* These add an outcome to the history. They return NULL, or why they could not. */
+/* Adds an outcome to the history. Returns NULL, or why it could not. */
 const char *policy_report(struct policy *policy, const struct request *request,
                           const struct outcome *outcome, int64_t time_ns,
                           struct stored_event *stored) MUST_CHECK;
-const char *policy_report_event(struct policy *policy, const struct event *event, int64_t time_ns,
-                                struct stored_event *stored) MUST_CHECK;
 
 /* Checks the rules that name `server` against its catalog, then puts both in force. It takes the
  * catalog; after a refusal the earlier one stays. NULL withdraws the catalog and cannot fail. */

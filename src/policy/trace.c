@@ -3,6 +3,7 @@
 #include "lib/base/text.h"
 #include "policy/decide.h"
 #include "policy/syntax/lexer.h"
+#include "policy/temporal/monitor.h"
 
 static struct value parse_value(struct lexer *lexer);
 
@@ -175,8 +176,8 @@ static void replay_events(struct policy *policy, struct lexer *lexer, bool expla
             return;
         struct decision decision;
         if (!slice_is(event.kind, "request")) {
-            const char *fault =
-                policy_report_event(policy, &event, seconds * SECOND_NS, &decision.stored);
+            const char *fault = monitor_observe(policy_monitor(policy), &event, seconds * SECOND_NS,
+                                                &decision.stored);
             if (fault)
                 lexer_fail(lexer, offset, "%s", fault);
             continue;

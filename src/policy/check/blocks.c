@@ -316,13 +316,12 @@ static void check_conjuncts(const struct block_checker *checker, const struct no
 void check_block(const struct validation *validation, const struct node *block)
 {
     struct block_checker checker = { .validation = validation };
-    const struct action_schema **actions;
-    size_t count = actions_in_scope(validation, &actions);
+    struct action_list actions = actions_in_scope(validation);
     check_conjuncts(&checker, block->children[0]);
-    if (count == 0)
+    if (actions.count == 0)
         check_formula(&checker, block->children[0]);
-    for (size_t i = 0; i < count; i++) {
-        checker.action = actions[i];
+    for (size_t i = 0; i < actions.count; i++) {
+        checker.action = actions.items[i];
         check_formula(&checker, block->children[0]);
     }
 }

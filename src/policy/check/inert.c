@@ -1,7 +1,5 @@
 /* Tests that no request can pass. One that would let more through than its author meant is refused,
  * and one that would let less through is a warning. */
-#include <stdio.h>
-
 #include "policy/check/field_test.h"
 #include "policy/check/names.h"
 #include "policy/check/spelling.h"
@@ -28,7 +26,7 @@ enum leaning {
 };
 
 struct inspection {
-    const struct document *document;
+    const struct policy *policy;
     const struct policy_source *source;
     struct report report;
     const char *lead;
@@ -235,10 +233,10 @@ static void inspect_program(struct inspection *inspection, const struct field_te
         return;
     struct right_spelling spawned = { test->field, slice_of_string(name),
                                       &inspection->comparisons_left, false };
+    const struct document *document = &inspection->policy->document;
     bool is_permitted = false;
-    for (size_t i = 0; i < inspection->document->rule_count && --inspection->comparisons_left > 0;
-         i++) {
-        const struct rule *rule = &inspection->document->rules[i];
+    for (size_t i = 0; i < document->rule_count && --inspection->comparisons_left > 0; i++) {
+        const struct rule *rule = &document->rules[i];
         is_permitted |= !rule->is_forbid && may_spawn(rule);
         if (rule->is_forbid && may_spawn(rule))
             field_tests_in(rule, match_right_spelling, &spawned);
@@ -405,14 +403,14 @@ static bool is_false(const struct node *node)
 }
 
 /* The types alone can rule out each action. `when { false }` is how a rule is switched off. */
-static bool types_admit_an_action(const struct policy *policy, const struct inspection *inspection)
+static bool types_admit_an_action(const struct inspection *inspection)
 {
     const struct rule *rule = inspection->rule;
     if (nodes_contain(rule->conditions, rule->condition_count, is_false))
         return true;
     AUTO_ARENA struct arena arena = { 0 };
     AUTO_FREE struct report *unread = NEW(struct report);
-    struct validation validation = { policy, rule, unread, &arena };
+    struct validation validation = { inspection->policy, rule, unread, &arena };
     for (unsigned i = 0; i < FIXED_ACTION_COUNT; i++)
         if ((inspection->actions & ACTION_BIT(i)) &&
             check_conditions(&validation, &schema_actions[i]))
@@ -420,14 +418,13 @@ static bool types_admit_an_action(const struct policy *policy, const struct insp
     return false;
 }
 
-static void inspect_rule(const struct policy *policy, struct inspection *inspection,
-                         const struct rule *rule)
+static void inspect_rule(struct inspection *inspection, const struct rule *rule)
 {
     bool is_bare = rule->action.op == SCOPE_ANY;
     inspection->rule = rule;
     inspection->has_finding = false;
     inspection->actions = is_bare ? ACTION_BIT(FIXED_ACTION_COUNT) - 1 : 0;
-    inspection->admits_tools = is_bare && policy->server_count > 0;
+    inspection->admits_tools = is_bare && inspection->policy->server_count > 0;
     for (size_t i = 0; i < rule->action.count; i++) {
         unsigned action = action_bit_of(rule->action.entities[i]->value);
         inspection->actions |= action;
@@ -440,7 +437,7 @@ static void inspect_rule(const struct policy *policy, struct inspection *inspect
     if (rule->condition_count > 1)
         inspect_conjunction(inspection, rule->conditions, rule->condition_count);
     if (rule->condition_count > 0 && !inspection->has_finding && !inspection->admits_tools &&
-        !types_admit_an_action(policy, inspection))
+        !types_admit_an_action(inspection))
         note_inert(inspection, rule->conditions[0]->offset,
                    "tests for a field, an operation or an action that none of its actions has");
 }
@@ -448,12 +445,12 @@ static void inspect_rule(const struct policy *policy, struct inspection *inspect
 int check_inert_tests(const struct policy *policy, const struct policy_source *source,
                       struct strings *warnings, struct error *err)
 {
-    struct inspection inspection = { .document = &policy->document,
+    struct inspection inspection = { .policy = policy,
                                      .source = source,
                                      .warnings = warnings,
                                      .comparisons_left = COMPARISONS_MAX };
     for (size_t i = 0; i < policy->document.rule_count && inspection.report.count == 0; i++)
-        inspect_rule(policy, &inspection, &policy->document.rules[i]);
+        inspect_rule(&inspection, &policy->document.rules[i]);
     return inspection.report.count == 0
                ? 0
                : policy_refuse(policy, &inspection.report, inspection.lead, "", err);

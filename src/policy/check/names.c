@@ -39,11 +39,6 @@ bool entity_type_is_known(const struct policy *policy, struct slice type)
             (is_in_namespace(type, "Action") || is_in_namespace(type, "Unknown")));
 }
 
-struct action_list {
-    const struct action_schema **items;
-    size_t count;
-};
-
 static void add_named_actions(const struct validation *validation, const struct node *node,
                               struct action_list *list)
 {
@@ -60,8 +55,7 @@ static void add_named_actions(const struct validation *validation, const struct 
         add_named_actions(validation, node->children[i], list);
 }
 
-size_t actions_in_scope(const struct validation *validation,
-                        const struct action_schema ***ret_actions)
+struct action_list actions_in_scope(const struct validation *validation)
 {
     const struct rule *rule = validation->rule;
     struct action_list list = { 0 };
@@ -73,8 +67,7 @@ size_t actions_in_scope(const struct validation *validation,
         for (size_t i = 0; i < rule->condition_count; i++)
             add_named_actions(validation, rule->conditions[i], &list);
     }
-    *ret_actions = list.items;
-    return list.count;
+    return list;
 }
 
 const char *show_entity(const struct validation *validation, struct value entity)

@@ -25,10 +25,14 @@ const struct action_schema *action_find(const struct policy *policy, struct valu
 bool type_is_awaited(const struct policy *policy, struct slice type);
 bool entity_type_is_known(const struct policy *policy, struct slice type);
 
+struct action_list {
+    const struct action_schema **items;
+    size_t count;
+};
+
 /* The known actions that the rule's scope admits. For a bare `action` these are Box's own, and the
  * tools that the rule names. */
-size_t actions_in_scope(const struct validation *validation,
-                        const struct action_schema ***ret_actions);
+struct action_list actions_in_scope(const struct validation *validation);
 
 /* Reports an undeclared action, entity type or member of an enumeration. `is_temporal` selects the
  * wording of temporal blocks. */

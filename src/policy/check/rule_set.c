@@ -1,6 +1,4 @@
 /* Mistakes in how the rules of one policy stand to each other. */
-#include <errno.h>
-
 #include "policy/check/check.h"
 
 enum {

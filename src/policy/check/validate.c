@@ -38,9 +38,8 @@ static void check_cedar(const struct validation *validation)
     for (size_t i = 0; i < rule->condition_count; i++)
         check_names(validation, rule->conditions[i]);
 
-    const struct action_schema **actions;
-    size_t count = actions_in_scope(validation, &actions);
-    if (!admits_principal || !admits_resource || (count == 0 && !awaits_action)) {
+    struct action_list actions = actions_in_scope(validation);
+    if (!admits_principal || !admits_resource || (actions.count == 0 && !awaits_action)) {
         validation_refuse(validation,
                           !admits_principal        ? rule->principal.offset
                           : !admits_resource       ? rule->resource.offset
@@ -49,8 +48,8 @@ static void check_cedar(const struct validation *validation)
                           "unable to find an applicable action given the policy scope constraints");
         return;
     }
-    for (size_t i = 0; i < count; i++)
-        check_conditions(validation, actions[i]);
+    for (size_t i = 0; i < actions.count; i++)
+        check_conditions(validation, actions.items[i]);
 }
 
 int check_against_schema(const struct policy *policy, struct rule_list rules, struct error *err)

@@ -191,8 +191,6 @@ struct row_totals source_totals(struct monitor *monitor, struct source *source, 
 {
     int64_t now_ns = monitor->now.time_ns;
     struct table *edge = &source->edge;
-    edge->horizon_ns = source->table.horizon_ns;
-    edge->bytes_used = source->table.bytes_used;
     struct bucket *oldest = table_find(edge, key, now_ns);
     struct archive_page page = before_reach(monitor, source, key);
     if (!oldest && read_next(monitor, &page, true)) {

@@ -118,8 +118,9 @@ static struct table_scan *add_scan(struct site *site, const struct node *anchor,
     struct source *source = ARENA_NEW(&monitor->arena, struct source);
     source->owner = site->owner;
     source->ordinal = site->owner->table_count++;
-    source->table.horizon_ns = saturating_add(site->horizon_ns, window_ns);
-    source->table.bytes_used = &monitor->bytes_used;
+    source->table = source->edge =
+        (struct table){ .horizon_ns = saturating_add(site->horizon_ns, window_ns),
+                        .bytes_used = &monitor->bytes_used };
     if (anchor)
         source->predicate = compile_predicate(site, anchor);
     struct channel *channel = anchor ? source->predicate.channel : &monitor->every_event;
