@@ -18,6 +18,18 @@ enum {
     READ_CHUNK = 16384
 };
 
+bool fd_is_file(int fd, const struct stat *file)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 && same_file(&status, file);
+}
+
+bool fd_has_name(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 && status.st_nlink > 0;
+}
+
 int file_open(int dir, const char *path, int flags, mode_t mode, uint64_t resolve)
 {
     struct open_how how = { .flags = (unsigned)(flags | O_CLOEXEC),

@@ -34,6 +34,30 @@ static inline int or_errno(long result)
     return errno > 0 ? -errno : -EIO;
 }
 
+struct file_identity {
+    dev_t device;
+    ino_t inode;
+};
+
+static inline struct file_identity identity_of(const struct stat *status)
+{
+    return (struct file_identity){ status->st_dev, status->st_ino };
+}
+
+static inline bool identity_is(struct file_identity identity, const struct stat *status)
+{
+    return identity.device == status->st_dev && identity.inode == status->st_ino;
+}
+
+static inline bool same_file(const struct stat *a, const struct stat *b)
+{
+    return identity_is(identity_of(a), b);
+}
+
+/* Both are false if `fd` cannot be examined, as when it is negative. */
+bool fd_is_file(int fd, const struct stat *file);
+bool fd_has_name(int fd);
+
 /* openat2(2) with O_CLOEXEC added. `resolve` holds RESOLVE_* flags. */
 int file_open(int dir, const char *path, int flags, mode_t mode, uint64_t resolve) MUST_CHECK;
 

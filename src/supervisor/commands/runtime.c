@@ -29,9 +29,9 @@ static int add_authority(struct mediator_rules *rules, const struct source_file 
 {
     if (!file->path)
         return -1;
-    strings_add(&rules->authority_paths, file->path);
-    *ARRAY_APPEND(rules->authority_files, rules->authority_file_count) =
+    rules->authority_files[rules->authority_paths.count] =
         (struct file_identity){ file->device, file->inode };
+    strings_add(&rules->authority_paths, file->path);
     return open(file->path, O_PATH | O_CLOEXEC);
 }
 
@@ -70,7 +70,7 @@ static void fill_rules(struct runtime *runtime, const struct stat *shim)
                                       .operator_home = runtime->config->home,
                                       .workspace = processes->agent.workspace,
                                       .box_dir = runtime->box_dir->root.path,
-                                      .stand_in = { shim->st_dev, shim->st_ino },
+                                      .stand_in = identity_of(shim),
                                       .absences = &runtime->absences };
     seen_paths_init(&runtime->absences);
     runtime->held_config = add_authority(rules, &runtime->config->file);
@@ -150,7 +150,6 @@ static void undo_init(struct runtime *runtime)
     strings_done(&runtime->rules.secret_paths);
     strings_done(&runtime->rules.pinned_paths);
     strings_done(&runtime->rules.toolchain_paths);
-    free(runtime->rules.authority_files);
     seen_paths_done(&runtime->absences);
     fd_close(&runtime->held_config);
     fd_close(&runtime->held_policy);

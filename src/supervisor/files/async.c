@@ -9,10 +9,10 @@
 
 static bool could_signal_outside(int file)
 {
-    struct stat status, stream;
+    struct stat status;
     bool could = isatty(file) || fstat(file, &status) < 0;
     for (int fd = 0; fd <= STDERR_FILENO && !could; fd++)
-        could = fstat(fd, &stream) == 0 && same_file(&status, &stream);
+        could = fd_is_file(fd, &status);
     return could;
 }
 

@@ -108,7 +108,7 @@ static int exec_in_environment(struct caller *caller, struct target *target,
     AUTO_CLOSE int live = open_live(mediator, target);
     struct stat status;
     call.is_covered_by_stand_in =
-        fstat(live, &status) == 0 && is_file(mediator->rules->stand_in, &status);
+        fstat(live, &status) == 0 && identity_is(mediator->rules->stand_in, &status);
     int r = ask_hook(caller, target, &call);
     if (r != EXEC_CONTINUES || !target_has_name(target))
         return r;

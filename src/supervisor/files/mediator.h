@@ -7,22 +7,13 @@
 #include <sys/stat.h>
 #include <sys/types.h>
 
+#include "lib/base/file.h"
 #include "lib/view/view.h"
 #include "supervisor/decide/enforcer.h"
 #include "supervisor/files/backend.h"
 #include "supervisor/sandbox/sandbox.h"
 
 struct egress_command;
-
-struct file_identity {
-    dev_t device;
-    ino_t inode;
-};
-
-static inline bool is_file(struct file_identity identity, const struct stat *status)
-{
-    return identity.device == status->st_dev && identity.inode == status->st_ino;
-}
 
 /* What holds for every sandbox of a run. It outlives the mediators and never changes. */
 struct mediator_rules {
@@ -34,10 +25,9 @@ struct mediator_rules {
 
     /* The reachable-paths check. */
     const char *box_dir;
-    struct strings authority_paths; /* box.toml and the policy */
-    struct file_identity *authority_files;
-    size_t authority_file_count;
-    struct strings secret_paths; /* the files that aws:// routes read */
+    struct strings authority_paths;          /* box.toml and the policy */
+    struct file_identity authority_files[2]; /* side by side */
+    struct strings secret_paths;             /* the files that aws:// routes read */
 
     /* Every table's `deny` entries: moving one, or an ancestor, would uncover it later. */
     struct strings pinned_paths;

@@ -58,8 +58,7 @@ int mounts_open_host(const char *path)
 static int keep_if_same(int opened, const struct stat *expected)
 {
     AUTO_CLOSE int fd = opened;
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0 || !same_file(&status, expected))
+    if (!fd_is_file(fd, expected))
         return fd == -EMFILE ? fd : CHANGED_MEANWHILE;
     return take_fd(&fd);
 }

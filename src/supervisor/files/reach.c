@@ -34,8 +34,8 @@ static bool is_link_to_any(const struct strings *paths, const struct target *tar
 
 static bool is_authority_file(const struct mediator_rules *rules, const struct target *target)
 {
-    for (size_t i = 0; target->fd >= 0 && i < rules->authority_file_count; i++)
-        if (is_file(rules->authority_files[i], &target->status))
+    for (size_t i = 0; target->fd >= 0 && i < rules->authority_paths.count; i++)
+        if (identity_is(rules->authority_files[i], &target->status))
             return true;
     return is_link_to_any(&rules->authority_paths, target);
 }

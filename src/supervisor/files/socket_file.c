@@ -34,7 +34,7 @@ static void remember(int file)
     struct own_socket_file made = { .fd = file };
     AUTO_LOCK(&lock);
     for (size_t i = own_file_count; i-- > 0;) {
-        if (fstat(own_files[i].fd, &made.status) < 0 || made.status.st_nlink == 0) {
+        if (!fd_has_name(own_files[i].fd)) {
             fd_close(&own_files[i].fd);
             own_files[i] = own_files[--own_file_count];
         }

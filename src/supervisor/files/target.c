@@ -79,9 +79,7 @@ static void follow_replacement(struct target *target)
         return;
     }
     AUTO_CLOSE int fd = mounts_open_host(target->path);
-    struct stat status;
-    bool is_current = fd >= 0 && target->fd >= 0 && fstat(fd, &status) == 0 &&
-                      same_file(&status, &target->status);
+    bool is_current = target->fd >= 0 && fd_is_file(fd, &target->status);
     if (!is_current)
         set_object(target, take_fd(&fd));
     if (is_current ? target_is(target, S_IFDIR) : target->fd >= 0 && !target_is(target, S_IFREG))
@@ -95,7 +93,7 @@ static void settle(const struct mediator *mediator, struct target *target)
     if (target->region && target->region->follows_name && !target->is_dead_end)
         follow_replacement(target);
     if (mediator->uncovered_root >= 0 && serves_commands(mediator) && target->fd >= 0 &&
-        is_file(mediator->rules->stand_in, &target->status) &&
+        identity_is(mediator->rules->stand_in, &target->status) &&
         (target_is_in(target, REGION_HOST) || target_is_in(target, REGION_SHARED))) {
         set_object(target, mounts_open_uncovered(mediator, target));
         target->is_covered = true;

@@ -87,8 +87,3 @@ static inline bool target_is_in(const struct target *target, enum region_kind ki
 {
     return target->region && target->region->kind == kind;
 }
-
-static inline bool same_file(const struct stat *a, const struct stat *b)
-{
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}

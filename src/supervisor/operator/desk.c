@@ -128,12 +128,11 @@ static int check_client(const struct desk *desk, int socket, struct message *ord
                         struct error *err)
 {
     struct ucred peer;
-    struct stat shown, own;
+    struct stat key;
     if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) < 0 ||
         peer.uid != geteuid() || peer.pid == getpid() || order->fd_count != 1 ||
-        (fcntl(order->fds[0], F_GETFL) & O_ACCMODE) != O_WRONLY ||
-        fstat(order->fds[0], &shown) < 0 || fstat(desk->shell->runtime->box_dir->lock, &own) < 0 ||
-        shown.st_dev != own.st_dev || shown.st_ino != own.st_ino)
+        (fcntl(order->fds[0], F_GETFL) & O_ACCMODE) != O_WRONLY || fstat(order->fds[0], &key) < 0 ||
+        !fd_is_file(desk->shell->runtime->box_dir->lock, &key))
         return error_set(err, -EACCES, "only the user who started a box can steer it");
     if (message_get_number(&order->reader) != OPERATOR_VERSION)
         return error_set(err, -EPROTO, "another version of Box started this box; start it again");

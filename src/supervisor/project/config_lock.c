@@ -25,8 +25,7 @@ void project_note_lock(struct project_watch *project, int file)
     AUTO_LOCK(&project->lock);
     for (int *slot = project->config_locks; slot < &project->config_locks[CONFIG_LOCKS_MAX];
          slot++) {
-        struct stat status;
-        if (*slot >= 0 && fstat(*slot, &status) == 0 && status.st_nlink > 0)
+        if (*slot >= 0 && fd_has_name(*slot))
             continue;
         fd_close(slot);
         *slot = fcntl(file, F_DUPFD_CLOEXEC, 0);
@@ -36,14 +35,13 @@ void project_note_lock(struct project_watch *project, int file)
 
 static bool find_lock(struct project_watch *project, int file, bool releases)
 {
-    struct stat status, own;
+    struct stat status;
     if (file < 0 || fstat(file, &status) < 0)
         return false;
     AUTO_LOCK(&project->lock);
     for (int *slot = project->config_locks; slot < &project->config_locks[CONFIG_LOCKS_MAX];
          slot++) {
-        if (*slot < 0 || fstat(*slot, &own) < 0 || own.st_dev != status.st_dev ||
-            own.st_ino != status.st_ino)
+        if (*slot < 0 || !fd_is_file(*slot, &status))
             continue;
         if (releases)
             fd_close(slot);

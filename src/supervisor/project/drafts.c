@@ -109,11 +109,9 @@ static void tick(void *project)
 static struct draft *find(struct project_watch *project, const struct stat *file, bool is_copy)
 {
     for (struct draft *draft = project->drafts; draft < &project->drafts[project->draft_count];
-         draft++) {
-        const struct stat *own = is_copy ? &draft->of_copy : &draft->of_original;
-        if (own->st_dev == file->st_dev && own->st_ino == file->st_ino)
+         draft++)
+        if (same_file(is_copy ? &draft->of_copy : &draft->of_original, file))
             return draft;
-    }
     return NULL;
 }
 
@@ -193,8 +191,7 @@ int project_find_original(struct project_watch *project, int fd)
         return -ENOENT;
     AUTO_LOCK(&project->drafts_lock);
     const struct draft *draft = find(project, &status, true);
-    bool has_name = draft && fstat(draft->original, &status) == 0 && status.st_nlink > 0;
-    return has_name ? own_fd_reopen(draft->original, O_PATH) : -ENOENT;
+    return draft && fd_has_name(draft->original) ? own_fd_reopen(draft->original, O_PATH) : -ENOENT;
 }
 
 void project_end_drafts(struct project_watch *project)

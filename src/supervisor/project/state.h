@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <sys/types.h>
 
+#include "lib/base/file.h"
 #include "lib/sys/thread.h"
 #include "supervisor/project/project.h"
 
@@ -28,8 +29,7 @@ struct kept_mask {
 
 struct written_file {
     int watch;
-    dev_t device;
-    ino_t inode;
+    struct file_identity identity;
     bool was_opened;
 };
 

@@ -40,8 +40,7 @@ static struct written_file *find_written(struct project_watch *project, const st
          project->events >= 0 && read(project->events, &event, sizeof(event)) == sizeof(event);)
         take_event(project, &event);
     for (size_t i = 0; i < project->written_count; i++)
-        if (project->written[i].device == status->st_dev &&
-            project->written[i].inode == status->st_ino)
+        if (identity_is(project->written[i].identity, status))
             return &project->written[i];
     return NULL;
 }
@@ -68,7 +67,7 @@ bool project_is_held(int file)
 
 static bool has_changed(const struct stat *before, const struct stat *now)
 {
-    return before->st_dev == now->st_dev && before->st_ino == now->st_ino &&
+    return same_file(before, now) &&
            (before->st_size != now->st_size || before->st_ctim.tv_sec != now->st_ctim.tv_sec ||
             before->st_ctim.tv_nsec != now->st_ctim.tv_nsec);
 }
@@ -83,7 +82,7 @@ static void watch_written(struct project_watch *project, int file, const struct 
     if (!written && watch >= 0 && project->written_count < WRITTEN_FILES_MAX)
         written = &project->written[project->written_count++];
     if (written)
-        *written = (struct written_file){ watch, status->st_dev, status->st_ino, false };
+        *written = (struct written_file){ watch, identity_of(status), false };
 }
 
 void project_note_written(struct project_watch *project, int file, const struct stat *judged)

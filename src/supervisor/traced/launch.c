@@ -41,16 +41,15 @@ void traced_let_run(struct caller *caller, const struct target *target, bool is_
     struct launch_notes *notes = caller->launch_notes;
     if (!notes)
         notes = caller->launch_notes = NEW(struct launch_notes);
-    struct file_identity identity = { target->status.st_dev, target->status.st_ino };
     if (is_stand_in)
-        notes->stand_in = identity;
+        notes->stand_in = identity_of(&target->status);
     else if (notes->count < ARRAY_LEN(notes->runnable))
-        notes->runnable[notes->count++] = identity;
+        notes->runnable[notes->count++] = identity_of(&target->status);
 }
 
 static bool meets_stand_in(const struct caller *caller, const struct target *target)
 {
-    return caller->launch_notes && is_file(caller->launch_notes->stand_in, &target->status);
+    return caller->launch_notes && identity_is(caller->launch_notes->stand_in, &target->status);
 }
 
 /* In an environment, this is the second look at each file, and may find another one. */
@@ -73,7 +72,7 @@ static int check_may_run(struct caller *caller, struct target *target, bool is_j
         return is_judged ? 0 : operation_check(caller, target, FS_EXEC);
     const struct launch_notes *notes = caller->launch_notes;
     for (size_t i = 0; notes && i < notes->count; i++)
-        if (is_file(notes->runnable[i], &target->status))
+        if (identity_is(notes->runnable[i], &target->status))
             return 0;
     return -EACCES;
 }
@@ -98,7 +97,7 @@ static bool is_same_on_host(const struct caller *caller, int dir, const struct t
         !same_file(&status, &target->status))
         return false;
     /* The aliases are one file, and know themselves by their names. */
-    return !is_file(caller->mediator->rules->stand_in, &status) ||
+    return !identity_is(caller->mediator->rules->stand_in, &status) ||
            (locate(caller, target, host_path) == 0 && text_equal(host_path, target->typed));
 }
 
@@ -151,7 +150,7 @@ int traced_tell_meant_exec(struct caller *caller, uint64_t result)
 static void note_what_was_meant(const struct launch *launch, const struct target *target)
 {
     struct redirection new = { 0 };
-    if (is_file(launch->caller->mediator->rules->stand_in, &launch->program))
+    if (identity_is(launch->caller->mediator->rules->stand_in, &launch->program))
         new = (struct redirection){ .path = string_copy(target->path),
                                     .typed_path = string_copy(target->typed[0] ? target->typed
                                                                                : target->path) };

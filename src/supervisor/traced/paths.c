@@ -218,8 +218,7 @@ int traced_getcwd(struct caller *caller, uint64_t result, size_t size)
     const char *last_word = strrchr(path, ' ');
     if (last_word && text_equal(last_word, " (deleted)")) {
         AUTO_CLOSE int fd = caller_open_working_directory(caller);
-        struct stat status;
-        if (fstat(fd, &status) < 0 || status.st_nlink == 0)
+        if (!fd_has_name(fd))
             return -ENOENT;
     }
     int r = (size_t)len >= size ? -ERANGE : caller_write(caller, result, path, (size_t)len + 1);

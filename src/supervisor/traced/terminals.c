@@ -27,8 +27,7 @@ static size_t terminal_count;
 static void forget_those_gone(void)
 {
     for (size_t i = terminal_count; i-- > 0;) {
-        struct stat status;
-        if (fstat(terminals[i].fd, &status) < 0 || status.st_nlink == 0) {
+        if (!fd_has_name(terminals[i].fd)) {
             fd_close(&terminals[i].fd);
             terminals[i] = terminals[--terminal_count];
         }
