@@ -5,6 +5,7 @@
 #include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -40,6 +41,9 @@ int file_open(int dir, const char *path, int flags, mode_t mode, uint64_t resolv
 
 int file_reopen_to_read(int fd)
 {
+    struct stat status;
+    if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
+        return -EINVAL;
     AUTO_FREE char *link = string_format("/proc/self/fd/%d", fd);
     return or_errno(open(link, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK));
 }
@@ -101,6 +105,27 @@ int file_read(int dir, const char *path, struct buffer *content)
 {
     AUTO_CLOSE int fd = or_errno(openat(dir, path, O_RDONLY | O_CLOEXEC | O_NOCTTY));
     return fd < 0 ? fd : file_read_all(fd, content);
+}
+
+int file_read_head(int dir, const char *path, char *text, size_t size)
+{
+    AUTO_CLOSE int fd = or_errno(openat(dir, path, O_RDONLY | O_CLOEXEC));
+    int len = fd < 0 ? fd : or_errno(read(fd, text, size - 1));
+    text[len < 0 ? 0 : len] = '\0';
+    return len;
+}
+
+struct slice file_map(int fd)
+{
+    size_t len = file_size(fd);
+    const void *bytes = mmap(NULL, len, PROT_READ, MAP_PRIVATE | MAP_POPULATE, fd, 0);
+    return bytes == MAP_FAILED ? slice_of(NULL, 0) : slice_of(bytes, len);
+}
+
+void file_unmap(struct slice *content)
+{
+    if (content->ptr)
+        munmap((void *)content->ptr, content->len);
 }
 
 int file_write_all(int fd, struct slice content)

@@ -61,7 +61,8 @@ bool fd_has_name(int fd);
 /* openat2(2) with O_CLOEXEC added. `resolve` holds RESOLVE_* flags. */
 int file_open(int dir, const char *path, int flags, mode_t mode, uint64_t resolve) MUST_CHECK;
 
-/* Opens the file behind `fd`, which may be an O_PATH descriptor, without ever waiting. */
+/* Opens the file behind `fd`, which may be an O_PATH descriptor, without ever waiting. Gives
+ * -EINVAL unless it is a regular one. */
 int file_reopen_to_read(int fd) MUST_CHECK;
 
 /* Whether `directory` has an entry of that name, be it a link that leads nowhere. */
@@ -83,6 +84,11 @@ int file_accept(int listener, int flags, int *reserve) MUST_CHECK;
 /* Appends what is left of `fd`; -EFBIG past the buffer's maximum. */
 int file_read_all(int fd, struct buffer *content) MUST_CHECK;
 int file_read(int dir, const char *path, struct buffer *content) MUST_CHECK;
+/* Reads the start of a file with one call, and ends `text` with a NUL. Returns the length. */
+int file_read_head(int dir, const char *path, char *text, size_t size);
+/* All of `fd`, mapped for reading; or an empty slice, with errno set. */
+struct slice file_map(int fd) MUST_CHECK;
+void file_unmap(struct slice *content);
 int file_write_all(int fd, struct slice content) MUST_CHECK;
 
 /* Replaces `name` in `dir` in one step. A durable replacement also survives a power cut. */

@@ -13,10 +13,7 @@ int repository_read(const char *directory, const char *name, struct buffer *cont
 {
     AUTO_FREE char *path = path_join(directory, name);
     AUTO_CLOSE int found = or_errno(open(name[0] == '/' ? name : path, O_PATH | O_CLOEXEC));
-    struct stat status;
-    if (found < 0 || fstat(found, &status) < 0 || !S_ISREG(status.st_mode))
-        return found < 0 ? found : -EINVAL;
-    AUTO_CLOSE int fd = file_reopen_to_read(found);
+    AUTO_CLOSE int fd = found < 0 ? found : file_reopen_to_read(found);
     return fd < 0 ? fd : file_read_all(fd, content);
 }
 

@@ -37,13 +37,11 @@ static bool is_routine(const char *path)
 
 void absence_read_arguments(const struct caller *caller, struct strings *ret)
 {
-    struct fd_path file;
-    snprintf(file.text, sizeof(file.text), "/proc/%d/cmdline", caller_thread(caller));
-    AUTO_CLOSE int fd = file_open(AT_FDCWD, file.text, O_RDONLY, 0, 0);
+    AUTO_FREE char *path = string_format("/proc/%d/cmdline", caller_thread(caller));
     AUTO_FREE char *words = memory_zeroed(ARGUMENT_BYTES_MAX + 1, 1);
-    ssize_t len = fd < 0 ? 0 : read(fd, words, ARGUMENT_BYTES_MAX);
-    for (const char *word = words; word < words + len; word += strlen(word) + 1)
-        strings_add(ret, word);
+    int len = file_read_head(AT_FDCWD, path, words, ARGUMENT_BYTES_MAX + 1);
+    for (int at = 0; at < len; at += (int)strlen(&words[at]) + 1)
+        strings_add(ret, &words[at]);
 }
 
 /* Whether someone asked for this very path, as opposed to the program looking around. */

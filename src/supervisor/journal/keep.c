@@ -61,10 +61,9 @@ static const char *relative(struct journal *journal, const char *path)
 static void add_command(struct buffer *records, pid_t author)
 {
     AUTO_FREE char *path = string_format("/proc/%d/cmdline", author);
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    char text[COMMAND_BYTES_MAX + 1] = "";
-    ssize_t len = fd < 0 ? 0 : read(fd, text, COMMAND_BYTES_MAX);
-    for (ssize_t i = 0; i + 1 < len; i++)
+    char text[COMMAND_BYTES_MAX + 1];
+    int len = file_read_head(AT_FDCWD, path, text, sizeof(text));
+    for (int i = 0; i + 1 < len; i++)
         text[i] = text[i] ?: ' ';
     record_add(records, RECORD_COMMAND, text);
 }

@@ -66,8 +66,8 @@ int project_review_config(struct project_watch *project, const char *path, int c
     bool is_new = project_is_new_config(project, path);
     AUTO_CLOSE int before = is_new && config == -ENOENT
                                 ? file_open(AT_FDCWD, "/dev/null", O_RDONLY, 0, 0)
-                                : project_open_regular(config);
-    AUTO_CLOSE int edited = project_open_regular(lock);
+                                : file_reopen_to_read(config);
+    AUTO_CLOSE int edited = file_reopen_to_read(lock);
     int r = before < 0 ? before
             : edited < 0
                 ? edited

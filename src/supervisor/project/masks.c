@@ -44,7 +44,7 @@ static int open_sealed(struct slice content, int file)
 int project_copy(int file)
 {
     AUTO(buffer_wipe) struct buffer content = buffer_with_limit(COPIED_BYTES_MAX);
-    AUTO_CLOSE int fd = project_open_regular(file);
+    AUTO_CLOSE int fd = file_reopen_to_read(file);
     int r = fd < 0 ? fd : file_read_all(fd, &content);
     return r < 0 ? r : open_sealed(buffer_slice(&content), file);
 }
@@ -84,7 +84,7 @@ static int ask_for_mask(struct project_watch *project, const char *format, int f
                         struct buffer *copy)
 {
     AUTO(buffer_wipe) struct buffer content = buffer_with_limit(EXAMINED_BYTES_MAX);
-    AUTO_CLOSE int fd = project_open_regular(file);
+    AUTO_CLOSE int fd = file_reopen_to_read(file);
     int r = fd < 0 ? fd : file_read_all(fd, &content);
     if (r < 0 || (r = recall(project, format, buffer_slice(&content), copy)))
         return r;

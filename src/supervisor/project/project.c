@@ -91,14 +91,6 @@ bool project_contains(const struct project_watch *project, const char *path)
            (*project->outer && path_is_within(path, project->outer));
 }
 
-int project_open_regular(int file)
-{
-    struct stat status;
-    return file >= 0 && fstat(file, &status) == 0 && S_ISREG(status.st_mode)
-               ? file_reopen_to_read(file)
-               : -EINVAL;
-}
-
 int project_ask(const struct project_watch *project, const char *const *words, const int *fds,
                 struct buffer *output)
 {

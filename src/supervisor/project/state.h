@@ -84,6 +84,3 @@ void project_end_drafts(struct project_watch *project);
 
 /* An empty file in memory that passes for `file`. */
 int project_make_copy(int file, bool is_to_seal) MUST_CHECK;
-
-/* Opens `file` to read, if it is a regular one. */
-int project_open_regular(int file) MUST_CHECK;

@@ -61,7 +61,7 @@ static int lease(int fd)
 
 bool project_is_held(int file)
 {
-    AUTO_CLOSE int fd = project_open_regular(file);
+    AUTO_CLOSE int fd = file_reopen_to_read(file);
     return fd < 0 || lease(fd) == -EAGAIN;
 }
 
@@ -88,7 +88,7 @@ static void watch_written(struct project_watch *project, int file, const struct 
 void project_note_written(struct project_watch *project, int file, const struct stat *judged)
 {
     bool is_name = fcntl(file, F_GETFL) & O_PATH;
-    AUTO_CLOSE int opened = is_name ? project_open_regular(file) : -1;
+    AUTO_CLOSE int opened = is_name ? file_reopen_to_read(file) : -1;
     int fd = is_name ? opened : file;
     /* What someone who has it open already goes on to write would pass for the workload's. */
     if (fd < 0 || lease(fd) == -EAGAIN)
@@ -122,7 +122,7 @@ bool project_is_known(struct project_watch *project, const char *path, int file,
     if (is_written || !may_guess || !project_contains(project, path))
         return is_written;
 
-    AUTO_CLOSE int fd = project_open_regular(content);
+    AUTO_CLOSE int fd = file_reopen_to_read(content);
     AUTO_BUFFER struct buffer id = buffer_with_limit(KIB);
     const char *words[] = { "tracked", project->root, project->outer, path, NULL };
     if (fd >= 0 && project_ask(project, words, (int[]){ fd, -1 }, &id) == EXAMINER_YES)

@@ -35,10 +35,8 @@ struct library_walk {
 static bool read_needs(const char *canonical, struct stat *status, struct elf_needs *needs)
 {
     AUTO_CLOSE int file = file_open(AT_FDCWD, canonical, O_PATH, 0, RESOLVE_NO_SYMLINKS);
-    if (file < 0 || fstat(file, status) < 0 || !S_ISREG(status->st_mode))
-        return false;
     AUTO_CLOSE int content = file_reopen_to_read(file);
-    return content >= 0 && elf_needs_read(content, needs);
+    return content >= 0 && fstat(content, status) == 0 && elf_needs_read(content, needs);
 }
 
 static bool is_system_library(const char *path)
@@ -128,16 +126,6 @@ static void add_library(struct library_walk *walk, const char *name)
         add_shared_object(walk, paths.items[i], ACCESS_READ, false);
 }
 
-static struct slice map_cache(void)
-{
-    AUTO_CLOSE int fd = open(LOADER_CACHE, O_RDONLY | O_CLOEXEC);
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0)
-        return slice_of(NULL, 0);
-    void *bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
-    return bytes == MAP_FAILED ? slice_of(NULL, 0) : slice_of(bytes, (size_t)status.st_size);
-}
-
 void view_add_libraries(struct view *view, const char *path, struct library_search *search)
 {
     AUTO(elf_needs_done) struct elf_needs needs = { 0 };
@@ -148,15 +136,15 @@ void view_add_libraries(struct view *view, const char *path, struct library_sear
         view_add_host_path(view, LOADER_CACHE,
                            (struct region){ .access = ACCESS_STAT | ACCESS_READ });
 
-    struct library_walk walk = { .view = view, .search = search, .cache = map_cache() };
+    AUTO_CLOSE int cache = open(LOADER_CACHE, O_RDONLY | O_CLOEXEC);
+    struct library_walk walk = { .view = view, .search = search, .cache = file_map(cache) };
     bool is_doubted = processes_can_write(search->processes, path);
     note_needs(&walk, path, &needs, is_doubted);
     add_shared_object(&walk, needs.interpreter, ACCESS_READ | ACCESS_EXEC, is_doubted);
     for (size_t i = 0; i < walk.wanted.count; i++)
         add_library(&walk, walk.wanted.items[i]);
 
-    if (walk.cache.ptr)
-        munmap((void *)walk.cache.ptr, walk.cache.len);
+    file_unmap(&walk.cache);
     strings_done(&walk.directories);
     strings_done(&walk.wanted);
     strings_done(&walk.doubted);

@@ -10,40 +10,20 @@ enum {
     ALIAS_MODE = 0500
 };
 
-struct mapped_file {
-    struct stat status;
-    struct slice content;
-};
-
-static void mapped_file_done(struct mapped_file *file)
-{
-    if (file->content.ptr)
-        munmap((void *)file->content.ptr, file->content.len);
-}
-
-static int map_file(int dir, const char *path, struct mapped_file *file)
-{
-    AUTO_CLOSE int fd = file_open(dir, path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, 0, 0);
-    int r = fd < 0 ? fd : or_errno(fstat(fd, &file->status));
-    if (r < 0)
-        return r;
-    size_t len = (size_t)file->status.st_size;
-    const void *bytes = mmap(NULL, len, PROT_READ, MAP_PRIVATE | MAP_POPULATE, fd, 0);
-    if (bytes == MAP_FAILED)
-        return or_errno(-1);
-    file->content = slice_of(bytes, len);
-    return 0;
-}
-
 /* Makes `name` a copy of `shim`, and tells which inode that is. */
 static int install_copy(int bin, const char *name, const char *shim, struct stat *ret)
 {
-    AUTO(mapped_file_done) struct mapped_file wanted = { 0 }, present = { 0 };
-    int r = map_file(AT_FDCWD, shim, &wanted);
-    if (r == 0 &&
-        (map_file(bin, name, &present) < 0 || (present.status.st_mode & ALLPERMS) != ALIAS_MODE ||
-         !slice_equal(wanted.content, present.content)))
-        r = file_replace(bin, name, wanted.content, ALIAS_MODE, false);
+    AUTO_CLOSE int source = or_errno(open(shim, O_RDONLY | O_CLOEXEC));
+    AUTO(file_unmap) struct slice wanted = file_map(source);
+    if (!wanted.ptr)
+        return source < 0 ? source : or_errno(-1);
+
+    AUTO_CLOSE int copy = file_open(bin, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, 0, 0);
+    AUTO(file_unmap) struct slice present = file_map(copy);
+    if (slice_equal(wanted, present) && fstat(copy, ret) == 0 &&
+        (ret->st_mode & ALLPERMS) == ALIAS_MODE)
+        return 0;
+    int r = file_replace(bin, name, wanted, ALIAS_MODE, false);
     return r < 0 ? r : or_errno(fstatat(bin, name, ret, AT_SYMLINK_NOFOLLOW));
 }
 

@@ -28,14 +28,6 @@ static int64_t field_of(const char *text, const char *label, int base)
     return line ? (int64_t)strtoull(&line[strlen(label)], NULL, base) : -1;
 }
 
-static int read_head(int dir, const char *path, char head[HEAD_BYTES])
-{
-    AUTO_CLOSE int fd = or_errno(openat(dir, path, O_RDONLY | O_CLOEXEC));
-    int len = fd < 0 ? fd : or_errno(read(fd, head, HEAD_BYTES - 1));
-    head[len < 0 ? 0 : len] = '\0';
-    return len;
-}
-
 /* Those that say nothing of the host's processes or network. */
 static bool is_public(struct slice name)
 {
@@ -67,7 +59,7 @@ static bool is_closed(int process, struct slice entry)
     char filter[HEAD_BYTES];
     if (!slice_is(entry, "environ"))
         return slice_is(entry, "mem");
-    return read_head(process, "coredump_filter", filter) <= 0 ||
+    return file_read_head(process, "coredump_filter", filter, sizeof(filter)) <= 0 ||
            text_starts_with(filter, CLOSED_MEMORY_FILTER);
 }
 
@@ -77,7 +69,7 @@ static int open_of_process(const struct backend_state *state, int id, const char
     AUTO_FREE char *path = string_format("/proc/%d", id);
     AUTO_CLOSE int process = file_open(AT_FDCWD, path, O_PATH, 0, RESOLVE_NO_SYMLINKS);
     char status[HEAD_BYTES];
-    int r = process < 0 ? process : read_head(process, "status", status);
+    int r = process < 0 ? process : file_read_head(process, "status", status, sizeof(status));
     if (r == -EMFILE || r == -ENFILE || r == -ENOMEM)
         return r;
     struct slice entry = entry_of(rest);
@@ -142,7 +134,7 @@ int traced_find_file(const struct caller *caller, int number, int *ret_flags)
     int r = fd;
     if (fd >= 0 && ret_flags) {
         snprintf(path, sizeof(path), "/proc/%d/fdinfo/%d", caller_thread(caller), number);
-        r = read_head(AT_FDCWD, path, info);
+        r = file_read_head(AT_FDCWD, path, info, sizeof(info));
     }
     if (r < 0 || !caller_is_waiting(caller))
         return r == -ENOENT ? -EBADF : r < 0 ? r : -ESRCH;
@@ -152,7 +144,7 @@ int traced_find_file(const struct caller *caller, int number, int *ret_flags)
     /* On a layered file system, stat gives other numbers than these. */
     char own_info[HEAD_BYTES];
     snprintf(path, sizeof(path), "/proc/self/fdinfo/%d", fd);
-    if ((r = read_head(AT_FDCWD, path, own_info)) < 0)
+    if ((r = file_read_head(AT_FDCWD, path, own_info, sizeof(own_info))) < 0)
         return r;
     if (field_of(info, "\nmnt_id:", 10) != field_of(own_info, "\nmnt_id:", 10) ||
         field_of(info, "\nino:", 10) != field_of(own_info, "\nino:", 10))

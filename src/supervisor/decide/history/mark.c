@@ -18,9 +18,8 @@ struct content {
 /* Stays empty if it cannot be read. */
 static void read_boot_id(struct content *content)
 {
-    AUTO_CLOSE int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
-    if (read(fd, content->boot_id, sizeof(content->boot_id)) < 0)
-        content->boot_id[0] = '\0';
+    file_read_head(AT_FDCWD, "/proc/sys/kernel/random/boot_id", content->boot_id,
+                   sizeof(content->boot_id));
 }
 
 struct mark mark_beside(const char *history_path)
