@@ -106,8 +106,11 @@ int project_ask(const struct project_watch *project, const char *const *words, c
     return status < 0 ? status : WIFEXITED(status) ? WEXITSTATUS(status) : EXAMINER_FAILED;
 }
 
-static void survey(struct project_watch *project)
+/* Under its lock. Returns whether the survey is whole. */
+static bool survey(struct project_watch *project)
 {
+    if (project->is_surveyed)
+        return project->is_whole;
     AUTO_BUFFER struct buffer findings = buffer_with_limit(EXAMINER_OUTPUT_BYTES_MAX);
     const char *words[] = { "survey", project->root, project->outer, project->home, NULL };
     int status = project_ask(project, words, NULL, &findings);
@@ -119,14 +122,13 @@ static void survey(struct project_watch *project)
         log_warning("%s is read-only, because it could not be searched for git's hooks: %s. Its "
                     "untracked files are closed too, because a secret's name may link to any",
                     project->root, status < 0 ? strerror(-status) : "it is past a limit");
+    return project->is_whole;
 }
 
 bool project_survey(struct project_watch *project)
 {
     AUTO_LOCK(&project->survey_lock);
-    if (!project->is_surveyed)
-        survey(project);
-    return project->is_whole;
+    return survey(project);
 }
 
 enum role project_role(struct project_watch *project, const char *path, enum change change)
@@ -135,19 +137,15 @@ enum role project_role(struct project_watch *project, const char *path, enum cha
     if (!project_contains(project, path))
         return roles_find(&(struct roles){ 0 }, path, change);
     AUTO_LOCK(&project->survey_lock);
-    if (!project->is_surveyed)
-        survey(project);
-    return project->is_whole ? roles_find(&project->roles, path, change) : ROLE_HOOK;
+    return survey(project) ? roles_find(&project->roles, path, change) : ROLE_HOOK;
 }
 
 bool project_ignores_case(struct project_watch *project, const char *path)
 {
     if (!project_contains(project, path))
         return false;
-    if (!project_survey(project))
-        return true;
     AUTO_LOCK(&project->survey_lock);
-    return project->roles.ignores_case;
+    return !survey(project) || project->roles.ignores_case;
 }
 
 /* Packages bring files with such names, which are nobody's secrets. */
@@ -162,16 +160,16 @@ enum role project_linked_role(struct project_watch *project, const char *path, e
 {
     if (!path_is_beneath(path, project->root))
         return ROLE_NONE;
-    if (!project_survey(project))
+    AUTO_LOCK(&project->survey_lock);
+    if (!survey(project))
         return ROLE_TOKEN;
-    pthread_mutex_lock(&project->survey_lock);
+
     enum role role = roles_linked(&project->roles, path);
     if (followed && followed != role && role != ROLE_TOKEN) {
         role = followed;
         if (project->followed_link_count++ < FOLLOWED_LINKS_MAX)
             roles_note_linked(&project->roles, slice_of_string(path), role);
     }
-    pthread_mutex_unlock(&project->survey_lock);
     return role;
 }
 
