@@ -13,7 +13,7 @@ static void record(struct enforcer *enforcer, const struct decision_record *reco
                    enum approval approval)
 {
     telemetry_record_decision(enforcer->options.telemetry, record);
-    bool is_permit = record->cause == RECORD_PERMITTED;
+    bool is_permit = record->cause == CAUSE_PERMITTED;
     if (enforcer->feed.count == 0 ||
         (is_permit && !approval && record->request->action == ACTION_FS_READ))
         return;
@@ -21,11 +21,11 @@ static void record(struct enforcer *enforcer, const struct decision_record *reco
     operator_put_request(&body, record->request);
     message_put_number(&body, is_permit || record->is_unenforced);
     message_put_number(&body, approval);
-    operator_put_text(&body, is_permit                                ? ""
-                             : record->gate                           ? record->gate
-                             : record->rule_count > 0                 ? record->rule_ids[0]
-                             : record->cause == RECORD_INTERNAL_FAULT ? "<fault>"
-                                                                      : "<default-deny>");
+    operator_put_text(&body, is_permit                      ? ""
+                             : record->gate                 ? record->gate
+                             : record->rule_count > 0       ? record->rule_ids[0]
+                             : record->cause == CAUSE_FAULT ? "<fault>"
+                                                            : "<default-deny>");
     feed_publish(&enforcer->feed, NULL, OPERATOR_DECISION, &body);
 }
 
@@ -35,7 +35,6 @@ void enforcer_record_refusal(struct enforcer *enforcer, const struct request *re
     record(enforcer,
            &(struct decision_record){ .request = request,
                                       .details = details,
-                                      .cause = RECORD_ENFORCEMENT,
                                       .gate = refusal.gate,
                                       .reason = refusal.reason },
            APPROVAL_UNASKED);
@@ -44,14 +43,6 @@ void enforcer_record_refusal(struct enforcer *enforcer, const struct request *re
 void tell_decision(struct enforcer *enforcer, const struct question *question,
                    const struct held_decision *held)
 {
-    static const enum record_cause causes[] = {
-        [CAUSE_FAULT] = RECORD_INTERNAL_FAULT,
-        [CAUSE_NO_MATCH] = RECORD_NO_MATCH,
-        [CAUSE_FORBIDDEN] = RECORD_FORBIDDEN,
-        [CAUSE_PERMITTED] = RECORD_PERMITTED,
-        [CAUSE_CATALOG_AWAITED] = RECORD_POLICY_PENDING,
-        [CAUSE_NO_CATALOG] = RECORD_NO_MATCH,
-    };
     AUTO_FREE const char **ids = memory_zeroed(held->rule_count + 1, sizeof(const char *));
     for (size_t i = 0; i < held->rule_count; i++)
         ids[i] = held->rules[i]->name;
@@ -64,7 +55,7 @@ void tell_decision(struct enforcer *enforcer, const struct question *question,
            &(struct decision_record){
                .request = &request,
                .details = &question->details,
-               .cause = is_approved ? RECORD_PERMITTED : causes[held->cause],
+               .cause = is_approved ? CAUSE_PERMITTED : held->cause,
                .rule_ids = ids,
                .rule_count = is_approved ? 1 : held->rule_count,
                .description = (const char *)description,

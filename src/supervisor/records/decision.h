@@ -1,6 +1,7 @@
 /* What the record of a decision is made from. Everything is borrowed, and may hold any bytes. */
 #pragma once
 
+#include "policy/decide.h"
 #include "policy/request.h"
 
 /* What the record says beyond the request. Each member is optional. */
@@ -17,24 +18,14 @@ struct record_details {
     _Atomic uint64_t *read_count;
 };
 
-/* Why the effective verdict is what it is. Every cause but the last is a denial. */
-enum record_cause {
-    RECORD_INTERNAL_FAULT = 0,
-    RECORD_NO_MATCH,
-    RECORD_FORBIDDEN,
-    RECORD_POLICY_PENDING,
-    RECORD_ENFORCEMENT, /* one of Box's own checks refused */
-    RECORD_PERMITTED,
-};
-
 struct decision_record {
     const struct request *request;
     const struct record_details *details; /* may be NULL */
-    enum record_cause cause;
-    const char *const *rule_ids; /* the determining rules, by @id or else by assigned id */
+    enum decision_cause cause;            /* it does not count if there is a `gate` */
+    const char *const *rule_ids;          /* the determining rules, by @id or else by assigned id */
     size_t rule_count;
     const char *description; /* of the first of them; may be NULL */
-    const char *gate;        /* RECORD_ENFORCEMENT: which check refused, */
+    const char *gate;        /* if one of Box's own checks refused: which, */
     const char *reason;      /* and its text */
     const char *approval;    /* what came of asking the operator; or NULL */
     bool is_unenforced;      /* a denial that was only logged */

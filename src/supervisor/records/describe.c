@@ -17,13 +17,12 @@ static const struct {
     const char *name;
     const char *reason;
 } causes[] = {
-    [RECORD_INTERNAL_FAULT] = { "internal_fault",
-                                "the request could not be evaluated, so it was refused" },
-    [RECORD_NO_MATCH] = { "no_match", "no permit matched" },
-    [RECORD_FORBIDDEN] = { "forbidden", "a forbid rule matched" },
-    [RECORD_POLICY_PENDING] = { "policy_pending", "the complete policy bundle is not installed" },
-    [RECORD_ENFORCEMENT] = { "enforcement", NULL },
-    [RECORD_PERMITTED] = { "permitted", NULL },
+    [CAUSE_FAULT] = { "internal_fault", "the request could not be evaluated, so it was refused" },
+    [CAUSE_NO_MATCH] = { "no_match", "no permit matched" },
+    [CAUSE_FORBIDDEN] = { "forbidden", "a forbid rule matched" },
+    [CAUSE_PERMITTED] = { "permitted", NULL },
+    [CAUSE_CATALOG_AWAITED] = { "policy_pending", "the complete policy bundle is not installed" },
+    [CAUSE_NO_CATALOG] = { "no_match", "no permit matched" },
 };
 
 /* A query can hold a credential, and is never recorded. */
@@ -162,26 +161,32 @@ static void describe_subject(const struct request *request, const struct record_
     }
 }
 
-static void add_verdict(struct record *record, enum record_kind kind, enum record_cause cause)
+static void add_verdict(struct record *record, enum record_kind kind, const char *cause,
+                        const char *reason)
 {
     record->kind = kind;
     attribute_add(&record->attributes, POLICY_KEY("verdict"),
                   kind == RECORD_KIND_PERMIT ? "permit" : "deny");
-    attribute_add(&record->attributes, POLICY_KEY("cause"), causes[cause].name);
-    attribute_add(&record->attributes, POLICY_KEY("reason"), causes[cause].reason);
+    attribute_add(&record->attributes, POLICY_KEY("cause"), cause);
+    attribute_add(&record->attributes, POLICY_KEY("reason"), reason);
 }
 
-static void add_gate(struct buffer *list, const char *gate, const char *reason)
+static void add_gate(struct record *record, enum record_kind kind, const char *gate,
+                     const char *reason)
 {
-    AUTO_FREE char *rule = string_format("enforcement:%s", gate ?: "");
-    attribute_add(list, POLICY_KEY("reason"), reason);
-    attribute_add(list, POLICY_KEY("rule"), rule);
+    AUTO_FREE char *rule = string_format("enforcement:%s", gate);
+    add_verdict(record, kind, "enforcement", reason);
+    attribute_add(&record->attributes, POLICY_KEY("rule"), rule);
 }
 
-static void add_rules(struct buffer *list, const struct decision_record *decision)
+static void add_rules(struct record *record, const struct decision_record *decision)
 {
+    add_verdict(record,
+                decision->cause == CAUSE_PERMITTED ? RECORD_KIND_PERMIT : RECORD_KIND_DENIAL,
+                causes[decision->cause].name, causes[decision->cause].reason);
+    struct buffer *list = &record->attributes;
     bool has_rule = decision->rule_count > 0 &&
-                    (decision->cause == RECORD_PERMITTED || decision->cause == RECORD_FORBIDDEN);
+                    (decision->cause == CAUSE_PERMITTED || decision->cause == CAUSE_FORBIDDEN);
     attribute_add(list, POLICY_KEY("rule"), has_rule ? decision->rule_ids[0] : "<default-deny>");
     if (has_rule && decision->description && *decision->description)
         attribute_add(list, POLICY_KEY("description"), decision->description);
@@ -209,17 +214,14 @@ void describe_decision(const struct decision_record *decision, struct record *re
     struct buffer *list = &record->attributes;
 
     describe_subject(decision->request, details, record);
-    add_verdict(record,
-                decision->cause == RECORD_PERMITTED ? RECORD_KIND_PERMIT : RECORD_KIND_DENIAL,
-                decision->cause);
-    if (decision->cause == RECORD_ENFORCEMENT)
-        add_gate(list, decision->gate, decision->reason ?: "");
+    if (decision->gate)
+        add_gate(record, RECORD_KIND_DENIAL, decision->gate, decision->reason ?: "");
     else
-        add_rules(list, decision);
+        add_rules(record, decision);
     attribute_add(list, POLICY_KEY("approval"), decision->approval);
     if (decision->is_unenforced)
         attribute_add_boolean(list, POLICY_KEY("enforced"), false);
-    record->failed = decision->cause == RECORD_INTERNAL_FAULT;
+    record->failed = !decision->gate && decision->cause == CAUSE_FAULT;
     if (record->failed)
         attribute_add(list, "error.type", POLICY_KEY("evaluation_error"));
     add_request_id(list, BOX_KEY_PREFIX "request.id", details->request_id);
@@ -229,8 +231,7 @@ void describe_decision(const struct decision_record *decision, struct record *re
 void describe_native_egress(const char *label, struct record *record)
 {
     add_identity(record, "egress:native", "egress", label);
-    add_verdict(record, RECORD_KIND_PERMIT, RECORD_ENFORCEMENT);
-    add_gate(&record->attributes, "native-egress", NULL);
+    add_gate(record, RECORD_KIND_PERMIT, "native-egress", NULL);
 }
 
 void describe_control(const char *operation, const char *subject, const char *detail,

@@ -109,7 +109,7 @@ void telemetry_record_decision(struct telemetry *telemetry, const struct decisio
     if (!telemetry)
         return;
     bool is_routine = decision->request->action == ACTION_FS_READ &&
-                      decision->cause == RECORD_PERMITTED && !decision->approval;
+                      decision->cause == CAUSE_PERMITTED && !decision->approval;
     if (is_routine && !telemetry->keeps_every_decision && absorb_read(telemetry, decision))
         return;
     const char *traceparent = decision->details ? decision->details->traceparent : NULL;

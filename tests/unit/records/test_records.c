@@ -45,7 +45,7 @@ static void record_decision(struct decision_record decision)
 
 static void record_denial(struct request request, struct record_details details)
 {
-    record_decision((struct decision_record){ &request, &details, .cause = RECORD_NO_MATCH });
+    record_decision((struct decision_record){ &request, &details, .cause = CAUSE_NO_MATCH });
 }
 
 static const char *member(const json_t *object, const char *key)
@@ -128,14 +128,14 @@ static void explains_each_cause(void **state)
 {
     (void)state;
     static const struct {
-        enum record_cause cause;
-        const char *severity, *rule, *reason, *description, *status;
+        enum decision_cause cause;
+        const char *gate, *severity, *rule, *reason, *description, *status;
     } cases[] = {
-        { RECORD_PERMITTED, "permit", "one", "absent", "why", "absent" },
-        { RECORD_FORBIDDEN, "deny", "one", "a forbid rule matched", "why", "absent" },
-        { RECORD_NO_MATCH, "deny", "<default-deny>", "no permit matched", "absent", "absent" },
-        { RECORD_ENFORCEMENT, "deny", "enforcement:egress", "no route", "absent", "absent" },
-        { RECORD_INTERNAL_FAULT, "deny", "<default-deny>",
+        { CAUSE_PERMITTED, NULL, "permit", "one", "absent", "why", "absent" },
+        { CAUSE_FORBIDDEN, NULL, "deny", "one", "a forbid rule matched", "why", "absent" },
+        { CAUSE_NO_MATCH, NULL, "deny", "<default-deny>", "no permit matched", "absent", "absent" },
+        { CAUSE_FAULT, "egress", "deny", "enforcement:egress", "no route", "absent", "absent" },
+        { CAUSE_FAULT, NULL, "deny", "<default-deny>",
           "the request could not be evaluated, so it was refused", "absent",
           "policy evaluation failed" },
     };
@@ -143,7 +143,7 @@ static void explains_each_cause(void **state)
     const char *rules[] = { "one", "two" };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         record_decision((struct decision_record){ &request, NULL, cases[i].cause, rules, 2, "why",
-                                                  "egress", "no route", NULL, false });
+                                                  cases[i].gate, "no route", NULL, false });
         assert_string_equal(member(log_record, "severityText"), cases[i].severity);
         assert_string_equal(text_of(POLICY_KEY("verdict")), cases[i].severity);
         assert_string_equal(text_of(POLICY_KEY("rule")), cases[i].rule);

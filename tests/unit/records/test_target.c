@@ -76,7 +76,7 @@ static void deny(struct telemetry *telemetry)
 {
     struct request request = { ACTION_FS_READ, .fs = { .path = "/a" } };
     telemetry_record_decision(telemetry,
-                              &(struct decision_record){ &request, .cause = RECORD_NO_MATCH });
+                              &(struct decision_record){ &request, .cause = CAUSE_NO_MATCH });
 }
 
 /* Unlike a denial, it waits for its batch. */
@@ -84,7 +84,7 @@ static void permit_change(struct telemetry *telemetry)
 {
     struct request request = { ACTION_FS_WRITE, .fs = { .path = "/a" } };
     telemetry_record_decision(telemetry,
-                              &(struct decision_record){ &request, .cause = RECORD_PERMITTED });
+                              &(struct decision_record){ &request, .cause = CAUSE_PERMITTED });
 }
 
 static void *deny_many(void *telemetry)
