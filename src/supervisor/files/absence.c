@@ -11,7 +11,6 @@
 #include "supervisor/files/denials.h"
 #include "supervisor/files/judge.h"
 #include "supervisor/files/mounts.h"
-#include "supervisor/files/own_fd.h"
 #include "supervisor/files/permits.h"
 #include "supervisor/records/keys.h"
 #include "supervisor/records/telemetry.h"

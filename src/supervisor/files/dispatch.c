@@ -3,7 +3,6 @@
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
-#include "lib/base/file.h"
 #include "supervisor/files/calls.h"
 #include "supervisor/files/denials.h"
 #include "supervisor/files/names.h"

@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 
 #include "lib/base/file.h"
-#include "lib/base/memory.h"
 #include "lib/sys/thread.h"
 #include "supervisor/files/own_fd.h"
 #include "supervisor/project/state.h"

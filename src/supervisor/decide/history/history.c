@@ -4,7 +4,6 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/sys/thread.h"
 #include "policy/temporal/table.h"
