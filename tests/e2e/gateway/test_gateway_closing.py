@@ -16,6 +16,9 @@ CLOSINGS = {
     "forbid request": PERMIT_NETWORK + f'@id("shut") forbid(action == {REQUEST}) when {SEEN};',
     "permit lapses": f"permit(action == {REQUEST}); permit(action == {CONNECT}) unless {SEEN};",
 }
+CLOSINGS["permit lapses beside another host's budget"] = CLOSINGS["permit lapses"] + f"""
+    permit(action == {CONNECT}) when {{ context.input.host == "other.test" }}
+    when temporal {{ count_within(1h, {CONNECT}::request{{}}) < 100 }};"""
 CLIENT = """
     import http.client, os, urllib.parse
     proxy = urllib.parse.urlsplit(os.environ["HTTPS_PROXY"])
@@ -69,7 +72,7 @@ def test_an_upload_and_an_idle_tunnel_end_with_the_network(box, bodies, closing)
     """)
     whole, cut, idle = result.stdout.splitlines()
     assert (whole, idle) == ("200", "403") and cut.startswith("403"), result.stderr
-    assert ("[default-deny]" if closing == "permit lapses" else "[policy: shut]") in cut
+    assert ("[default-deny]" if "lapses" in closing else "[policy: shut]") in cut
     assert [bodies.get(timeout=TIMEOUT) for _ in range(2)] == [b"data", b""]
 
 
