@@ -30,7 +30,7 @@ static int install_copy(int bin, const char *name, const char *shim, struct stat
 static int install(int bin, const char *shim, const struct strings *names)
 {
     AUTO_STRINGS struct strings present = { 0 };
-    struct stat copy, status;
+    struct stat copy = { 0 }, status;
     int r = install_copy(bin, names->items[0], shim, &copy);
     if (r == 0)
         r = directory_list(bin, &present);
