@@ -237,10 +237,26 @@ static int announce_other_names(struct restoration *job)
     return r;
 }
 
+/* The user may have removed one since, or have put the file in one that the run made. */
+static void make_folders_above(const struct restoration *job, const char *path)
+{
+    size_t start = path[0] == '/' ? strlen(job->survey->run.repository) : 0;
+    for (const char *slash = &path[start]; *slash && (slash = strchr(slash + 1, '/'));) {
+        AUTO_FREE char *folder = string_copy_n(path, (size_t)(slash - path));
+        AUTO(spot_done) struct spot spot = spot_find(job->survey, folder);
+        if (spot.file == -ENOENT && announce(job, JOURNAL_SETS, folder, spot.file) == 0)
+            mkdirat(spot.parent, spot.name, 0777);
+    }
+}
+
 static int bring_back(struct restoration *job, const struct past_path *entry)
 {
     const struct survey *survey = job->survey;
     AUTO(spot_done) struct spot spot = spot_find(survey, entry->path);
+    if (spot.parent == -ENOENT) {
+        make_folders_above(job, entry->path);
+        spot = spot_find(survey, entry->path);
+    }
     int r = spot.parent < 0 ? spot.parent : announce(job, JOURNAL_SETS, entry->path, spot.file);
     if (r == 0 && !can_stay(entry) && (r = make(job, entry, &spot)) == 0)
         spot_look(&spot);

@@ -98,6 +98,31 @@ def test_paths_choose_a_part_and_its_folders(project):
     assert sorted(os.listdir(project.path / "src/deep")) == ["one", "two"]
 
 
+def test_a_file_comes_back_into_a_folder_that_the_user_has_removed(project):
+    for name in "gone/deep/file", "kept/file":
+        project.write(name, name)
+    before = describe(project.path)
+    project.run("rm gone/deep/file kept/file")
+    os.removedirs(project.path / "gone/deep")
+    after = describe(project.path)
+    project.undo()
+    assert describe(project.path) == before
+    project.undo("--run", "2")
+    assert describe(project.path) == after
+
+
+@pytest.mark.parametrize("change", ["mv made other", "rm -r made"])
+def test_the_users_file_in_a_folder_that_the_run_made_comes_back(project, change):
+    script = f"mkdir made; touch made/boxs; echo; read _; {change}"
+    with project.start(script, stdin=subprocess.PIPE) as run:
+        run.stdout.readline()
+        project.write("made/mine", "mine")
+        run.communicate("\n")
+    project.undo()
+    assert [path.read_text() for path in project.path.glob("[mo]*/*")] == ["mine"]
+    assert os.listdir(project.path / "made") == ["mine"]
+
+
 def test_runs_are_listed_and_undone_in_turn(project):
     project.write(".env", "KEY=1\n")
     states = [describe(project.path)]
