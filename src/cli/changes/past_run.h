@@ -66,6 +66,12 @@ int past_run_choose(const struct shelf *shelf, const char *word, enum past_run_p
 int past_run_parse(struct past_run *run, struct error *err) MUST_CHECK;
 void past_run_done(struct past_run *run);
 
+static inline bool time_is_before(struct timespec time, int64_t ns)
+{
+    time_t seconds = ns / 1000000000;
+    return time.tv_sec != seconds ? time.tv_sec < seconds : time.tv_nsec < ns % 1000000000;
+}
+
 struct past_path *past_run_find(const struct past_run *run, const char *path);
 /* Whether `now` is what the run left at the entry's path. */
 bool past_run_left(const struct past_run *run, const struct past_path *entry,

@@ -30,8 +30,7 @@ static bool is_object(const char *path, const char *git_folder)
 
 static bool is_since_start(const struct past_run *run, struct timespec time)
 {
-    time_t start = run->start_ns / 1000000000;
-    return time.tv_sec != start ? time.tv_sec > start : time.tv_nsec >= run->start_ns % 1000000000;
+    return !time_is_before(time, run->start_ns);
 }
 
 /* Whether a file that was written since the run began will outlast the undo. */

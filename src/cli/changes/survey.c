@@ -87,7 +87,8 @@ static void add_later_run(struct survey *survey, int64_t number)
     *ARRAY_APPEND(survey->folders, survey->folder_count) =
         (struct content_folder){ run_folder_open(survey->shelf.folder, number),
                                  head.undone_run != 0 };
-    bool is_related = head.undone_run == survey->run.number;
+    bool is_related =
+        head.undone_run == survey->run.number || (head.undone_run && !survey->run.has_ended);
     for (size_t i = 0; i < survey->undo_count; i++)
         is_related |= head.undone_run == survey->undos[i].number;
     if (!is_related)
@@ -150,14 +151,16 @@ struct past_path *survey_find_live(const struct survey *survey, const struct fil
     return node ? *(struct past_path **)node : NULL;
 }
 
-/* An undo that was cut off may have left a path half done. One that was taken back has given it
- * a new ctime, which is all that counts where the run's end is not known. */
+/* An undo that was cut off may have left a path half done. Where the run's end is not known, a
+ * file's ctime dates it, but any other undo renews that and puts only the mtime back. */
 static bool is_newer(const struct survey *survey, const struct past_path *entry)
 {
+    bool may_be_put_back =
+        !entry->has_after && time_is_before(entry->now.modified, survey->run.end.time_ns);
     for (size_t i = 0; i < survey->undo_count; i++) {
         const struct past_run *undo = &survey->undos[i];
         const struct past_path *undone = past_run_find(undo, entry->path);
-        if (undone && (undo->undone_run == survey->run.number || !entry->has_after) &&
+        if (undone && (undo->undone_run == survey->run.number || may_be_put_back) &&
             past_run_left(undo, undone, &entry->now))
             return false;
     }

@@ -19,7 +19,7 @@ struct survey {
     struct strings chosen;          /* relative to the workspace; none means all */
     struct content_folder *folders; /* this run's, then the later ones' */
     size_t folder_count;
-    struct past_run *undos; /* of this run, and of those */
+    struct past_run *undos; /* of this run, and of those; all later ones if it was killed */
     size_t undo_count;
     void *live; /* a tree of search.h: the entries that have a regular file now, by its inode */
 };

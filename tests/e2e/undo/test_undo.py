@@ -214,15 +214,36 @@ def test_an_undo_that_is_killed_can_be_run_again(project):
     assert describe(project.path) == before
 
 
-def test_a_later_change_is_told_from_those_of_a_killed_run(project):
+def kill_a_run(project):
+    """Returns once a change is surely later than the run."""
     with project.start("echo box | tee a.txt > made; echo; read _", stdin=subprocess.PIPE) as run:
         run.stdout.readline()
         run.kill()
     entries = project.box.box_dir / "private/journal/1/entries"
-    surely_later = entries.stat().st_ctime + 1.1
-    wait_until(lambda: project.write("a.txt", "mine").stat().st_ctime > surely_later)
+    wait_until(lambda: project.write("clock", "x").stat().st_mtime > entries.stat().st_ctime + 1.1)
+
+
+def test_a_later_change_is_told_from_those_of_a_killed_run(project):
+    kill_a_run(project)
+    project.write("a.txt", "mine")
     assert "killed" in project.verb("runs").stdout
     assert "left alone: a.txt" in project.undo(status=1).stderr
+    assert not (project.path / "made").exists()
+
+    project.undo("--force")
+    project.undo("--run", "3")
+    project.undo("--run", "2")
+    assert "left alone: a.txt" in project.undo(status=1).stderr
+    assert (project.path / "a.txt").read_text() == "mine"
+    assert not (project.path / "made").exists()
+
+
+def test_a_killed_run_is_undone_after_the_run_that_followed_it(project):
+    kill_a_run(project)
+    project.run("echo later > a.txt; mv made moved")
+    project.undo()
+    project.undo("--run", "1")
+    assert (project.path / "a.txt").read_text() == "hello\n"
     assert not (project.path / "made").exists()
 
 
