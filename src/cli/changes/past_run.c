@@ -111,6 +111,16 @@ static bool parse_after(struct past_run *run, struct slice rest)
     return true;
 }
 
+static bool parse_moved(struct past_run *run, struct slice rest)
+{
+    int64_t n[2];
+    if (!take_numbers(&rest, n, ARRAY_LEN(n)) || (uint64_t)n[0] >= run->path_count ||
+        (uint64_t)n[1] >= run->path_count)
+        return false;
+    run->paths[n[0]].origin = run->paths[n[1]].path;
+    return true;
+}
+
 static bool parse_record(struct record_parser *parser, struct slice record)
 {
     struct past_run *run = parser->run;
@@ -122,6 +132,8 @@ static bool parse_record(struct record_parser *parser, struct slice record)
         return parse_before(parser, record);
     if (slice_is(word, RECORD_AFTER))
         return parse_after(run, record);
+    if (slice_is(word, RECORD_MOVED))
+        return parse_moved(run, record);
     if (slice_is(word, RECORD_GIVEN_UP)) {
         strings_add(&run->given_up, text);
         return is_beneath_workspace(text);

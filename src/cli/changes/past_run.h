@@ -23,6 +23,7 @@ bool shelf_is_in_use(const struct shelf *shelf);
 struct past_path {
     const char *path; /* with no name that is empty, `.` or `..`; or just "." */
     const char *link, *extended, *command;
+    const char *origin; /* the first path of a file that the run moved or linked here, or NULL */
     struct file_state before;
     struct file_state after; /* only its inode, mode, size and time of change */
     bool has_after, is_from_outside, has_new_attributes, is_given_up;

@@ -208,35 +208,21 @@ static bool was_left_as_found(const struct past_path *entry)
            (!before->mode || S_ISDIR(before->mode) || has_same_stamp(before, &entry->after));
 }
 
-static int compare_stamps(const void *a, const void *b)
-{
-    const struct file_state *x = a, *y = b;
-    return x->size != y->size ? (x->size > y->size) - (x->size < y->size)
-                              : memcmp(&x->modified, &y->modified, sizeof(x->modified));
-}
-
 /* A file that is only moved is not copied. If the user then edits it, it cannot come back, and so
- * it must not be removed from where it went. A save may have replaced its inode, but the run's end
- * still noted its size and time, unless the save came first. */
+ * it must not be removed from where it went. If a save has replaced its inode, that may be any
+ * place that the run moved it to. */
 static void find_remnants(struct survey *survey)
 {
     const struct past_run *run = &survey->run;
-    void *replaced = NULL;
     for (size_t i = 0; i < run->path_count; i++) {
-        const struct past_path *entry = &run->paths[i];
+        struct past_path *entry = &run->paths[i];
         struct past_path *live = entry->is_lost ? survey_find_live(survey, &entry->before) : NULL;
         if (live)
             live->is_remnant = true;
-        else if (entry->is_lost)
-            tsearch(&entry->before, &replaced, compare_stamps);
+        const struct past_path *origin = entry->origin ? past_run_find(run, entry->origin) : NULL;
+        entry->is_remnant |= origin && origin->is_lost && S_ISREG(entry->now.mode) &&
+                             !survey_find_live(survey, &origin->before);
     }
-    for (size_t i = 0; replaced && i < run->path_count; i++) {
-        struct past_path *entry = &run->paths[i];
-        entry->is_remnant |= entry->is_newer && S_ISREG(entry->now.mode) &&
-                             (entry->is_from_outside || !entry->has_after ||
-                              tfind(&entry->after, &replaced, compare_stamps));
-    }
-    tdestroy(replaced, memory_leave);
 }
 
 void survey_take(struct survey *survey, survey_visitor *visit, void *context)

@@ -36,6 +36,8 @@
 #define RECORD_EXTENDED "extended" /* the attributes of the next entry; see extended.h */
 #define RECORD_BEFORE "before"     /* an entry: a file_state and a path */
 #define RECORD_GIVEN_UP "given-up"
+#define RECORD_MOVED \
+    "moved" /* the indexes of a file's new entry, and of the one that it had first */
 /* An entry's index, whether it was changed from outside, its mode, size and mtime; and optionally
  * its inode, and whether its attributes were changed. */
 #define RECORD_AFTER "after"

@@ -68,6 +68,17 @@ static void add_command(struct buffer *records, pid_t author)
     record_add(records, RECORD_COMMAND, text);
 }
 
+static int store(struct journal *journal, const struct buffer *records)
+{
+    int r = ticker_start(&journal->pulse);
+    if (r < 0 || (r = room_take(journal, records->len)) < 0)
+        return r;
+    r = journal_append(journal, records);
+    if (r < 0)
+        journal->bytes -= records->len;
+    return r;
+}
+
 static int store_entry(struct journal *journal, pid_t author, const char *path, int file,
                        const struct file_state *state, const char *extended)
 {
@@ -88,15 +99,10 @@ static int store_entry(struct journal *journal, pid_t author, const char *path, 
     buffer_append_string(&records, RECORD_BEFORE " ");
     file_state_write(&records, state);
     buffer_append(&records, path, strlen(path) + 1);
-    if (r < 0 || (r = ticker_start(&journal->pulse)) < 0 ||
-        (r = room_take(journal, records.len)) < 0)
+    if (r < 0 || (r = store(journal, &records)) < 0)
         return r;
-    r = journal_append(journal, &records);
-    if (r < 0)
-        journal->bytes -= records.len;
-    else
-        journal->author = author;
-    return r;
+    journal->author = author;
+    return 0;
 }
 
 static int add_entry(struct journal *journal, pid_t author, const char *path, int file,
@@ -122,6 +128,7 @@ static int add_entry(struct journal *journal, pid_t author, const char *path, in
     char *texts = (char *)(entry + 1);
     *entry = (struct kept_path){ .path = memcpy(texts, path, size),
                                  .before = *before,
+                                 .index = journal->entry_count,
                                  .extended_hash = hash_bytes(0, slice_of_string(extended)),
                                  .extended = memcpy(&texts[size], shared, shared_size) };
     *ARRAY_APPEND(journal->entries, journal->entry_count) = entry;
@@ -214,6 +221,19 @@ static void carry(struct journal *journal, struct journal_change *change, const 
         *ARRAY_APPEND(change->carried, change->carried_count) = entry;
 }
 
+/* This goes by names, since an editor outside may give the file another inode at any time. */
+static int note_origin(struct journal *journal, const char *old_path, const char *new_path)
+{
+    const struct kept_path *from = find_entry(journal, relative(journal, old_path));
+    struct kept_path *to = find_entry(journal, relative(journal, new_path));
+    if (!from || !to || (!from->origin && !from->first))
+        return 0;
+    to->origin = from->origin ?: from;
+    AUTO_BUFFER struct buffer record = buffer_with_limit(KIB);
+    buffer_printf(&record, RECORD_MOVED " %zu %zu%c", to->index, to->origin->index, '\0');
+    return store(journal, &record);
+}
+
 static int keep_transfer(struct journal *journal, struct journal_change *change,
                          struct journal_name from, struct journal_name to, unsigned depth);
 
@@ -254,7 +274,7 @@ static int keep_transfer(struct journal *journal, struct journal_change *change,
         (r = hold(journal, change, to, &replaced)) < 0)
         return r;
     if (!S_ISDIR(moved.mode))
-        return leaves ? copy(journal, from.file, &moved) : 0;
+        return leaves ? copy(journal, from.file, &moved) : note_origin(journal, from.path, to.path);
     /* Even a tree that was given up can hold what the run has moved there. */
     return change->effect == JOURNAL_MOVES ? keep_children(journal, change, from, to, depth) : 0;
 }

@@ -22,6 +22,8 @@ struct kept_path {
     /* For a regular file: the first entry of its inode, which stands for the content. */
     struct kept_path *first;
     bool is_held, is_copied, has_other_entries;
+    size_t index;
+    const struct kept_path *origin; /* where the last old file that was moved here came from */
 
     /* What the box's own latest change left here. Anything else at the end came from outside. */
     uint64_t turn, left_inode;

@@ -72,6 +72,24 @@ def test_a_moved_file_that_the_user_has_edited_is_never_removed(project, when, w
     assert not (project.path / "lib").exists()
 
 
+@pytest.mark.parametrize("ending, place", [("sed -i s/x/y/ lib/*", "lib"), ("mv lib last", "last"),
+                                           ("echo; read _", "lib")],
+                         ids=["edits", "moves", "is killed"])
+def test_a_moved_file_that_the_user_saves_stays_whatever_the_run_does_next(project, ending, place):
+    for name in "src/edited", "src/plain":
+        project.write(name, name)
+    with project.start(f"mv src lib; echo; read _; {ending}", stdin=subprocess.PIPE) as run:
+        run.stdout.readline()
+        edit(project, "lib/edited", "by replacing")
+        print(file=run.stdin, flush=True)
+        if run.stdout.readline():
+            run.kill()
+        run.communicate()
+    assert f"{place}/edited: it may be all that is left" in project.undo("--force", status=1).stderr
+    assert (project.path / place / "edited").read_text() == "mine"
+    assert [os.listdir(project.path / name) for name in ("src", place)] == [["plain"], ["edited"]]
+
+
 COMMIT = "echo new > b.txt; git add b.txt; git commit -qm Second"
 
 
