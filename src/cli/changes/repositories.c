@@ -2,10 +2,14 @@
 
 #include <fts.h>
 
+#include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/memory.h"
 #include "lib/base/path.h"
+#include "lib/base/string_set.h"
 #include "lib/base/text.h"
+
+#define PACKED_REFS_BYTES_MAX (1024 * MIB)
 
 /* The outermost git directory that holds `path` or is it, or NULL. */
 static char *git_folder_of(const struct past_run *run, const char *path)
@@ -53,6 +57,48 @@ static bool keeps_later_file(const struct past_run *run, const char *git_folder,
     return keeps;
 }
 
+/* Adds the names in the `packed-refs` at `path`, if that was written outside the run. */
+static void list_later_packed(const struct survey *survey, const char *path,
+                              struct string_set *refs)
+{
+    const struct past_path *entry = past_run_find(&survey->run, path);
+    struct file_state state;
+    AUTO_CLOSE int file = file_state_find(survey->workspace, path, &state);
+    if (file < 0 || !(entry ? entry->is_newer : is_since_start(&survey->run, state.modified)))
+        return;
+    AUTO_CLOSE int fd = file_reopen_to_read(file);
+    AUTO_BUFFER struct buffer text = buffer_with_limit(PACKED_REFS_BYTES_MAX);
+    if (fd < 0 || file_read_all(fd, &text) < 0)
+        return;
+    for (struct slice rest = buffer_slice(&text), line; slice_take_until(&rest, '\n', &line);) {
+        slice_take_field(&line, ' ');
+        AUTO_FREE char *name = string_copy_n((const char *)line.ptr, line.len);
+        string_set_add(refs, name);
+    }
+}
+
+/* A branch that was packed after the run has no file of its own, just as the run may have left it.
+ * Its old file would hide the packed value, and so the commits that were made since. */
+static void mark_packed_refs(const struct survey *survey, const char *git_folder,
+                             struct past_path *first, const struct past_path *end)
+{
+    AUTO_FREE char *listed = string_copy("");
+    AUTO(string_set_done) struct string_set refs = { 0 };
+    for (struct past_path *entry = first; entry < end; entry++) {
+        const char *name = strstr(&entry->path[strlen(git_folder)], "/refs/");
+        if (!name || entry->now.mode)
+            continue;
+        AUTO_FREE char *path =
+            string_format("%.*s/packed-refs", (int)(name - entry->path), entry->path);
+        if (!text_equal(path, listed)) {
+            string_set_done(&refs);
+            list_later_packed(survey, path, &refs);
+            string_replace(&listed, take_ptr(&path));
+        }
+        entry->is_newer |= string_set_has(&refs, &name[1]);
+    }
+}
+
 static void spare(const struct past_run *run, const char *git_folder, struct past_path *first,
                   const struct past_path *end, bool is_forced)
 {
@@ -83,7 +129,9 @@ void repositories_spare_objects(struct survey *survey, bool is_forced)
         AUTO_FREE char *git_folder = git_folder_of(run, first->path);
         while (git_folder && i < run->path_count && path_is_within(run->paths[i].path, git_folder))
             i++;
-        if (git_folder)
-            spare(run, git_folder, first, &run->paths[i], is_forced);
+        if (!git_folder)
+            continue;
+        mark_packed_refs(survey, git_folder, first, &run->paths[i]);
+        spare(run, git_folder, first, &run->paths[i], is_forced);
     }
 }

@@ -4,5 +4,6 @@
 
 #include "cli/changes/survey.h"
 
-/* Takes back the choice of such objects, and says so. Call it after survey_take(). */
+/* Takes back the choice of such objects, and says so. Also marks the refs that were packed outside
+ * the run as newer. Call it after survey_take(). */
 void repositories_spare_objects(struct survey *survey, bool is_forced);

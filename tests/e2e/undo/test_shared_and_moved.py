@@ -106,6 +106,17 @@ def test_a_repository_that_was_used_since_keeps_the_objects_that_it_needs(projec
     assert ("has been used outside the run" in result.stderr) != is_all_undone
 
 
+def test_a_branch_that_the_user_has_moved_and_packed_keeps_their_commit(project):
+    git(project.box, "branch", "deleted")
+    project.run("git gc -q; git branch -D deleted")
+    git(project.box, "commit", "--allow-empty", "-mMine")
+    git(project.box, "gc")
+    assert "left alone: .git/refs/heads/main:" in project.undo(status=1).stderr
+    assert git(project.box, "log", "--format=%s") == "Mine\nFirst\n"
+    assert git(project.box, "log", "--format=%s", "deleted") == "First\n"
+    git(project.box, "fsck")
+
+
 def test_a_repository_that_nobody_else_has_used_is_wholly_undone(project):
     before = describe(project.path)
     project.run(f"{COMMIT}; git init -q sub; cd sub; {COMMIT}")
