@@ -105,6 +105,16 @@ static int store_entry(struct journal *journal, pid_t author, const char *path, 
     return 0;
 }
 
+/* A file that its owner cannot read needs a chmod first, and `file` may be on a read-only mount. */
+static char *describe_attributes(const struct journal *journal, const char *path, int file,
+                                 const struct file_state *now)
+{
+    struct file_state found;
+    AUTO_CLOSE int own =
+        now->mode & S_IRUSR ? -1 : file_state_find(journal->workspace, path, &found);
+    return extended_describe(own >= 0 && is_same_object(&found, now) ? own : file);
+}
+
 static int add_entry(struct journal *journal, pid_t author, const char *path, int file,
                      const struct file_state *now)
 {
@@ -116,7 +126,7 @@ static int add_entry(struct journal *journal, pid_t author, const char *path, in
     }
     const struct file_state *before = first ? &first->before : now;
     AUTO_FREE char *extended = first       ? string_copy(first->extended)
-                               : now->mode ? extended_describe(file)
+                               : now->mode ? describe_attributes(journal, path, file, now)
                                            : string_copy("");
     int r = store_entry(journal, author, path, file, before, extended);
     if (r < 0)

@@ -279,6 +279,17 @@ os.setxattr("opened", "system.posix_acl_access", bytes.fromhex("{acl.hex()}"))'"
     assert (describe(project.path), paths[0].parent.stat().st_uid) == (before, owner)
 
 
+def test_the_attributes_of_what_cannot_be_read_come_back(project):
+    for name, mode in ("closed", 0o300), ("open", 0o700):
+        (project.path / name).mkdir()
+        os.setxattr(project.path / name, "user.tag", b"mine")
+        (project.path / name).chmod(mode)
+    before = describe(project.path)
+    project.run("rmdir closed open")
+    project.undo()
+    assert describe(project.path) == before
+
+
 def test_a_path_may_reach_the_workspace_through_a_link_but_follows_none_in_it(project):
     link = project.box.root / "link"
     link.symlink_to(project.path)
