@@ -260,13 +260,12 @@ struct past_path *past_run_find(const struct past_run *run, const char *path)
 bool past_run_left(const struct past_run *run, const struct past_path *entry,
                    const struct file_state *now)
 {
-    bool has_stamp = now->mode && !S_ISDIR(now->mode);
     if (!run->has_ended && !entry->has_after)
-        return !has_stamp || now->changed_ns <= run->end.time_ns;
+        return !has_stamp(now) || now->changed_ns <= run->end.time_ns;
     /* It lay in a directory that the run had closed. */
     if (!entry->has_after)
-        return !has_stamp || now->changed_ns <= run->end.time_ns ||
+        return !has_stamp(now) || now->changed_ns <= run->end.time_ns ||
                now->modified.tv_sec <= run->end.time_ns / 1000000000;
     return !entry->is_from_outside && now->mode == entry->after.mode &&
-           (!has_stamp || has_same_stamp(now, &entry->after));
+           (!has_stamp(now) || has_same_stamp(now, &entry->after));
 }

@@ -205,7 +205,7 @@ static bool was_left_as_found(const struct past_path *entry)
 {
     const struct file_state *before = &entry->before;
     return entry->has_after && entry->after.mode == before->mode && !entry->has_new_attributes &&
-           (!before->mode || S_ISDIR(before->mode) || has_same_stamp(before, &entry->after));
+           (!has_stamp(before) || has_same_stamp(before, &entry->after));
 }
 
 /* A file that is only moved is not copied. If the user then edits it, it cannot come back, and so
@@ -251,7 +251,7 @@ void survey_take(struct survey *survey, survey_visitor *visit, void *context)
         entry->content_differs = content_differs(survey, entry);
         entry->attributes_differ = attributes_differ(survey, entry);
         entry->differs = is_more_than_touched(entry) || is_relinked(entry) || entry->is_hidden ||
-                         (S_ISREG(entry->now.mode) && !has_same_stamp(&entry->before, &entry->now));
+                         (has_stamp(&entry->now) && !has_same_stamp(&entry->before, &entry->now));
         entry->is_lost = entry->content_differs && S_ISREG(entry->before.mode) &&
                          old_content_source(survey, entry) == CONTENT_LOST;
     }

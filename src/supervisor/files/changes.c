@@ -21,7 +21,7 @@ static bool find_effect(const struct operation *operation, enum journal_effect *
         case FS_WRITE_CONTENT:
             *ret = JOURNAL_WRITES;
             /* Writing to a FIFO or a socket changes nothing that could be put back. */
-            return target->fd < 0 || target_is(target, S_IFREG);
+            return target->fd < 0 || target_is(target, S_IFREG) || target_is(target, S_IFLNK);
         case FS_CREATE_DIR:
         case FS_SET_PERMISSIONS:
         case FS_SYMLINK:

@@ -77,6 +77,12 @@ static inline bool is_same_object(const struct file_state *a, const struct file_
            a->born_ns == b->born_ns;
 }
 
+/* Whether its size and time tell its content. Those of a directory or a FIFO move with its use. */
+static inline bool has_stamp(const struct file_state *state)
+{
+    return S_ISREG(state->mode) || S_ISLNK(state->mode);
+}
+
 static inline bool has_same_stamp(const struct file_state *a, const struct file_state *b)
 {
     return a->size == b->size && a->modified.tv_sec == b->modified.tv_sec &&

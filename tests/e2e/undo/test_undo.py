@@ -314,3 +314,20 @@ def test_with_nothing_to_undo_it_asks_nothing_and_keeps_no_run(project):
 def test_a_run_that_changes_only_the_repository_says_so(project):
     assert "box: only .git changed; see" in project.run("git branch other").stderr
     assert "changed" not in project.run("git status").stderr
+
+
+@pytest.mark.parametrize("later", ["ln -sf a link", "touch -h link", "touch fifo"])
+def test_a_later_run_that_was_undone_does_not_pass_for_the_user(project, later):
+    project.run("ln -s a link; mkfifo fifo; touch -hd 2001-01-01 link fifo")
+    project.run(f"{later}; echo > file")
+    project.undo()
+    project.undo("--run", "1")
+    assert not {"link", "fifo", "file"} & set(os.listdir(project.path))
+
+
+def test_a_link_that_the_user_has_replaced_is_left_alone(project):
+    project.run("ln -s a link; touch -hd 2001-01-01 link")
+    (project.path / "link").unlink()
+    (project.path / "link").symlink_to("b")
+    assert "left alone: link: it was changed outside the run" in project.undo(status=1).stderr
+    assert os.readlink(project.path / "link") == "b"
