@@ -57,7 +57,8 @@ def test_one_process_can_leave_only_so_many_outcomes_open(box, count, output):
 # The last close of such a socket waits for its peer to read (socket(7), SO_LINGER).
 SEND_LINGERING_SOCKETS = """
 import os, resource, signal, socket, struct, sys
-resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
+# Descriptors that other tests have in flight count against this limit too.
+resource.setrlimit(resource.RLIMIT_NOFILE, 2 * [resource.getrlimit(resource.RLIMIT_NOFILE)[1]])
 def connect():
     broker = socket.socket(socket.AF_UNIX)
     broker.connect(sys.argv[1])

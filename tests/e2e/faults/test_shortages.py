@@ -208,7 +208,8 @@ def test_descriptors_in_flight_elsewhere_stall_no_command(box, hard_limit):
             assert status == 125 and "cannot hand the sandbox over: Too many references" in output
         else:
             assert (status, output) == (0, "100")
-        wait_until(lambda: running.do("bash -c 'ulimit -n'") == (0, "100"))
+        # Another test's flood of commands keeps more than 100 in flight for as long as it lasts.
+        wait_until(lambda: running.do("bash -c 'ulimit -n'") == (0, "100"), seconds=150)
 
 
 @counts_descriptors
