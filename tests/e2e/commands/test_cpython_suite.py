@@ -18,6 +18,8 @@ DIFFERENCES = {
     "test_shutil.TestCopy.test_copyxattr_symlinks": "as root, writes a trusted.* attribute",
     "test_shutil.TestMove.test_move_dir_permission_denied": "as root, needs a capability",
 }
+# These give a call 50 ms, which a busy machine can exceed. The last test here stands in for them.
+TIMED = {"test_os.UtimeTests.test_utime_current", "test_os.UtimeTests.test_utime_current_old"}
 
 
 def with_result(report, result):
@@ -41,4 +43,18 @@ def test_what_passes_outside_passes_inside(box, module):
     assert len(with_result(outside, "ok")) >= 10
     lost = with_result(outside, "ok") - with_result(inside, "ok")
     broken = with_result(inside, "(?:FAIL|ERROR)") - with_result(outside, "(?:FAIL|ERROR)")
-    assert (lost | broken) <= DIFFERENCES.keys(), inside[-8000:]
+    assert (lost | broken) - TIMED <= DIFFERENCES.keys(), inside[-8000:]
+
+
+def test_utime_without_times_sets_the_present(box):
+    box.policy = PERMIT_SHELL + PERMIT_FILES
+    result = box.run('exec python3 -c "$0"', """if True:
+        import os, time
+        COARSE_CLOCK = 5  # files are stamped by it
+        open("file", "w").close()
+        for times in [], [None]:
+            os.utime("file", (1, 1))
+            before = time.clock_gettime_ns(COARSE_CLOCK)
+            os.utime("file", *times)
+            print(before <= os.stat("file").st_mtime_ns <= time.time_ns())""")
+    assert result.stdout == "True\nTrue\n", result.stderr
