@@ -46,9 +46,23 @@ def holdings(running):
         return None
 
 
+def is_at_rest(running):
+    """A sandbox that is half built or half gone looks settled while it waits for a processor."""
+    try:
+        return all(status_of(thread)["State"][0] == "S"
+                   for pid in [running.process.pid, *descendants(running.process.pid)]
+                   for thread in os.listdir(f"/proc/{pid}/task"))
+    except (OSError, KeyError):
+        return False
+
+
 def settled_holdings(running):
+    def has_settled():
+        seen.append(holdings(running))
+        return seen[-1] and seen[-20:] == seen[-1:] * 20
+
     seen = []
-    wait_until(lambda: seen.append(holdings(running)) or seen[-1] and seen[-20:] == seen[-1:] * 20)
+    wait_until(lambda: is_at_rest(running) and has_settled(), seconds=60)
     return seen[-1]
 
 
