@@ -225,8 +225,8 @@ def test_a_silent_server_holds_up_no_event_loop_and_a_signal_ends_the_wait(box, 
         eager.setblocking(False)
         print(errno.errorcode[eager.connect_ex(("api.test", 9))])
         signal.signal(signal.SIGALRM, signal.default_int_handler)
-        signal.setitimer(signal.ITIMER_REAL, 0.2)
         try:
+            signal.setitimer(signal.ITIMER_REAL, 0.2)
             dial("api.test", 9)
         except KeyboardInterrupt:
             print(exchange(dial("api.test", 7)), time.monotonic() - start < 14)""")

@@ -26,12 +26,7 @@ def log_of(box, name="s"):
 
 
 def is_running(mark):
-    def has_mark(path):
-        try:
-            return mark.encode() in path.read_bytes()
-        except OSError:
-            return False
-    return any(map(has_mark, Path("/proc").glob("[0-9]*/cmdline")))
+    return any(mark in read_proc(pid, "cmdline") for pid in os.listdir("/proc") if pid.isdigit())
 
 
 def test_the_table_alone_says_how_the_server_runs(box):
@@ -122,8 +117,8 @@ def test_a_server_does_not_outlive_its_client(box, ending):
     declare_scripted(box, mark=mark, first="ignore the end")
     ping = """'{"jsonrpc":"2.0","id":1,"method":"ping"}'"""
     script = {"input": f"(echo {ping}; read go) | s-mcp; read stay",
-              "alias": f"exec 3<&0; (echo {ping}; read go <&3; read stay <&3) | s-mcp & "
-                       "trap 'kill -9 $!' USR1; wait; wait",
+              "alias": "trap 'kill -9 $!' USR1; exec 3<&0; "
+                       f"(echo {ping}; read go <&3; read stay <&3) | s-mcp & wait; wait",
               "box": f"(echo {ping}; read stay) | s-mcp"}[ending]
     with stdio(box, script) as client:
         assert "result" in client.receive() and is_running(mark)
