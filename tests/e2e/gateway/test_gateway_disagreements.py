@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 import pytest
 
+from support.harness import wait_until
 from support.network import SECRET, TIMEOUT, workload
 from support.nginx import nginx
 from support.rules import forbid
@@ -112,7 +113,8 @@ def test_a_permit_on_a_prefix_holds_against_nginx(box, site):
             assert inside.tunnel().request("/public/" + rest).status == 404, rest
         assert inside.tunnel().request("/public/a/../x").body == b"public/x"
         assert inside.tunnel().request("/@scope%2Fname").body == b"@scope/name"
-    assert "GET /@scope%2Fname " in (site / "access.log").read_text()
+    # nginx logs a request after it has answered.
+    wait_until(lambda: "GET /@scope%2Fname " in (site / "access.log").read_text())
     assert sum(record["verdict"] == "deny" for record in box.decisions()) == len(hidden)
 
 
