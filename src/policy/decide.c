@@ -21,10 +21,15 @@ static bool is_event_of(const struct node *node, enum action action)
     return node->kind == NODE_PREDICATE && value_equal(node->value, schema_actions[action].entity);
 }
 
+static bool is_of_traffic(const struct node *node)
+{
+    return is_event_of(node, ACTION_NET_CONNECT) || is_event_of(node, ACTION_HTTP_REQUEST);
+}
+
 static bool is_moved_by_traffic(const struct node *node)
 {
-    return is_event_of(node, ACTION_NET_CONNECT) || is_event_of(node, ACTION_HTTP_REQUEST) ||
-           node->kind == NODE_PREVIOUS;
+    return node->kind == NODE_PREVIOUS ||
+           (node_is_past_operator(node) && node_contains(node, is_of_traffic));
 }
 
 static bool is_block(const struct node *node)
@@ -144,7 +149,10 @@ static void try_forbids(struct policy *policy, const struct request *reading,
 {
     tally->counts_only_forbids = true;
     struct event event = event_of_request(reading, NULL, &policy->scratch);
-    if (!is_firmly_forbidden(policy, tally))
+    const char *fault = monitor_suppose(policy->monitor, &event);
+    if (fault)
+        buffer_append_string(&tally->errors, fault);
+    else if (!is_firmly_forbidden(policy, tally))
         try_rules(policy, &event, tally);
 }
 
@@ -305,7 +313,7 @@ static void preview(struct policy *policy, const struct request *request, int64_
     if (!make_event(policy, request, &event, decision))
         return;
     *decision = (struct decision){ .cause = CAUSE_FAULT };
-    decision->fault = monitor_look_ahead(policy->monitor, time_ns);
+    decision->fault = monitor_look_ahead(policy->monitor, &event, time_ns);
     if (!decision->fault)
         apply_rules(policy, &event, request, is_under_way, decision);
     monitor_look_back(policy->monitor);

@@ -145,6 +145,21 @@ static bool has_room(struct monitor *monitor, int64_t now_ns)
     return monitor->bytes_used <= MEMORY_BYTES_MAX;
 }
 
+const char *monitor_suppose(struct monitor *monitor, const struct event *event)
+{
+    if (monitor->rule_count == 0)
+        return NULL;
+    const struct channel *channel = monitor->channel = map_find(
+        &monitor->channels_by_name, channel_name(&monitor->key, event->action, event->kind));
+    for (size_t i = 0; channel && i < channel->path_count; i++) {
+        struct path *path = channel->paths[i];
+        path->value = record_get_path(event->fields, path->entry.key);
+        if (!value_is_typed(path->value))
+            return "a temporal rule matches on an argument that does not fit its declared type";
+    }
+    return NULL;
+}
+
 const char *monitor_observe(struct monitor *monitor, const struct event *event, int64_t time_ns,
                             struct stored_event *stored)
 {
@@ -155,23 +170,19 @@ const char *monitor_observe(struct monitor *monitor, const struct event *event, 
     if (!has_room(monitor, time_ns) && slice_is(event->kind, "request"))
         return "the events in the rules' windows fill the limit of 1 GiB";
 
-    struct buffer *body = &monitor->body;
-    const struct channel *channel =
-        map_find(&monitor->channels_by_name, channel_name(body, event->action, event->kind));
-    size_t path_count = channel ? channel->path_count : 0;
-    for (size_t i = 0; i < path_count; i++) {
-        struct path *path = channel->paths[i];
-        path->value = record_get_path(event->fields, path->entry.key);
-        if (!value_is_typed(path->value))
-            return "a temporal rule matches on an argument that does not fit its declared type";
-    }
+    const char *fault = monitor_suppose(monitor, event);
+    if (fault)
+        return fault;
+    const struct channel *channel = monitor->channel;
     arena_reset(&monitor->scratch);
     int64_t keep_ns = take(monitor, channel, (struct point){ stored->timepoint, time_ns },
                            &stored->is_replaceable);
     if (keep_ns < 0)
         return NULL;
 
-    for (size_t i = 0; i < path_count; i++) {
+    struct buffer *body = &monitor->body;
+    channel_name(body, event->action, event->kind);
+    for (size_t i = 0; channel && i < channel->path_count; i++) {
         if (!channel->paths[i]->value.kind)
             continue;
         value_encode(body, value_of_bytes(VALUE_STRING, channel->paths[i]->entry.key));
@@ -182,11 +193,10 @@ const char *monitor_observe(struct monitor *monitor, const struct event *event, 
     return NULL;
 }
 
-const char *monitor_look_ahead(struct monitor *monitor, int64_t time_ns)
+const char *monitor_look_ahead(struct monitor *monitor, const struct event *event, int64_t time_ns)
 {
     monitor->now = (struct point){ monitor->now.timepoint + 1, time_ns };
-    monitor->channel = NULL;
-    return monitor->lasting_fault;
+    return monitor->lasting_fault ?: monitor_suppose(monitor, event);
 }
 
 void monitor_look_back(struct monitor *monitor)

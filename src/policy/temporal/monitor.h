@@ -38,9 +38,14 @@ bool monitor_observes(const struct monitor *monitor, struct value action, const 
 const char *monitor_observe(struct monitor *monitor, const struct event *event, int64_t time_ns,
                             struct stored_event *stored) MUST_CHECK;
 
-/* Between these two calls, blocks are evaluated as at a next event that no predicate matches. The
+/* Has the patterns that stand outside every operator on the past test `event` in place of the
+ * latest. The history stays as it is. Returns NULL, or why they cannot. */
+const char *monitor_suppose(struct monitor *monitor, const struct event *event) MUST_CHECK;
+
+/* Between these two calls, blocks are evaluated as at a next event, which is only supposed. The
  * first returns NULL, or why they cannot be. */
-const char *monitor_look_ahead(struct monitor *monitor, int64_t time_ns) MUST_CHECK;
+const char *monitor_look_ahead(struct monitor *monitor, const struct event *event, int64_t time_ns)
+    MUST_CHECK;
 void monitor_look_back(struct monitor *monitor);
 
 /* Takes the stored events again, in order. Returns NULL, or what is wrong with this one. */

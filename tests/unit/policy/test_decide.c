@@ -4,6 +4,8 @@
 
 #define HTTP "Box::Action::\"http:request\""
 #define CONNECT "Box::Action::\"net:connect\""
+#define TCP "Box::Action::\"tcp:connect\""
+#define READ "Box::Action::\"fs:read\""
 #define SPENT "temporal { count_within(1h, " HTTP "::request{}) >= 0 }"
 #define ON_ADMIN "(action == " HTTP ") when { context.input.path == \"/admin\" };"
 
@@ -80,11 +82,41 @@ static void a_budget_keeps_only_its_own_requests_going(void **state)
     }
 }
 
+static void a_pattern_on_the_request_itself_holds_in_every_review(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *named;
+        enum action action;
+    } cases[] = { { HTTP, ACTION_HTTP_REQUEST },
+                  { HTTP, ACTION_WEBSOCKET_CONNECT },
+                  { CONNECT, ACTION_NET_CONNECT },
+                  { CONNECT, ACTION_TCP_CONNECT },
+                  { TCP, ACTION_TCP_CONNECT } };
+    static typeof(policy_decide) *const ways[] = { policy_preview, policy_preview_under_way,
+                                                   policy_decide };
+    for (size_t i = 0; i < 2 * ARRAY_LEN(cases); i++) {
+        bool applies = i % 2;
+        AUTO_FREE char *text = string_format(
+            "permit(action); permit(action == " TCP "); forbid(action == %s) when temporal {"
+            "%s::request{ input.host: \"%s\" } && !formerly within 1h " READ "::response{} };",
+            cases[i / 2].named, cases[i / 2].named, applies ? "a.test" : "b.test");
+        AUTO_POLICY struct policy *policy = load(text);
+        struct request request = request_for(cases[i / 2].action, "/");
+        for (size_t way = 0; way < ARRAY_LEN(ways); way++) {
+            struct decision decision;
+            ways[way](policy, &request, 0, &decision);
+            assert_int_equal(decision.cause, applies ? CAUSE_FORBIDDEN : CAUSE_PERMITTED);
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_forbid_that_asks_hides_no_other),
         cmocka_unit_test(a_budget_keeps_only_its_own_requests_going),
+        cmocka_unit_test(a_pattern_on_the_request_itself_holds_in_every_review),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
