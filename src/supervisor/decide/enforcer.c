@@ -300,6 +300,30 @@ void enforcer_end_waits(struct enforcer *enforcer)
         approvals_end(enforcer->approvals);
 }
 
+/* If it may not, the denial takes the place of *ret_denial. */
+static bool may_go_on(struct enforcer *enforcer, const struct question *question,
+                      enum review_kind kind, struct held_decision *ret_denial)
+{
+    struct held_decision held = { 0 };
+    pthread_mutex_lock(&enforcer->lock);
+    struct decision decision = { .cause = CAUSE_FAULT, .fault = stamp(enforcer, true) };
+    if (!decision.fault)
+        (kind == REVIEW_OF_REQUEST ? policy_preview_under_way : policy_preview)(
+            enforcer->policy, &question->request, enforcer->last_time_ns, &decision);
+    bool goes_on = decision.cause == CAUSE_PERMITTED ||
+                   (decision.cause == CAUSE_NO_MATCH && kind == REVIEW_OF_FORBIDS);
+    if (!goes_on)
+        hold(enforcer, &decision, false, &held);
+    pthread_mutex_unlock(&enforcer->lock);
+    if (!goes_on && can_be_lifted(enforcer, question, &held))
+        goes_on = enforcer->options.only_logs ||
+                  approval_permits(appeal(enforcer, question, &held, true, NULL));
+    held_decision_done(goes_on ? &held : ret_denial);
+    if (!goes_on)
+        *ret_denial = held;
+    return goes_on;
+}
+
 static bool was_asked_about(const struct held_decision *held, const struct rule *forbid)
 {
     for (size_t i = 0; i < held->rule_count; i++)
@@ -312,6 +336,8 @@ static bool was_asked_about(const struct held_decision *held, const struct rule 
 static bool approval_stands(struct enforcer *enforcer, const struct question *question,
                             struct held_decision *held)
 {
+    if (held->is_of_tool && !may_go_on(enforcer, question, REVIEW_OF_FORBIDS, held))
+        return false;
     struct request request = request_of(question, held->is_of_tool);
     AUTO_LOCK(&enforcer->lock);
     struct decision decision = preview(enforcer, &request);
@@ -329,8 +355,10 @@ enum answer enforcer_collect(struct enforcer *enforcer, struct pending_decision 
     AUTO(held_decision_done) struct held_decision held = pending->held;
     held.approval = approvals_collect(enforcer->approvals, pending->waiter);
     free(pending);
+    bool is_approved =
+        approval_permits(held.approval) && approval_stands(enforcer, question, &held);
     enum answer answer = held.is_of_tool ? ANSWER_TOOL_DENIAL : ANSWER_DENIAL;
-    if (approval_permits(held.approval) && approval_stands(enforcer, question, &held))
+    if (is_approved)
         answer = reconsider(enforcer, question, &held, go_ahead(enforcer, question, &held), NULL);
     return conclude(enforcer, question, &held, answer, denial);
 }
@@ -388,20 +416,8 @@ enum verdict enforcer_review(struct enforcer *enforcer, const struct question *q
                              enum review_kind kind, struct buffer *denial)
 {
     AUTO(held_decision_done) struct held_decision held = { 0 };
-    pthread_mutex_lock(&enforcer->lock);
-    struct decision decision = { .cause = CAUSE_FAULT, .fault = stamp(enforcer, true) };
-    if (!decision.fault)
-        (kind == REVIEW_OF_REQUEST ? policy_preview_under_way : policy_preview)(
-            enforcer->policy, &question->request, enforcer->last_time_ns, &decision);
-    bool goes_on = decision.cause == CAUSE_PERMITTED ||
-                   (decision.cause == CAUSE_NO_MATCH && kind == REVIEW_OF_FORBIDS);
-    if (!goes_on)
-        hold(enforcer, &decision, false, &held);
-    pthread_mutex_unlock(&enforcer->lock);
-    if (!goes_on && can_be_lifted(enforcer, question, &held))
-        goes_on = enforcer->options.only_logs ||
-                  approval_permits(appeal(enforcer, question, &held, true, NULL));
-    if (!goes_on)
-        conclude(enforcer, question, &held, ANSWER_DENIAL, denial);
-    return goes_on ? VERDICT_PERMIT : VERDICT_DENY;
+    if (may_go_on(enforcer, question, kind, &held))
+        return VERDICT_PERMIT;
+    conclude(enforcer, question, &held, ANSWER_DENIAL, denial);
+    return VERDICT_DENY;
 }

@@ -10,7 +10,7 @@ from support.harness import PERMIT_ALL, PERMIT_SHELL, wait_until
 from support.live_box import live
 from support.mcp_support import PERMIT_MCP, declare_scripted, error_of, stdio
 from support.rules import forbid
-from support.watcher import in_background, steer
+from support.watcher import in_background, steer, watching
 
 RELOADS = int(os.environ.get("BOX_RELOADS", 40))
 
@@ -118,6 +118,21 @@ def test_a_servers_tools_carry_over_and_are_checked(box):
         assert "result" in client.call("echo", text="a")
         assert reload(box, PERMIT_MCP + forbid(echo)).returncode == 0
         assert "[policy: no]" in error_of(client.call("echo", text="a"))[1]
+
+
+def test_a_forbid_on_calls_wins_over_an_answer_about_a_tool(box):
+    box.policy = PERMIT_MCP + "@ask " + forbid('s::Action::"echo"', name="care")
+    declare_scripted(box)
+    call = '{"jsonrpc":"2.0","id":"a","method":"tools/call","params":{"name":"echo"}}'
+    with stdio(box) as client, client.begin() and watching(box) as watcher:
+        replies = []
+        for action in "fs:delete", "mcp:call":
+            receive = client.start(call)
+            question = watcher.question()
+            assert reload(box, box.policy + forbid(action)).returncode == 0
+            watcher.answer(question, "once")
+            replies.append(receive())
+    assert "result" in replies[0] and "[policy: no]" in error_of(replies[1])[1]
 
 
 @pytest.mark.parametrize("is_silent", [False, True])
