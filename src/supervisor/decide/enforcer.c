@@ -183,6 +183,8 @@ static enum answer conclude(struct enforcer *enforcer, const struct question *qu
     }
     if (answer == ANSWER_PERMIT)
         answer = secure_permit(enforcer, question, held);
+    if (held->approval == APPROVAL_ALWAYS && question->ret_rests_on_rule)
+        *question->ret_rests_on_rule = true;
     if (held->new_fault)
         log_plain("policy: warn: dogwood evaluation failed: %s; denying", held->new_fault);
     if (answer != ANSWER_PERMIT && denial)

@@ -109,8 +109,8 @@ struct question {
     struct softening *softening; /* or NULL */
     const struct asker *asker;   /* or NULL */
     /* Optional, for a stream. It is set if a rule still permits the request with its own event in
-     * the history. What was approved, or fitted a rule only at that moment, lasts until a forbid.
-     */
+     * the history, or if an answer of "always" is about to add one. What was otherwise approved, or
+     * fitted a rule only at that moment, lasts until a forbid. */
     bool *ret_rests_on_rule;
     bool permit_is_unrecorded; /* a later decision settles the operation, and is recorded instead */
 };

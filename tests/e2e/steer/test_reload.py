@@ -9,7 +9,7 @@ import pytest
 from support.harness import PERMIT_ALL, PERMIT_SHELL, wait_until
 from support.live_box import live
 from support.mcp_support import PERMIT_MCP, declare_scripted, error_of, stdio
-from support.rules import forbid
+from support.rules import forbid, permit
 from support.watcher import in_background, steer, watching
 
 RELOADS = int(os.environ.get("BOX_RELOADS", 40))
@@ -153,6 +153,28 @@ def test_an_open_stream_follows_the_new_policy(box, network, is_silent):
                 server.sendall(b"" if is_silent else b"second\n")
             assert "denied this operation on 'api.test:5432'" in finish()[1]
     assert not (box.project / "got-second").exists()
+
+
+@pytest.mark.parametrize("answer", ["once", "run", "always"])
+def test_a_stream_that_was_always_allowed_ends_with_its_permit(box, network, answer):
+    network.attach(box)
+    box.policy = PERMIT_ALL + permit("tcp:connect", "!(context.input has ip)")
+    listener = network.bind(5432)
+    listener.listen()
+    with live(box) as shell, watching(box) as watcher:
+        finish = in_background(shell, "exec 3<>/dev/tcp/api.test/5432; read -r a <&3; "
+                                      ": > $a; read -r b <&3; : > got-$b")
+        watcher.answer_next(answer)
+        with listener.accept()[0] as server:
+            stored = box.box_dir / "private/policy.dw"
+            wait_until(lambda: answer != "always" or "5432" in stored.read_text())
+            server.send(b"first\n")
+            wait_until((box.project / "first").exists)
+            assert reload(box, box.policy).returncode == 0
+            with contextlib.suppress(ConnectionError):
+                server.sendall(b"second\n")
+            finish()
+    assert (box.project / "got-second").exists() == (answer != "always")
 
 
 @pytest.mark.parametrize("programs", ["any", []])
