@@ -31,6 +31,8 @@ static int want_host(struct allowance *allowance, struct error *err)
                                    : url_parse(web_url ? slice_of_string(web_url) : text, &url);
     if (!allowance->what[strspn(allowance->what, "0123456789")])
         problem = "names no host; for a port of your machine, write --tcp localhost:PORT";
+    if (!problem && has_wildcard && !url.authority.host[strspn(url.authority.host, "0123456789.")])
+        problem = "would match addresses, and a wildcard is for names";
     if (!problem && is_tcp && url.authority.port == 0)
         problem = "needs a port, as in db.example.com:5432";
     if (!problem && url.rest.len > 1)

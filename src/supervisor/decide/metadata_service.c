@@ -2,7 +2,7 @@
 
 #include <fnmatch.h>
 
-#include "lib/base/text.h"
+#include "lib/base/macros.h"
 #include "lib/url/address.h"
 
 static bool is_metadata_service(const char *host)
@@ -12,9 +12,14 @@ static bool is_metadata_service(const char *host)
         return fnmatch(
                    "@(169.254.*|fe[89ab]?:*|fd00:ec2:*|fd20:ce:*|100.100.100.200|168.63.129.16)",
                    address.text, FNM_EXTMATCH) == 0;
-    return text_is_one_of(host,
-                          "metadata metadata.google.internal metadata.goog metadata.azure.internal "
-                          "instance-data instance-data.ec2.internal");
+    static const char *const names[] = { "metadata",      "metadata.google.internal",
+                                         "metadata.goog", "metadata.azure.internal",
+                                         "instance-data", "instance-data.ec2.internal" };
+    /* `box allow` may give a wildcard. */
+    for (size_t i = 0; i < ARRAY_LEN(names); i++)
+        if (fnmatch(host, names[i], 0) == 0)
+            return true;
+    return false;
 }
 
 bool request_is_for_metadata_service(const struct request *request)

@@ -97,6 +97,8 @@ def test_what_it_refuses_leaves_the_file_alone(box):
     for words, status, cause in [
             (["~/.ssh/key"], 1, "credential store"), (["~"], 1, "credential store"),
             (["169.254.169.254"], 1, "metadata"), ([box.config_file], 1, "Box's own files"),
+            (["*.internal"], 1, "metadata"), (["--tcp", "*.ec2.internal:80"], 1, "metadata"),
+            (["*.254"], 2, "is for names"),
             (["--tcp", "b.test"], 2, "needs a port"), (['b"; permit();'], 2, "character outside"),
             (["a.test"], 2, "a path or a host"), (["https://b.test/x"], 2, "has a path"),
             (["b.test/x"], 2, "a path or a host"), (["5432"], 2, "--tcp localhost:PORT"),
@@ -113,6 +115,7 @@ def test_other_spellings_give_a_rule_that_can_apply(box):
     for words, text in [(["--tcp", "[::1]:1"], '"host.box.internal"'),
                         (["--tcp", "0.0.0.0:2"], '"host.box.internal"'),
                         (["wss://b.test:8443/"], "port == 8443"),
+                        (["*.corp.internal"], 'like "*.corp.internal"'),
                         (["--program", "/bin/ls"], 'program == "ls"'),
                         (["~/project/*.txt"], "stands only for itself")]:
         result = steer(box, "allow", *words)
