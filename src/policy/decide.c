@@ -13,6 +13,7 @@ struct rule_tally {
     size_t permit_count;
     bool counts_only_forbids;
     bool is_under_way;
+    bool evades_history; /* a rule on the past would miss this spelling of its path */
     struct buffer errors;
 };
 
@@ -72,7 +73,7 @@ static bool is_firmly_forbidden(const struct policy *policy, const struct rule_t
     for (size_t i = 0; i < tally->forbid_count; i++)
         if (!(policy->forbids[i]->marks & MARK_ASK))
             return true;
-    return false;
+    return tally->evades_history;
 }
 
 /* A permit waits for the catalogs that it names. A forbid does not, or it would lapse at each start
@@ -204,8 +205,10 @@ static void try_rules_on_past_paths(struct policy *policy, struct rule_tally *ta
         for (size_t j = 0; j < rule->block_count; j++)
             if (node_contains(rule->blocks[j], is_of_url) &&
                 names_any(rule->blocks[j], &tally->other_paths) &&
-                !is_firmly_forbidden(policy, tally))
+                !is_firmly_forbidden(policy, tally)) {
                 add_forbid(policy, rule, tally);
+                tally->evades_history = true;
+            }
     }
 }
 
@@ -245,6 +248,7 @@ static void apply_rules(struct policy *policy, const struct event *event,
         decision->cause = CAUSE_FORBIDDEN;
         decision->rules = policy->forbids;
         decision->rule_count = tally.forbid_count;
+        decision->is_firm = is_firmly_forbidden(policy, &tally);
         decision->permit = tally.permit_count > 0 ? policy->permits[0] : NULL;
         decision->marks = decision->permit ? ~0u : 0;
         for (size_t i = 0; i < tally.forbid_count; i++)

@@ -21,6 +21,7 @@ struct decision {
     enum decision_cause cause;
     const struct rule *const *rules; /* that applied with the deciding effect, in file order */
     size_t rule_count;
+    bool is_firm;              /* forbidden, and no answer can lift that */
     unsigned marks;            /* that every forbid has, if only they stand against `permit` */
     const struct rule *permit; /* the first that applied, or NULL */
     const char *fault;

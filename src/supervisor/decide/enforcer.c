@@ -71,6 +71,7 @@ static void hold(struct enforcer *enforcer, const struct decision *decision, boo
         .cause = decision->cause,
         .rules = memory_zeroed(decision->rule_count, sizeof(const struct rule *)),
         .rule_count = decision->rule_count,
+        .is_firm = decision->is_firm,
         .marks = decision->marks,
         .permit = decision->permit,
         .is_of_tool = is_of_tool,
@@ -202,9 +203,8 @@ static enum approval appeal(struct enforcer *enforcer, const struct question *qu
                             const struct held_decision *held, bool is_under_way,
                             struct waiter **ret_waiter)
 {
-    for (size_t i = 0; i < held->rule_count; i++)
-        if (!(held->rules[i]->marks & MARK_ASK))
-            return APPROVAL_UNASKED;
+    if (held->is_firm)
+        return APPROVAL_UNASKED;
     return approvals_ask(
         enforcer->approvals,
         &(struct appeal){ question, held->rules, held->rule_count, held->is_of_tool, is_under_way },
@@ -330,7 +330,7 @@ static bool was_asked_about(const struct held_decision *held, const struct rule 
 {
     for (size_t i = 0; i < held->rule_count; i++)
         if (text_equal(held->rules[i]->name, forbid->name))
-            return forbid->marks & MARK_ASK;
+            return true;
     return false;
 }
 
@@ -343,7 +343,8 @@ static bool approval_stands(struct enforcer *enforcer, const struct question *qu
     struct request request = request_of(question, held->is_of_tool);
     AUTO_LOCK(&enforcer->lock);
     struct decision decision = preview(enforcer, &request);
-    bool stands = decision.cause >= CAUSE_NO_MATCH && decision.cause <= CAUSE_PERMITTED;
+    bool stands =
+        decision.cause >= CAUSE_NO_MATCH && decision.cause <= CAUSE_PERMITTED && !decision.is_firm;
     for (size_t i = 0; decision.cause == CAUSE_FORBIDDEN && i < decision.rule_count; i++)
         stands &= was_asked_about(held, decision.rules[i]);
     if (!stands)

@@ -10,6 +10,7 @@ struct held_decision {
     enum decision_cause cause;
     const struct rule **rules;
     size_t rule_count;
+    bool is_firm;
     unsigned marks;
     const struct rule *permit;
     bool is_of_tool; /* it is the second one about a tool call */

@@ -99,11 +99,14 @@ def test_a_first_start_that_is_killed_leaves_a_box_that_starts(guarded, appears)
     assert guarded.shell("echo a > out").returncode == 0
 
 
+AFTER_ADMIN = """@id("never") forbid (action == Box::Action::"fs:delete") when temporal {
+    formerly within 1h Box::Action::"http:request"::request{ input.path: "/admin" } };"""
+
+
 @pytest.mark.parametrize("firm", [
     forbid("http:request", 'context.input.path == "/admin"', "never"),
-    """@id("never") forbid (action == Box::Action::"fs:delete") when temporal {
-        formerly within 1h Box::Action::"http:request"::request{ input.path: "/admin" } };""",
-], ids=["a forbid", "a rule on the past"])
+    AFTER_ADMIN, "@ask " + AFTER_ADMIN,
+], ids=["a forbid", "a rule on the past", "one that asks"])
 def test_a_forbid_that_asks_hides_no_rule_on_another_spelling(box, network, firm):
     network.attach(box)
     box.policy = PERMIT_ALL + "@ask " + forbid("http:request", name="care") + firm
