@@ -180,7 +180,7 @@ int dialogue_take_verdict(struct dialogue *dialogue, int64_t ticket, enum mcp_ve
                           const char *denial)
 {
     for (size_t i = 0; i < dialogue->held_count; i++) {
-        if (dialogue->held[i]->ticket != ticket)
+        if (dialogue->held[i]->ticket != ticket || verdict == MCP_PENDING)
             continue;
         AUTO_HEARING struct hearing *hearing = take_held(dialogue, i);
         if (verdict != MCP_PERMITTED)

@@ -264,6 +264,15 @@ enum forbidding enforcer_foresee(struct enforcer *enforcer, const struct request
                                                                               : FORBIDDING_NONE;
 }
 
+/* Takes what `held` holds. */
+static enum answer put_off(struct pending_decision *pending, struct held_decision *held,
+                           struct waiter *waiter)
+{
+    *pending = (struct pending_decision){ *held, waiter };
+    *held = (struct held_decision){ 0 };
+    return ANSWER_PENDING;
+}
+
 enum answer enforcer_ask(struct enforcer *enforcer, const struct question *question,
                          struct buffer *denial, struct pending_decision **ret_pending)
 {
@@ -286,9 +295,7 @@ enum answer enforcer_ask(struct enforcer *enforcer, const struct question *quest
     if (!waiter)
         return conclude(enforcer, question, &held, answer, denial);
     *ret_pending = NEW(struct pending_decision);
-    **ret_pending = (struct pending_decision){ held, waiter };
-    held = (struct held_decision){ 0 };
-    return ANSWER_PENDING;
+    return put_off(*ret_pending, &held, waiter);
 }
 
 int pending_decision_fd(const struct pending_decision *pending)
@@ -338,6 +345,9 @@ static bool was_asked_about(const struct held_decision *held, const struct rule 
 static bool approval_stands(struct enforcer *enforcer, const struct question *question,
                             struct held_decision *held)
 {
+    for (const struct question *gate = question->earlier; gate; gate = gate->earlier)
+        if (!may_go_on(enforcer, gate, REVIEW_OF_REQUEST, held))
+            return false;
     if (held->is_of_tool && !may_go_on(enforcer, question, REVIEW_OF_FORBIDS, held))
         return false;
     struct request request = request_of(question, held->is_of_tool);
@@ -357,12 +367,16 @@ enum answer enforcer_collect(struct enforcer *enforcer, struct pending_decision 
 {
     AUTO(held_decision_done) struct held_decision held = pending->held;
     held.approval = approvals_collect(enforcer->approvals, pending->waiter);
-    free(pending);
     bool is_approved =
         approval_permits(held.approval) && approval_stands(enforcer, question, &held);
     enum answer answer = held.is_of_tool ? ANSWER_TOOL_DENIAL : ANSWER_DENIAL;
+    struct waiter *waiter = NULL;
     if (is_approved)
-        answer = reconsider(enforcer, question, &held, go_ahead(enforcer, question, &held), NULL);
+        answer =
+            reconsider(enforcer, question, &held, go_ahead(enforcer, question, &held), &waiter);
+    if (waiter)
+        return put_off(pending, &held, waiter);
+    free(pending);
     return conclude(enforcer, question, &held, answer, denial);
 }
 
@@ -371,7 +385,7 @@ enum verdict enforcer_decide(struct enforcer *enforcer, const struct question *q
 {
     struct pending_decision *pending = NULL;
     enum answer answer = enforcer_ask(enforcer, question, denial, &pending);
-    if (pending) {
+    while (answer == ANSWER_PENDING) {
         struct pollfd wake = { .fd = pending_decision_fd(pending), .events = POLLIN };
         (void)TEMP_FAILURE_RETRY(poll(&wake, 1, -1));
         answer = enforcer_collect(enforcer, pending, question, denial);

@@ -108,6 +108,9 @@ struct question {
     bool overturn_is_for_now;    /* a reload with a permit would lift it */
     struct softening *softening; /* or NULL */
     const struct asker *asker;   /* or NULL */
+    /* The one that was permitted before it for the same traffic, or NULL. An approval counts only
+     * if that may still go on, and so may each before it. */
+    const struct question *earlier;
     /* Optional, for a stream. It is set if a rule still permits the request with its own event in
      * the history, or if an answer of "always" is about to add one. What was otherwise approved, or
      * fitted a rule only at that moment, lasts until a forbid. */
@@ -137,7 +140,10 @@ int pending_decision_fd(const struct pending_decision *pending);
 
 /* Ends a pending decision as enforcer_ask() ends the others, and frees it. Call it exactly once,
  * with the same question, which the history does not count again. Called before the operator has
- * answered, as when the asker has gone, it withdraws the question and gives a denial. */
+ * answered, as when the asker has gone, it withdraws the question and gives a denial.
+ *
+ * An approved tool call may then wait for its tool's own action. That gives ANSWER_PENDING, and
+ * `pending` has a new descriptor and is to be collected again. */
 enum answer enforcer_collect(struct enforcer *enforcer, struct pending_decision *pending,
                              const struct question *question, struct buffer *denial);
 

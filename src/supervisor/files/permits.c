@@ -67,6 +67,16 @@ static enum answer ask_and_wait(struct caller *caller, const struct question *qu
     return enforcer_collect(enforcer, pending, question, denial);
 }
 
+/* A forbid may have come to apply while another question of this call was waiting. */
+static enum answer review_reused(const struct caller *caller, const struct question *question,
+                                 struct buffer *denial)
+{
+    bool stands =
+        !caller->has_ever_waited || enforcer_review(caller->mediator->rules->enforcer, question,
+                                                    REVIEW_OF_FORBIDS, denial) == VERDICT_PERMIT;
+    return stands ? ANSWER_PERMIT : ANSWER_DENIAL;
+}
+
 enum verdict caller_decide(struct caller *caller, const struct question *question,
                            struct buffer *denial)
 {
@@ -110,9 +120,9 @@ int permits_ask(const struct path_question *asked)
     struct shield *shield = asked->operation->shield;
     const char *role = shield_ask(asked);
     struct request request = request_for(asked->kind, spelling, role);
-    if (!asked->refusal &&
-        (reuse_permit(caller, asked->kind, spelling, role) ||
-         (asked->operation->is_forecast && shield_foresees_success(shield, &request))))
+    bool is_reused = !asked->refusal && reuse_permit(caller, asked->kind, spelling, role);
+    if (!is_reused && !asked->refusal && asked->operation->is_forecast &&
+        shield_foresees_success(shield, &request))
         return 0;
 
     struct file_asker asker = { { describe_caller }, caller, asked->path };
@@ -127,14 +137,17 @@ int permits_ask(const struct path_question *asked)
         .permit_is_unrecorded = !asked->target,
     };
     AUTO_BUFFER struct buffer denial = buffer_with_limit(DENIAL_TEXT_MAX);
-    bool held_names = caller->holds_names, waited;
-    enum answer answer = ask_and_wait(caller, &question, &denial, &waited);
+    bool held_names = caller->holds_names, waited = false;
+    enum answer answer = is_reused ? review_reused(caller, &question, &denial)
+                                   : ask_and_wait(caller, &question, &denial, &waited);
     if (answer != ANSWER_PERMIT) {
         shield_note_denial(shield, &denial);
         note_denial(asked, answer, buffer_string(&denial));
         return -EACCES;
     }
     shield_note_permit(shield);
+    if (is_reused)
+        return 0;
     /* A directory that moves can imply millions, which are kept only where they must be. */
     if (asked->target || waited ||
         enforcer_observes_outcomes(mediator->rules->enforcer, question.request.action))
@@ -168,6 +181,7 @@ void permits_rewind(struct caller *caller)
         caller->permits[i].is_used = false;
     caller->earlier_permit_count = caller->permit_count;
     caller->next_permit = 0;
+    caller->has_ever_waited |= caller->has_waited;
     caller->has_waited = false;
 }
 

@@ -96,7 +96,8 @@ struct caller {
     /* See permits.h. The first `earlier_permit_count` come from earlier attempts at this call. */
     struct permit *permits;
     size_t permit_count, earlier_permit_count, next_permit;
-    bool has_waited;
+    bool has_waited;      /* in this attempt, */
+    bool has_ever_waited; /* or in an earlier one */
 
     /* The back end's. A caller with an errand has left its notification, and its keeper holds it.
      */

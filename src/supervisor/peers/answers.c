@@ -215,9 +215,11 @@ static bool note_stream_ended(struct turn *turn)
     return true;
 }
 
-static void decide_websocket(struct turn *turn, struct gateway_verdict *verdict)
+static void decide_websocket(struct turn *turn, const struct question *connect,
+                             struct gateway_verdict *verdict)
 {
     struct question question = question_of(turn, ACTION_WEBSOCKET_CONNECT);
+    question.earlier = connect;
     question.ret_rests_on_rule = &verdict->rests_on_rule;
     if (decide(turn, &question, "websocket:connect gate: ")) {
         verdict->kind = GATEWAY_PASS;
@@ -236,7 +238,9 @@ static bool answer_request(struct turn *turn)
     request.watch = message_get_number(turn->reader);
     if (!accept_traffic(turn) || !*turn->traffic.method)
         return false;
+    struct question connect = question_of(turn, ACTION_NET_CONNECT);
     request.http = question_of(turn, ACTION_HTTP_REQUEST);
+    request.http.earlier = &connect;
     request.server = setup_mcp_server_of(answerer->config, turn->traffic.host);
     /* A rule that closes the network must hold for a connection that was kept alive, too, and for
      * one that has waited for its first request. */
@@ -253,7 +257,7 @@ static bool answer_request(struct turn *turn)
             print_for_command(turn, "effect denied", explanation);
     } else {
         if (may_connect && turn->traffic.kind == TRAFFIC_WEBSOCKET)
-            decide_websocket(turn, &verdict);
+            decide_websocket(turn, &connect, &verdict);
         else if (may_connect && decide(turn, &request.http, "http:request gate: "))
             verdict.kind = GATEWAY_PASS;
         verdict.text = buffer_slice(&turn->text);

@@ -121,10 +121,17 @@ int mcp_reader_check(struct mcp_reader *reader, struct error *err)
     return reader->closure ? error_set(err, -EPROTO, "%s", reader->closure) : 0;
 }
 
+/* An answer of "once" is kept for its asker. Negative, to be neither a process nor a request. */
+static void describe_client(const struct asker *asker, struct asker_facts *ret)
+{
+    ret->id = -((const struct mcp_connection *)asker)->number;
+}
+
 struct mcp_connection mcp_connect(struct mcp_reader *reader)
 {
     struct mcp_readers *all = reader->all;
-    return (struct mcp_connection){ reader,
+    return (struct mcp_connection){ { describe_client },
+                                    reader,
                                     ++all->connections_begun * (int64_t)all->count +
                                         (reader - all->items),
                                     .outcome.deadline_ms = INT64_MAX };

@@ -63,6 +63,7 @@ struct mcp_wait {
 
 /* One thread's use of a reader. */
 struct mcp_connection {
+    struct asker asker; /* of a stdio server's questions */
     struct mcp_reader *reader;
     int64_t number;
     const struct question *http; /* of the request to a remote server, which is still undecided */
@@ -88,7 +89,8 @@ void mcp_collect(struct mcp_connection *connection, size_t index);
 
 /* Carries out the request in `connection->last`. Returns false if it is malformed. */
 bool mcp_serve_request(struct mcp_connection *connection) MUST_CHECK;
-/* Removes one of the waits. Returns the order that tells the reader, which points into `text`. */
+/* Removes one of the waits, unless the operator is asked a second question about it. Returns the
+ * order that tells the reader, which points into `text`. */
 struct mcp_order mcp_end_wait(struct mcp_connection *connection, size_t index, struct buffer *text);
 /* Withdraws the server's tools. A `closure` that is not empty also closes it. */
 void mcp_withdraw(struct mcp_reader *reader, const char *closure);

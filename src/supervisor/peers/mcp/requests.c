@@ -40,11 +40,14 @@ static struct question question_of(const struct mcp_connection *connection,
                                    const struct mcp_question *asked)
 {
     struct question question = connection->http ? *connection->http : (struct question){ 0 };
+    if (!connection->http && connection->asker.describe)
+        question.asker = &connection->asker;
     question.details.traceparent = asked->traceparent ?: question.details.traceparent;
     if (!asked->method) {
         question.permit_is_unrecorded = !asked->is_last;
         return question;
     }
+    question.earlier = connection->http;
     question.details.jsonrpc_id = asked->id;
     question.details.method = question.request.http.method;
     question.details.host = question.request.http.host;
@@ -120,14 +123,16 @@ static bool decide(struct mcp_connection *connection)
 struct mcp_order mcp_end_wait(struct mcp_connection *connection, size_t index, struct buffer *text)
 {
     struct mcp_wait wait = connection->waits[index];
-    connection->waits[index] = connection->waits[--connection->wait_count];
     struct question question = question_of(connection, &wait.question);
     enum answer answer =
         enforcer_collect(connection->reader->all->enforcer, wait.pending, &question, text);
     struct mcp_order order = { MCP_VERDICT, .ticket = wait.question.ticket,
                                .verdict = verdict_of(connection, &wait.question, answer),
                                .text = buffer_string(text) };
-    message_done(&wait.request);
+    if (answer != ANSWER_PENDING) {
+        connection->waits[index] = connection->waits[--connection->wait_count];
+        message_done(&wait.request);
+    }
     return order;
 }
 
