@@ -163,11 +163,14 @@ static void run(struct shell *shell, const char *alias, int socket, struct shim_
     roster_enter(&command);
 
     struct error err;
+    struct suspendable member = { 0 };
+    suspension_add(&member);
     int status = start(&command, alias, request, requests, &err);
     shim_request_close_fds(request);
     bool has_started = status == 0;
     if (has_started)
-        status = shim_attend(socket, command.workload.sandbox, NULL, &err);
+        status = shim_attend(socket, command.workload.sandbox, &member, &err);
+    suspension_remove(&member);
     /* Its parent is the sandbox's PID 1, which has just told how it ended. */
     if (status >= 0 && command.first_process > 0)
         outcomes_settle_latest(&shell->outcomes, command.first_process, sandbox_exit_status(status),

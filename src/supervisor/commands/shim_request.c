@@ -10,7 +10,6 @@
 
 #include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "supervisor/commands/suspension.h"
 
 enum {
     SHIM_PATIENCE_SECONDS = 60, /* a shim sends each message at once, and takes one short answer */
@@ -144,11 +143,9 @@ int shim_pass_on_signal(int socket, struct sandbox *sandbox)
     return number;
 }
 
-int shim_attend(int socket, struct sandbox *sandbox, const struct sandbox *command,
-                struct error *err)
+int shim_attend(int socket, struct sandbox *sandbox, struct suspendable *member, struct error *err)
 {
-    AUTO(suspension_remove) struct suspendable member = { .sandbox = sandbox, .command = command };
-    suspension_add(&member);
+    suspension_note_start(member, sandbox);
     for (;;) {
         struct pollfd events[] = { { sandbox_fd(sandbox), POLLIN, 0 }, { socket, POLLIN, 0 } };
         poll(events, ARRAY_LEN(events), -1);
@@ -159,14 +156,14 @@ int shim_attend(int socket, struct sandbox *sandbox, const struct sandbox *comma
                 sandbox_kill(sandbox);
             if (r < 0 || event.has_ended)
                 return r < 0 ? r : event.value;
-            suspension_note_stop(&member);
+            suspension_note_stop(member);
         } else if (events[1].revents) {
             int number = shim_pass_on_signal(socket, sandbox);
             if (number == 0) {
                 sandbox_kill(sandbox);
                 return error_set(err, -ECANCELED, "the command was cut short");
             }
-            suspension_note_signal(&member, number);
+            suspension_note_signal(member, number);
         }
     }
 }

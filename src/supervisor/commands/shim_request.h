@@ -3,6 +3,7 @@
 
 #include "lib/sys/connections.h"
 #include "lib/wire/shim.h"
+#include "supervisor/commands/suspension.h"
 #include "supervisor/sandbox/sandbox.h"
 
 /* For the whole box: aliases, and the tools that they have started. */
@@ -42,7 +43,6 @@ int shim_take_signal(int socket) MUST_CHECK;
 int shim_pass_on_signal(int socket, struct sandbox *sandbox) MUST_CHECK;
 
 /* Passes the shim's signals to the sandbox until it ends, and returns its wait status. If the shim
- * goes first, it kills the sandbox and gives -ECANCELED. `command` is the sandbox that started this
- * one, if any. */
-int shim_attend(int socket, struct sandbox *sandbox, const struct sandbox *command,
-                struct error *err) MUST_CHECK;
+ * goes first, it kills the sandbox and gives -ECANCELED. `member` is its place in job control. */
+int shim_attend(int socket, struct sandbox *sandbox, struct suspendable *member, struct error *err)
+    MUST_CHECK;

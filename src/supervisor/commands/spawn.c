@@ -66,15 +66,16 @@ static int run_tool(const struct tool_spawn *spawn, struct error *err)
         .traceparent = spawn->command->traceparent,
     };
     AUTO_TOOL struct tool tool = { 0 };
+    AUTO(suspension_remove)
+    struct suspendable member = { .command = spawn->command->workload.sandbox };
+    suspension_add(&member);
     int r = check_interpreter(spawn, err);
     if (r == 0)
         r = tool_check_directory(spawn->runtime->processes, process, spawn->directory, err);
     if (r == 0)
         r = tool_start(&tool, spawn->runtime, &launch, err);
     shim_request_close_fds(spawn->request);
-    return r < 0 ? r
-                 : shim_attend(spawn->socket, tool.workload.sandbox,
-                               spawn->command->workload.sandbox, err);
+    return r < 0 ? r : shim_attend(spawn->socket, tool.workload.sandbox, &member, err);
 }
 
 /* Returns whether it may run, and otherwise answers the stand-in. While the operator is being

@@ -8,6 +8,7 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static LIST_HEAD(, suspendable) members;
+static bool is_box_stopped;
 
 static void mark(struct suspendable *member, int signal_number)
 {
@@ -18,16 +19,26 @@ static void mark(struct suspendable *member, int signal_number)
 static void tell(struct suspendable *member, int signal_number)
 {
     mark(member, signal_number);
-    sandbox_signal(member->sandbox, signal_number);
+    if (member->sandbox)
+        sandbox_signal(member->sandbox, signal_number);
 }
 
 void suspension_add(struct suspendable *member)
 {
     AUTO_LOCK(&lock);
+    member->is_told_to_stop = is_box_stopped;
     for (struct suspendable *each = LIST_FIRST(&members); each; each = LIST_NEXT(each, link))
-        if (each->sandbox == member->command && each->is_told_to_stop)
-            tell(member, SIGSTOP);
+        if (member->command && each->sandbox == member->command)
+            member->is_told_to_stop |= each->is_told_to_stop;
     LIST_INSERT_HEAD(&members, member, link);
+}
+
+void suspension_note_start(struct suspendable *member, struct sandbox *sandbox)
+{
+    AUTO_LOCK(&lock);
+    member->sandbox = sandbox;
+    if (member->is_told_to_stop)
+        tell(member, SIGSTOP);
 }
 
 void suspension_remove(struct suspendable *member)
@@ -67,6 +78,7 @@ void suspension_stop_all(void)
 {
     int64_t deadline_ms = clock_monotonic_ms() + SANDBOX_GRACE_MS;
     AUTO_LOCK(&lock);
+    is_box_stopped = true;
     for (struct suspendable *each = LIST_FIRST(&members); each; each = LIST_NEXT(each, link))
         tell(each, SIGSTOP);
     while (any_runs() && thread_wait_until(&changed, &lock, deadline_ms))
@@ -76,6 +88,7 @@ void suspension_stop_all(void)
 void suspension_continue_all(void)
 {
     AUTO_LOCK(&lock);
+    is_box_stopped = false;
     for (struct suspendable *each = LIST_FIRST(&members); each; each = LIST_NEXT(each, link))
         tell(each, SIGCONT);
 }

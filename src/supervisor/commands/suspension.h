@@ -9,7 +9,7 @@
 #include "supervisor/sandbox/sandbox.h"
 
 struct suspendable {
-    struct sandbox *sandbox;
+    struct sandbox *sandbox;       /* NULL while it starts */
     const struct sandbox *command; /* the one that started it, for a tool; otherwise NULL */
 
     LIST_ENTRY(suspendable) link;
@@ -17,10 +17,11 @@ struct suspendable {
     bool has_stopped;
 };
 
-/* `member` is borrowed in between. */
+/* `member` is borrowed in between. Add it before its program starts, which may read at once. */
 void suspension_add(struct suspendable *member);
 void suspension_remove(struct suspendable *member);
 
+void suspension_note_start(struct suspendable *member, struct sandbox *sandbox);
 /* If `member` was just sent SIGSTOP or SIGCONT, sends its tools the same. */
 void suspension_note_signal(struct suspendable *member, int signal_number);
 void suspension_note_stop(struct suspendable *member);
