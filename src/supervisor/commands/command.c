@@ -182,7 +182,7 @@ static void run(struct shell *shell, const char *alias, int socket, struct shim_
     bool may_go_on = has_started && shell->environment;
     if (!may_go_on)
         connections_stop(&command.stand_ins, SHUT_RDWR);
-    outcomes_settle_dead(&shell->outcomes, may_go_on ? NULL : &command);
+    outcomes_settle_dead(&shell->outcomes, may_go_on ? NULL : &command, NULL);
     /* This waits for the gateway's refusals to be printed, which belong to the command's output. */
     egress_command_close_stderr(requests);
     if (status < 0)
@@ -198,7 +198,7 @@ static void run(struct shell *shell, const char *alias, int socket, struct shim_
     workload_done(&command.workload);
     egress_command_free(requests);
     /* A hook may still have been at work for a process that was killed. */
-    outcomes_settle_dead(&shell->outcomes, &command);
+    outcomes_settle_dead(&shell->outcomes, &command, NULL);
     roster_leave(&command);
     strings_done(&command.environment);
     free(command.text);

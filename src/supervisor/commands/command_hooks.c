@@ -33,7 +33,7 @@ static int decide_exec(struct command *command, struct caller *caller, const cha
                               NULL);
     AUTO_BUFFER struct buffer denial = buffer_with_limit(sizeof(EFFECT_DENIED) + DENIAL_TEXT_MAX);
     buffer_append_string(&denial, EFFECT_DENIED);
-    outcomes_settle_dead(&command->shell->outcomes, NULL);
+    outcomes_settle_dead(&command->shell->outcomes, NULL, caller);
     if (caller_decide(caller, &invocation->question, &denial) != VERDICT_PERMIT) {
         caller_print(caller, buffer_string(&denial));
         return EXEC_DENIED;

@@ -7,6 +7,7 @@
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/sys/thread.h"
+#include "supervisor/files/mediator.h"
 #include "supervisor/sandbox/sandbox.h"
 
 /* PIDFD_GET_INFO with PIDFD_INFO_EXIT, from Linux 6.15. */
@@ -125,10 +126,14 @@ static bool sweep(struct outcomes *outcomes, const void *command, bool takes_unk
     return is_complete;
 }
 
-void outcomes_settle_dead(struct outcomes *outcomes, const void *command)
+void outcomes_settle_dead(struct outcomes *outcomes, const void *command, struct caller *caller)
 {
     if (sweep(outcomes, command, false))
         return;
-    usleep(PARENT_GRACE_US);
+    /* The word may be a call to the same mediator. */
+    if (caller)
+        caller_pause(caller, PARENT_GRACE_US);
+    else
+        usleep(PARENT_GRACE_US);
     sweep(outcomes, command, true);
 }

@@ -13,6 +13,7 @@ enum {
     OUTCOMES_PER_PROCESS_MAX = 64
 };
 
+struct caller;
 struct pending_outcome;
 
 struct outcomes {
@@ -32,5 +33,5 @@ void outcomes_settle_latest(struct outcomes *outcomes, pid_t process, int status
 void outcomes_settle_killed(struct outcomes *outcomes, const void *command, pid_t inner_process,
                             int signal_number);
 /* Settles the programs that signals have ended since the last call, and all that is left of
- * `command`, whose processes have gone. That may be NULL. */
-void outcomes_settle_dead(struct outcomes *outcomes, const void *command);
+ * `command`, whose processes have gone. That may be NULL, and so is `caller` outside a hook. */
+void outcomes_settle_dead(struct outcomes *outcomes, const void *command, struct caller *caller);

@@ -117,7 +117,7 @@ static void decide_and_run(const struct tool_spawn *spawn)
                           process ? &process->credential_reads : NULL);
     AUTO_BUFFER struct buffer text = buffer_with_limit(64 * KIB);
     buffer_append_string(&text, EFFECT_DENIED);
-    outcomes_settle_dead(&spawn->command->shell->outcomes, NULL);
+    outcomes_settle_dead(&spawn->command->shell->outcomes, NULL, NULL);
     if (!decide(spawn, &invocation->question, &text))
         return;
     if (!process) {

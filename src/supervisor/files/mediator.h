@@ -55,6 +55,8 @@ int caller_add_fd(const struct caller *caller, int fd, bool closes_on_exec, bool
 pid_t caller_process(struct caller *caller);
 /* Writes `line` and a newline to the caller's stderr. A full pipe stalls no other caller. */
 void caller_print(struct caller *caller, const char *line);
+/* Sleeps, while another thread answers the other callers. */
+void caller_pause(struct caller *caller, unsigned duration_us);
 /* As enforcer_decide(). A wait for the approver holds up no other caller, and ends with this one.
  */
 enum verdict caller_decide(struct caller *caller, const struct question *question,

@@ -217,6 +217,13 @@ int workers_wait_for(struct caller *caller, int (*attempt)(void *context), void 
     return r;
 }
 
+void caller_pause(struct caller *caller, unsigned duration_us)
+{
+    bool has_stepped_aside = step_aside(caller) == 0;
+    usleep(duration_us);
+    caller->mediator->workers->running += has_stepped_aside;
+}
+
 void workers_wait_until_readable(struct caller *caller, int fd)
 {
     struct workers *workers = caller->mediator->workers;
