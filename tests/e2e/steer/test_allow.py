@@ -127,6 +127,7 @@ def test_a_directory_is_not_added_while_a_command_is_in_the_way(any_box):
     write = f"bash -c 'mkdir {any_box.home}/notes/new'"
     with live(any_box) as shell:
         shell.do("bash -c 'sleep 100 >/dev/null 2>&1 &'")
+        shell.wait_for_count("sleep", 1)
         refused = steer(any_box, "allow", "--write", "~/notes")
         assert refused.returncode == 1 and "sleep 100" in refused.stderr
         assert any_box.policy_file.read_text() == any_box.policy and shell.do(write)[0] == 1
@@ -152,6 +153,7 @@ def test_one_file_is_allowed_at_once_while_a_command_runs(any_box):
         (notes / name).write_text(f"{name}\n")
     with live(any_box) as shell:
         shell.do("bash -c 'sleep 100 >/dev/null 2>&1 &'")
+        shell.wait_for_count("sleep", 1)
         assert "sleep 100" in steer(any_box, "allow", notes).stderr
         assert steer(any_box, "allow", notes / "a").returncode == 0
         assert shell.do(f"bash -c 'cat {notes}/a'") == (0, "a") and shell.named("sleep")

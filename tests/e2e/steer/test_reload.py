@@ -67,6 +67,7 @@ def test_a_view_follows_once_no_command_is_in_the_way(any_box):
     listing = f"bash -c 'ls {any_box.home}/notes'"
     with live(any_box) as shell:
         shell.do("bash -c 'sleep 100 >/dev/null 2>&1 &'")
+        shell.wait_for_count("sleep", 1)
         refused = reload(any_box, opened)
         assert refused.returncode == 1 and "sleep 100" in refused.stderr
         assert shell.do(listing)[0] != 0 and shell.named("sleep")
@@ -74,6 +75,7 @@ def test_a_view_follows_once_no_command_is_in_the_way(any_box):
         assert shell.do(listing) == (0, "a") and not shell.named("sleep")
 
         shell.do("bash -c 'sleep 100 >/dev/null 2>&1 &'")
+        shell.wait_for_count("sleep", 1)
         hidden = opened + forbid("fs:read", 'context.input.path == "~/project/x"')
         assert reload(any_box, opened + forbid("fs:delete")).returncode == 0
         assert reload(any_box, hidden).returncode == 1
