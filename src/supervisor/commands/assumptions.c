@@ -87,6 +87,15 @@ static bool holds_secret_folder(const struct strings *secrets, const char *tree)
     return false;
 }
 
+/* Once a tool has run, the stand-in lies over its file, and only the mediator looks beneath. */
+static bool holds_tool(const struct processes *processes, const char *tree)
+{
+    for (size_t i = 0; i < processes->tool_count; i++)
+        if (path_is_within(processes->tools[i].program.canonical, tree))
+            return true;
+    return false;
+}
+
 /* Whether the policy would permit every stat, readlink and listing in the view, and see none. */
 static bool metadata_is_settled(const struct runtime *runtime, const struct policy *policy,
                                 const struct strings *trees)
@@ -95,6 +104,7 @@ static bool metadata_is_settled(const struct runtime *runtime, const struct poli
         const char *tree = trees->items[i];
         bool needs_no_permit = path_is_within(runtime->processes->agent.workspace, tree);
         if (holds_secret_folder(&runtime->rules.secret_paths, tree) ||
+            holds_tool(runtime->processes, tree) ||
             policy_observes_files(policy, LOOKING, tree, EXTENT_TREE) ||
             policy_outlook(policy, FS_OPERATION_BIT(FS_ENUMERATE), tree, EXTENT_TREE) !=
                 OUTLOOK_ALWAYS_PERMITTED ||
