@@ -54,13 +54,15 @@ static bool find_member(struct scanner *in, const char *name)
     return false;
 }
 
-/* The text of an AnyValue's string or integer. */
+/* The text of an AnyValue's string, integer or boolean. */
 static struct slice read_any_value(struct scanner *in)
 {
     struct slice key, text = slice_of_string("");
     for (scan_enter_object(in); scan_next_member(in, &key);) {
         if (slice_is(key, "stringValue") || slice_is(key, "intValue"))
             text = scan_number(in);
+        else if (slice_is(key, "boolValue"))
+            text = scan_value(in);
         else
             scan_value(in);
     }
@@ -157,9 +159,10 @@ static void read_record(struct line_reading *reading)
 {
     struct logged_decision *decision = &reading->decision;
     *decision = (struct logged_decision){ .run_id = reading->run_id };
-    const char *verdict, *sequence;
+    const char *verdict, *enforced, *sequence;
     const struct wanted wanted[] = {
         { POLICY_KEY("verdict"), &verdict },
+        { POLICY_KEY("enforced"), &enforced },
         { POLICY_KEY("action"), &decision->action },
         { POLICY_KEY("category"), &decision->category },
         { POLICY_KEY("resource"), &decision->resource },
@@ -188,6 +191,7 @@ static void read_record(struct line_reading *reading)
             scan_value(&reading->in);
     }
     decision->is_permit = text_equal(verdict, "permit");
+    decision->is_unenforced = text_equal(enforced, "false");
     decision->sequence = strtoull(sequence, NULL, 10);
     if (!reading->in.failed)
         hand_over(reading, decision);

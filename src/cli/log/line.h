@@ -10,6 +10,7 @@ struct logged_decision {
     const char *run_id;
     uint64_t sequence; /* of its record; 0 if it has none */
     bool is_permit;
+    bool is_unenforced; /* a denial that went ahead */
     const char *action, *category, *resource, *cause, *reason, *rule;
     const char *operation;      /* fs:* */
     const char *program;        /* shell:* */

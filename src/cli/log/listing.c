@@ -114,11 +114,12 @@ void listing_print_text(void *context, const struct logged_decision *decision)
     struct log_listing *listing = context;
     AUTO_BUFFER struct buffer line = buffer_with_limit(PRINTED_LINE_BYTES_MAX);
     append_time(&line, decision->time_ns, true);
+    const char *verdict = decision->is_unenforced ? "logged" : verdict_of(decision);
     if (listing->is_coloured)
         buffer_printf(&line, "  \033[%sm%-6s\033[0m  ", decision->is_permit ? "32" : "1;31",
-                      verdict_of(decision));
+                      verdict);
     else
-        buffer_printf(&line, "  %-6s  ", verdict_of(decision));
+        buffer_printf(&line, "  %-6s  ", verdict);
     end_cell(&line, append_action(&line, decision), &listing->action_width, ACTION_WIDTH_MAX);
     end_cell(&line, append_resource(&line, decision), &listing->resource_width, RESOURCE_WIDTH_MAX);
     listing_append_cell(&line, decision->rule);
@@ -147,6 +148,6 @@ void listing_print_json(void *context, const struct logged_decision *decision)
     }
     buffer_append_string(&line, decision->argument_count > 0 ? "]" : "");
     emit_member(&line, "rule", decision->rule);
-    emit_literal(&line, "}");
+    buffer_append_string(&line, decision->is_unenforced ? ",\"enforced\":false}" : "}");
     puts(buffer_string(&line));
 }

@@ -60,7 +60,7 @@ void summary_add(void *context, const struct logged_decision *decision)
     *(decision->is_permit ? &summary->permits : &summary->denials) += 1;
     counts_of(&summary->actions, decision->action)[!decision->is_permit]++;
     counts_of(&summary->rules, decision->rule)[!decision->is_permit]++;
-    if (decision->is_permit) {
+    if (decision->is_permit || decision->is_unenforced) {
         add_change(summary, decision);
         add_contact(summary, decision);
     }

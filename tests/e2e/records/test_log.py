@@ -13,6 +13,7 @@ import pytest
 from support import otlp
 from support.harness import BOX, PERMIT_ALL, wait_until
 from support.otlp import default_file
+from support.rules import forbid
 
 POLICY = '@id("everything")\n' + PERMIT_ALL + """
 @id("no_env") forbid(principal, action, resource)
@@ -162,6 +163,28 @@ def test_the_summary_counts_and_names(box):
         assert row in words
     assert "writes deletes file permitted to change".split() in words
     assert "~/project/.env" not in sum(words, [])
+
+
+@pytest.mark.parametrize("enforcement", ["log_only", "enforce"])
+def test_a_denial_that_went_ahead_is_told_from_one_that_held(box, enforcement):
+    went_ahead = enforcement == "log_only"
+    box.config["policy"] = {"source": "policy.dw", "enforcement": enforcement}
+    box.policy += forbid("http:request")
+    (box.home / ".ssh").mkdir()
+    with otlp.Collector() as server:
+        box.shell(f": >.env; : >{box.home}/.ssh/a.env; "
+                  f"curl -q -s --noproxy '' -x \"$HTTP_PROXY\" -d 1 {server.url}/path")
+    assert (box.project / ".env").exists() == went_ahead
+    assert not (box.home / ".ssh/a.env").exists()
+    word, flag = ("logged", False) if went_ahead else ("deny", None)
+    lines = log(box, "--denied").stdout.splitlines()
+    assert [line.split()[2] for line in lines] == [word, "deny", word]
+    lines = log(box, "--denied", "--json").stdout.splitlines()
+    assert [json.loads(line).get("enforced") for line in lines] == [flag, None, flag]
+    rows = [line.split() for line in log(box, "--summary").stdout.splitlines()]
+    assert (["1", "0", "~/project/.env"] in rows) == went_ahead
+    assert ["1", str(int(went_ahead)), f"127.0.0.1:{server.server_port}"] in rows
+    assert "~/.ssh/a.env" not in sum(rows, [])
 
 
 def test_the_summary_names_10000_files_and_adds_up_the_rest(box):
