@@ -39,22 +39,29 @@ static bool read_file_input(const struct logged_decision *denial, struct fs_inpu
     return false;
 }
 
-static const struct process_table *server_running(const struct config *config, const char *program)
+/* An MCP server's arguments are redacted in the record, but box.toml has them. Commands and other
+ * servers can run the same program, so they are taken only where no other reading fits. */
+static const char *first_argument_of(const struct config *config,
+                                     const struct logged_decision *denial)
 {
-    for (size_t i = 0; i < config->server_count; i++)
-        if (text_equal(config->servers[i].command.items[0], program))
-            return &config->servers[i];
-    return NULL;
+    const char *recorded = denial->first_argument, *declared = NULL;
+    for (size_t i = 0; recorded && !is_exact(recorded) && i < config->server_count; i++) {
+        const struct process_table *server = &config->servers[i];
+        const struct strings *command = &server->command;
+        if (!text_equal(command->items[0], denial->program) ||
+            command->count != denial->argument_count + 1)
+            continue;
+        if (config_is_wildcard(server, 1) || (declared && !text_equal(declared, command->items[1])))
+            return recorded;
+        declared = command->items[1];
+    }
+    return declared ?: recorded;
 }
 
 static bool read_shell_input(const struct config *config, const struct logged_decision *denial,
                              struct shell_input *shell)
 {
-    const char *argument = denial->first_argument;
-    /* An MCP server's arguments are redacted in the record, but box.toml has them. */
-    const struct process_table *server = server_running(config, denial->program);
-    if (server && argument && server->command.count > 1)
-        argument = server->command.items[1];
+    const char *argument = first_argument_of(config, denial);
     *shell = (struct shell_input){ .command = denial->program,
                                    .program = denial->program,
                                    .arg1 = argument,
