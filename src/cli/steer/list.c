@@ -1,5 +1,5 @@
 /* A running box is found by its socket, and a stopped one among those that `box init` has made. */
-#include <glob.h>
+#include <dirent.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -95,15 +95,16 @@ static int run(struct verb_call *call, struct error *err)
         return r;
     struct box_list list = { .home = project.home, .width = (int)strlen("WORKSPACE") };
     add_running(&list);
-    glob_t files = { 0 };
-    if (chdir(project.configuration) == 0)
-        glob("*/" CONFIG_NAME, GLOB_PERIOD, NULL, &files);
-    for (size_t i = 0; i < files.gl_pathc; i++) {
-        AUTO_FREE char *file = path_join(project.configuration, files.gl_pathv[i]);
-        if (path_is_canonical(file))
+    struct dirent **entries = NULL;
+    int count = scandir(project.configuration, &entries, NULL, alphasort);
+    for (int i = 0; i < count; i++) {
+        AUTO_FREE struct dirent *entry = entries[i];
+        AUTO_FREE char *folder = path_join(project.configuration, entry->d_name);
+        AUTO_FREE char *file = path_join(folder, CONFIG_NAME);
+        if (path_is_canonical(file) && path_exists_in(folder, CONFIG_NAME))
             add_configured(&list, file);
     }
-    globfree(&files);
+    free(entries);
 
     if (list.rows.count > 0)
         printf("%-7s  %-*s  CONFIG\n", "STATE", list.width, "WORKSPACE");

@@ -141,3 +141,14 @@ def test_a_box_of_the_earlier_init_says_once_how_to_renew_it(box):
     assert init(box, *command[5:]).stdout.endswith("  box run shell\n")
     assert written(box)["shell"]["programs"] == "any"
     assert "protections" not in here(box, "check").stderr
+
+
+def test_the_list_has_the_box_of_a_hidden_folder(box):
+    names = [".dotfiles", "plain"]
+    for name in names:
+        make_repository(box, box.home / name)
+        init(box, "shell", "--offline", cwd=box.home / name)
+    (box.home / ".config/box/presets").mkdir()
+    rows = [line.split() for line in here(box, "list").stdout.splitlines()]
+    assert [row for row in rows if row[-1].startswith("~/")] == [
+        ["stopped", f"~/{name}", f"~/.config/box/{name}-shell/box.toml"] for name in names]
