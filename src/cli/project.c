@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -87,14 +88,32 @@ char *project_box_name(const struct project *project, const char *label)
     return string_copy_n(name, BOX_NAME_BYTES_MAX);
 }
 
-/* A file that does not load counts as the project's, so that its mistake is reported. */
+/* Whether the file still has the line that `box init` wrote for another project of this name. */
+static bool names_namesake(const char *config_file, const char *top)
+{
+    AUTO_BUFFER struct buffer text = buffer_with_limit(CONFIG_BYTES_MAX);
+    if (file_read(AT_FDCWD, config_file, &text) < 0)
+        return false;
+    for (struct slice rest = buffer_slice(&text); rest.len > 0;) {
+        struct slice line = slice_take_field(&rest, '\n');
+        if (!slice_skip_prefix(&line, "workspace = \""))
+            continue;
+        AUTO_FREE char *spelled = slice_copy(slice_take_field(&line, '"'));
+        AUTO_FREE char *workspace = spelled[0] == '/' ? realpath(spelled, NULL) : NULL;
+        return workspace && !path_overlaps(workspace, top);
+    }
+    return false;
+}
+
+/* A file that does not load counts as the project's, so that its mistake is reported, unless it is
+ * plainly another's. */
 static bool is_box_of(const char *config_file, const char *top, struct timespec *ret_last_run)
 {
     AUTO_CONFIG struct config *config = NULL;
     struct error ignored;
     *ret_last_run = (struct timespec){ 0 };
     if (config_load_for_authoring(config_file, &config, &ignored) < 0)
-        return access(config_file, F_OK) == 0;
+        return access(config_file, F_OK) == 0 && !names_namesake(config_file, top);
     /* Each run adds a file there and removes it. */
     AUTO_FREE char *private = path_join(config->box_dir, "private");
     struct stat status;

@@ -95,6 +95,19 @@ def test_projects_of_one_name_never_share_a_box(box):
         assert result.stdout == f"{project}/.\n"
 
 
+def test_a_broken_box_is_reported_in_its_own_project_and_left_alone_by_another(box):
+    other = box.home / "elsewhere/project"
+    other.mkdir(parents=True)
+    init(box, "shell", "--offline")
+    [config] = box.home.glob(".config/box/*/box.toml")
+    config.write_text(broken := config.read_text() + "[mistake\n")
+    assert here(box, "init", "shell", "--offline", "--renew", cwd=other).returncode == 0
+    assert here(box, "run", "--", "-c", "pwd", cwd=other).stdout == f"{other}\n"
+    assert config.read_text() == broken
+    result = here(box, "run", "shell", "--", "-c", "pwd")
+    assert result.returncode == 1 and str(config) in result.stderr
+
+
 def test_what_cannot_run_leaves_no_box(box):
     install(box, "bin/claude")
     for words, status, cause in [
