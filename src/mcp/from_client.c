@@ -342,7 +342,7 @@ int dialogue_pursue_inquiry(struct dialogue *dialogue)
     int r = 0;
     /* An HTTP exchange carries one message. */
     for (char *text; r == 0 && !(dialogue->is_remote && board->kind == GATEWAY_ASK_FIRST) &&
-                     (text = inquiry_compose(inquiry, dialogue->is_remote));
+                     (text = inquiry_compose(inquiry, dialogue->is_remote, dialogue->number));
          free(text))
         r = hear(dialogue, slice_of_string(text), true);
     for (size_t i = 0; r == 0 && inquiry->step == INQUIRY_OVER && i < dialogue->held_count; i++) {

@@ -1,5 +1,7 @@
 #include "mcp/inquiry.h"
 
+#include <inttypes.h>
+
 #include "lib/base/memory.h"
 #include "lib/otlp/emit.h"
 #include "mcp/listing.h"
@@ -30,7 +32,7 @@ void inquiry_begin_for_call(struct inquiry *inquiry, const struct client_frame *
     inquiry->meta = call->is_stateless ? json_dumps(meta, JSON_COMPACT) : NULL;
 }
 
-char *inquiry_compose(struct inquiry *inquiry, bool is_remote)
+char *inquiry_compose(struct inquiry *inquiry, bool is_remote, int64_t connection)
 {
     if (inquiry->step == INQUIRY_OVER || inquiry->awaits_reply)
         return NULL;
@@ -40,9 +42,10 @@ char *inquiry_compose(struct inquiry *inquiry, bool is_remote)
     }
     inquiry->awaits_reply = true;
     struct buffer text = buffer_with_limit(MCP_WIRE_MAX);
-    buffer_printf(
-        &text, "{\"jsonrpc\":\"2.0\",\"id\":\"strands-box-%d\",\"method\":\"%s\",\"params\":{",
-        ++inquiry->requests_sent, inquiry->step == INQUIRY_LIST ? "tools/list" : "initialize");
+    buffer_printf(&text, "{\"jsonrpc\":\"2.0\",\"id\":\"strands-box-%" PRId64 "-%d\",", connection,
+                  ++inquiry->requests_sent);
+    buffer_printf(&text, "\"method\":\"%s\",\"params\":{",
+                  inquiry->step == INQUIRY_LIST ? "tools/list" : "initialize");
     if (inquiry->step == INQUIRY_HANDSHAKE)
         buffer_printf(&text,
                       "\"protocolVersion\":\"%s\",\"capabilities\":{},\"clientInfo\":" CLIENT_INFO,

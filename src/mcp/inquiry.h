@@ -25,8 +25,9 @@ void inquiry_done(struct inquiry *inquiry);
 
 /* Lists on the connection of this call, in its protocol revision. */
 void inquiry_begin_for_call(struct inquiry *inquiry, const struct client_frame *call);
-/* The next message, on the heap, or NULL if none is due. */
-char *inquiry_compose(struct inquiry *inquiry, bool is_remote) MUST_CHECK;
+/* The next message, on the heap, or NULL if none is due. Its id holds the connection's number,
+ * because several connections may list at once in one session. */
+char *inquiry_compose(struct inquiry *inquiry, bool is_remote, int64_t connection) MUST_CHECK;
 int inquiry_take_handshake(struct inquiry *inquiry, const struct frame *reply, struct error *err);
 /* A NULL `next_cursor` ends it. */
 void inquiry_take_page(struct inquiry *inquiry, const char *next_cursor);

@@ -329,3 +329,16 @@ def test_a_rewritten_message_waits_on_disk(box, network):
         may_end.set()
     assert b'"file:///a"' in server.seen[0].body
     assert int(re.search(r"RssAnon:\s*(\d+)", status)[1]) < 40 * 1024
+
+
+def test_boxs_own_listings_in_one_session_have_different_ids(box, network):
+    server = serve_scripted(network)
+    scripted, both_have_come = server.handler, threading.Barrier(2, timeout=TIMEOUT)
+    with workload(box) as inside:
+        client = HttpClient(inside).initialize()
+        server.handler = lambda exchange: (both_have_come.wait(), scripted(exchange))
+        waiting = [client.start((CALL % "").replace("7", number)) for number in "78"]
+        assert all("result" in receive() for receive in waiting)
+    messages = [json.loads(text) for text in server.heard[2:]]
+    assert [message["method"] for message in messages] == ["tools/list"] * 2 + ["tools/call"] * 2
+    assert len({message["id"] for message in messages}) == 4
