@@ -162,6 +162,8 @@ static int hold(struct dialogue *dialogue, struct hearing **hearing)
 /* Asks the questions that are left. It takes *hearing if that has to wait. */
 static int proceed(struct dialogue *dialogue, struct hearing **hearing)
 {
+    if ((*hearing)->is_cancelled)
+        return turn_down(dialogue, *hearing, RPC_DENIED, "the MCP client cancelled the request");
     for (; (*hearing)->permitted_count < (*hearing)->question_count;
          (*hearing)->permitted_count++) {
         AUTO_BUFFER struct buffer denial = buffer_with_limit(DENIAL_BYTES_MAX);
@@ -229,6 +231,26 @@ static bool match_paused_call(struct awaited_list *paused, struct hearing *heari
     return true;
 }
 
+/* The server gets the cancellation first, and would ignore it. Over HTTP the request waits in
+ * another exchange of the session, which still needs an answer. */
+static void cancel_held(struct dialogue *dialogue, const struct frame *frame)
+{
+    const struct switchboard *board = dialogue->board;
+    AUTO_FREE char *id_key =
+        dialogue_note_cancellation(dialogue, &dialogue->tracker->client_requests, frame);
+    for (size_t i = 0; id_key && i < board->dialogue_count; i++) {
+        struct dialogue *holder = board->dialogues[i];
+        size_t index = find_held(holder, id_key);
+        if (index == holder->held_count || holder->held[index]->is_own ||
+            !text_equal(holder->session, dialogue->session))
+            continue;
+        if (holder->is_remote)
+            holder->held[index]->is_cancelled = true;
+        else
+            hearing_free(&(struct hearing *){ take_held(holder, index) });
+    }
+}
+
 static int hear_request(struct dialogue *dialogue, struct hearing **address)
 {
     struct hearing *hearing = *address;
@@ -250,11 +272,8 @@ static int hear_request(struct dialogue *dialogue, struct hearing **address)
             return refuse(
                 dialogue, -EPROTO,
                 "notifications/initialized came before the server had answered initialize");
-        AUTO_FREE char *cancelled = dialogue_note_cancellation(dialogue, waiting, frame);
-        size_t index = find_held(dialogue, cancelled);
-        if (index < dialogue->held_count && !dialogue->held[index]->is_own)
-            hearing_free(&(struct hearing *){ take_held(dialogue, index) });
     }
+    cancel_held(dialogue, frame);
     const char *problem = client->params_problem;
     if (!problem && !match_paused_call(&board->paused_calls, hearing))
         problem = "`inputResponses` answers no request of the server";

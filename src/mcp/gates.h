@@ -11,6 +11,7 @@ struct hearing {
     bool continues_call;     /* which was decided before its server asked for input */
     struct strings answered; /* the methods of the server's requests that it answers */
     bool awaits_catalog;
+    bool is_cancelled; /* while it was held */
     struct mcp_question *questions;
     size_t question_count, permitted_count;
     int64_t ticket;

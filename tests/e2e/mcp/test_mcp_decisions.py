@@ -6,8 +6,9 @@ import json
 import pytest
 
 from support.mcp_server import STRING, tool
-from support.mcp_support import (PERMIT_CALLS, PERMIT_MCP, HttpClient, controls, declare_remote,
-                                 declare_scripted, error_of, mcp_decisions, serve_scripted, stdio)
+from support.mcp_support import (CALL, PERMIT_CALLS, PERMIT_MCP, HttpClient, controls,
+                                 declare_remote, declare_scripted, error_of, mcp_decisions,
+                                 serve_scripted, stdio)
 from support.network import workload
 from support.rules import denial, forbid
 from support.watcher import watching
@@ -183,6 +184,23 @@ def test_a_pending_decision_holds_up_only_its_own_call(box, connect, permit):
         watcher.answer(question, "once" if permit else "deny")
         reply = receive()
         assert (reply["id"], "result" in reply, call in client.heard()) == ("slow", permit, permit)
+
+
+@pytest.mark.parametrize("cancelled", [7, 8])
+def test_a_call_that_is_cancelled_while_it_waits_never_runs(box, connect, cancelled):
+    box.policy += "@ask " + forbid(ECHO)
+    with connect() as client, client.begin() and watching(box) as watcher:
+        receive = client.start(CALL % "")
+        question = watcher.question()
+        client.send(json.dumps({"jsonrpc": "2.0", "method": "notifications/cancelled",
+                                "params": {"requestId": cancelled}}))
+        assert "notifications/cancelled" in client.heard()[-1]
+        watcher.answer(question, "once")
+        if cancelled == 8:
+            assert "result" in receive()
+        elif not connect.is_stdio:
+            assert error_of(receive()) == (-32001, "the MCP client cancelled the request")
+        assert (CALL % "" in client.heard()) == (cancelled == 8)
 
 
 def test_a_forbid_on_a_tool_can_ask_and_shows_the_arguments(box, connect):
