@@ -143,11 +143,13 @@ void discovery_take_handshake(struct discovery *discovery, const struct frame *r
 
 void discovery_note_denied_listing(struct discovery *discovery)
 {
-    if (discovery->is_settled || discovery->catalog)
+    if (discovery->is_settled || discovery->catalog || discovery->was_denied)
         return;
     AUTO_FREE char *warning =
         string_format("discovery denied tools/list for [\"%s\"]; none of its tools can be called",
                       discovery->server);
     supervisor_warn(false, warning);
-    withdraw(discovery);
+    /* This settles nothing, since a reload or an answer may permit the next listing. */
+    supervisor_withdraw("");
+    discovery->was_denied = true;
 }

@@ -25,6 +25,7 @@ struct discovery {
     size_t unfinished_count;
     int catalogs_installed;
     bool is_settled; /* no more is to be learnt by asking */
+    bool was_denied; /* a listing, and the operator has been told */
     bool offers_no_tools;
     char *closure;        /* why a stdio server has failed for the rest of the run */
     struct error *report; /* if not NULL, gets a failure in place of the operator */

@@ -11,7 +11,7 @@ from support.mcp_support import (CALL, PERMIT_CALLS, PERMIT_MCP, HttpClient, con
                                  serve_scripted, stdio)
 from support.network import workload
 from support.rules import denial, forbid
-from support.watcher import watching
+from support.watcher import steer, watching
 
 ECHO = 's::Action::"echo"'
 
@@ -164,11 +164,17 @@ def test_box_lists_the_tools_for_a_client_that_has_not(box, connect):
     assert f"enforcement:{gate}" in [record["rule"] for record in box.decisions()]
 
 
-def test_box_does_not_list_where_the_client_may_not(box, connect):
+def test_box_lists_only_once_the_client_may(box, connect):
     box.policy += forbid("mcp:call", 'context.input.method == "tools/list"')
     with connect() as client:
-        assert "catalog is not accepted" in error_of(client.initialize().call("echo"))[1]
+        client.initialize()
+        for _ in range(2):
+            assert "catalog is not accepted" in error_of(client.call("echo"))[1]
         assert "tools/" not in "".join(client.heard())
+        box.policy_file.write_text(PERMIT_MCP)
+        assert steer(box, "reload").returncode == 0
+        assert "result" in client.call("echo")
+    assert client.stderr.count("discovery denied tools/list") == 1
 
 
 @pytest.mark.parametrize("permit", [True, False])
