@@ -1,6 +1,7 @@
 #include "gateway/credentials/scrub.h"
 
 #include <assert.h>
+#include <stdlib.h>
 
 /* The caller bounds each input, and the output is at most a fixed multiple of it. */
 #define FOLLOWS_INPUT (SIZE_MAX / 2)
@@ -22,12 +23,20 @@ static struct scrub_stage stage_for(const char *secret)
     return stage;
 }
 
+/* A secret may hold another, such as its key's id, and would not be found once that is gone. */
+static int compare_longest_first(const void *left, const void *right)
+{
+    const struct scrub_stage *a = left, *b = right;
+    return (a->secret.len < b->secret.len) - (a->secret.len > b->secret.len);
+}
+
 struct scrubber scrubber_for(const struct strings *spellings)
 {
     assert(spellings->count <= SCRUB_SPELLINGS_MAX);
     struct scrubber scrubber = { .stage_count = spellings->count };
     for (size_t i = 0; i < spellings->count; i++)
         scrubber.stages[i] = stage_for(spellings->items[i]);
+    qsort(scrubber.stages, scrubber.stage_count, sizeof(*scrubber.stages), compare_longest_first);
     return scrubber;
 }
 

@@ -242,3 +242,14 @@ def test_a_stand_in_for_one_key_does_not_change_how_the_other_is_scrubbed(box, n
     with workload(box) as inside:
         assert inside.tunnel().request("/200").body == b"EMPTY [REDACTED]"
         assert inside.tunnel().request("/400").body == b"[REDACTED] [REDACTED]"
+
+
+@pytest.mark.parametrize("values", [("key-id-1", "key-id-1.more"), ("more.key-id-1", "key-id-1")])
+def test_a_secret_that_holds_the_other_is_scrubbed_whole(box, network, values):
+    box.environment["KEY"], box.environment["OTHER"] = values
+    add_route(box, inject="always")
+    box.config["egress"]["api"]["second_secret"] = {
+        "ref": "env://OTHER", "header": "X-Other", "inject": "always"}
+    network.serve(lambda exchange: exchange.answer(" and ".join(values).encode()))
+    with workload(box) as inside:
+        assert inside.tunnel().request().body == b"[REDACTED] and [REDACTED]"
