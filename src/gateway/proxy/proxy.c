@@ -123,7 +123,8 @@ static bool complete_head(struct proxy_request *request)
 
 static bool send_on(struct proxy_request *request)
 {
-    if (complete_head(request) && request_body_invite(request))
+    /* The server may have tired of waiting while the user was asked. */
+    if (upstream_connect(request) && complete_head(request) && request_body_invite(request))
         return relay_exchange(request);
     if (request->received.verdict.wants_outcome)
         tell(TELL_EXCHANGED, &request->traffic, MESSAGE_NUMBERS(true, 0));

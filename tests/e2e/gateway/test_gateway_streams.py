@@ -1,8 +1,10 @@
 """Bodies of any size and duration, connections that last, and many of them."""
 
 import http.client
+import queue
 import re
 import resource
+import socket
 import threading
 from pathlib import Path
 
@@ -10,6 +12,8 @@ import pytest
 
 from support.harness import is_sanitized, wait_until
 from support.network import PERMIT_NETWORK, TIMEOUT, workload
+from support.rules import forbid
+from support.watcher import watching
 
 MIB = 1 << 20
 CHUNKED = {"Transfer-Encoding": "chunked"}
@@ -65,6 +69,27 @@ def test_a_server_that_closes_is_dialled_again(box, network):
         assert connection.input.read(
         ) == b"HTTP/1.1 200 OK\r\nConnection: close\r\n\r\nuntil the end"
     assert server.connection_count == 3
+
+
+@pytest.mark.parametrize("earlier_requests", [0, 1])
+@pytest.mark.parametrize("closes", [True, False])
+def test_an_approved_request_outlasts_the_servers_patience(box, network, earlier_requests, closes):
+    box.policy += "@ask " + forbid("http:request", 'context.input.path == "/asked"')
+    server, accepted = network.serve(), queue.Queue()
+    serve = server.process_request
+    server.process_request = lambda end, address: (accepted.put(end.dup()), serve(end, address))
+    with workload(box) as inside, watching(box) as watcher:
+        connection = inside.tunnel()
+        for _ in range(earlier_requests):
+            assert connection.request().status == 200
+        connection.send_head("/asked")
+        question = watcher.question()
+        with accepted.get(timeout=TIMEOUT) as servers_end:
+            if closes:
+                servers_end.shutdown(socket.SHUT_RDWR)
+        watcher.answer(question, "once")
+        assert connection.receive().body == b"hello"
+    assert (len(server.seen), server.connection_count) == (1 + earlier_requests, 1 + closes)
 
 
 def test_a_servers_surplus_bytes_never_answer_the_next_request(box, network):
