@@ -333,8 +333,12 @@ int departure_attempt(struct departure *departure)
             return connect_as_asked(departure);
     }
     r = departure->channel < 0 ? ask_gateway(departure) : 0;
-    if (r == 0)
-        r = await_gateway(departure);
+    if (r < 0)
+        return r;
+    if (!departure->has_answer)
+        departure->answer = await_gateway(departure);
+    r = departure->answer;
+    departure->has_answer = r != -EINTR;
     if (r == -ECONNREFUSED && departure->is_for_host)
         return connect_as_asked(departure);
     return r < 0                     ? r

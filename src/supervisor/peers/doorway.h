@@ -38,6 +38,8 @@ struct departure {
     bool is_for_host; /* nothing in the box listens on this port of its loopback */
     int channel;      /* -1 until the gateway has been asked */
     int64_t patience_ends_ms;
+    bool has_answer; /* it comes once, and what follows it may be interrupted too */
+    int answer;
 };
 
 void departure_done(struct departure *departure);
