@@ -48,13 +48,16 @@ void holdback_free(struct holdback *holdback, bool resets)
     free(holdback);
 }
 
-/* The news is cleared only here, when all has been read. */
+/* The news is cleared only here, and stays so only if all has been read. */
 static int peek(const struct holdback *holdback, void *room, size_t len)
 {
-    int got;
-    do
+    int got = or_errno(recv(holdback->socket, room, len, MSG_PEEK));
+    while (got == -EAGAIN && epoll_wait(holdback->news, &(struct epoll_event){ 0 }, 1, 0) > 0) {
         got = or_errno(recv(holdback->socket, room, len, MSG_PEEK));
-    while (got == -EAGAIN && epoll_wait(holdback->news, &(struct epoll_event){ 0 }, 1, 0) > 0);
+        if (got != -EAGAIN)
+            epoll_ctl(holdback->news, EPOLL_CTL_MOD, holdback->socket,
+                      &(struct epoll_event){ EPOLLIN | EPOLLET, {} });
+    }
     return got;
 }
 
