@@ -16,13 +16,29 @@ enum {
     SECRET_BYTES_MAX = 32768
 };
 
+static const char *find_fault(const char *secret)
+{
+    if (!secret)
+        return "is not set";
+    if (secret[strspn(secret, " ")] == '\0')
+        return "is empty";
+    if (strlen(secret) > SECRET_BYTES_MAX)
+        return "is longer than 32 KiB";
+    for (struct slice rest = slice_of_string(secret); rest.len > 0;) {
+        uint32_t character;
+        if (!text_take_character(&rest, &character))
+            return "is not UTF-8";
+        if (text_is_unsafe(character))
+            return "holds a control character";
+    }
+    return NULL;
+}
+
 /* Gives NULL if the target has none. */
 static int read_secret(const struct secret_binding *secret, const char **ret, struct error *err)
 {
     *ret = secret->source == SECRET_NONE ? NULL : getenv(secret->name);
-    const char *fault = secret->source == SECRET_NONE ? NULL : secret_flaw(*ret);
-    if (*ret && strlen(*ret) > SECRET_BYTES_MAX)
-        fault = "is longer than 32 KiB";
+    const char *fault = secret->source == SECRET_NONE ? NULL : find_fault(*ret);
     return fault ? error_set(err, -EINVAL, "the variable %s %s", secret->name, fault) : 0;
 }
 

@@ -294,7 +294,8 @@ def test_an_untrusted_collector_gets_nothing(box, certificate):
 
 
 @pytest.mark.parametrize("value, fault", [
-    (None, "is not set"), (" ", "is empty"), ("made-up\r\nX: 1", "holds a control character")])
+    (None, "is not set"), (" ", "is empty"), ("made-up\r\nX: 1", "holds a control character"),
+    ("made-up\u2028", "holds a control character"), ("made-up\u202e", "holds a control character")])
 def test_an_unusable_secret_stops_the_run(box, value, fault):
     if value:
         box.environment["COLLECTOR_KEY"] = value
